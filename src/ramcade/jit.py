@@ -1,0 +1,33 @@
+"""Numba plumbing: inner functions, and entry points with a cache that cannot go stale."""
+
+import hashlib
+import inspect
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+from numba import njit
+from numba.extending import register_jitable
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def inline(function: F) -> F:
+    """Mark a function as part of whichever compiled function calls it. It stays callable as plain Python."""
+    return cast(F, register_jitable(forceinline=True)(function))
+
+
+def entry(function: F) -> F:
+    """Compile a function that Python calls. It runs without the GIL.
+
+    Numba's cache notices changes to the function's own file only, and ignores NUMBA_BOUNDSCHECK. So the cache file is
+    named after a digest of the whole folder: everything that is compiled in, constants too, must live there.
+    """
+    sources = [*sorted(Path(inspect.getfile(function)).parent.glob("*.py")), Path(__file__)]
+    digest = hashlib.sha256(b"".join(map(Path.read_bytes, sources)) + os.getenv("NUMBA_BOUNDSCHECK", "").encode())
+    function.__qualname__ += f"_{digest.hexdigest()[:16]}"
+    try:
+        return cast(F, njit(cache=True, nogil=True, error_model="numpy")(function))
+    except RuntimeError:  # nowhere is writable: compile on every start
+        return cast(F, njit(nogil=True, error_model="numpy")(function))
