@@ -3,11 +3,13 @@
 import hashlib
 import inspect
 import os
+import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
-from numba import njit
+from numba import njit, typeof
+from numba.core import event
 from numba.extending import register_jitable
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -31,3 +33,23 @@ def entry(function: F) -> F:
         return cast(F, njit(cache=True, nogil=True, error_model="numpy")(function))
     except RuntimeError:  # nowhere is writable: compile on every start
         return cast(F, njit(nogil=True, error_model="numpy")(function))
+
+
+def prepare(function: Any, arguments: tuple[Any, ...], what: str) -> None:
+    """Load an entry point from the cache, or else compile it and say so, since that takes a while."""
+    if function.overloads:
+        return
+    with event.install_listener("numba:compile", _Announcer(function, what)):
+        function.compile(tuple(map(typeof, arguments)))
+
+
+class _Announcer(event.Listener):  # type: ignore[misc]
+    def __init__(self, function: Any, what: str) -> None:
+        self.function, self.what = function, what
+
+    def on_start(self, started: Any) -> None:
+        if started.data["dispatcher"] is self.function:
+            print(f"Compiling {self.what}. This happens once.", file=sys.stderr, flush=True)
+
+    def on_end(self, ended: Any) -> None:
+        pass

@@ -1,0 +1,187 @@
+"""The two records that hold everything: a `Machine` per console, and one `Cart` that they share.
+
+The classes exist for the type checker. At run time a record is an element of a NumPy array whose dtype is derived
+from the annotations. Times named `_at` are CPU cycles since power-on.
+"""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Annotated, Any, get_type_hints
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ramcade.consoles.nes.rom import MAX_CHR, MAX_PRG
+
+if TYPE_CHECKING:
+    wide = int
+else:
+    wide = np.int64  # Compiled, arithmetic on bytes is unsigned, and mixing it with signed numbers gives floats.
+
+NEVER = 1 << 60
+BANK = 0x2000
+LOG_ROWS = 256
+LOG_COLUMNS = 12
+
+
+@dataclass(frozen=True)
+class Field:
+    """How a field is laid out, and which values a stored state may give it."""
+
+    high: int = 0xFF
+    low: int = 0
+    dtype: str = "<i8"
+    shape: tuple[int, ...] = ()
+    stored: bool = True
+
+
+def _bytes(*shape: int) -> Field:
+    return Field(dtype="u1", shape=shape)
+
+
+Array = NDArray[Any]
+Flag = Annotated[int, Field(1)]
+Byte = Annotated[int, Field(0xFF)]
+Word = Annotated[int, Field(0xFFFF)]
+Time = Annotated[int, Field(NEVER, low=-(1 << 20))]
+Derived = Annotated[int, Field(stored=False)]
+
+
+class Machine:
+    ram: Annotated[Array, _bytes(0x800)]
+
+    # CPU
+    cycle: Time
+    pc: Word
+    a: Byte
+    x: Byte
+    y: Byte
+    sp: Byte
+    nz: Word
+    """The last result: Z is set if its low byte is 0, and N if bit 7 or 15 is set. See `cpu.set_status`."""
+    carry: Flag
+    overflow: Flag
+    decimal: Flag
+    irq_masked: Flag
+    jammed: Flag
+    nmi_at: Time
+    deadline: Derived
+    """Until this cycle no interrupt can come and no frame can end."""
+    dma_page: Derived
+    """The page that the instruction in hand has asked to have copied to OAM, or -1."""
+    crossed: Derived
+    """Whether indexing carried into the next page."""
+    effects: Derived
+    """Counts the bus accesses that changed something other than console RAM."""
+    polls: Derived
+    """Counts the reads of PPUSTATUS."""
+    stalls: Derived
+    """Counts the cycles that the DMC has stolen."""
+
+    # Pads
+    strobe: Flag
+    pads: Annotated[Array, _bytes(2)]
+    pad_shifts: Annotated[Array, _bytes(2)]
+
+    # PPU
+    frame: Time
+    frame_start: Time
+    """When the pre-render line began, in dots since power-on."""
+    dot: Annotated[int, Field(312 * 341)]
+    """How many dots since then the fields below account for."""
+    odd_frame: Flag
+    ppu_control: Byte
+    ppu_mask: Byte
+    ppu_status: Byte
+    oam_address: Byte
+    vram_address: Annotated[int, Field(0x7FFF)]
+    temp_address: Annotated[int, Field(0x7FFF)]
+    fine_x: Annotated[int, Field(7)]
+    write_toggle: Flag
+    read_buffer: Byte
+    ppu_latch: Byte
+    vblank_suppressed: Flag
+    ppu_event_at: Derived
+    hit_dot: Derived
+    """When sprite 0 will hit if nothing changes, or -1 if that is still to be worked out."""
+    overflow_dot: Derived
+    """Likewise for the sprite overflow flag."""
+    logged: Flag
+    """Whether the log's last row is still true."""
+    log_length: Annotated[int, Field(LOG_ROWS)]
+
+    # APU
+    five_step: Flag
+    frame_irq_inhibited: Flag
+    sequence_at: Time
+    """When the frame counter's sequence began."""
+    half_frame_at: Time
+    frame_irq_at: Time
+    channels_enabled: Byte
+    channels_halted: Byte
+    lengths: Annotated[Array, _bytes(4)]
+    dmc_control: Byte
+    dmc_length: Byte
+    dmc_remaining: Annotated[int, Field(0xFF1)]
+    dmc_buffered: Flag
+    dmc_at: Time
+    """When the DMC next empties its one-byte buffer."""
+    dmc_irq_at: Time
+
+    # Mapper
+    bank_select: Byte
+    """MMC1's control register, or MMC3's bank select."""
+    bank_registers: Annotated[Array, _bytes(8)]
+    """MMC1: CHR 0, CHR 1, PRG. MMC2: PRG, then four of CHR. MMC3: R0-R7. Other boards: their one latch."""
+    mirroring: Annotated[int, Field(4)]
+    mmc1_shift: Annotated[int, Field(0x1F)]
+    """Bits shift in from the top, behind a 1 that marks how many are still to come."""
+    mmc2_latches: Annotated[int, Field(3)]
+    irq_latch: Byte
+    irq_counter: Byte
+    irq_reload: Flag
+    irq_enabled: Flag
+    mapper_irq_at: Time
+    prg_offsets: Annotated[Array, Field(shape=(8,), stored=False)]
+    """For each 8 KiB of the CPU's addresses, what to add to an address to find it in the cartridge."""
+    chr_pages: Annotated[Array, Field(dtype="u1", shape=(8,), stored=False)]
+    """Which 1 KiB of CHR each 1 KiB of the pattern tables shows."""
+
+    palette: Annotated[Array, _bytes(0x20)]
+    oam: Annotated[Array, _bytes(0x100)]
+    nametables: Annotated[Array, _bytes(0x1000)]
+    wram: Annotated[Array, _bytes(0x2000)]
+    chr_ram: Annotated[Array, _bytes(0x2000)]
+    log: Annotated[Array, Field(0xFFFF, dtype="<u2", shape=(LOG_ROWS, LOG_COLUMNS))]
+    """The PPU's settings each time that they changed during the picture, from which `screen` draws it."""
+
+
+class Cart:
+    mapper: Derived
+    bus_conflicts: Derived
+    prg_banks: Derived
+    """In units of 8 KiB."""
+    chr_banks: Derived
+    """In units of 1 KiB; 0 means CHR RAM."""
+    pal: Derived
+    skip_idle: Derived
+    prg: Annotated[Array, _bytes(MAX_PRG)]
+    chr: Annotated[Array, _bytes(MAX_CHR)]
+    code: Annotated[Array, Field(dtype="<u2", shape=(MAX_PRG + BANK, 2))]
+    """For each byte of PRG, the handler and operand of the instruction that starts there. See `decode`."""
+    handlers: Annotated[Array, Field(dtype="<u2", shape=(MAX_PRG,))]
+    """The handlers again, to put back where a mark is taken off."""
+    marks: Annotated[Array, _bytes(MAX_PRG + BANK)]
+    """Non-zero where an idle loop was seen to start. See `idle`."""
+
+
+def fields(record: type) -> dict[str, Field]:
+    return {name: hint.__metadata__[0] for name, hint in get_type_hints(record, include_extras=True).items()}
+
+
+def _dtype(record: type) -> np.dtype[Any]:
+    layout = [(name, field.dtype, field.shape) for name, field in fields(record).items()]
+    return np.dtype((np.record, np.dtype(layout, align=True)))
+
+
+MACHINE = _dtype(Machine)
+CART = _dtype(Cart)
