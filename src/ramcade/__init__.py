@@ -1,0 +1,58 @@
+"""Bring a game, get an agent that plays it, in minutes, on a laptop."""
+
+import sys
+from importlib import import_module
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from ramcade.errors import RamcadeError, RamcadeWarning
+
+if TYPE_CHECKING:
+    from ramcade.consoles.nes.console import NES
+    from ramcade.envs.making import make, make_vec
+    from ramcade.recordings import Recording
+    from ramcade.report.watching import watch
+    from ramcade.runs.evaluation import evaluate
+    from ramcade.runs.loading import load
+    from ramcade.runs.training import resume, train
+
+__all__ = [
+    "NES",
+    "RamcadeError",
+    "RamcadeWarning",
+    "Recording",
+    "evaluate",
+    "load",
+    "make",
+    "make_vec",
+    "resume",
+    "train",
+    "watch",
+]
+
+# Each name is imported when it is first used, because torch and the emulator take seconds to load.
+_HOMES = {
+    "NES": "consoles.nes.console",
+    "Recording": "recordings",
+    "evaluate": "runs.evaluation",
+    "load": "runs.loading",
+    "make": "envs.making",
+    "make_vec": "envs.making",
+    "resume": "runs.training",
+    "train": "runs.training",
+    "watch": "report.watching",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'ramcade' has no attribute {name!r}")
+    return getattr(import_module(f"ramcade.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__
+
+
+if Path(sys.argv[0]).stem != "ramcade":  # the command needs no ids, and importing Gymnasium would slow its --help
+    import_module("ramcade.envs.registry").register_games()

@@ -13,6 +13,10 @@ class RamcadeError(Exception):
     """Something that the user can fix. The message gives the cause and the remedy."""
 
 
+class RamcadeWarning(UserWarning):
+    """Something that the user should know, though the work goes on."""
+
+
 def unknown(kind: str, name: object, known: Iterable[str]) -> str:
     """Word the complaint about a misspelt name, with the nearest valid one."""
     names = list(known)

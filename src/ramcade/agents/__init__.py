@@ -1,0 +1,1 @@
+"""Learning rules and their policies. An agent sees only an Env."""

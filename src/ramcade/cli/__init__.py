@@ -1,0 +1,38 @@
+"""The `ramcade` command. Each subcommand imports what it needs when it runs, so that --help is quick."""
+
+import json
+import sys
+import warnings
+from collections.abc import Sequence
+from contextlib import redirect_stdout
+
+from ramcade.cli import games, runs
+from ramcade.cli.parsing import Parser
+from ramcade.errors import RamcadeError
+
+USER_ERROR, INTERRUPTED = 2, 130
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = Parser(prog="ramcade", description="Bring a game, get an agent that plays it, in minutes, on a laptop.")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND")
+    for module in (runs, games):
+        module.register(commands)
+    argv = sys.argv[1:] if argv is None else argv
+    try:
+        arguments = parser.parse_args(argv)
+        if "run_command" not in arguments:
+            parser.print_help()
+            return 0
+        with warnings.catch_warnings(), redirect_stdout(sys.stderr):
+            warnings.showwarning = lambda message, *_, **__: print(f"Warning: {message}", file=sys.stderr)
+            answer = arguments.run_command(arguments)
+    except RamcadeError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        if "--json" in argv:
+            print(json.dumps({"error": str(error)}))
+        return USER_ERROR
+    except KeyboardInterrupt:
+        return INTERRUPTED
+    print(json.dumps(answer.data) if arguments.json else answer.text)
+    return answer.status

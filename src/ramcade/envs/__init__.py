@@ -1,0 +1,1 @@
+"""Batched Gymnasium envs: a console with a game file, or anyone's env."""

@@ -1,0 +1,1 @@
+"""Game files: what a cartridge's RAM means."""

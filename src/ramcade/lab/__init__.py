@@ -1,0 +1,1 @@
+"""Tools for working on a game: checking its file, describing files."""

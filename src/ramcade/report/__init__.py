@@ -1,0 +1,1 @@
+"""Showing results: video, plots and pages."""

@@ -1,0 +1,5 @@
+import sys
+
+from ramcade.cli import main
+
+sys.exit(main())

@@ -1,0 +1,82 @@
+"""What every agent offers to the training loop."""
+
+from abc import ABC, abstractmethod
+from typing import Annotated, Any, ClassVar
+
+import numpy as np
+import torch
+from pydantic import BeforeValidator, Field
+
+from ramcade.agents.policy import Policy
+from ramcade.envs.base import Arrays, Env
+from ramcade.envs.making import MAX_ENVS
+from ramcade.models import Model
+
+Metrics = dict[str, float]
+
+Widths = Annotated[
+    list[Annotated[int, Field(ge=1, le=8192)]],
+    BeforeValidator(lambda given: str(given).split(",") if isinstance(given, str | int) else given),
+    Field(max_length=16),
+]
+
+
+class AgentSettings(Model):
+    envs: int = Field(64, ge=1, le=MAX_ENVS)
+    """How many envs play at once."""
+    schedule_steps: int = Field(500_000, ge=1)
+    """How long schedules take to reach their last value, and how long a run with no other limit lasts."""
+
+
+class Agent(ABC):
+    Settings: ClassVar[type[AgentSettings]]
+    policy: Policy
+    optimizer: torch.optim.Optimizer | None = None
+
+    def __init__(self, envs: Env, settings: Any, seed: int, device: torch.device) -> None:
+        self.envs, self.settings, self.seed, self.device = envs, settings, seed, device
+
+    @abstractmethod
+    def learn(self) -> Metrics:
+        """Play and learn for one round, of a second or so. Between rounds, a run can stop and resume exactly."""
+
+    def round_rng(self) -> np.random.Generator:
+        """Each round has its own random numbers, so that a checkpoint need not hold a generator."""
+        return np.random.default_rng([self.seed, self.envs.total_steps])
+
+    def scheduled(self, first: float, last: float) -> float:
+        """A value that moves in a straight line over `schedule_steps`, and then holds."""
+        done: float = min(self.envs.total_steps / self.settings.schedule_steps, 1)
+        return first + done * (last - first)
+
+    def state(self) -> Arrays:
+        state = prefixed("policy", self.policy.weights())
+        for index, moments in self.optimizer.state_dict()["state"].items() if self.optimizer else ():
+            state |= {f"optimizer.{index}.{name}": tensor.cpu().numpy() for name, tensor in moments.items()}
+        return state
+
+    def load_state(self, state: Arrays) -> None:
+        self.policy.load_weights(under("policy", state))
+        if self.optimizer:
+            moments: dict[int, dict[str, torch.Tensor]] = {}
+            for key, array in under("optimizer", state).items():
+                index, name = key.split(".")
+                moments.setdefault(int(index), {})[name] = torch.tensor(array)
+            self.optimizer.load_state_dict(self.optimizer.state_dict() | {"state": moments})
+
+
+def prefixed(prefix: str, arrays: Arrays) -> Arrays:
+    return {f"{prefix}.{name}": array for name, array in arrays.items()}
+
+
+def under(prefix: str, arrays: Arrays) -> Arrays:
+    """Undoes `prefixed`."""
+    return {name.removeprefix(f"{prefix}."): a for name, a in arrays.items() if name.startswith(f"{prefix}.")}
+
+
+def final_observations(info: dict[str, Any], mask: Any) -> Any:
+    """The last observations of the episodes that a step ended, as a batch."""
+    finals = list(info["final_obs"][mask])
+    if isinstance(finals[0], dict):
+        return {name: np.stack([final[name] for final in finals]) for name in finals[0]}
+    return np.stack(finals)

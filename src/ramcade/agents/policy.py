@@ -1,0 +1,125 @@
+"""The Policy: a network that scores each action, and chooses one."""
+
+from collections.abc import Mapping, Sequence
+from itertools import pairwise
+from typing import Any, Literal
+
+import numpy as np
+import torch
+from gymnasium import spaces
+from numpy.typing import NDArray
+from torch import Tensor, nn
+
+from ramcade.agents.inputs import Encoder, Input, Scaling
+from ramcade.envs.base import Arrays, Env
+from ramcade.errors import RamcadeError
+from ramcade.games.task import Task
+from ramcade.models import Model
+
+Rule = Literal["greedy", "sampled"]
+Activation = Literal["relu", "tanh"]
+
+
+class Blueprint(Model):
+    """All that it takes to build a policy again."""
+
+    inputs: dict[str, Input]
+    """An observation that is not a dictionary is one part with an empty name."""
+    actions: int
+    head: Literal["actor-critic", "uniform"]
+    hidden: Sequence[int] = ()
+    activation: Activation = "relu"
+    scaling: Scaling = "none"
+    rule: Rule = "greedy"
+    """How it acts unless told otherwise."""
+
+    @classmethod
+    def fitting(cls, envs: Env, **design: Any) -> "Blueprint":
+        space = envs.single_observation_space
+        parts = space.spaces if isinstance(space, spaces.Dict) else {"": space}
+        inputs = {name: Input.of(part) for name, part in parts.items()}
+        return cls(inputs=inputs, actions=len(envs.action_names), **design)
+
+
+class Policy(nn.Module):
+    def __init__(self, blueprint: Blueprint, task: Task, seed: int = 0) -> None:
+        super().__init__()
+        self.blueprint = blueprint
+        self.task = task
+        """What it was trained on."""
+        self._rng = np.random.default_rng(seed)
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(seed)
+            self.encoder = Encoder(list(blueprint.inputs.values()), blueprint.scaling)
+            self.actor = self._network(blueprint.actions, gain=0 if blueprint.head == "uniform" else 0.01)
+            if blueprint.head == "actor-critic":
+                self.critic = self._network(1, gain=1)
+
+    @property
+    def device(self) -> torch.device:
+        return next(self.actor.parameters()).device
+
+    def gather(self, observations: Any) -> list[NDArray[Any]]:
+        """A batch of observations as a list of parts, as small as they can be stored."""
+        inputs = self.blueprint.inputs
+        return [part.shrink(observations[name] if name else observations) for name, part in inputs.items()]
+
+    def tensors(self, parts: Sequence[NDArray[Any]]) -> list[Tensor]:
+        singles = (part.astype(np.float32) if part.dtype == np.float64 else part for part in parts)  # MPS lacks doubles
+        return [torch.from_numpy(np.ascontiguousarray(part)).to(self.device) for part in singles]
+
+    def encode(self, parts: Sequence[NDArray[Any]]) -> Tensor:
+        encoded: Tensor = self.encoder(self.encoder.scale(self.tensors(parts)))
+        return encoded
+
+    def scores(self, parts: Sequence[NDArray[Any]]) -> NDArray[np.float32]:
+        """For each gathered observation, how much the policy favours each action."""
+        with torch.inference_mode():
+            scores: Tensor = self.actor(self.encode(parts))
+            return scores.cpu().numpy()
+
+    def act(self, observation: Any, rule: Rule | None = None, rng: np.random.Generator | None = None) -> Any:
+        """The action for one observation, or an array of actions for a batch."""
+        batch, single = self._batched(observation)
+        scores = self.scores(self.gather(batch))
+        sampled = (rule or self.blueprint.rule) == "sampled" or self.blueprint.head == "uniform"
+        actions = sample(scores, rng or self._rng) if sampled else scores.argmax(axis=1)
+        return int(actions[0]) if single else actions
+
+    def reset(self, mask: Any = None) -> None:
+        """Say which envs of the batch have begun a new episode. A policy with no memory has nothing to clear."""
+
+    def weights(self) -> Arrays:
+        return {name: tensor.cpu().numpy().copy() for name, tensor in self.state_dict().items()}
+
+    def load_weights(self, weights: Arrays) -> None:
+        self.load_state_dict({name: torch.tensor(array) for name, array in weights.items()})
+
+    def _network(self, outputs: int, gain: float) -> nn.Sequential:
+        """Orthogonal weights keep the signal's size through the layers. `gain` sets how large the outputs begin."""
+        linears = [nn.Linear(*sizes) for sizes in pairwise([self.encoder.width, *self.blueprint.hidden, outputs])]
+        for linear in linears:
+            nn.init.orthogonal_(linear.weight, gain if linear is linears[-1] else 2**0.5)
+            nn.init.zeros_(linear.bias)
+        activation = nn.ReLU if self.blueprint.activation == "relu" else nn.Tanh
+        return nn.Sequential(*(layer for linear in linears[:-1] for layer in (linear, activation())), linears[-1])
+
+    def _batched(self, observation: Any) -> tuple[Any, bool]:
+        inputs = self.blueprint.inputs
+        given = observation if isinstance(observation, Mapping) else {"": observation}
+        arrays = {name: np.array(part) for name, part in given.items()}
+        for skipped in (0, 1):
+            if all(name in arrays and arrays[name].shape[skipped:] == part.shape for name, part in inputs.items()):
+                batch = {name: array if skipped else array[None] for name, array in arrays.items()}
+                return batch.get("", batch), not skipped
+        expected, found = {n: part.shape for n, part in inputs.items()}, {n: part.shape for n, part in arrays.items()}
+        raise RamcadeError(
+            f"This policy takes observations of shape {expected.get('', expected)}, or a batch of them, not "
+            f"{found.get('', found)}. It was trained with obs={'+'.join(self.task.obs)!r} and stack={self.task.stack}."
+        )
+
+
+def sample(logits: NDArray[np.float32], rng: np.random.Generator) -> NDArray[np.int64]:
+    """Draw from the softmax of each row: the largest logit, after adding Gumbel noise."""
+    actions: NDArray[np.int64] = (logits + rng.gumbel(size=logits.shape)).argmax(axis=1)
+    return actions

@@ -1,0 +1,78 @@
+"""The commands for games, ROMs and files."""
+
+import re
+from argparse import Namespace
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from ramcade.cli.parsing import Answer, add_set, command, settings, table
+from ramcade.errors import RamcadeError
+
+
+def register(commands: Any) -> None:
+    command(commands, "games", games)
+
+    roms = commands.add_parser("roms", help="register your ROMs: roms add PATH...")
+    parser = command(roms.add_subparsers(metavar="add", required=True), "add", add_roms)
+    parser.add_argument("paths", metavar="PATH", nargs="+", type=Path, help="files, zips or folders")
+
+    command(commands, "info", info).add_argument("path", metavar="PATH")
+
+    parser = command(commands, "check", check)
+    parser.add_argument("game", metavar="GAME", help="a library name or a game file")
+    parser.add_argument("--start", help="only these starts, joined with commas")
+    parser.add_argument("--reward", help="a reward of the game file")
+    parser.add_argument("--rom", help="the ROM's path, if it is not registered")
+    parser.add_argument("--out", metavar="DIR", type=Path, help="for screenshots; the default is runs/check-GAME")
+    add_set(parser, "actions=full")
+
+
+def games(arguments: Namespace) -> Answer:
+    """list the library's games, and whether each ROM is found"""
+    from ramcade.lab.describe import list_games
+
+    listed = list_games()
+    rows = [(g["name"], g["title"], g["console"], "yes" if g["rom_found"] else "no", g["verified"]) for g in listed]
+    return Answer({"games": listed}, table([("NAME", "TITLE", "CONSOLE", "ROM", "GAME FILE"), *rows]))
+
+
+def add_roms(arguments: Namespace) -> Answer:
+    """copy ROMs into the store, where games find them by hash"""
+    from ramcade.games import roms
+    from ramcade.games.game import library, load_game
+
+    results = roms.add_roms([path.expanduser() for path in arguments.paths])
+    added, skipped = ([rom for rom in results if ("error" in rom) == failed] for failed in (False, True))
+    if not added:
+        nothing = f"No ROM ({', '.join(roms.CONSOLE_BY_SUFFIX)}) was found there. Check the path."
+        raise RamcadeError("\n".join(rom["error"] for rom in skipped) or nothing)
+    known = {sha1: name for name in library() for sha1 in load_game(name).file.sha1}
+    lines = [f"Added {rom['path']}: {known.get(rom['sha1'], 'not in the library')} ({rom['sha1']})" for rom in added]
+    lines += [f"Skipped: {rom['error']}" for rom in skipped]
+    return Answer({"added": added, "skipped": skipped}, "\n".join(lines))
+
+
+def info(arguments: Namespace) -> Answer:
+    """describe a ROM, game file, recording or run"""
+    from ramcade.lab.describe import describe
+
+    facts = describe(arguments.path)
+    rows = [(key, ", ".join(map(str, value)) if isinstance(value, list) else value) for key, value in facts.items()]
+    return Answer(facts, table(row for row in rows if row[1] not in (None, "", {})))
+
+
+def check(arguments: Namespace) -> Answer:
+    """run each start of a game, and say whether its variables move and its endings fire"""
+    from ramcade.games.task import Task
+    from ramcade.lab.check import check
+
+    task = Task.parse({"game": arguments.game} | settings(arguments, "start", "reward", "rom"), "")
+    folder = arguments.out or Path("runs", "check-" + re.sub(r"[^\w-]+", "-", Path(arguments.game).stem))
+    result = check(task, folder)
+    endings = [(name, ", ".join(f"{n} {how}" for how, n in ends.items())) for name, ends in result.starts.items()]
+    ranges = [(name, f"{low:g} to {high:g}") for name, (low, high) in result.variables.items()]
+    verdict = "OK." if result.ok else "\n".join(f"Problem: {problem}" for problem in result.problems)
+    parts = [table([("START", "ENDINGS IN RANDOM PLAY"), *endings]), table([("VARIABLE", "RANGE"), *ranges])]
+    parts.append("\n".join([*result.notes, f"Screenshots are in {folder}.", verdict]))
+    return Answer({"ok": result.ok, **asdict(result)}, "\n\n".join(parts), status=0 if result.ok else 1)

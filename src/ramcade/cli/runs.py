@@ -1,0 +1,102 @@
+"""The commands that train, evaluate and show agents."""
+
+from argparse import Namespace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import ramcade
+from ramcade.cli.parsing import GAME_HELP, Answer, add_set, command, settings, table
+
+if TYPE_CHECKING:
+    from ramcade.runs.folder import Run
+
+_TRAIN_FLAGS: dict[str, tuple[type, str]] = {
+    "agent": (str, "the learning rule; the default is ppo"),
+    "obs": (str, "ram, wram, full, active, named, features or pixels; join several with +"),
+    "start": (str, "a start of the game file, several joined with commas, or all"),
+    "actions": (str, "an action set of the game file, or button sets joined with commas"),
+    "reward": (str, "a reward of the game file"),
+    "frame_skip": (int, "frames for each action"),
+    "stack": (int, "how many of the latest observations the agent sees"),
+    "rom": (str, "the ROM's path, if it is not registered"),
+    "steps": (int, "stop after this many steps"),
+    "minutes": (float, "stop after this long"),
+    "seed": (int, "the same seed gives the same weights"),
+    "preset": (str, "a named group of settings"),
+    "device": (str, "cpu (the default), cuda or mps"),
+    "out": (str, "the run's folder; the default is a new one in runs/"),
+}
+
+
+def register(commands: Any) -> None:
+    parser = command(commands, "train", train)
+    parser.add_argument("game", metavar="GAME", help=GAME_HELP)
+    for name, (kind, text) in _TRAIN_FLAGS.items():
+        parser.add_argument(f"--{name.replace('_', '-')}", type=kind, help=text)
+    add_set(parser, "learning_rate=0.0003")
+
+    parser = command(commands, "resume", resume)
+    parser.add_argument("run", metavar="RUN")
+    parser.add_argument("--steps", type=int, help="a new total")
+    parser.add_argument("--minutes", type=float, help="go on for this long")
+    parser.add_argument("--device", help="cpu, cuda or mps")
+
+    evaluating, watching = command(commands, "eval", evaluate), command(commands, "watch", watch)
+    evaluating.add_argument("run", metavar="RUN", help="a run, a policy file, or a game that ships with a policy")
+    evaluating.add_argument("--out", metavar="DIR", help="save each episode's recording in this folder")
+    watching.add_argument("run", metavar="RUN_OR_RECORDING")
+    watching.add_argument("--out", metavar="FILE", help="an .mp4 or .gif; the default is an .mp4 named after the input")
+    for parser, episodes in ((evaluating, "how many to play (30)"), (watching, "show the best of this many (10)")):
+        parser.add_argument("--episodes", type=int, help=episodes)
+        parser.add_argument("--seed", type=int, help="picks other episodes")
+        parser.add_argument("--rule", choices=["greedy", "sampled"], help="how actions are chosen")
+        for name in ("start", "rom"):
+            parser.add_argument(f"--{name}", help=_TRAIN_FLAGS[name][1])
+        add_set(parser, "patience=1200")
+
+
+def train(arguments: Namespace) -> Answer:
+    """train an agent"""
+    given = settings(arguments, *_TRAIN_FLAGS)
+    if "game" in given:
+        raise ramcade.RamcadeError("The game is not a setting. Name it after `train`.")
+    return _trained(ramcade.train(arguments.game, **given))
+
+
+def resume(arguments: Namespace) -> Answer:
+    """go on with a run"""
+    limits = {name: getattr(arguments, name) for name in ("steps", "minutes", "device")}
+    return _trained(ramcade.resume(arguments.run, **limits))
+
+
+def evaluate(arguments: Namespace) -> Answer:
+    """measure how well a run's best policy plays"""
+    from ramcade.recordings import SUFFIX
+
+    if arguments.out and any(Path(arguments.out).glob(f"episode-*{SUFFIX}")):
+        raise ramcade.RamcadeError(f"{arguments.out} already holds recordings. Use another --out.")
+    result = ramcade.evaluate(arguments.run, **_choices(arguments))
+    summary = result.summary()
+    for number, recording in enumerate(result.recordings if arguments.out else (), 1):
+        recording.save(Path(arguments.out, f"episode-{number:03}{SUFFIX}"))
+    lines = [repr(result), "Endings: " + ", ".join(f"{count} {name}" for name, count in summary["endings"].items())]
+    lines.append(table((start, f"{rate:.0%}") for start, rate in summary.get("success_by_start", {}).items()))
+    return Answer(summary, "\n".join(lines).rstrip())
+
+
+def watch(arguments: Namespace) -> Answer:
+    """write a video of a run or a recording"""
+    out = arguments.out or f"{Path(arguments.run).resolve().name.removesuffix('.rec')}.mp4"
+    video = ramcade.watch(arguments.run, out, **_choices(arguments))
+    data = {"out": str(out), "seconds": video.seconds, "caption": video.caption}
+    return Answer(data, f"Wrote {out}, {video.seconds:.0f} s, {video.caption}")
+
+
+def _choices(arguments: Namespace) -> dict[str, Any]:
+    return settings(arguments, "episodes", "seed", "rule", "start", "rom")
+
+
+def _trained(run: "Run") -> Answer:
+    data = {"run": str(run.path), "steps": run.steps, "seconds": run.seconds}
+    text = "Trained for {steps:,} steps in {seconds:.0f} s. Next: `ramcade eval {run}` or `ramcade watch {run}`."
+    return Answer(data, text.format(**data))

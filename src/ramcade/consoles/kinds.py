@@ -1,0 +1,54 @@
+"""What is known of each kind of console without loading its emulator."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ramcade.consoles.base import BUTTONS, Console
+from ramcade.consoles.nes.rom import read_rom
+
+
+@dataclass(frozen=True)
+class Kind:
+    suffix: str
+    """Of its ROM files."""
+    buttons: tuple[str, ...]
+    ram: range
+    wram: range
+    packages: dict[str, str]
+    """Python packages that hold ROMs: the distribution's name, and the folder in it."""
+    describe: Callable[[Path], dict[str, Any]]
+    """Facts about a ROM file, among them `sha1`."""
+    open: Callable[[Path, int, int | None, str | None], Console]
+    """From a ROM file, the number of machines, the threads and the timing."""
+
+
+def _describe_nes(path: Path) -> dict[str, Any]:
+    rom = read_rom(path)
+    return {
+        "sha1": rom.sha1,
+        "mapper": rom.mapper,
+        "prg_kib": len(rom.prg) // 1024,
+        "chr_kib": len(rom.chr) // 1024,
+        "timing": rom.timing,
+    }
+
+
+def _open_nes(path: Path, count: int, threads: int | None, timing: Any) -> Console:
+    from ramcade.consoles.nes.console import NES
+
+    return NES(path, count=count, threads=threads, timing=timing)
+
+
+KINDS = {
+    "nes": Kind(
+        suffix=".nes",
+        buttons=BUTTONS,
+        ram=range(0x0800),
+        wram=range(0x6000, 0x8000),
+        packages={"gym-super-mario-bros": "gym_super_mario_bros/_roms"},
+        describe=_describe_nes,
+        open=_open_nes,
+    ),
+}

@@ -1,0 +1,41 @@
+"""Making envs from a game's name."""
+
+from typing import Any
+
+import numpy as np
+
+from ramcade.envs.adapter import GymnasiumEnv
+from ramcade.envs.base import Env
+from ramcade.envs.console import ConsoleEnv
+from ramcade.envs.random_play import random_play
+from ramcade.envs.single import SingleEnv
+from ramcade.errors import RamcadeError
+from ramcade.files import PathLike
+from ramcade.games.task import Task
+
+MAX_ENVS = 65_536
+
+
+def make(game: PathLike, *, render_mode: str | None = None, **choices: Any) -> SingleEnv:
+    """One `gymnasium.Env`. The choices are `start`, `obs`, `actions`, `reward`, `frame_skip`, `stack`, `rom` and the
+    other fields of a Task."""
+    return SingleEnv(make_vec(game, 1, render_mode=render_mode, **choices))
+
+
+def make_vec(
+    game: PathLike, num_envs: int = 1, *, threads: int | None = None, render_mode: str | None = None, **choices: Any
+) -> Env:
+    """A `VectorEnv` with same-step autoreset. It takes the choices of `make`."""
+    given = {key: value for key, value in choices.items() if value is not None}
+    return open_env(Task.parse({"game": game, **given}, ""), num_envs, threads, render_mode)
+
+
+def open_env(task: Task, count: int, threads: int | None = None, render_mode: str | None = None) -> Env:
+    if not isinstance(count, int | np.integer) or not 1 <= count <= MAX_ENVS:
+        raise RamcadeError(f"The number of envs must be from 1 to {MAX_ENVS:,}, not {count!r}.")
+    task = task.settled()
+    if not task.on_console:
+        return GymnasiumEnv(task, count, render_mode)
+    if "active" in task.obs and task.active is None:
+        task = task.but(active=random_play(task, threads).changed)
+    return ConsoleEnv(task, count, threads, render_mode)

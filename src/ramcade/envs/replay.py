@@ -1,0 +1,82 @@
+"""Plays a recording again."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import closing
+from pathlib import Path
+
+from ramcade.consoles.base import Bytes, Console
+from ramcade.envs.adapter import draw, open_gymnasium
+from ramcade.envs.starts import NOTHING_WATCHED, run_start
+from ramcade.errors import RamcadeError, RamcadeWarning
+from ramcade.games.game import Game
+from ramcade.games.roms import find_rom, look_up
+from ramcade.recordings import Recording, checksum
+
+
+class Replay:
+    """Iterating gives the console after each frame. A replay that drifts from the recording warns, and goes on."""
+
+    def __init__(self, recording: Recording, rom: str | None = None) -> None:
+        if recording.emulation is None:
+            raise RamcadeError(f"{recording.task.game} is not a console game, so it has no RAM to replay.")
+        self.recording, self.emulation = recording, recording.emulation
+        self.task = recording.task.settled()
+        self.game = self.task.load_game()
+        self.console = self.game.kind.open(self._rom(self.game, rom), 1, None, self.emulation.timing)
+        if self.console.sha1 != self.emulation.sha1:
+            raise RamcadeError(
+                f"This was recorded on the ROM with SHA-1 {self.emulation.sha1}, and the one at hand is "
+                f"{self.console.sha1}. Register the first with `ramcade roms add PATH`, or pass it as --rom."
+            )
+        self.drifted_at: int | None = None
+        """The first frame that was seen to differ."""
+        self._checksums = dict(self.emulation.checksums)
+        self.start_pads = run_start(self.console, self.task, self.game, self.task.start[0])
+        """The pads from power-on to the recording's first frame."""
+        self._compare(0)
+
+    def __iter__(self) -> Iterator[Console]:
+        with closing(self.console):
+            for frame, pads in enumerate(self.recording.pads, 1):
+                self.console.run(pads[None, None], NOTHING_WATCHED)
+                self._compare(frame)
+                yield self.console
+
+    def _rom(self, game: Game, path: str | None) -> Path:
+        if path is None and (known := look_up(game.file.console, [self.emulation.sha1])):
+            return known
+        return find_rom(game, path or self.task.rom, any_rom=True)
+
+    def _compare(self, frame: int) -> None:
+        expected = self._checksums.get(frame)
+        if self.drifted_at is None and expected is not None and expected != checksum(self.console.ram[0]):
+            self.drifted_at = frame
+            cause = f"It was made with the emulator {self.emulation.core}, and this is {self.console.core}."
+            if self.emulation.core == self.console.core:
+                cause = "Its inputs or its start have been changed."
+            warnings.warn(f"The replay differs from the recording by frame {frame}. {cause}", RamcadeWarning, 3)
+
+
+def pictures(recording: Recording, rom: str | None = None) -> tuple[Iterator[Bytes], float]:
+    """Each frame of a recording, drawn when it is asked for, and how many make a second."""
+    if recording.emulation:
+        replay = Replay(recording, rom)
+        return (console.screen() for console in replay), replay.console.frame_rate
+    env = open_gymnasium(recording.task, "rgb_array")
+
+    def steps() -> Iterator[Bytes]:
+        with env:
+            env.reset(seed=recording.seed)
+            yield draw(env)
+            total = 0.0
+            for action in recording.actions.tolist():
+                if not env.action_space.contains(action):
+                    raise RamcadeError(f"The recording holds the action {action}, which {recording.task.game} lacks.")
+                total += float(env.step(action)[1])
+                yield draw(env)
+        if recording.outcome and abs(total - recording.outcome.total_reward) > 1e-6 * max(1, abs(total)):
+            message = f"The replay earns {total:g}, where the recording earned {recording.outcome.total_reward:g}."
+            warnings.warn(message, RamcadeWarning, stacklevel=2)
+
+    return steps(), env.metadata.get("render_fps", 30)

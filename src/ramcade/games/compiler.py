@@ -1,0 +1,100 @@
+"""Turns a whole game file into one graph: its names, endings, reward terms and features."""
+
+from collections.abc import Callable
+from functools import partial
+
+from ramcade.errors import RamcadeError, choose
+from ramcade.games.expressions import Translator
+from ramcade.games.functions import Value, flat, single
+from ramcade.games.game import Game
+from ramcade.games.graph import Graph, Node
+from ramcade.games.machine import Op
+from ramcade.games.rewards import payment
+
+RESERVED = ("success", "failure", "ending", "terms", "final_obs", "final_info", "start")
+"""Names that expressions or an env's `info` already use."""
+
+
+class Compiler:
+    def __init__(self, game: Game, start: str) -> None:
+        self.game, self.start = game, start
+        self.graph = Graph([game.kind.ram, game.kind.wram])
+        self._values: dict[str, Value | None] = {}
+        self._sections = {"success": "episode", "failure": "episode"}
+        for section in ("variables", "memory", "define"):
+            for name in getattr(game.file, section):
+                if name in self._sections or name in RESERVED:
+                    with game.at(section, name):
+                        raise RamcadeError(f"The name {name!r} is taken. Choose another.")
+                self._sections[name] = section
+        names: dict[str, Callable[[], Value]] = {name: partial(self.value, name) for name in self._sections}
+        self.translate = Translator(self.graph, names).translate
+
+    def value(self, name: str) -> Value:
+        """What a name of the game file stands for."""
+        if name not in self._values:
+            self._values[name] = None
+            self._values[name] = self._define(name)
+        if (value := self._values[name]) is None:
+            raise RamcadeError(f"{name!r} depends on itself. A value that lasts between frames belongs in [memory].")
+        return value
+
+    def number(self, name: str) -> Node:
+        with self.game.at(self._sections[name], name):
+            return single(self.value(name))
+
+    def variables(self) -> dict[str, Node]:
+        return {name: self.number(name) for name in [*self.game.file.variables, *self.game.file.memory]}
+
+    def terms(self, reward: str) -> dict[str, Node]:
+        terms = {}
+        for name, term in choose("reward", reward, self.game.file.rewards or {"default": {}}).items():
+            with self.game.at("rewards", reward, name):
+                terms[name] = payment(self.graph, term, self.translate)
+        return terms
+
+    def features(self) -> list[Node]:
+        nodes = []
+        for name, source in self.game.file.features.items():
+            with self.game.at("features", name):
+                nodes += flat(self.graph, self.translate(source))
+        return nodes
+
+    def address(self, key: str) -> int:
+        """Where a start script writes: an address, or the name of a variable that is one plain byte."""
+        node = single(self.translate(key))
+        byte = self.graph.byte(node) if node.constant else node
+        if byte.op != Op.BYTE or not byte.inputs[0].constant:
+            raise RamcadeError(f"Cannot write to {key!r}. Give an address, or a variable that is u8 of one.")
+        return int(byte.inputs[0].low)
+
+    def check(self) -> None:
+        """Compile all that the file holds, used or not, so that a mistake shows at once."""
+        self.variables()
+        self.features()
+        for name in self._sections:
+            self.value(name)
+        for reward in self.game.file.rewards:
+            self.terms(reward)
+        for name, start in self.game.file.starts.items():
+            with self.game.at("starts", name):
+                for condition in (start.success, start.failure, *(step.until for step in start.script)):
+                    single(self.translate(condition or 0))
+                for step in start.script:
+                    self.game.pads([step.hold, step.tap])
+                    for key in step.write:
+                        self.address(key)
+
+    def _define(self, name: str) -> Value:
+        section, file = self._sections[name], self.game.file
+        if section == "episode":
+            overridden = getattr(self.game.start(self.start), name) is not None
+            with self.game.at(*(("starts", self.start) if overridden else ("episode",)), name):
+                met = single(self.translate(getattr(self.game.endings(self.start), name) or 0)).truth()
+            return met
+        with self.game.at(section, name):
+            if section != "memory":
+                return self.translate(getattr(file, section)[name])
+            kept = file.memory[name]
+            start = single(self.translate(kept.start))
+            return self.graph.remember(start, lambda last: single(self.translate(kept.next, {name: last})))[1]

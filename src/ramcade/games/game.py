@@ -1,0 +1,105 @@
+"""Finding a game file by name or path, and reading it."""
+
+import re
+import tomllib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from ramcade.consoles.kinds import KINDS, Kind
+from ramcade.errors import RamcadeError, check_format, choose, unknown
+from ramcade.files import read_text
+from ramcade.games.buttons import every_action, parse_buttons
+from ramcade.games.schema import FORMAT, Endings, GameFile, Start
+from ramcade.models import Location
+
+LIBRARY = Path(__file__).parent / "library"
+DEFAULT_MAX_FRAMES = 108_000  # half an hour
+
+
+class GameFileError(RamcadeError):
+    """A mistake whose message already says where in the file it is."""
+
+
+@dataclass(frozen=True)
+class Game:
+    name: str
+    text: str
+    folder: Path
+    """Where paths in the file start from."""
+    file: GameFile
+
+    @classmethod
+    def parse(cls, text: str, name: str = "game", folder: Path = LIBRARY) -> "Game":
+        try:
+            data = tomllib.loads(text)
+            check_format(name, data.get("format"), FORMAT)
+            game = cls(name, text, folder, GameFile.parse(data, lambda location: _where(name, text, location)))
+        except tomllib.TOMLDecodeError as error:
+            raise RamcadeError(f"{name} is not valid TOML: {error}. Correct that line.") from None
+        except (RecursionError, ValueError):
+            raise RamcadeError(f"{name} holds a list nested too deeply, or a number too long, to read.") from None
+        for action_set, actions in game.file.actions.items():
+            with game.at("actions", action_set):
+                game.pads(actions)
+        return game
+
+    @property
+    def kind(self) -> Kind:
+        return KINDS[self.file.console]
+
+    @property
+    def action_sets(self) -> dict[str, list[str]]:
+        """The first is the default."""
+        return self.file.actions | {"full": self.file.actions.get("full", every_action(self.kind.buttons))}
+
+    def pads(self, actions: list[str]) -> list[int]:
+        return [parse_buttons(action, self.kind.buttons) for action in actions]
+
+    def start(self, name: str) -> Start:
+        return choose("start", name, self.file.starts)
+
+    def endings(self, start: str) -> Endings:
+        """The episode's endings, with those that the start overrides."""
+        layers = (Endings(max_frames=DEFAULT_MAX_FRAMES), self.file.episode, self.start(start))
+        merged = {k: v for layer in layers for k in Endings.model_fields if (v := getattr(layer, k)) is not None}
+        return Endings(**merged)
+
+    @contextmanager
+    def at(self, *location: str | int) -> Iterator[None]:
+        """Give an error the file and line of the key at `location`."""
+        try:
+            yield
+        except GameFileError:
+            raise
+        except RamcadeError as error:
+            place = _where(self.name, self.text, location)
+            raise GameFileError(f"{place}: {'.'.join(map(str, location))}: {error}") from None
+
+
+def library() -> dict[str, Path]:
+    return {path.stem: path for path in sorted(LIBRARY.glob("*.toml"))}
+
+
+def load_game(name: str) -> Game:
+    """A game of the library, or the game file at a path."""
+    if name.lower() in library():
+        return Game.parse(read_text(library()[name.lower()], "game file"), name.lower())
+    path = Path(name).expanduser()
+    if path.suffix.lower() in {".zip", *(kind.suffix for kind in KINDS.values())}:
+        raise RamcadeError(f"{name} is a ROM, not a game. Name a game or a game file, and pass this one as --rom.")
+    if path.suffix.lower() != ".toml" and not path.is_file():
+        raise RamcadeError(unknown("game", name, library()) + " A game file's path or a Gymnasium id also works.")
+    return Game.parse(read_text(path, "game file"), name, path.resolve().parent)
+
+
+def _where(name: str, text: str, location: Location) -> str:
+    """The file, and the line on which the keys of `location` have all been seen, as far as they are in the text."""
+    offset = None
+    for key in location:
+        if isinstance(key, str):
+            pattern = re.compile(rf"(?:^|[\[.{{,])[ \t]*[\"']?({re.escape(key)})[\"']?[ \t]*[=.\]]", re.MULTILINE)
+            if found := pattern.search(text, offset or 0):
+                offset = found.end(1)
+    return name if offset is None else f"{name}, line {len(text[:offset].splitlines())}"

@@ -1,0 +1,129 @@
+"""The shape of a game file. docs/game-files.md explains each key."""
+
+import keyword
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+
+from ramcade.consoles.kinds import KINDS
+from ramcade.errors import unknown
+from ramcade.models import Model
+
+FORMAT = 1
+MAX_FRAME_SKIP = 600
+MAX_SCRIPT_FRAMES = 200_000
+REWARD_KINDS = ("change", "gain", "record", "event", "value", "waypoints")
+
+
+def _expression(value: Any) -> Any:
+    if isinstance(value, list):
+        return [_expression(item) for item in value]
+    if not isinstance(value, str | int | float) or value != value:
+        raise ValueError('Expected an expression in quotes, such as "u8(0x75)", a number, or a list of these.')
+    return value
+
+
+def _name(name: str) -> str:
+    if not name.isidentifier() or keyword.iskeyword(name):
+        raise ValueError(f"{name!r} cannot be used in an expression. Use letters, digits and _, a letter first.")
+    return name
+
+
+def _console(name: str) -> str:
+    if name.lower() not in KINDS:
+        raise ValueError(unknown("console", name, KINDS))
+    return name.lower()
+
+
+Expression = Annotated[Any, AfterValidator(_expression)]
+Name = Annotated[str, AfterValidator(_name)]
+Sha1 = Annotated[str, Field(pattern="^[0-9a-fA-F]{40}$"), AfterValidator(str.lower)]
+
+
+class Memory(Model):
+    start: Expression = 0
+    next: Expression
+
+
+class Endings(Model):
+    success: Expression = None
+    failure: Expression = None
+    max_frames: int | None = Field(None, ge=1, le=2**40)
+
+
+class Term(Model):
+    change: Expression = None
+    gain: Expression = None
+    record: Expression = None
+    event: Expression = None
+    value: Expression = None
+    waypoints: Expression = None
+    weight: Expression = 1
+    when: Expression = None
+    wrap: int | None = Field(None, ge=2)
+    max_jump: float | None = Field(None, gt=0)
+    restart: Expression = None
+    position: Expression = None
+    advance: Expression = None
+    radius: float = Field(0, ge=0)
+    bonus: float = 0
+
+    @property
+    def kind(self) -> str:
+        return next(kind for kind in REWARD_KINDS if getattr(self, kind) is not None)
+
+    @model_validator(mode="after")
+    def _fits_its_kind(self) -> Self:
+        if len(self.model_fields_set & set(REWARD_KINDS)) != 1:
+            raise ValueError(f"A reward term needs exactly one of: {', '.join(REWARD_KINDS)}.")
+        options = {
+            "change": {"wrap", "max_jump"},
+            "gain": {"wrap", "max_jump"},
+            "record": {"wrap", "max_jump", "restart"},
+            "waypoints": {"position", "advance", "radius", "bonus", "max_jump"},
+        }.get(self.kind, set())
+        if stray := self.model_fields_set - options - {self.kind, "weight", "when"}:
+            raise ValueError(f"{min(stray)!r} means nothing to a term of the kind {self.kind!r}. Remove it.")
+        if self.kind == "waypoints" and self.position is None:
+            raise ValueError('A waypoints term needs a position, such as position = ["x", "y"].')
+        return self
+
+
+class ScriptStep(Model):
+    hold: str = ""
+    tap: str = ""
+    write: dict[str, Annotated[int, Field(ge=0, le=255)]] = Field({})
+    frames: int | None = Field(None, ge=1, le=MAX_SCRIPT_FRAMES)
+    until: Expression = None
+    limit: int = Field(3600, ge=1, le=MAX_SCRIPT_FRAMES)
+
+    @model_validator(mode="after")
+    def _ends_one_way(self) -> Self:
+        if self.frames is not None and self.until is not None:
+            raise ValueError("A step lasts for `frames` or `until` a condition holds. Remove one of them.")
+        return self
+
+
+class Start(Endings):
+    state: str | None = None
+    script: list[ScriptStep] = Field([], max_length=10_000)
+
+
+class GameFile(Model):
+    format: Literal[1] = 1
+    title: str = ""
+    console: Annotated[str, AfterValidator(_console)] = "nes"
+    sha1: Annotated[list[Sha1], BeforeValidator(lambda one: [one] if isinstance(one, str) else one)] = Field([])
+    rom: str | None = None
+    timing: Literal["ntsc", "pal"] | None = None
+    verified: Literal["cartridge", "states", "sources", "no"] = "no"
+    frame_skip: int = Field(4, ge=1, le=MAX_FRAME_SKIP)
+    actions: dict[str, Annotated[list[str], Field(min_length=1, max_length=256)]] = Field({})
+    variables: dict[Name, Expression] = Field({})
+    define: dict[Name, Expression] = Field({})
+    memory: dict[Name, Memory] = Field({})
+    features: dict[str, Expression] = Field({})
+    episode: Endings = Endings()
+    rewards: dict[str, dict[str, Term]] = Field({})
+    starts: dict[str, Start] = Field({"power-on": Start()}, min_length=1)
+    presets: dict[str, dict[str, Any]] = Field({})

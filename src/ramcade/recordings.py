@@ -1,0 +1,120 @@
+"""The Recording: a task, a seed and the inputs really applied. All else comes from replaying it.
+
+It is stored as gzipped JSON and holds no game data.
+"""
+
+import gzip
+import io
+import json
+import zlib
+from collections.abc import Iterable
+from itertools import groupby
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import Field, model_validator
+
+from ramcade.errors import RamcadeError, check_format
+from ramcade.files import MIB, PathLike, read_bytes, write_bytes
+from ramcade.games.task import Task
+from ramcade.models import Model
+
+FORMAT = 1
+SUFFIX = ".rec"
+MAX_BYTES = 32 * MIB
+MAX_INPUTS = 20_000_000
+
+Maker = Literal["person", "solver", "script", "agent"]
+Count = Annotated[int, Field(ge=0, lt=2**63)]
+
+
+class Emulation(Model):
+    """What a replay needs in order to notice that it differs."""
+
+    sha1: str = Field(pattern="^[0-9a-f]{40}$")
+    core: str
+    timing: Literal["ntsc", "pal"]
+    idle: Count = 0
+    """How many of the frames come before the episode's first step."""
+    checksums: list[tuple[Count, Count]] = Field([])
+    """A number of frames, and the CRC-32 of console RAM after that many."""
+
+
+class Outcome(Model):
+    ending: str
+    steps: Count
+    total_reward: float
+    score: float | None = None
+    """The game's own."""
+
+    @property
+    def success(self) -> bool:
+        return self.ending == "success"
+
+
+class Recording(Model):
+    format: Literal[1] = 1
+    made_by: Maker
+    task: Task
+    seed: Count = 0
+    inputs: list[tuple[Annotated[int, Field(ge=-(2**31), lt=2**31)], Count]] = Field(repr=False)
+    """Each input, and how many times it repeats. On a console an input is one frame of `pad 1 + 256 * pad 2`;
+    elsewhere it is one step's action."""
+    emulation: Emulation | None = None
+    outcome: Outcome | None = None
+
+    @model_validator(mode="after")
+    def _is_playable(self) -> Self:
+        if self.length > MAX_INPUTS:
+            raise ValueError(f"A recording may have {MAX_INPUTS:,} inputs.")
+        if self.task.on_console != (self.emulation is not None):
+            raise ValueError("A recording has `emulation` if, and only if, its game is on a console.")
+        return self
+
+    @property
+    def length(self) -> int:
+        """In frames on a console, and in steps elsewhere."""
+        return sum(repeats for _, repeats in self.inputs)
+
+    @property
+    def actions(self) -> NDArray[np.int64]:
+        """The inputs, one by one."""
+        values, repeats = np.array(self.inputs, np.int64).reshape(-1, 2).T
+        return np.repeat(values, repeats)
+
+    @property
+    def pads(self) -> NDArray[np.uint8]:
+        """Both pads' buttons on each frame, (frames, 2)."""
+        return self.actions.astype("<u2").view(np.uint8).reshape(-1, 2)
+
+    def save(self, path: PathLike) -> Path:
+        write_bytes(path, gzip.compress(self.model_dump_json().encode(), mtime=0))
+        return Path(path)
+
+    @classmethod
+    def load(cls, path: PathLike) -> Self:
+        try:
+            with gzip.open(io.BytesIO(read_bytes(path, "recording", MAX_BYTES))) as file:
+                text = file.read(MAX_BYTES + 1)
+            if len(text) > MAX_BYTES:
+                raise RamcadeError(f"{path} unpacks to more than the {MAX_BYTES // MIB} MiB that a recording may be.")
+            data = json.loads(text)
+        except (OSError, EOFError, ValueError, RecursionError, zlib.error) as error:
+            raise RamcadeError(f"{path} is not a recording, or is damaged: {error}. Check the path.") from None
+        check_format(f"The recording {path}", data.get("format") if isinstance(data, dict) else None, FORMAT)
+        return cls.parse(data, f"The recording {path} is damaged")
+
+
+def pack(inputs: Iterable[int]) -> list[tuple[int, int]]:
+    """Inputs as a recording holds them."""
+    return [(int(value), len(list(run))) for value, run in groupby(inputs)]
+
+
+def pack_pads(pads: NDArray[np.uint8]) -> list[tuple[int, int]]:
+    return pack(np.ascontiguousarray(pads).view("<u2").ravel().tolist())
+
+
+def checksum(ram: NDArray[np.uint8]) -> int:
+    return zlib.crc32(ram.tobytes())

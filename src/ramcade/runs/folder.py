@@ -1,0 +1,167 @@
+"""The Run: one folder with the settings, game file, logs, checkpoints and best policy of one training."""
+
+import json
+import warnings
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+from filelock import FileLock, Timeout
+from pydantic import Field
+
+from ramcade.envs.starts import MAX_STATE, state_file
+from ramcade.errors import RamcadeError, RamcadeWarning, check_format
+from ramcade.files import MIB, PathLike, read_bytes, read_text, write_bytes
+from ramcade.games.task import Task
+from ramcade.models import Model
+
+FORMAT = 1
+PLAN, GAME, POLICY, STARTS = "run.json", "game.toml", "policy.safetensors", "starts"
+METRICS, EPISODES = "metrics.jsonl", "episodes.jsonl"
+LOCK = ".lock"
+
+Row = dict[str, Any]
+
+
+class RunSettings(Model):
+    seed: int = Field(0, ge=0, lt=2**32)
+    steps: int | None = Field(None, ge=1)
+    """Stop after the round that reaches this many steps in all."""
+    minutes: float | None = Field(None, gt=0)
+    """Stop after training for this long."""
+    device: str = "cpu"
+    threads: int | None = Field(None, ge=1, le=1024)
+    """For the emulator. The default is one for each core."""
+    validate_every: int = Field(100_000, ge=1)
+    """Steps between the evaluations that choose the best policy."""
+    validation_episodes: int = Field(32, ge=0)
+    """With 0, the latest policy counts as the best."""
+
+
+class Plan(Model):
+    """Everything that decides what a run learns."""
+
+    format: Literal[1] = 1
+    agent: str
+    run: RunSettings
+    settings: dict[str, Any]
+    """The agent's."""
+    task: Task
+
+
+@dataclass(frozen=True)
+class Run:
+    path: Path
+    plan: Plan
+
+    @classmethod
+    def open(cls, path: "PathLike | Run") -> "Run":
+        folder = Path(path).expanduser()
+        if not (folder / PLAN).is_file():
+            raise RamcadeError(f"{folder} is not a run: it has no {PLAN}. Give the folder that `train` printed.")
+        try:
+            data = json.loads(read_text(folder / PLAN, "run's settings", 4 * MIB))
+        except (ValueError, RecursionError) as error:
+            raise RamcadeError(f"{folder / PLAN} is not valid JSON: {error}. Correct it.") from None
+        check_format(f"The run {folder}", data.get("format") if isinstance(data, dict) else None, FORMAT)
+        plan = Plan.parse(data, str(folder / PLAN))
+        if plan.task.on_console:
+            states = {name: str((folder / copy).resolve()) for name, copy in plan.task.states.items()}
+            plan = plan.but(task=plan.task.but(source=read_text(folder / GAME, "game file"), states=states))
+        return cls(folder, plan)
+
+    @classmethod
+    def create(cls, folder: Path, plan: Plan) -> "Run":
+        task = plan.task
+        if task.source is not None:
+            write_bytes(folder / GAME, task.source.encode())
+            game, copies = task.load_game(), {}
+            for number, name in enumerate(task.start):
+                if state := state_file(task, game, name):
+                    copies[name] = f"{STARTS}/{number}.state"
+                    write_bytes(folder / copies[name], read_bytes(state, "save state", MAX_STATE))
+            task = task.but(source=None, states=copies)
+        write_bytes(folder / PLAN, plan.but(task=task).model_dump_json(indent=2).encode())
+        return cls.open(folder)
+
+    def with_settings(self, settings: RunSettings) -> "Run":
+        """Store other limits for the run."""
+        stored = json.loads(read_text(self.path / PLAN, "run's settings", 4 * MIB)) | {"run": settings.model_dump()}
+        write_bytes(self.path / PLAN, json.dumps(stored, indent=2).encode())
+        return Run(self.path, self.plan.but(run=settings))
+
+    def __fspath__(self) -> str:
+        return str(self.path)
+
+    def __repr__(self) -> str:
+        return f"Run({str(self.path)!r})"
+
+    @property
+    def steps(self) -> int:
+        return int(self._last("steps"))
+
+    @property
+    def seconds(self) -> float:
+        return self._last("seconds")
+
+    def metrics(self) -> list[Row]:
+        """One row for each round."""
+        return list(self._rows(METRICS))
+
+    def episodes(self) -> list[Row]:
+        """One row for each training episode."""
+        return list(self._rows(EPISODES))
+
+    def log(self, name: str, rows: Iterable[Row]) -> None:
+        try:
+            with (self.path / name).open("ab") as file:
+                file.write(b"".join(json.dumps(row).encode() + b"\n" for row in rows))
+        except OSError as error:
+            warnings.warn(f"Cannot write to {self.path / name}: {error.strerror}.", RamcadeWarning, stacklevel=1)
+
+    def log_sizes(self) -> dict[str, int]:
+        return {name: (self.path / name).stat().st_size for name in (METRICS, EPISODES) if (self.path / name).is_file()}
+
+    def rewind_logs(self, sizes: dict[str, int]) -> None:
+        """Drop what was logged after a checkpoint, since it is about to be played again."""
+        for name, size in self.log_sizes().items():
+            with (self.path / name).open("rb+") as file:
+                file.truncate(min(size, sizes.get(name, 0)))
+
+    def _rows(self, name: str) -> Iterator[Row]:
+        if (self.path / name).is_file():
+            with (self.path / name).open("rb") as file:
+                for line in file:
+                    try:
+                        yield json.loads(line)
+                    except ValueError:
+                        continue  # a line that is being written, or that a full disk tore
+
+    def _last(self, key: str) -> float:
+        return float(max((row[key] for row in self._rows(METRICS)), default=0))
+
+
+def check_vacant(folder: Path) -> None:
+    if (folder / PLAN).exists():
+        raise RamcadeError(f"{folder} already holds a run. Go on with `ramcade resume {folder}`, or use another --out.")
+    if folder.exists() and not folder.is_dir():
+        raise RamcadeError(f"{folder} is a file, and a run needs a folder. Use another --out.")
+    for name in (GAME, POLICY, METRICS, EPISODES, STARTS):
+        if (folder / name).exists():
+            raise RamcadeError(f"A run in {folder} would overwrite the {name} that is there. Use another --out.")
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Hold a run's folder against other processes."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        held = FileLock(folder / LOCK).acquire(blocking=False)
+    except Timeout:
+        raise RamcadeError(f"Another process is training in {folder}. Stop it first, or use another folder.") from None
+    except OSError as error:
+        raise RamcadeError(f"Cannot write in {folder}: {error.strerror}. Use another folder.") from error
+    with held:
+        yield

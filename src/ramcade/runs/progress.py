@@ -1,0 +1,45 @@
+"""The live progress bar, on standard error."""
+
+import time
+from types import TracebackType
+from typing import Self
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TextColumn
+
+from ramcade.runs.folder import Row
+
+LOG_SECONDS = 10
+"""How often a line is printed where there is no terminal to redraw."""
+
+
+class ProgressBar:
+    def __init__(self, quiet: bool) -> None:
+        self._console = Console(stderr=True, quiet=quiet, markup=False, highlight=False)
+        self._live = not quiet and (self._console.is_terminal or self._console.is_jupyter)
+        columns = BarColumn(bar_width=10), TextColumn("{task.description}")
+        self._bar = Progress(*columns, console=self._console, disable=not self._live, refresh_per_second=2)
+        self._task = self._bar.add_task("starting", total=1)
+        self._logged_at = time.monotonic()
+
+    def __enter__(self) -> Self:
+        if self._live:
+            self._bar.start()
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: TracebackType | None) -> None:
+        if self._live:
+            self._bar.stop()
+
+    def say(self, text: str) -> None:
+        self._console.print(text, soft_wrap=True)
+
+    def update(self, row: Row, rate: float, elapsed: float, left: float) -> None:
+        text = f"{row['steps']:,} steps {rate:,.0f}/s"
+        if row["mean_return"] is not None:
+            text += f"  return {row['mean_return']:,.2f}  success {row['success_rate']:.0%}"
+        text += "  {}:{:02} left".format(*divmod(round(left), 60))
+        self._bar.update(self._task, description=text, completed=elapsed / (elapsed + left))
+        if not self._live and time.monotonic() - self._logged_at >= LOG_SECONDS:
+            self._logged_at = time.monotonic()
+            self.say(text)

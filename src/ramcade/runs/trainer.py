@@ -1,0 +1,144 @@
+"""The state of a run in training: one round at a time, logged, validated and saved."""
+
+import math
+import time
+from collections import deque
+from contextlib import ExitStack, closing
+from statistics import fmean
+
+import numpy as np
+
+from ramcade.agents.base import prefixed, under
+from ramcade.agents.catalogue import AGENTS
+from ramcade.envs.base import Arrays, Env
+from ramcade.envs.console import ConsoleEnv
+from ramcade.envs.making import open_env
+from ramcade.errors import RamcadeError, choose
+from ramcade.runs.devices import pick_device
+from ramcade.runs.evaluation import LANES, Evaluation, noisy, play, policy_actor
+from ramcade.runs.folder import EPISODES, METRICS, POLICY, Plan, Row, Run
+from ramcade.runs.loading import save_policy
+from ramcade.runs.seeds import TRAINING, VALIDATION, episode_seeds
+from ramcade.runs.storage import fetch_checkpoint, store_checkpoint
+
+RECENT_EPISODES = 100
+
+
+class Trainer:
+    def __init__(self, plan: Plan, cleanup: ExitStack) -> None:
+        """Builds everything, and writes nothing."""
+        self.plan, self._cleanup = plan, cleanup
+        kind = choose("agent", plan.agent, AGENTS).agent
+        settings = kind.Settings.parse(plan.settings, "settings")
+        self.envs = envs = cleanup.enter_context(closing(open_env(plan.task, settings.envs, plan.run.threads)))
+        self.activity = envs.track_activity() if isinstance(envs, ConsoleEnv) else None
+        self._begin()
+        envs.step(np.zeros(envs.num_envs, np.int64))  # compiles what is left to compile, before any clock runs
+        self._begin()
+        self.agent = kind(envs, settings, plan.run.seed, pick_device(plan.run.device))
+        self.seconds = 0.0
+        self._recent: deque[tuple[float, bool]] = deque(maxlen=RECENT_EPISODES)
+        self._best: Arrays = {}
+        self._best_merit, self._best_steps = [-1.0, 0.0], 0
+        self._validated_at = 0
+        self._validation_envs: Env | None = None
+
+    @property
+    def steps(self) -> int:
+        return self.envs.total_steps
+
+    @property
+    def woken(self) -> list[int]:
+        """Bytes that have changed in training, and that the `active` observation leaves out."""
+        if self.activity is None or "active" not in self.plan.task.obs:
+            return []
+        return sorted(set(self.activity.changed) - set(self.plan.task.active or ()))
+
+    def round(self, run: Run) -> Row:
+        began, every = time.perf_counter(), self.plan.run.validate_every
+        before, row = self.steps, dict[str, float | None](self.agent.learn())
+        finite = all(bool(weights.isfinite().all()) for weights in self.agent.policy.parameters())
+        if not finite or not all(math.isfinite(value or 0) for value in row.values()):
+            raise RamcadeError(
+                f"Learning broke down at step {self.steps:,}: a loss or a weight is no longer a number. {run.path} "
+                "keeps the last good weights. Try a lower learning_rate, or smaller rewards."
+            )
+        if self.steps // every > before // every and self.plan.run.validation_episodes:
+            merit = self._validate()
+            row["validation_success_rate"], row["validation_return"] = merit
+            if merit >= self._best_merit:
+                self._best, self._best_merit, self._best_steps = self.agent.policy.weights(), merit, self.steps
+            self._validated_at = self.steps
+        episodes = self._take_episodes()
+        self.seconds += time.perf_counter() - began
+        returns, successes = zip(*self._recent, strict=True) if self._recent else ((), ())
+        row = {
+            "steps": self.steps,
+            "seconds": round(self.seconds, 3),
+            "recent_episodes": len(returns),
+            "mean_return": fmean(returns) if returns else None,
+            "success_rate": fmean(successes) if returns else None,
+        } | row
+        if self.activity:
+            row["active_bytes"] = int(np.count_nonzero(self.activity.counts))
+        run.log(EPISODES, episodes)
+        run.log(METRICS, [row])
+        return row
+
+    def save(self, run: Run) -> None:
+        arrays = prefixed("agent", self.agent.state()) | prefixed("env", self.envs.state())
+        facts = {
+            "seconds": self.seconds,
+            "recent": list(self._recent),
+            "best_merit": self._best_merit,
+            "best_steps": self._best_steps,
+            "logs": run.log_sizes(),
+        }
+        store_checkpoint(run.path, arrays | prefixed("best", self._best), facts)
+        self._publish(run, latest=not self._best)
+
+    def finish(self, run: Run) -> None:
+        """Let the latest policy compete with the best. The checkpoint knows nothing of this contest, so that a run
+        which stops here and resumes ends as one that never stopped."""
+        if self._best and self._validated_at != self.steps and self._validate() >= self._best_merit:
+            self._publish(run, latest=True)
+
+    def restore(self, run: Run) -> None:
+        arrays, facts = fetch_checkpoint(run.path) or ({}, {})
+        run.rewind_logs(facts.get("logs", {}))
+        if arrays:
+            self.envs.load_state(under("env", arrays))
+            self.agent.load_state(under("agent", arrays))
+            self.seconds, self._best = facts["seconds"], under("best", arrays)
+            self._best_merit, self._best_steps = facts["best_merit"], facts["best_steps"]
+            self._recent.extend(map(tuple, facts["recent"]))
+
+    def _begin(self) -> None:
+        self.envs.reset(seed=episode_seeds(TRAINING, self.plan.run.seed, self.envs.num_envs))
+        self.envs.total_steps = 0
+        self.envs.finished.clear()
+
+    def _publish(self, run: Run, latest: bool) -> None:
+        weights, steps = (self.agent.policy.weights(), self.steps) if latest else (self._best, self._best_steps)
+        save_policy(run.path / POLICY, self.agent.policy, weights, steps)
+
+    def _validate(self) -> list[float]:
+        settings = self.plan.run
+        if self._validation_envs is None:
+            envs = open_env(noisy(self.envs.task), min(settings.validation_episodes, LANES), settings.threads)
+            self._validation_envs = self._cleanup.enter_context(closing(envs))
+        seeds = episode_seeds(VALIDATION, settings.seed, settings.validation_episodes)
+        result = Evaluation(play(self._validation_envs, policy_actor(self.agent.policy, settings.seed), seeds), "")
+        return [result.success_rate, result.mean_return]
+
+    def _take_episodes(self) -> list[Row]:
+        rows = []
+        while self.envs.finished:
+            episode = self.envs.finished.popleft()
+            outcome = episode.outcome
+            self._recent.append((outcome.total_reward, outcome.success))
+            facts = {"return": outcome.total_reward, "length": outcome.steps, "ending": outcome.ending}
+            rows.append(
+                {"steps": self.steps, "start": episode.start, **facts, "score": outcome.score, "terms": episode.terms}
+            )
+        return rows
