@@ -20,6 +20,7 @@ from stable_baselines3.common.vec_env import SubprocVecEnv
 MARIO = str(distribution("gym-super-mario-bros").locate_file("gym_super_mario_bros/_roms/super-mario-bros.nes"))
 B, START, RIGHT, A = 0, 3, 7, 8  # stable-retro's button order
 CORES = 2
+PATIENCE = 600  # frames with no progress, as in mario.toml
 
 
 def mask(*buttons):
@@ -58,7 +59,7 @@ class RetroMario(gymnasium.Env):
         for _ in range(1 + self.np_random.integers(30)):
             self.press(mask())
         ram = self.ram()
-        self.best = 256 * int(ram[0x6D]) + int(ram[0x86])
+        self.best, self.stalled = 256 * int(ram[0x6D]) + int(ram[0x86]), 0
         return ram / np.float32(255), {}
 
     def step(self, action):
@@ -69,8 +70,8 @@ class RetroMario(gymnasium.Env):
         cleared = ram[0x0E] in (4, 5)
         died = bool(ram[0x0E] in (6, 11) or ram[0xB5] > 1)
         reward = 0.01 * max(x - self.best, 0) + 5 * cleared - 0.5 * died
-        self.best = max(x, self.best)
-        return ram / np.float32(255), reward, cleared or died, False, {"is_success": cleared}
+        self.best, self.stalled = max(x, self.best), 0 if reward > 0 else self.stalled + self.frame_skip
+        return ram / np.float32(255), reward, cleared or died, self.stalled >= PATIENCE, {"is_success": cleared}
 
 
 class Until(BaseCallback):

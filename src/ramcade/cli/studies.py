@@ -1,0 +1,7 @@
+"""The commands that sweep over settings and report on runs."""
+
+from typing import Any
+
+
+def register(commands: Any) -> None:
+    pass

@@ -1,0 +1,1 @@
+"""Demonstrations: recordings as arrays and as movies."""

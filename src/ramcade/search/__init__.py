@@ -1,0 +1,1 @@
+"""Finding a way through a game by search over save states."""
