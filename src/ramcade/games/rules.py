@@ -78,6 +78,13 @@ class Rules:
         self.feature_program.run(self._values, lanes, memory)
         return self._values[self._features].T[lanes].astype(np.float32, order="C")
 
+    def snapshot(self, lanes: Indices) -> Values:
+        """All that the last frame worked out for some consoles, (consoles, values)."""
+        return self._values[self.frame_program.code[:, 1], lanes[:, None]]
+
+    def restore(self, snapshots: Values, lanes: Indices) -> None:
+        self._values[self.frame_program.code[:, 1], lanes[:, None]] = snapshots
+
     @property
     def kept(self) -> Values:
         """All that the rules carry from one frame to the next, (values, consoles)."""
