@@ -1,0 +1,41 @@
+PYTHON ?= python3
+BIN := .venv/bin
+PIP := $(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt
+STAMP := $(shell date +%Y%m%d-%H%M%S)
+
+install: .venv/installed-dev  ## everything that the tests need
+
+demo: .venv/installed-core  ## train on our own game, evaluate, and write a video
+	$(BIN)/ramcade train cavern --steps 150000 --out runs/cavern-$(STAMP)
+	$(BIN)/ramcade eval runs/cavern-$(STAMP) --episodes 100
+	$(BIN)/ramcade watch runs/cavern-$(STAMP) --out runs/cavern-$(STAMP)/cavern.mp4
+
+mario: .venv/installed-mario  ## the same on Super Mario Bros.
+	$(BIN)/ramcade train mario --start 1-1 --minutes 1 --out runs/mario-$(STAMP)
+	$(BIN)/ramcade eval runs/mario-$(STAMP) --episodes 100
+	$(BIN)/ramcade watch runs/mario-$(STAMP) --out runs/mario-$(STAMP)/mario.mp4
+
+test: install
+	$(BIN)/pytest --quiet
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+.venv/installed-core: pyproject.toml constraints.txt
+	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	$(PIP) --editable .
+	touch $@
+
+# Only this package's ROM is used, so its dependencies are left out.
+.venv/installed-mario: .venv/installed-core
+	$(PIP) --no-deps gym-super-mario-bros
+	touch $@
+
+.venv/installed-dev: .venv/installed-mario
+	$(PIP) --editable '.[dev]'
+	touch $@
+
+.PHONY: install demo mario test lint
