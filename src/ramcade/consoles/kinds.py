@@ -5,19 +5,20 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from ramcade.consoles.atari import rom as atari
 from ramcade.consoles.base import BUTTONS, Console
 from ramcade.consoles.nes.rom import read_rom
 
 
 @dataclass(frozen=True)
 class Kind:
-    suffix: str
-    """Of its ROM files."""
+    suffixes: tuple[str, ...]
+    """Of its ROM files. The store uses the first."""
     buttons: tuple[str, ...]
     ram: range
     wram: range
     packages: dict[str, str]
-    """Python packages that hold ROMs: the distribution's name, and the folder in it."""
+    """Python packages that hold ROMs: the distribution's name, and a pattern for the files in it."""
     describe: Callable[[Path], dict[str, Any]]
     """Facts about a ROM file, among them `sha1`."""
     open: Callable[[Path, int, int | None, str | None], Console]
@@ -41,14 +42,32 @@ def _open_nes(path: Path, count: int, threads: int | None, timing: Any) -> Conso
     return NES(path, count=count, threads=threads, timing=timing)
 
 
+def _open_atari(path: Path, count: int, threads: int | None, timing: str | None) -> Console:
+    from ramcade.consoles.atari.console import Atari
+
+    return Atari(path, count=count, threads=threads, timing=timing)
+
+
 KINDS = {
     "nes": Kind(
-        suffix=".nes",
+        suffixes=(".nes",),
         buttons=BUTTONS,
         ram=range(0x0800),
         wram=range(0x6000, 0x8000),
-        packages={"gym-super-mario-bros": "gym_super_mario_bros/_roms"},
+        packages={
+            "gym-super-mario-bros": "gym_super_mario_bros/_roms/*.nes",
+            "stable-retro": "stable_retro/data/*/*-Nes*/rom.nes",  # those that its user has imported
+        },
         describe=_describe_nes,
         open=_open_nes,
+    ),
+    "atari": Kind(
+        suffixes=(".bin", ".a26"),
+        buttons=("A", "up", "down", "left", "right"),
+        ram=atari.RAM,
+        wram=range(0),
+        packages={"ale-py": "ale_py/roms/*.bin"},
+        describe=atari.describe,
+        open=_open_atari,
     ),
 }

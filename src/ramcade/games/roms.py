@@ -1,5 +1,6 @@
 """The ROM store: users' ROMs, known by the hash of their data whatever they are called."""
 
+import lzma
 import os
 import tempfile
 import zipfile
@@ -8,18 +9,21 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cache
 from importlib.metadata import PackageNotFoundError, distribution
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 from platformdirs import user_data_path
 
 from ramcade.consoles.kinds import KINDS
-from ramcade.errors import RamcadeError
+from ramcade.errors import RamcadeError, missing_extra
 from ramcade.files import MIB, read_bytes, write_bytes
 from ramcade.games.game import LIBRARY, Game
 
 MAX_ROM = 16 * MIB
-CONSOLE_BY_SUFFIX = {kind.suffix: name for name, kind in KINDS.items()}
+CONSOLE_BY_SUFFIX = {suffix: name for name, kind in KINDS.items() for suffix in kind.suffixes}
+# RuntimeError is how zipfile reports a password or an unknown compression method.
+_ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, OSError, EOFError, RuntimeError, ValueError)
 
 
 def store() -> Path:
@@ -28,14 +32,15 @@ def store() -> Path:
 
 def describe(path: Path) -> dict[str, Any]:
     """Facts about a ROM file. One with an unknown suffix is taken for the NES's, whose reader names other formats."""
-    console = CONSOLE_BY_SUFFIX.get(path.suffix.lower(), "nes")
+    headed = read_bytes(path, "ROM", MAX_ROM).startswith(b"NES\x1a")
+    console = "nes" if headed else CONSOLE_BY_SUFFIX.get(path.suffix.lower(), "nes")
     return {"console": console, **KINDS[console].describe(path)}
 
 
 def look_up(console: str, hashes: Sequence[str]) -> Path | None:
     """The first of these ROMs that is in the store, in ramcade itself, or in an installed package."""
     for sha1 in hashes:
-        if (stored := store() / f"{sha1}{KINDS[console].suffix}").is_file():
+        if (stored := _stored(console, sha1)).is_file():
             return stored
         if sha1 in _packaged(console):
             return _packaged(console)[sha1]
@@ -51,6 +56,8 @@ def find_rom(game: Game, path: str | None = None, any_rom: bool = False) -> Path
         if known:
             return known
         if beside is None:
+            if game.file.console == "atari" and find_spec("ale_py") is None:  # which brings the ROMs too
+                raise missing_extra("atari", game.name)
             wanted = f" (SHA-1 {' or '.join(expected)})" if expected else ""
             raise RamcadeError(
                 f"No ROM was found for {game.file.title or game.name}{wanted}. "
@@ -78,6 +85,10 @@ def add_roms(paths: Sequence[Path]) -> list[dict[str, Any]]:
     return results
 
 
+def _stored(console: str, sha1: str) -> Path:
+    return store() / f"{sha1}{KINDS[console].suffixes[0]}"
+
+
 def _files(path: Path) -> Iterator[Path]:
     if not path.is_dir():
         yield path
@@ -96,31 +107,42 @@ def _add(path: Path, label: str) -> dict[str, Any]:
         facts = describe(path)
     except RamcadeError as error:
         return {"path": label, "error": str(error).replace(str(path), label)}
-    write_bytes(store() / f"{facts['sha1']}{KINDS[facts['console']].suffix}", read_bytes(path, "ROM", MAX_ROM))
+    write_bytes(_stored(facts["console"], facts["sha1"]), read_bytes(path, "ROM", MAX_ROM))
     return {"path": label, **facts}
 
 
 def _add_zip(path: Path) -> list[dict[str, Any]]:
-    results = []
     try:
-        with zipfile.ZipFile(path) as archive, tempfile.TemporaryDirectory() as folder:
-            for name in archive.namelist():
-                if _is_rom(Path(name)):
-                    with archive.open(name) as member:
-                        (copy := Path(folder, "rom" + Path(name).suffix)).write_bytes(member.read(MAX_ROM + 1))
-                    results.append(_add(copy, f"{path}:{name}"))
-    except (zipfile.BadZipFile, zlib.error, OSError, EOFError, RuntimeError) as error:
-        results.append({"path": str(path), "error": f"Cannot unpack {path}: {error}. Unpack it yourself."})
+        with zipfile.ZipFile(path) as archive:
+            results = [
+                _add_member(archive, name, f"{path}:{name}") for name in archive.namelist() if _is_rom(Path(name))
+            ]
+    except _ZIP_ERRORS as error:
+        return [_not_unpacked(str(path), error)]
     return results or [{"path": str(path), "error": f"{path} holds no ROM ({', '.join(CONSOLE_BY_SUFFIX)})."}]
+
+
+def _add_member(archive: zipfile.ZipFile, name: str, label: str) -> dict[str, Any]:
+    try:
+        with archive.open(name) as member, tempfile.TemporaryDirectory() as folder:
+            (copy := Path(folder, "rom" + Path(name).suffix)).write_bytes(member.read(MAX_ROM + 1))
+            return _add(copy, label)
+    except _ZIP_ERRORS as error:
+        return _not_unpacked(label, error)
+
+
+def _not_unpacked(label: str, error: Exception) -> dict[str, Any]:
+    return {"path": label, "error": f"Cannot unpack {label}: {error}. Unpack it yourself."}
 
 
 @cache
 def _packaged(console: str) -> dict[str, Path]:
-    kind, folders, found = KINDS[console], [LIBRARY], {}
-    for package, folder in kind.packages.items():
+    kind, found = KINDS[console], {}
+    paths = sorted(LIBRARY.glob(f"*{kind.suffixes[0]}"))
+    for package, pattern in kind.packages.items():
         with suppress(PackageNotFoundError):
-            folders.append(Path(str(distribution(package).locate_file(folder))))
-    for path in (path for folder in folders for path in sorted(folder.glob(f"*{kind.suffix}"))):
+            paths += sorted(Path(str(distribution(package).locate_file(""))).glob(pattern))
+    for path in paths:
         with suppress(RamcadeError):  # a package may hold ROMs that we cannot run
             found[kind.describe(path)["sha1"]] = path
     return found

@@ -1,0 +1,1 @@
+"""The Atari 2600, through ale-py's build of the Stella emulator."""

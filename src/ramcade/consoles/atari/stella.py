@@ -1,0 +1,141 @@
+"""One emulator that plays any number of machines in turn, in this process or in a helper process.
+
+A machine is only a value here. Opening an emulator takes a tenth of a second and swapping a state in takes
+microseconds, so a batch opens at once, and a snapshot costs nothing. ale-py holds the GIL while it emulates, which is
+why a second core takes a process and not a thread.
+"""
+
+import os
+import pickle
+import re
+import subprocess
+import sys
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from ramcade.consoles.base import Bytes
+from ramcade.errors import RamcadeError, missing_extra
+
+try:
+    import ale_py
+except ModuleNotFoundError:
+    raise missing_extra("atari", "An Atari game") from None
+
+VERSION = ale_py.__version__
+RAM_SIZE = 128
+
+_GENERATOR = re.compile(rb"(\d+ ){624}")
+_HELPER = f"""
+import signal
+signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent, which may want to finish its round.
+import {__name__} as stella
+stella.serve()
+"""
+
+
+@dataclass(frozen=True, slots=True)
+class Machine:
+    state: bytes
+    ram: bytes
+    over: bool
+    """ALE runs no further once it sees that the game is over."""
+    before: bytes = b""
+    """An earlier state. ALE's states hold no picture, so that is drawn again from here. Empty at power-on."""
+    since: bytes = b""
+    """ALE's action on each frame from `before` to the picture."""
+
+
+Played = tuple[list[Machine], Bytes]
+"""The machines afterwards, and their RAM after each frame, (machines, frames, 128)."""
+
+
+class Stella:
+    def __init__(self, rom: Path) -> None:
+        ale_py.ALEInterface.setLoggerMode(ale_py.LoggerMode.Error)
+        if ale_py.ALEInterface.isSupportedROM(rom) is None:  # ALE would end the process
+            raise RamcadeError(
+                f"ale-py cannot run {rom}: it knows only the dumps that it ships. Use one of those, in "
+                f"{Path(ale_py.__file__).parent / 'roms'}."
+            )
+        self._ale = ale = ale_py.ALEInterface()
+        ale.setFloat("repeat_action_probability", 0)
+        ale.loadROM(rom)
+        # Most of a state is a random generator that only power-on uses. As zeros, it is much quicker to write out.
+        state = _GENERATOR.sub(lambda found: re.sub(rb"\d", b"0", found[0]), ale.cloneState().serialize())
+        ram, self._first_picture = ale.getRAM().tobytes(), ale.getScreenRGB()
+        ale.restoreState(ale_py.ALEState(state))
+        self.power_on = Machine(ale.cloneState().serialize(), ram, over=False)
+
+    def play(self, machines: list[Machine], actions: Bytes) -> Played:
+        """`actions` holds ALE's number for each machine and frame."""
+        ale, act, read = self._ale, self._ale.act, self._ale.getRAM
+        trace, after = np.empty((*actions.shape, RAM_SIZE), np.uint8), []
+        for machine, row, frames in zip(machines, map(bytes, actions), trace, strict=True):
+            if machine.over or not row:
+                frames[:] = np.frombuffer(machine.ram, np.uint8)
+                after.append(machine)
+                continue
+            ale.restoreState(ale_py.ALEState(machine.state))
+            for action, ram in zip(row, frames, strict=True):
+                act(action)
+                read(ram)
+            after.append(Machine(ale.cloneState().serialize(), ram.tobytes(), ale.game_over(), machine.state, row))
+        return after, trace
+
+    def draw(self, machine: Machine) -> Bytes:
+        if not machine.before:
+            return self._first_picture.copy()
+        self._ale.restoreState(ale_py.ALEState(machine.before))
+        for action in machine.since:
+            self._ale.act(action)
+        return self._ale.getScreenRGB()
+
+    def poke(self, machine: Machine, offset: int, value: int) -> Machine:
+        self._ale.restoreState(ale_py.ALEState(machine.state))
+        self._ale.setRAM(offset, value)
+        ram = machine.ram[:offset] + bytes([value]) + machine.ram[offset + 1 :]
+        return replace(machine, state=self._ale.cloneState().serialize(), ram=ram)
+
+    def understands(self, state: bytes) -> bool:
+        """Whether a state comes back from this version of the emulator as it went in."""
+        try:
+            self._ale.restoreState(ale_py.ALEState(state))
+        except (SystemError, RuntimeError, ValueError, MemoryError):
+            return False
+        return self._ale.cloneState().serialize() == state
+
+
+class Helper:
+    """A Stella in another process. It is started afresh, so a user's script needs no main guard."""
+
+    def __init__(self, rom: Path) -> None:
+        environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "OMP_NUM_THREADS": "1"}
+        command = [sys.executable, "-P", "-c", _HELPER, str(rom)]
+        self._process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=environment)
+        assert self._process.stdin and self._process.stdout
+        self._orders, self._answers = self._process.stdin, self._process.stdout
+
+    def send(self, machines: list[Machine], actions: Bytes) -> None:
+        pickle.dump((machines, actions), self._orders)
+        self._orders.flush()
+
+    def receive(self) -> Played:
+        played: Played = pickle.load(self._answers)
+        return played
+
+    def close(self) -> None:
+        self._process.kill()
+        with suppress(OSError), self._process:  # closes the pipes, and waits
+            pass
+
+
+def serve() -> None:
+    """The life of a helper. It ends when its parent does."""
+    stella = Stella(Path(sys.argv[1]))
+    with suppress(EOFError, pickle.UnpicklingError, BrokenPipeError):
+        while True:
+            pickle.dump(stella.play(*pickle.load(sys.stdin.buffer)), sys.stdout.buffer)
+            sys.stdout.buffer.flush()
