@@ -1,7 +1,80 @@
 """The command that turns one kind of file into another."""
 
+from argparse import Namespace
+from pathlib import Path
 from typing import Any
+
+from ramcade.cli.parsing import Answer, command
+from ramcade.errors import RamcadeError
+
+_CONVERSIONS = (
+    "a stable-retro integration folder or retro:NAME to .toml, a run to .onnx, a .rec recording to .fm2, and .fm2 to "
+    ".rec"
+)
 
 
 def register(commands: Any) -> None:
-    pass
+    parser = command(commands, "convert", convert)
+    parser.epilog = f"OUT's suffix says what to make. It converts {_CONVERSIONS}."
+    parser.add_argument("source", metavar="IN")
+    parser.add_argument("out", metavar="OUT", type=Path)
+    parser.add_argument("--game", help="the game that an .fm2 movie plays")
+    parser.add_argument("--rom", help="for movies: the ROM's path, if it is not registered")
+    parser.add_argument("--force", action="store_true", help="replace OUT if it exists")
+
+
+def convert(arguments: Namespace) -> Answer:
+    """turn an integration into a game file, a run into ONNX, or a recording into a movie and back"""
+    source, out = arguments.source, arguments.out.expanduser()
+    wanted, given = out.suffix.lower(), Path(source).suffix.lower()
+    # Each route, the suffix that its input must have, and the options that it takes.
+    routes = {
+        ".toml": (_to_game_file, given, ()),
+        ".onnx": (_to_onnx, given, ()),
+        ".fm2": (_to_movie, ".rec", ("rom",)),
+        ".rec": (_to_recording, ".fm2", ("game", "rom")),
+    }
+    if wanted not in routes or routes[wanted][1] != given:
+        raise RamcadeError(f"Cannot convert {source} to {out}. What can be converted: {_CONVERSIONS}.")
+    route, _, options = routes[wanted]
+    for option in ("game", "rom"):
+        if getattr(arguments, option) is not None and option not in options:
+            raise RamcadeError(f"--{option} means nothing when making a {wanted} file. Remove it.")
+    # Only an export can be made again. The others may hold someone's edits or play.
+    if out.exists() and wanted != ".onnx" and not arguments.force:
+        raise RamcadeError(f"{out} already exists. Use another name, or add --force to replace it.")
+    remark = route(arguments, out)
+    return Answer({"out": str(out)}, f"Wrote {out}. {remark}".rstrip())
+
+
+def _to_game_file(arguments: Namespace, out: Path) -> str:
+    from ramcade.games.retro.conversion import convert_integration
+
+    file = convert_integration(arguments.source, out).file
+    states = any(start.state for start in file.starts.values())
+    kept = "Its starts name the integration's save states, so leave those where they are. " if states else ""
+    return f"{kept}Next: `ramcade check {out}`."
+
+
+def _to_onnx(arguments: Namespace, out: Path) -> str:
+    from ramcade.runs.exporting import export_onnx
+
+    export_onnx(arguments.source, out)
+    return ""
+
+
+def _to_movie(arguments: Namespace, out: Path) -> str:
+    from ramcade.demos.fm2 import write_fm2
+    from ramcade.recordings import Recording
+
+    write_fm2(Recording.load(arguments.source), out, rom=arguments.rom)
+    return ""
+
+
+def _to_recording(arguments: Namespace, out: Path) -> str:
+    from ramcade.demos.fm2 import read_fm2
+
+    if arguments.game is None:
+        raise RamcadeError(f"Say which game {arguments.source} plays, as in --game mario.")
+    read_fm2(arguments.source, arguments.game, rom=arguments.rom).save(out)
+    return f"Next: `ramcade watch {out}`."

@@ -11,7 +11,8 @@ from ramcade.errors import RamcadeError
 
 
 def register(commands: Any) -> None:
-    command(commands, "games", games)
+    parser = command(commands, "games", games)
+    parser.add_argument("--retro", action="store_true", help="list stable-retro's NES games instead")
 
     roms = commands.add_parser("roms", help="register your ROMs: roms add PATH...")
     parser = command(roms.add_subparsers(metavar="add", required=True), "add", add_roms)
@@ -20,7 +21,7 @@ def register(commands: Any) -> None:
     command(commands, "info", info).add_argument("path", metavar="PATH")
 
     parser = command(commands, "check", check)
-    parser.add_argument("game", metavar="GAME", help="a library name or a game file")
+    parser.add_argument("game", metavar="GAME", help="a library name, a game file, or retro:NAME")
     parser.add_argument("--start", help="only these starts, joined with commas")
     parser.add_argument("--reward", help="a reward of the game file")
     parser.add_argument("--rom", help="the ROM's path, if it is not registered")
@@ -30,31 +31,39 @@ def register(commands: Any) -> None:
 
 def games(arguments: Namespace) -> Answer:
     """list the library's games, and whether each ROM is found"""
-    from ramcade.lab.describe import list_games
+    from ramcade.lab.describe import list_games, list_retro_games
 
+    if arguments.retro:
+        listed = list_retro_games()
+        states = [(g["name"], "yes" if g["rom_found"] else "no", len(g["starts"]), g["starts"][0]) for g in listed]
+        return Answer({"games": listed}, table([("NAME", "ROM", "STARTS", "DEFAULT START"), *states]))
     listed = list_games()
     rows = [(g["name"], g["title"], g["console"], "yes" if g["rom_found"] else "no", g["verified"]) for g in listed]
-    return Answer({"games": listed}, table([("NAME", "TITLE", "CONSOLE", "ROM", "GAME FILE"), *rows]))
+    hints = "Register a ROM with `ramcade roms add PATH`. `ramcade games --retro` lists stable-retro's games."
+    if any(g["console"] == "atari" and not g["rom_found"] for g in listed):
+        hints += "\nThe Atari ROMs come with the 'atari' extra."
+    return Answer({"games": listed}, table([("NAME", "TITLE", "CONSOLE", "ROM", "GAME FILE"), *rows]) + f"\n\n{hints}")
 
 
 def add_roms(arguments: Namespace) -> Answer:
     """copy ROMs into the store, where games find them by hash"""
     from ramcade.games import roms
-    from ramcade.games.game import library, load_game
+    from ramcade.lab.describe import games_by_hash
 
     results = roms.add_roms([path.expanduser() for path in arguments.paths])
     added, skipped = ([rom for rom in results if ("error" in rom) == failed] for failed in (False, True))
     if not added:
         nothing = f"No ROM ({', '.join(roms.CONSOLE_BY_SUFFIX)}) was found there. Check the path."
         raise RamcadeError("\n".join(rom["error"] for rom in skipped) or nothing)
-    known = {sha1: name for name in library() for sha1 in load_game(name).file.sha1}
-    lines = [f"Added {rom['path']}: {known.get(rom['sha1'], 'not in the library')} ({rom['sha1']})" for rom in added]
+    known = games_by_hash()
+    added = [rom | {"games": known.get(rom["sha1"], [])} for rom in added]
+    lines = [f"Added {r['path']}: {', '.join(r['games']) or 'not in the library'} ({r['sha1']})" for r in added]
     lines += [f"Skipped: {rom['error']}" for rom in skipped]
     return Answer({"added": added, "skipped": skipped}, "\n".join(lines))
 
 
 def info(arguments: Namespace) -> Answer:
-    """describe a ROM, game file, recording or run"""
+    """describe a ROM, game, recording, folder of recordings, policy or run"""
     from ramcade.lab.describe import describe
 
     facts = describe(arguments.path)
@@ -70,9 +79,12 @@ def check(arguments: Namespace) -> Answer:
     task = Task.parse({"game": arguments.game} | settings(arguments, "start", "reward", "rom"), "")
     folder = arguments.out or Path("runs", "check-" + re.sub(r"[^\w-]+", "-", Path(arguments.game).stem))
     result = check(task, folder)
-    endings = [(name, ", ".join(f"{n} {how}" for how, n in ends.items())) for name, ends in result.starts.items()]
+    endings = [
+        (name, ", ".join(f"{n} {how}" for how, n in ends.items()) or "none") for name, ends in result.starts.items()
+    ]
     ranges = [(name, f"{low:g} to {high:g}") for name, (low, high) in result.variables.items()]
     verdict = "OK." if result.ok else "\n".join(f"Problem: {problem}" for problem in result.problems)
-    parts = [table([("START", "ENDINGS IN RANDOM PLAY"), *endings]), table([("VARIABLE", "RANGE"), *ranges])]
+    tables = {("START", "ENDINGS IN RANDOM PLAY"): endings, ("VARIABLE", "RANGE"): ranges}
+    parts = [table([heading, *rows]) for heading, rows in tables.items() if rows]
     parts.append("\n".join([*result.notes, f"Screenshots are in {folder}.", verdict]))
     return Answer({"ok": result.ok, **asdict(result)}, "\n\n".join(parts), status=0 if result.ok else 1)

@@ -3,7 +3,7 @@
 import re
 import tomllib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,6 +11,7 @@ from ramcade.consoles.kinds import KINDS, Kind
 from ramcade.errors import RamcadeError, check_format, choose, unknown
 from ramcade.files import read_text
 from ramcade.games.buttons import every_action, parse_buttons
+from ramcade.games.retro import catalogue
 from ramcade.games.schema import FORMAT, Endings, GameFile, Start
 from ramcade.models import Location
 
@@ -32,6 +33,9 @@ class Game:
 
     @classmethod
     def parse(cls, text: str, name: str = "game", folder: Path = LIBRARY) -> "Game":
+        if catalogue.is_retro(name) and not folder.is_dir():  # stored where stable-retro was installed elsewhere
+            with suppress(RamcadeError):
+                folder = catalogue.find(name)
         try:
             data = tomllib.loads(text)
             check_format(name, data.get("format"), FORMAT)
@@ -83,12 +87,19 @@ def library() -> dict[str, Path]:
 
 
 def load_game(name: str) -> Game:
-    """A game of the library, or the game file at a path."""
+    """A game of the library, one of stable-retro's, or the game file at a path."""
+    if catalogue.is_retro(name):
+        from ramcade.games.retro.conversion import game_file  # which compiles, and so needs this module
+
+        folder = catalogue.find(name)
+        return Game.parse(game_file(folder, folder), catalogue.PREFIX + folder.name, folder)
     if name.lower() in library():
         return Game.parse(read_text(library()[name.lower()], "game file"), name.lower())
     path = Path(name).expanduser()
-    if path.suffix.lower() in {".zip", *(kind.suffix for kind in KINDS.values())}:
+    if path.suffix.lower() in {".zip", *(suffix for kind in KINDS.values() for suffix in kind.suffixes)}:
         raise RamcadeError(f"{name} is a ROM, not a game. Name a game or a game file, and pass this one as --rom.")
+    if (path / "data.json").is_file():
+        raise RamcadeError(f"{name} is a stable-retro integration. First run `ramcade convert {name} GAME.toml`.")
     if path.suffix.lower() != ".toml" and not path.is_file():
         raise RamcadeError(unknown("game", name, library()) + " A game file's path or a Gymnasium id also works.")
     return Game.parse(read_text(path, "game file"), name, path.resolve().parent)

@@ -1,11 +1,13 @@
 """Facts about the library, and about any file that ramcade reads."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from ramcade.errors import RamcadeError
 from ramcade.games import roms
 from ramcade.games.game import Game, library, load_game
+from ramcade.games.retro import catalogue, integration
 from ramcade.games.task import Task
 from ramcade.recordings import SUFFIX, Recording
 
@@ -23,19 +25,50 @@ def list_games() -> list[Facts]:
     return [_game(load_game(name)) for name in library()]
 
 
+def list_retro_games() -> list[Facts]:
+    return [
+        {
+            "name": catalogue.PREFIX + name,
+            "console": "nes",
+            "rom_found": roms.look_up("nes", integration.hashes(folder)) is not None,
+            "starts": [state.stem for state in integration.states(folder)] or ["power-on"],
+        }
+        for name, folder in catalogue.integrations().items()
+    ]
+
+
+def games_by_hash() -> dict[str, list[str]]:
+    """The games that fit each ROM: the library's, then stable-retro's if that is installed."""
+    hashes = {name: load_game(name).file.sha1 for name in library()}
+    with suppress(RamcadeError):
+        hashes |= {catalogue.PREFIX + name: integration.hashes(at) for name, at in catalogue.integrations().items()}
+    games: dict[str, list[str]] = {}
+    for name, listed in hashes.items():
+        for sha1 in listed:
+            games.setdefault(sha1, []).append(name)
+    return games
+
+
 def describe(name: str) -> Facts:
-    """Of a ROM, a game, a recording or a run."""
+    """Of a ROM, a game, a recording, a folder of recordings, a policy or a run."""
     path = Path(name).expanduser()
     suffix = path.suffix.lower()
-    if path.is_dir():
+    if (path / "run.json").is_file():
         return _run(path)
+    if name.lower() in library() or catalogue.is_retro(name) or (path / "data.json").is_file():
+        return _game_file(load_game(name))
+    if path.is_dir():
+        return _recordings(path)
     if suffix == SUFFIX:
         return _recording(Recording.load(path))
-    if suffix == ".toml" or not (suffix or path.exists()):
+    if suffix == ".safetensors":
+        return _policy(path)
+    if suffix == ".toml" or (name == path.stem and not path.exists()):
         return _game_file(load_game(name))
+    if not path.exists():
+        raise RamcadeError(f"There is no file or folder {name}. Check the path.")
     facts = roms.describe(path)
-    fitting = [game for game in library() if facts["sha1"] in load_game(game).file.sha1]
-    return {"kind": "rom", **facts, "games": fitting}
+    return {"kind": "rom", **facts, "games": games_by_hash().get(facts["sha1"], [])}
 
 
 def _game(game: Game) -> Facts:
@@ -67,6 +100,31 @@ def _recording(recording: Recording) -> Facts:
     if outcome := recording.outcome:
         facts |= {"episodes": 1, "returns": [outcome.total_reward], **outcome.model_dump(exclude={"total_reward"})}
     return facts
+
+
+def _recordings(folder: Path) -> Facts:
+    paths = [path for path in sorted(folder.iterdir()) if path.suffix.lower() == SUFFIX and path.name[0] != "."]
+    if not paths:
+        raise RamcadeError(f"{folder} holds neither a run nor {SUFFIX} files. Name a file in it, or another folder.")
+    recordings = [Recording.load(path) for path in paths]
+    outcomes = [recording.outcome for recording in recordings if recording.outcome]
+    return {
+        "kind": "recordings",
+        "games": sorted({recording.task.game for recording in recordings}),
+        "made_by": sorted({recording.made_by for recording in recordings}),
+        "episodes": len(recordings),
+        "successes": sum(outcome.success for outcome in outcomes),
+        "steps": sum(outcome.steps for outcome in outcomes),
+        "returns": [outcome.total_reward for outcome in outcomes],
+    }
+
+
+def _policy(path: Path) -> Facts:
+    from ramcade.runs.loading import load
+
+    policy = load(path)
+    weights = sum(array.size for array in policy.weights().values())
+    return {"kind": "policy", **_task(policy.task), "rule": policy.blueprint.rule, "weights": weights}
 
 
 def _run(path: Path) -> Facts:

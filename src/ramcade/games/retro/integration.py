@@ -1,0 +1,104 @@
+"""The files of an integration folder."""
+
+import json
+import re
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+from pydantic import AfterValidator, Field, model_validator
+
+from ramcade.errors import RamcadeError
+from ramcade.files import read_text
+from ramcade.models import Model
+
+TYPE = re.compile(r"(><|<>|>=|<=|[<>=|])([uidn])([1-8])")
+"""Byte order, encoding and width."""
+
+Number = Annotated[float, Field(strict=True)]  # stable-retro takes a number in quotes for 0
+
+
+def _type(text: str) -> str:
+    if not TYPE.fullmatch(text):
+        raise ValueError(f"{text!r} is not a type. Give the order (< > = |), the kind (u i d n) and 1 to 8 bytes.")
+    return text
+
+
+class Part(Model):
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_unknown_keys(cls, data: Any) -> Any:
+        return data  # stable-retro ignores them, and people keep notes in them
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        try:
+            data = json.loads(read_text(path, "integration's file"))
+        except (ValueError, RecursionError) as error:
+            raise RamcadeError(f"{path} is not valid JSON: {error}. Correct it.") from None
+        return cls.parse(data, str(path))
+
+
+class Variable(Part):
+    address: int = Field(strict=True)
+    type: Annotated[str, AfterValidator(_type)]
+    mask: int | None = Field(None, strict=True)
+
+
+class Data(Part):
+    info: dict[str, Variable]
+
+
+class Measure(Part):
+    measurement: str = ""
+    op: str = ""
+    reference: Number = 0
+    reward: Number = 0
+    penalty: Number = 0
+
+
+class Reward(Part):
+    variables: dict[str, Measure] = Field({})
+    time: Measure | None = None
+    script: str | None = None
+
+
+class Done(Part):
+    variables: dict[str, Measure] = Field({})
+    nodes: dict[str, "Done"] = Field({})
+    condition: str = "any"
+    script: str | None = None
+
+
+class Scenario(Part):
+    reward: Reward = Reward()
+    rewards: list[Reward] = Field([])
+    """One for each player."""
+    done: Done = Done()
+    scripts: list[str] = Field([])
+    actions: list[list[list[str]]] = Field([])
+    """Groups of button sets. An action takes one set from each group."""
+
+
+class Metadata(Part):
+    default_state: str | None = None
+    default_player_state: list[str] = Field([])
+
+
+def hashes(folder: Path) -> list[str]:
+    """Of the ROMs that an integration was made for."""
+    if not (path := folder / "rom.sha").is_file():
+        return []
+    found = read_text(path, "list of hashes").lower().split()
+    if stray := [word for word in found if not re.fullmatch("[0-9a-f]{40}", word)]:
+        raise RamcadeError(f"{path} holds {stray[0]!r:.60}. Put one SHA-1 on each line, and nothing else.")
+    return found
+
+
+def states(folder: Path) -> list[Path]:
+    """The default comes first."""
+    paths = [path for path in sorted(folder.glob("*.state")) if not path.name.startswith("._")]
+    metadata = Metadata.read(path) if (path := folder / "metadata.json").is_file() else Metadata()
+    default = next(iter(metadata.default_player_state), metadata.default_state)
+    if default and (default := default.removesuffix(".state")) not in (state.stem for state in paths):
+        raise RamcadeError(f"{path} names the state {default!r}, and there is no {default}.state beside it.")
+    return sorted(paths, key=lambda state: state.stem != default)
