@@ -5,13 +5,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import ramcade
+from ramcade.agents.catalogue import AGENTS
 from ramcade.cli.parsing import GAME_HELP, Answer, add_set, command, settings, table
 
 if TYPE_CHECKING:
     from ramcade.runs.folder import Run
 
 _TRAIN_FLAGS: dict[str, tuple[type, str]] = {
-    "agent": (str, "the learning rule; the default is ppo"),
+    "agent": (str, f"the learning rule, ppo by default: {', '.join(AGENTS)}"),
     "obs": (str, "ram, wram, full, active, named, features or pixels; join several with +"),
     "start": (str, "a start of the game file, several joined with commas, or all"),
     "actions": (str, "an action set of the game file, or button sets joined with commas"),
@@ -22,18 +23,24 @@ _TRAIN_FLAGS: dict[str, tuple[type, str]] = {
     "steps": (int, "stop after this many steps"),
     "minutes": (float, "stop after this long"),
     "seed": (int, "the same seed gives the same weights"),
+    "init": (str, "begin from the weights of this run"),
     "preset": (str, "a named group of settings"),
     "device": (str, "cpu (the default), cuda or mps"),
     "out": (str, "the run's folder; the default is a new one in runs/"),
 }
+_METAVARS = {"init": "RUN", "out": "DIR"}
+_POLICY_HELP = "a run, a policy file, a game that ships with a policy, or your own policy as FILE.py:NAME"
 
 
 def register(commands: Any) -> None:
     parser = command(commands, "train", train)
     parser.add_argument("game", metavar="GAME", help=GAME_HELP)
     for name, (kind, text) in _TRAIN_FLAGS.items():
-        parser.add_argument(f"--{name.replace('_', '-')}", type=kind, help=text)
-    add_set(parser, "learning_rate=0.0003")
+        parser.add_argument(f"--{name.replace('_', '-')}", type=kind, metavar=_METAVARS.get(name), help=text)
+    parser.add_argument(
+        "--demos", nargs="+", action="extend", metavar="PATH", help="recordings to learn from, or folders of them"
+    )
+    add_set(parser, "learning_rate=0.0003, or a Gymnasium env's own, env.is_slippery=false")
 
     parser = command(commands, "resume", resume)
     parser.add_argument("run", metavar="RUN")
@@ -42,12 +49,15 @@ def register(commands: Any) -> None:
     parser.add_argument("--device", help="cpu, cuda or mps")
 
     evaluating, watching = command(commands, "eval", evaluate), command(commands, "watch", watch)
-    evaluating.add_argument("run", metavar="RUN", help="a run, a policy file, or a game that ships with a policy")
+    evaluating.add_argument("run", metavar="RUN", help=_POLICY_HELP)
+    evaluating.add_argument("--trace", action="store_true", help="print every step")
     evaluating.add_argument("--out", metavar="DIR", help="save each episode's recording in this folder")
-    watching.add_argument("run", metavar="RUN_OR_RECORDING")
+    watching.add_argument("run", metavar="RUN_OR_RECORDING", help=f"a recording, {_POLICY_HELP}")
     watching.add_argument("--out", metavar="FILE", help="an .mp4 or .gif; the default is an .mp4 named after the input")
-    for parser, episodes in ((evaluating, "how many to play (30)"), (watching, "show the best of this many (10)")):
-        parser.add_argument("--episodes", type=int, help=episodes)
+    evaluating.add_argument("--episodes", type=int, help="how many to play (30, or 1 with --trace)")
+    watching.add_argument("--episodes", type=int, help="show the best of this many (10)")
+    for parser in (evaluating, watching):
+        parser.add_argument("--game", help=f"what your own policy plays: {GAME_HELP}")
         parser.add_argument("--seed", type=int, help="picks other episodes")
         parser.add_argument("--rule", choices=["greedy", "sampled"], help="how actions are chosen")
         for name in ("start", "rom"):
@@ -57,7 +67,7 @@ def register(commands: Any) -> None:
 
 def train(arguments: Namespace) -> Answer:
     """train an agent"""
-    given = settings(arguments, *_TRAIN_FLAGS)
+    given = settings(arguments, *_TRAIN_FLAGS, "demos")
     if "game" in given:
         raise ramcade.RamcadeError("The game is not a setting. Name it after `train`.")
     return _trained(ramcade.train(arguments.game, **given))
@@ -70,30 +80,35 @@ def resume(arguments: Namespace) -> Answer:
 
 
 def evaluate(arguments: Namespace) -> Answer:
-    """measure how well a run's best policy plays"""
+    """measure how well a run's best policy, or your own, plays"""
     from ramcade.recordings import SUFFIX
 
     if arguments.out and any(Path(arguments.out).glob(f"episode-*{SUFFIX}")):
         raise ramcade.RamcadeError(f"{arguments.out} already holds recordings. Use another --out.")
-    result = ramcade.evaluate(arguments.run, **_choices(arguments))
+    tracing: dict[str, Any] = {"trace": True, "episodes": 1} if arguments.trace else {}
+    result = ramcade.evaluate(arguments.run, **tracing | _choices(arguments))
     summary = result.summary()
     for number, recording in enumerate(result.recordings if arguments.out else (), 1):
         recording.save(Path(arguments.out, f"episode-{number:03}{SUFFIX}"))
-    lines = [repr(result), "Endings: " + ", ".join(f"{count} {name}" for name, count in summary["endings"].items())]
+    lines = [f"Episode {number}\n{trace}\n" for number, trace in enumerate(result.traces, 1)]
+    lines += [repr(result), "Endings: " + ", ".join(f"{count} {name}" for name, count in summary["endings"].items())]
     lines.append(table((start, f"{rate:.0%}") for start, rate in summary.get("success_by_start", {}).items()))
     return Answer(summary, "\n".join(lines).rstrip())
 
 
 def watch(arguments: Namespace) -> Answer:
-    """write a video of a run or a recording"""
-    out = arguments.out or f"{Path(arguments.run).resolve().name.removesuffix('.rec')}.mp4"
+    """write a video of a run, a recording or your own policy"""
+    out = arguments.out or f"{Path(arguments.run).resolve().name.removesuffix('.rec').rpartition('.py:')[2]}.mp4"
     video = ramcade.watch(arguments.run, out, **_choices(arguments))
     data = {"out": str(out), "seconds": video.seconds, "caption": video.caption}
     return Answer(data, f"Wrote {out}, {video.seconds:.0f} s, {video.caption}")
 
 
 def _choices(arguments: Namespace) -> dict[str, Any]:
-    return settings(arguments, "episodes", "seed", "rule", "start", "rom")
+    given = settings(arguments, "game", "episodes", "seed", "rule", "start", "rom")
+    for name in given.keys() & {"policy", "source", "out", "trace"}:
+        raise ramcade.RamcadeError(f"{name} is not a setting. See --help for how to give it.")
+    return given
 
 
 def _trained(run: "Run") -> Answer:

@@ -1,44 +1,24 @@
 """Anyone's Gymnasium env as a ramcade Env."""
 
+import math
 import warnings
 from typing import Any
 
-import gymnasium
 import numpy as np
 from gymnasium import spaces
-from gymnasium.envs.registration import find_highest_version, get_env_id, parse_env_id
 from numpy.typing import NDArray
 
 from ramcade.consoles.base import Bytes, Indices
 from ramcade.envs.base import Arrays, Ending, Env
+from ramcade.envs.opening import Combinations, draw, open_gymnasium
+from ramcade.envs.toys import action_meanings
 from ramcade.errors import RamcadeError, RamcadeWarning
 from ramcade.games.task import Task
 from ramcade.recordings import pack
 
-STEP_LIMIT = 10_000
-"""For an env that has none of its own, so that every episode ends."""
+__all__ = ["GymnasiumEnv", "draw", "open_gymnasium"]
 
-
-def open_gymnasium(task: Task, render_mode: str | None = None) -> gymnasium.Env[Any, Any]:
-    arguments = task.env | ({"render_mode": render_mode} if render_mode else {})
-    try:
-        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
-            env = gymnasium.make(task.game, **{"disable_env_checker": True} | arguments)
-    except gymnasium.error.DeprecatedEnv:
-        namespace, name, _ = parse_env_id(task.game.rpartition(":")[2])
-        successor = get_env_id(namespace, name, find_highest_version(namespace, name))
-        raise RamcadeError(f"Gymnasium has retired {task.game}. Use its successor, {successor}.") from None
-    except (gymnasium.error.Error, ImportError) as error:
-        raise RamcadeError(f"Gymnasium cannot make {task.game}: {error}") from error
-    except (TypeError, ValueError, KeyError, AssertionError) as error:
-        cause = str(error).partition(" was raised from")[0]
-        raise RamcadeError(f"{task.game} refuses the arguments {task.env}: {cause}. Check each env.NAME.") from error
-    if not isinstance(env.action_space, spaces.Discrete):
-        raise RamcadeError(
-            f"{task.game} has continuous or compound actions, {env.action_space}. ramcade's agents choose one action "
-            "from a list: use an env with Discrete actions, or register one that wraps this one."
-        )
-    return env if env.spec and env.spec.max_episode_steps else gymnasium.wrappers.TimeLimit(env, STEP_LIMIT)
+_PLAIN = spaces.Box, spaces.Discrete, spaces.MultiDiscrete, spaces.MultiBinary
 
 
 class GymnasiumEnv(Env):
@@ -47,20 +27,29 @@ class GymnasiumEnv(Env):
     def __init__(self, task: Task, count: int, render_mode: str | None = None) -> None:
         self.envs = [open_gymnasium(task, "rgb_array" if render_mode else None) for _ in range(count)]
         example = self.envs[0]
-        self._space = space = example.observation_space
         assert isinstance(example.action_space, spaces.Discrete)
-        self._first_action = int(example.action_space.start)
+        self._first_action = first = int(example.action_space.start)
+        numbered = [(first + action,) for action in range(example.action_space.n)]
+        self.own_actions = example.combinations if isinstance(example, Combinations) else numbered
+        """The numbers by which the env itself knows each action."""
         self._pass_mark = example.spec.reward_threshold if example.spec else None
         self.frame_rate = example.metadata.get("render_fps", 30)
-        parts = {name: self._plain(part) for name, part in self._split(space).items()}
-        names = [str(self._first_action + action) for action in range(example.action_space.n)]
-        super().__init__(task, count, parts, names, ["reward"], render_mode, as_dict=isinstance(space, spaces.Dict))
+
+        self._as_dict = isinstance(example.observation_space, spaces.Dict)
+        given = self._split(example.observation_space)
+        parts = {name: _plain(space) for name, space in given.items()}
+        self._flattened = {name: space for name, space in given.items() if not _is_array(space)}
         self._dtypes = {name: part.dtype for name, part in parts.items()}
-        self._latest: list[Any] = [None] * count
+        names = action_meanings(example) or [",".join(map(str, action)) for action in self.own_actions]
+        super().__init__(task, count, parts, names, ["reward"], render_mode, self._as_dict)
+        self.own_observations: list[Any] = [None] * count
+        """The latest, as each env gave it."""
         self._infos: list[dict[str, Any]] = [{}] * count
         self._actions: list[list[int]] = [[] for _ in range(count)]
 
     def screen(self, lane: int = 0) -> Bytes:
+        if self.render_mode is None:
+            raise RamcadeError("A Gymnasium env draws only if it is made with render_mode='rgb_array'.")
         return draw(self.envs[lane])
 
     def state(self) -> Arrays:
@@ -72,10 +61,10 @@ class GymnasiumEnv(Env):
         for lane in range(self.num_envs):
             for action in state[f"actions.{lane}"].tolist():
                 self._act(lane, action)
-        for name, part in self._observe(self._lanes).items():
-            if not np.array_equal(part, self._seen[name][:, -1] if self.task.stack > 1 else self._seen[name]):
-                message = f"{self.task.game} does not repeat itself from a seed, so it goes on differently."
-                warnings.warn(message, RamcadeWarning, stacklevel=2)
+        latest = {name: seen[:, -1] if self.task.stack > 1 else seen for name, seen in self._seen.items()}
+        if not all(np.array_equal(part, latest[name]) for name, part in self._observe(self._lanes).items()):
+            message = f"{self.task.game} does not repeat itself from a seed, so it goes on differently."
+            warnings.warn(message, RamcadeWarning, stacklevel=2)
 
     def close_extras(self, **kwargs: Any) -> None:
         super().close_extras()
@@ -84,41 +73,44 @@ class GymnasiumEnv(Env):
 
     def _split(self, value: Any) -> dict[str, Any]:
         """An observation, or its space, in named parts."""
-        return dict(value.items()) if isinstance(self._space, spaces.Dict) else {"observation": value}
-
-    def _plain(self, space: spaces.Space[Any]) -> spaces.Space[Any]:
-        if isinstance(space, spaces.Tuple) and all(isinstance(part, spaces.Discrete) for part in space):
-            discrete: list[Any] = list(space)
-            return spaces.MultiDiscrete([part.n for part in discrete], start=[part.start for part in discrete])
-        if not isinstance(space, spaces.Box | spaces.Discrete | spaces.MultiDiscrete | spaces.MultiBinary):
-            raise RamcadeError(f"Cannot learn from the observation {space}. Wrap the env in FlattenObservation.")
-        return space
+        return dict(value.items()) if self._as_dict else {"observation": value}
 
     def _restart(self, lanes: Indices) -> None:
         for lane in lanes.tolist():
-            self._latest[lane], self._infos[lane] = self.envs[lane].reset(seed=int(self._seeds[lane]))
+            self.own_observations[lane], self._infos[lane] = self.envs[lane].reset(seed=int(self._seeds[lane]))
             self._actions[lane] = []
 
     def _act(self, lane: int, action: int) -> tuple[float, bool, bool]:
         self._actions[lane].append(action)
-        self._latest[lane], reward, terminated, truncated, self._infos[lane] = self.envs[lane].step(action)
+        self.own_observations[lane], reward, terminated, truncated, self._infos[lane] = self.envs[lane].step(action)
+        if not math.isfinite(reward):
+            raise RamcadeError(f"{self.task.game} paid a reward of {reward}, and nothing can be learned from that.")
         return float(reward), terminated, truncated
 
     def _advance(self, actions: Indices) -> tuple[NDArray[np.float64], Indices]:
-        paid, endings = np.zeros((self.num_envs, 1)), np.zeros(self.num_envs, np.int64)
+        paid, endings = [], np.zeros(self.num_envs, np.int64)
         for lane, action in enumerate(actions.tolist()):
-            paid[lane, 0], terminated, truncated = self._act(lane, self._first_action + action)
+            reward, terminated, truncated = self._act(lane, self._first_action + action)
+            paid.append(reward)
             if terminated or truncated:
-                passed = self._pass_mark is not None and self._paid[lane, 0] + paid[lane, 0] >= self._pass_mark
-                if self._infos[lane].get("is_success", passed):
-                    endings[lane] = Ending.SUCCESS if terminated else Ending.SUCCESS_AT_LIMIT
-                else:
-                    endings[lane] = Ending.FAILURE if terminated else Ending.TIME_LIMIT
-        return paid, endings
+                endings[lane] = self._ending(lane, self._paid[lane, 0] + reward, terminated)
+        return np.array(paid)[:, None], endings
+
+    def _ending(self, lane: int, total: float, terminated: bool) -> Ending:
+        """An episode succeeds if the env says so, or else if it earns the return at which the env counts as solved."""
+        success = self._infos[lane].get("is_success", None if self._pass_mark is None else total >= self._pass_mark)
+        if not terminated:
+            return Ending.SUCCESS_AT_LIMIT if success else Ending.TIME_LIMIT
+        return Ending.TERMINATED if success is None else Ending.SUCCESS if success else Ending.FAILURE
 
     def _observe(self, lanes: Indices) -> Arrays:
-        latest = [self._split(self._latest[lane]) for lane in lanes.tolist()]
-        return {name: np.array([parts[name] for parts in latest], dtype) for name, dtype in self._dtypes.items()}
+        latest, parts = [self.own_observations[lane] for lane in lanes.tolist()], {}
+        for name, dtype in self._dtypes.items():
+            values = [observation[name] for observation in latest] if self._as_dict else latest
+            if name in self._flattened:
+                values = [spaces.flatten(self._flattened[name], value) for value in values]
+            parts[name] = np.array(values, dtype)
+        return parts
 
     def _variables(self) -> Arrays:
         return {}
@@ -127,11 +119,18 @@ class GymnasiumEnv(Env):
         return pack(self._actions[lane]), None
 
 
-def draw(env: gymnasium.Env[Any, Any]) -> Bytes:
-    try:
-        picture = env.render()
-    except gymnasium.error.DependencyNotInstalled as error:
-        raise RamcadeError(f"Cannot draw this env: {error}") from error
-    if not isinstance(picture, np.ndarray):
-        raise RamcadeError("This env draws no picture: it has no 'rgb_array' render mode.")
-    return picture
+def _is_array(space: spaces.Space[Any]) -> bool:
+    """Whether the space's values make an array as they are."""
+    if isinstance(space, spaces.Tuple):
+        return all(isinstance(part, spaces.Discrete) for part in space)
+    return isinstance(space, _PLAIN)
+
+
+def _plain(space: Any) -> spaces.Space[Any]:
+    if isinstance(space, _PLAIN):
+        return space
+    if _is_array(space):
+        return spaces.MultiDiscrete([part.n for part in space], start=[part.start for part in space])
+    if not space.is_np_flattenable:
+        raise RamcadeError(f"The observation {space} has no fixed size. Register an env that wraps this one with one.")
+    return spaces.flatten_space(space)

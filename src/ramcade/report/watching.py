@@ -19,18 +19,19 @@ def watch(source: Any, out: PathLike | None = None, *, rom: str | None = None, *
 
     The result shows inline in a notebook. `out` also writes it to an .mp4 or .gif file.
     """
-    suffix, choices = video_suffix(out), {key: value for key, value in choices.items() if value is not None}
-    if isinstance(source, str | os.PathLike) and is_recording(Path(source)):
+    suffix = video_suffix(out)
+    if isinstance(source, str | os.PathLike) and is_recording(Path(source).expanduser()):
         source = Recording.load(source)
     if isinstance(source, Recording):
-        if choices:
-            raise RamcadeError(f"A recording plays as it was made, so {next(iter(choices))!r} cannot apply. Remove it.")
+        if given := [key for key, value in choices.items() if value is not None]:
+            raise RamcadeError(f"A recording plays as it was made, so {given[0]!r} cannot apply. Remove it.")
         recording, caption = source, f"a recording ({source.made_by})"
     else:
         from ramcade.runs.evaluation import evaluate  # a recording alone needs no torch
 
         result = evaluate(source, **{"episodes": EPISODES, "rom": rom} | choices)
-        recording, caption = result.best, f"the best of {len(result.episodes)} episodes"
+        count = len(result.episodes)
+        recording, caption = result.best, f"the best of {count:,} episodes" if count > 1 else "one episode"
     if recording.outcome:
         caption += f": {recording.outcome.ending}, return {recording.outcome.total_reward:,.2f}"
     video = replace(encode(*pictures(recording, rom), suffix), caption=caption)
@@ -41,4 +42,4 @@ def watch(source: Any, out: PathLike | None = None, *, rom: str | None = None, *
 
 
 def is_recording(path: Path) -> bool:
-    return path.suffix.lower() == SUFFIX or (path.is_file() and path.suffix.lower() != ".safetensors")
+    return path.suffix.lower() == SUFFIX or (path.is_file() and path.suffix.lower() not in (".safetensors", ".py"))

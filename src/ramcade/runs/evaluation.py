@@ -6,22 +6,26 @@ from collections import Counter
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass, field
+from pathlib import Path
 from statistics import fmean
-from typing import Any, get_args
+from typing import Any
 
 import numpy as np
+from pydantic import Field
 
-from ramcade.agents.policy import Policy, Rule
+from ramcade.agents.policy import Blueprint, Policy, Rule
 from ramcade.envs.base import Env, Episode
 from ramcade.envs.making import open_env
-from ramcade.envs.single import first_of
-from ramcade.errors import RamcadeError, RamcadeWarning, unknown
+from ramcade.errors import RamcadeError, RamcadeWarning
 from ramcade.files import PathLike
 from ramcade.games.task import EVALUATION_NOISE, Task
+from ramcade.models import Model
 from ramcade.recordings import Recording
 from ramcade.runs.devices import steady_torch
 from ramcade.runs.loading import load
-from ramcade.runs.seeds import EVALUATION, episode_seeds
+from ramcade.runs.own import OwnActor, import_policy, names_own_policy, ready
+from ramcade.runs.seeds import EVALUATION, MAX_EPISODES, episode_seeds
+from ramcade.runs.tracing import Trace, Tracer
 
 LANES = 32
 
@@ -34,6 +38,8 @@ class Evaluation:
     episodes: list[Episode] = field(repr=False)
     rule: str
     """`greedy`, `sampled`, or `own` for a user's policy."""
+    traces: list[Trace] = field(default_factory=list, repr=False)
+    """Each episode's steps, if they were asked for."""
 
     @property
     def returns(self) -> list[float]:
@@ -76,14 +82,21 @@ class Evaluation:
         if len(starts) > 1:
             parts = {start: Evaluation([e for e in self.episodes if e.start == start], self.rule) for start in starts}
             summary["success_by_start"] = {start: part.success_rate for start, part in parts.items()}
-        return summary
+        return summary | ({"trace": [trace.rows() for trace in self.traces]} if self.traces else {})
 
     def __repr__(self) -> str:
+        count, rate = len(self.episodes), f"{100 * self.success_rate:.3g}% success, "
+        judged = all(episode.outcome.ending != "terminated" for episode in self.episodes)
         score = "" if self.mean_score is None else f", mean score {self.mean_score:,.0f}"
-        return (
-            f"{self.success_rate:.0%} success, mean return {self.mean_return:,.2f}{score} "
-            f"({len(self.episodes)} episodes, {self.distinct_episodes} distinct, {self.rule} actions)"
-        )
+        played = "1 episode" if count == 1 else f"{count:,} episodes, {self.distinct_episodes:,} distinct"
+        return f"{rate if judged else ''}mean return {self.mean_return:,.2f}{score} ({played}, {self.rule} actions)"
+
+
+class _Request(Model):
+    episodes: int = Field(ge=1, le=MAX_EPISODES)
+    seed: int = Field(ge=0, lt=2**32)
+    rule: Rule | None
+    threads: int | None = Field(ge=1, le=1024)
 
 
 def evaluate(
@@ -93,47 +106,59 @@ def evaluate(
     game: PathLike | None = None,
     seed: int = 0,
     rule: Rule | None = None,
+    trace: bool = False,
     threads: int | None = None,
     **choices: Any,
 ) -> Evaluation:
-    """Play a Policy, a run, or a user's own policy: a function of one observation, or an object with
-    `select_action(observation)`, whose `reset()`, if it has one, is called before each episode.
+    """Play a Policy, anything that `find_policy` finds, or a user's own policy: a function of one observation, or an
+    object with `select_action(observation)`, whose `reset()`, if it has one, is called before each episode.
 
-    A user's policy needs `game`. The choices are those of `make`, such as `start`.
+    A user's policy needs `game`. The choices are those of `make`, such as `start`. `trace` keeps every step.
     """
-    seeds = episode_seeds(EVALUATION, seed, episodes)
-    if rule not in (None, *get_args(Rule)):
-        raise RamcadeError(unknown("rule", rule, get_args(Rule)))
-    policy = load(policy) if isinstance(policy, str | os.PathLike) else policy
-    given = {key: value for key, value in choices.items() if value is not None}
-    if isinstance(policy, Policy):
-        other = {} if game is None else {"game": game, "source": None, "states": {}}
-        task, label = policy.task.but(**other), rule or policy.blueprint.rule
-        act, lanes = policy_actor(policy, seed, rule), min(episodes, LANES)
-    elif game is None:
-        raise RamcadeError("Say which game your policy plays, as in evaluate(policy, game='mario').")
-    else:  # one episode at a time, since the user's policy may remember things
-        task, label, act, lanes = Task.parse({"game": game}, ""), "own", _own_actor(policy), 1
-    with closing(open_env(noisy(task).but(**given), lanes, threads)) as envs, steady_torch():
-        envs.recorded_by = "agent" if isinstance(policy, Policy) else "script"
-        result = Evaluation(play(envs, act, seeds), label)
-    if episodes > 1 and result.distinct_episodes == 1:
-        message = f"All {episodes} episodes were identical, so they count as one."
+    asked = _Request.parse({"episodes": episodes, "seed": seed, "rule": rule, "threads": threads}, "")
+    policy = find_policy(policy) if isinstance(policy, str | os.PathLike) else ready(policy)
+    trained = isinstance(policy, Policy)
+    if rule and not trained:
+        raise RamcadeError("Your own policy chooses its actions itself. Remove the rule.")
+    lanes = min(asked.episodes, LANES) if trained else 1  # a user's policy may remember things
+    seeds = episode_seeds(EVALUATION, asked.seed, asked.episodes)
+    with closing(open_env(_task(policy, game, choices), lanes, asked.threads)) as envs, steady_torch():
+        if trained:
+            _check_fit(policy, envs)
+        envs.recorded_by = "agent" if trained else "script"
+        act = policy_actor(policy, asked.seed, rule) if trained else OwnActor(policy, envs)
+        tracer = Tracer(envs) if trace else None
+        played = play(envs, act, seeds, tracer)
+    traces = [tracer.traces[each] for each in seeds] if tracer else []
+    result = Evaluation(played, (rule or policy.blueprint.rule) if trained else "own", traces)
+    if len(seeds) > 1 and result.distinct_episodes == 1:
+        message = f"All {len(seeds):,} episodes were identical, so they count as one."
         warnings.warn(message, RamcadeWarning, stacklevel=2)
     return result
+
+
+def find_policy(text: PathLike) -> Any:
+    """The Policy of a run, a policy file or a library game; or, for `file.py:name`, the user's own function or
+    object. The file is run, and a class is instantiated."""
+    name = os.fspath(text)
+    return import_policy(name) if names_own_policy(name) and not Path(name).is_dir() else load(text)
 
 
 def noisy(task: Task) -> Task:
     return task.but(**EVALUATION_NOISE) if task.on_console else task
 
 
-def play(envs: Env, act: Actor, seeds: list[int]) -> list[Episode]:
+def play(envs: Env, act: Actor, seeds: list[int], tracer: Tracer | None = None) -> list[Episode]:
     """One episode for each seed, in order. Waiting for these very episodes does not favour short ones."""
     observation, _ = envs.reset(seed=seeds[: envs.num_envs])
     envs.upcoming_seeds.extend(seeds[envs.num_envs :])
     wanted, played, fresh = set(seeds), {}, np.ones(envs.num_envs, bool)
     while len(played) < len(seeds):
-        observation, _, terminated, truncated, _ = envs.step(act(observation, fresh))
+        actions = act(observation, fresh)
+        result = envs.step(actions)
+        if tracer:
+            tracer.note(observation, actions, result)
+        observation, _, terminated, truncated, _ = result
         fresh = terminated | truncated
         played |= {episode.seed: episode for episode in envs.finished if episode.seed in wanted}
         envs.finished.clear()
@@ -150,14 +175,37 @@ def policy_actor(policy: Policy, seed: int, rule: Rule | None = None) -> Actor:
     return act
 
 
-def _own_actor(policy: Any) -> Actor:
-    choose = getattr(policy, "select_action", policy)
-    if not callable(choose):
-        raise RamcadeError(f"{policy!r:.60} is not a policy. Give a function, or an object with select_action.")
+def _task(policy: Any, game: PathLike | None, choices: dict[str, Any]) -> Task:
+    """The task that a policy was trained on, or the game that is named, changed by the user's choices."""
+    if isinstance(policy, Policy):
+        task = policy.task
+    elif game is None:
+        raise RamcadeError("Say which game your policy plays: --game GAME, or in Python, game='CartPole-v1'.")
+    else:
+        task = Task.parse({"game": game}, "")
+    if game is not None and (other := Task.parse({"game": game}, "")).game != task.game:
+        # What the policy sees and does carries over. Starts, rewards, ROMs and arguments belong to the old game.
+        kept = ("stack", "obs", "actions", "frame_skip", "active", "patience") if other.on_console else ("stack",)
+        task = other.but(**{name: getattr(task, name) for name in kept})
+    dotted = {key.removeprefix("env."): choices.pop(key) for key in list(choices) if key.startswith("env.")}
+    changed = noisy(task).but(
+        **{key: value for key, value in choices.items() if value is not None or key == "patience"}
+    )
+    return changed.but(env=task.env | changed.env | dotted)
 
-    def act(observations: Any, fresh: Any) -> Any:
-        if fresh[0] and hasattr(policy, "reset"):
-            policy.reset()
-        return np.reshape(choose(first_of(observations)), -1)
 
-    return act
+def _check_fit(policy: Policy, envs: Env) -> None:
+    trained, offered = policy.blueprint, Blueprint.fitting(envs, head="uniform")
+    if (trained.inputs, trained.actions) != (offered.inputs, offered.actions):
+        raise RamcadeError(
+            f"This policy was trained with {_outline(trained)}, and here {envs.task.game} has {_outline(offered)}. "
+            "Leave those as they were, or train another policy."
+        )
+
+
+def _outline(blueprint: Blueprint) -> str:
+    parts = (
+        f"{name} {' x '.join(map(str, part.sizes or part.shape))} {'states' if part.sizes else part.dtype}".strip()
+        for name, part in blueprint.inputs.items()
+    )
+    return f"{blueprint.actions} actions and observations of {', '.join(parts)}"

@@ -1,0 +1,74 @@
+"""A policy as an ONNX file, which plays without ramcade or torch."""
+
+import json
+import logging
+import warnings
+from importlib.util import find_spec
+from pathlib import Path
+
+import torch
+from torch import Tensor, nn
+
+from ramcade.agents.policy import Policy
+from ramcade.errors import RamcadeError, missing_extra
+from ramcade.files import PathLike, write_bytes
+from ramcade.runs.loading import load
+
+OPSET = 18
+
+
+class Graph(nn.Module):
+    """From a batch of observations, as the env gives them, to the best action and the score of each."""
+
+    def __init__(self, policy: Policy) -> None:
+        super().__init__()
+        self.policy = policy
+
+    def forward(self, parts: list[Tensor]) -> tuple[Tensor, Tensor]:
+        inputs, encoder = self.policy.blueprint.inputs.values(), self.policy.encoder
+        shrunk = [kind.shrink(part) for kind, part in zip(inputs, parts, strict=True)]
+        scores: Tensor = self.policy.actor(encoder(encoder.scale(shrunk)))
+        return scores.argmax(dim=1), scores
+
+
+def export_onnx(run: PathLike, out: PathLike) -> Path:
+    """Write the best policy of a run, or any other that `load` takes.
+
+    The graph's input is `observation`, or one for each part of a dictionary; its outputs are `action` and `scores`.
+    """
+    if not (find_spec("onnx") and find_spec("onnxscript")):
+        raise missing_extra("onnx", "Exporting to ONNX")
+    policy = load(run)
+    blueprint = policy.blueprint
+    if blueprint.head == "uniform":
+        raise RamcadeError(f"{Path(run)} is the random agent, which has learned nothing to export.")
+    names = [name or "observation" for name in blueprint.inputs]
+    names = [f"observation.{name}" if name in ("action", "scores") else name for name in names]
+    # A batch of one would be taken for a constant size.
+    example = [torch.zeros(2, *part.shape, dtype=getattr(torch, part.dtype)) for part in blueprint.inputs.values()]
+    logger = logging.getLogger("torch.onnx")
+    level = logger.level
+    logger.setLevel(logging.ERROR)  # it lists the operators of packages that we do not use
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            program = torch.onnx.export(
+                Graph(policy).eval(),
+                (example,),
+                input_names=names,
+                output_names=["action", "scores"],
+                dynamic_shapes=([{0: torch.export.Dim("batch")}] * len(example),),
+                opset_version=OPSET,
+                dynamo=True,
+                verbose=False,
+            )
+    finally:
+        logger.setLevel(level)
+    assert program is not None
+    model = program.model_proto
+    for node in model.graph.node:
+        del node.metadata_props[:]  # stack traces, with the paths of this computer
+    task = policy.task.model_dump(mode="json", exclude={"source", "folder", "states", "rom"}, exclude_defaults=True)
+    for key, value in {"rule": blueprint.rule, "task": json.dumps(task)}.items():
+        model.metadata_props.add(key=key, value=value)
+    write_bytes(out, model.SerializeToString())
+    return Path(out)

@@ -1,0 +1,93 @@
+"""A user's own policy: a function of one observation, or an object with `select_action(observation)`."""
+
+import importlib.util
+import inspect
+import sys
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ramcade.envs.adapter import GymnasiumEnv
+from ramcade.envs.base import Env
+from ramcade.envs.single import first_of
+from ramcade.errors import RamcadeError, choose
+
+
+def names_own_policy(text: str) -> bool:
+    """Whether the text is `file.py:name`, or a Python file with the name forgotten."""
+    return text.lower().endswith(".py") or text.rpartition(":")[0].lower().endswith(".py")
+
+
+def import_policy(text: str) -> Any:
+    """Run the file of `file.py:name`, and take the name from it."""
+    file, _, name = (text, "", "") if text.lower().endswith(".py") else text.rpartition(":")
+    path = Path(file).expanduser().resolve()
+    spec = importlib.util.spec_from_file_location(f"_ramcade_policy_{path.stem}", path)
+    if not path.is_file() or spec is None or spec.loader is None:
+        raise RamcadeError(f"There is no Python file {file}. Check the path.")
+    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+    if str(path.parent) not in sys.path:
+        sys.path.append(str(path.parent))  # so that it can import the files beside it
+    with _blamed(file):
+        exec(compile(path.read_bytes(), path, "exec"), vars(module))  # a cached .pyc can miss a quick edit
+    candidates = {key: value for key, value in vars(module).items() if _is_policy(value)}
+    if not name:
+        own = [key for key, value in candidates.items() if getattr(value, "__module__", "") == spec.name]
+        raise RamcadeError(f"Say which policy of {file} to use, as in {file}:{own[-1] if own else 'NAME'}.")
+    return ready(vars(module)[name] if name in vars(module) else choose(f"policy in {file}", name, candidates))
+
+
+def ready(policy: Any) -> Any:
+    """The policy, or an instance if it is a class."""
+    if inspect.isclass(policy):
+        with _blamed(f"{policy.__name__}()"):
+            policy = policy()
+    if not _is_policy(policy):
+        raise RamcadeError(f"{policy!r:.60} is not a policy. Give a function, or an object with select_action.")
+    return policy
+
+
+class OwnActor:
+    """Plays a batch of one. On a Gymnasium env, the policy sees and answers in that env's own terms."""
+
+    def __init__(self, policy: Any, envs: Env) -> None:
+        self._policy, self._envs = policy, envs
+        self._choose = getattr(policy, "select_action", policy)
+        numbered = [(action,) for action in range(len(envs.action_names))]
+        own = envs.own_actions if isinstance(envs, GymnasiumEnv) else numbered
+        self._indices = {action: index for index, action in enumerate(own)}
+
+    def __call__(self, observations: Any, fresh: Any) -> Any:
+        envs, observation = self._envs, first_of(observations)
+        if isinstance(envs, GymnasiumEnv) and envs.task.stack == 1:
+            observation = envs.own_observations[0]
+        with _blamed("Your policy"):
+            if fresh[0] and hasattr(self._policy, "reset"):
+                self._policy.reset()
+            action = self._choose(observation)
+        try:
+            return [self._indices[tuple(np.ravel(action).tolist())]]
+        except (KeyError, TypeError, ValueError):
+            first, *_, last = (",".join(map(str, own)) for own in [*self._indices] * 2)
+            message = f"Your policy returned {action!r:.60}. The actions of {envs.task.game} are {first} to {last}."
+            raise RamcadeError(message) from None
+
+
+def _is_policy(value: Any) -> bool:
+    return callable(getattr(value, "select_action", value))
+
+
+@contextmanager
+def _blamed(who: str) -> Iterator[None]:
+    """Word a failure of the user's code, with the line of it that was running."""
+    try:
+        yield
+    except (Exception, SystemExit) as error:
+        frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename != __file__]
+        theirs = [frame for frame in frames if frame.filename == frames[0].filename]
+        place = f" ({Path(theirs[-1].filename).name}, line {theirs[-1].lineno})" if theirs else ""
+        raise RamcadeError(f"{who} raised {type(error).__name__}: {error}{place}") from error

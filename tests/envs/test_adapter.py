@@ -1,0 +1,193 @@
+import sys
+
+import gymnasium
+import numpy as np
+import pytest
+from gymnasium import spaces
+
+import ramcade
+from ramcade import RamcadeError, RamcadeWarning
+
+
+class Echo(gymnasium.Env):
+    """Observes at random, notes its actions, and ends after three steps."""
+
+    def __init__(self, observations=None, actions=None, reward=1.0, info=None, seeded=True):
+        self.observation_space = observations or spaces.Box(0, 1, (2,))
+        self.action_space = spaces.Discrete(2) if actions is None else actions
+        self.reward, self.info, self.seeded = reward, info or {}, seeded
+
+    def reset(self, *, seed=None, options=None):
+        self.observation_space.seed(seed if self.seeded else None)
+        self.taken = []
+        return self.observation_space.sample(), {}
+
+    def step(self, action):
+        assert action in self.action_space
+        self.taken.append(action)
+        return self.observation_space.sample(), self.reward, len(self.taken) == 3, False, self.info
+
+
+@pytest.fixture
+def echo():
+    def register(**arguments):
+        gymnasium.register("Echo-v0", Echo, kwargs=arguments)
+        return "Echo-v0"
+
+    yield register
+    gymnasium.registry.pop("Echo-v0", None)
+
+
+def ending_of(game, actions, **arguments):
+    env = ramcade.make(game, env=arguments)
+    env.reset(seed=0)
+    *_, terminated, truncated, info = [env.step(action) for action in actions][-1]
+    return info["ending"], terminated, truncated
+
+
+@pytest.mark.parametrize("game", ["CartPole-v1", "FrozenLake-v1", "Blackjack-v1"])
+def test_an_episode_is_the_one_that_gymnasium_gives_for_its_seed(game):
+    ours, theirs = ramcade.make(game), gymnasium.make(game)
+    for seed in range(5):
+        assert np.array_equal(ours.reset(seed=seed)[0], theirs.reset(seed=seed)[0])
+        over = False
+        while not over:
+            mine, expected = ours.step(1), theirs.step(1)
+            assert np.array_equal(mine[0], expected[0]) and mine[1:4] == expected[1:4]
+            over = mine[2] or mine[3]
+
+
+def test_endings_tell_success_failure_and_the_limit_apart():
+    lake = {"is_slippery": False}
+    assert ending_of("FrozenLake-v1", [1, 1, 2, 2, 1, 2], **lake) == ("success", True, False)
+    assert ending_of("FrozenLake-v1", [1, 2], **lake) == ("failure", True, False)
+    assert ending_of("FrozenLake-v1", [0, 0], max_episode_steps=2, **lake) == ("time_limit", False, True)
+    assert ending_of("FrozenLake-v1", [1, 2], max_episode_steps=2, **lake) == ("failure", True, False)
+
+
+def test_an_env_with_no_pass_mark_is_not_said_to_fail():
+    assert ending_of("CliffWalking-v1", [0, *[1] * 11, 2]) == ("terminated", True, False)
+
+
+@pytest.mark.parametrize(("said", "ending"), [(True, "success"), (False, "failure")])
+def test_an_env_may_say_what_success_is(echo, said, ending):
+    assert ending_of(echo(info={"is_success": said}), [0, 0, 0])[0] == ending
+
+
+def test_an_env_with_no_limit_gets_one():
+    assert ramcade.make_vec("CliffWalking-v1").envs[0].spec.max_episode_steps == 10_000
+
+
+@pytest.mark.parametrize(
+    ("game", "arguments", "message"),
+    [
+        ("FrozenLake-v0", {}, "retired FrozenLake-v0. Use its successor, FrozenLake-v1"),
+        ("gymnasium:CliffWalking-v0", {}, "successor, gymnasium:CliffWalking-v1"),
+        ("FrozenLake-v9", {}, "`v1`"),
+        ("frozenlake-v1", {}, "Did you mean: `FrozenLake`"),
+        ("no_such_module:Maze-v0", {}, "needs the module no_such_module"),
+        ("Pendulum-v1", {}, "continuous actions"),
+        ("FrozenLake-v1", {"is_slipery": False}, "Did you mean 'is_slippery'"),
+        ("FrozenLake-v1", {"is_slippery": "no"}, "must be true or false, not 'no'"),
+        ("FrozenLake-v1", {"map_name": "5x5"}, "refuses the arguments.*5x5"),
+        ("FrozenLake-v1", {"max_episode_steps": 0}, "refuses the arguments"),
+        ("FrozenLake-v1", {"render_mode": "human"}, "ramcade watch"),
+    ],
+)
+def test_what_cannot_be_made_is_refused_with_the_cause(game, arguments, message):
+    with pytest.raises(RamcadeError, match=message):
+        ramcade.make(game, env=arguments)
+
+
+def test_a_refused_env_leaves_no_run_behind(cli, tmp_path):
+    result = cli("train", "Pendulum-v1", "--out", "run")
+    assert (result.status, list(tmp_path.iterdir())) == (2, [])
+
+
+def test_actions_that_do_not_count_from_zero_reach_the_env_as_its_own(echo):
+    game = echo(actions=spaces.Discrete(3, start=-1))
+    envs = ramcade.make_vec(game)
+    envs.reset(seed=0)
+    envs.step([0])
+    assert envs.envs[0].unwrapped.taken == [-1]
+    assert ramcade.evaluate(lambda _: -1, 1, game=game).best.actions.tolist() == [-1] * 3
+
+
+@pytest.mark.parametrize(("space", "last"), [(spaces.MultiDiscrete([2, 3]), [1, 2]), (spaces.MultiBinary(2), [1, 1])])
+def test_several_choices_become_one(echo, space, last):
+    game = echo(actions=space)
+    envs = ramcade.make_vec(game)
+    envs.reset(seed=0)
+    index = envs.single_action_space.n - 1
+    envs.step([index])
+    assert envs.envs[0].unwrapped.taken[0].tolist() == last
+    assert ramcade.evaluate(lambda _: last, 1, game=game).best.actions.tolist() == [index] * 3
+
+
+def test_too_many_combinations_are_refused(echo):
+    with pytest.raises(RamcadeError, match="combine in"):
+        ramcade.make(echo(actions=spaces.MultiBinary(60)))
+
+
+@pytest.mark.parametrize(
+    "space",
+    [
+        spaces.Discrete(3, start=5),
+        spaces.MultiBinary(3),
+        spaces.Box(0, 1, (), np.float64),
+        spaces.Tuple([spaces.Discrete(2), spaces.Box(0, 1, (2,))]),
+        spaces.Dict(at=spaces.Discrete(3), inner=spaces.Dict(speed=spaces.Box(0, 1, (2,)))),
+    ],
+    ids=str,
+)
+@pytest.mark.parametrize("stack", [1, 2])
+def test_any_observation_of_fixed_size_can_be_learned_from(echo, space, stack, tmp_path):
+    game = echo(observations=space)
+    env = ramcade.make(game, stack=stack)
+    assert env.reset(seed=0)[0] in env.observation_space
+    run = ramcade.train(game, steps=16, envs=2, horizon=8, stack=stack, out=tmp_path, quiet=True)
+    result = ramcade.evaluate(run, 1, trace=True)
+    assert result.returns == [3]
+    assert str(result.traces[0]).count("observation") == 3
+
+
+def test_an_observation_of_no_fixed_size_is_refused(echo):
+    with pytest.raises(RamcadeError, match="no fixed size"):
+        ramcade.make(echo(observations=spaces.Sequence(spaces.Discrete(2))))
+
+
+def test_a_reward_that_is_no_number_is_refused(echo):
+    with pytest.raises(RamcadeError, match="reward of nan"):
+        ending_of(echo(reward=float("nan")), [0])
+
+
+def test_a_restored_batch_goes_on_as_the_stored_one_does():
+    first, second = (ramcade.make_vec("CartPole-v1", 3, stack=2) for _ in range(2))
+    actions = np.random.default_rng(0).integers(2, size=(80, 3))
+    first.reset(seed=0)
+    for row in actions[:40]:
+        first.step(row)
+    second.load_state(first.state())
+    for row in actions[40:]:
+        np.testing.assert_equal(first.step(row)[:4], second.step(row)[:4])
+
+
+def test_an_env_that_ignores_its_seed_is_noticed_on_restoring(echo):
+    envs = ramcade.make_vec(echo(seeded=False))
+    envs.reset(seed=0)
+    with pytest.warns(RamcadeWarning, match="does not repeat itself"):
+        envs.load_state(envs.state())
+
+
+def test_drawing_without_pygame_gives_the_install_command(monkeypatch):
+    env = ramcade.make("FrozenLake-v1", render_mode="rgb_array")
+    env.reset(seed=0)
+    assert env.render().shape == (256, 256, 3)
+    monkeypatch.setitem(sys.modules, "pygame", None)
+    with pytest.raises(RamcadeError, match=r"pip install '\.\[toys\]'"):
+        env.render()
+
+
+def test_an_env_that_draws_nothing_cannot_be_watched(echo):
+    with pytest.raises(RamcadeError, match="draws no picture"):
+        ramcade.watch(lambda _: 0, game=echo(), episodes=1)

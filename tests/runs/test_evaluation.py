@@ -1,0 +1,197 @@
+import random
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import ramcade
+from ramcade import RamcadeError, RamcadeWarning
+from ramcade.agents.catalogue import AGENTS
+from ramcade.agents.policy import Policy
+from ramcade.runs.evaluation import find_policy
+
+LAKE, POLE = "FrozenLake-v1", "CartPole-v1"
+POLICIES = """
+from dataclasses import dataclass
+
+from beside import RIGHT
+
+def lean(observation):
+    return RIGHT if sum(observation) > 0 else 0
+
+@dataclass
+class Route:
+    step: "int" = 0
+    def reset(self):
+        self.step = 0
+    def select_action(self, observation):
+        self.step += 1
+        return [1, 1, 2, 2, 1, 2][self.step - 1]
+
+class Needy:
+    def __init__(self, size): ...
+    def select_action(self, observation): ...
+
+def broken(observation):
+    return {}[7]
+
+speed = 3
+"""
+
+
+@pytest.fixture(scope="module")
+def firm(tmp_path_factory):
+    return ramcade.train(LAKE, "value-iteration", env={"is_slippery": False}, out=tmp_path_factory.mktemp("firm"))
+
+
+@pytest.fixture
+def mine(tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "path", sys.path.copy())
+    (tmp_path / "beside.py").write_text("RIGHT = 1")
+    (tmp_path / "mine.py").write_text(POLICIES, encoding="utf-8-sig", newline="\r\n")
+    return tmp_path / "mine.py"
+
+
+@pytest.mark.parametrize("slippery", [True, False])
+def test_the_random_agent_reaches_the_goal_once_in_72_episodes(slippery, tmp_path):
+    run = ramcade.train(LAKE, "random", steps=1, env={"is_slippery": slippery}, out=tmp_path)
+    assert ramcade.evaluate(run, 8000).success_rate == pytest.approx(0.0139, abs=0.004)  # three standard errors
+
+
+def test_one_line_balances_the_pole_and_its_mirror_drops_it():
+    short = {"game": POLE, "env": {"max_episode_steps": 100}, "episodes": 300}
+    assert ramcade.evaluate(lambda seen: seen.sum() > 0, **short).mean_return == pytest.approx(98.8, abs=1.1)
+    assert ramcade.evaluate(lambda seen: seen.sum() <= 0, **short).mean_return == pytest.approx(9.0, abs=0.2)
+
+
+def test_a_seed_fixes_the_episodes_however_many_are_played(firm):
+    def lengths(episodes, seed):
+        result = ramcade.evaluate(firm, episodes, seed=seed, env={"is_slippery": True})
+        return [episode.outcome.steps for episode in result.episodes]
+
+    assert lengths(80, 0)[:10] == lengths(10, 0) != lengths(10, 1)
+
+
+def test_identical_episodes_are_flagged(firm):
+    with pytest.warns(RamcadeWarning, match="All 30 episodes were identical"):
+        assert ramcade.evaluate(firm).distinct_episodes == 1
+
+
+def test_a_policy_keeps_the_arguments_that_are_not_changed(cli, firm):
+    assert cli("eval", firm.path, "--set", "env.max_episode_steps=5", "--json").json["endings"] == {"time_limit": 30}
+    assert cli("eval", firm.path, "--game", LAKE, "--json").json["success_rate"] == 1
+    assert cli("eval", firm.path, "--set", "env.is_slippery=true", "--json").json["success_rate"] < 0.5
+
+
+@pytest.mark.parametrize("change", [{"game": POLE}, {"env": {"map_name": "8x8"}}, {"stack": 2}])
+def test_a_policy_is_refused_an_env_that_it_does_not_fit(firm, change):
+    with pytest.raises(RamcadeError, match="trained with 4 actions and observations of 16 states"):
+        ramcade.evaluate(firm, **change)
+
+
+def test_a_policy_is_found_in_a_run_a_file_or_python(firm, mine):
+    assert isinstance(find_policy(firm), Policy)
+    assert isinstance(find_policy(str(firm.path / "policy.safetensors")), Policy)
+    assert find_policy(f"{mine}:lean")([1, 0, 0, 0]) == 1
+    assert find_policy(f"{mine}:Route").select_action(0) == 1
+
+
+def test_a_class_is_instantiated_and_reset_before_each_episode(cli, mine):
+    result = cli("eval", "mine.py:Route", "--game", LAKE, "--set", "env.is_slippery=false", "--episodes", 3, "--json")
+    assert (result.json["returns"], result.json["rule"]) == ([1, 1, 1], "own")
+
+
+def test_an_own_policy_sees_what_gymnasium_gives():
+    seen = []
+    result = ramcade.evaluate(lambda hand: seen.append(hand) or hand[0] < 17, 20, game="Blackjack-v1")
+    assert {type(hand) for hand in seen} == {tuple}
+    assert repr(result).startswith("mean return")
+
+
+def test_an_own_policy_plays_a_console_with_noise_and_its_recordings_replay(tmp_path):
+    rng = random.Random(0)
+    result = ramcade.evaluate(lambda ram: rng.randrange(2), 3, game="cavern", patience=60, trace=True)
+    assert result.distinct_episodes == 3
+    assert (result.best.task.sticky, result.best.made_by) == (0.25, "script")
+    assert "... 2,048 values], action" in str(result.traces[0])
+    video = ramcade.watch(result.best.save(tmp_path / "best.rec"))
+    assert video.seconds == pytest.approx(result.best.length / 60, rel=0.01)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["mine.py:lean"], "--game"),
+        (["mine.py", "--game", POLE], "as in mine.py:broken"),
+        (["mine.py:leen", "--game", POLE], "Did you mean 'lean'"),
+        (["other.py:lean", "--game", POLE], "no Python file other.py"),
+        (["mine.py:speed", "--game", POLE], "3 is not a policy"),
+        (["mine.py:Needy", "--game", POLE], "Needy() raised TypeError"),
+        (["mine.py:broken", "--game", POLE], "KeyError: 7 (mine.py, line 23)"),
+        (["mine.py:Route", "--game", POLE], "returned 2. The actions of CartPole-v1 are 0 to 1"),
+        (["mine.py:lean", "--game", POLE, "--rule", "greedy"], "Remove the rule"),
+        (["mine.py:lean", "--game", POLE, "--episodes", 0], "episodes"),
+        (["mine.py:lean", "--game", POLE, "--set", "threads=many"], "threads"),
+        (["mine.py:lean", "--game", POLE, "--set", "policy=1"], "not a setting"),
+        (["mine.py:lean", "--game", POLE, "--start", "1-1"], "for console games"),
+    ],
+)
+@pytest.mark.parametrize("command", ["eval", "watch"])
+def test_a_mistake_gets_its_cause(cli, mine, command, arguments, message):
+    result = cli(command, *arguments)
+    assert result.status == 2
+    assert message in result.err
+
+
+@pytest.mark.parametrize(("text", "message"), [("def (", "SyntaxError.*line 1"), ("\nraise SystemExit(1)", "line 2")])
+def test_a_file_that_does_not_run_is_reported_with_its_line(mine, text, message):
+    mine.write_text(text)
+    with pytest.raises(RamcadeError, match=message):
+        find_policy(f"{mine}:lean")
+
+
+@pytest.mark.parametrize("action", [None, 0.5, "left", [0, 1], {}, -1])
+def test_an_answer_that_is_no_action_is_refused(action):
+    with pytest.raises(RamcadeError, match="Your policy returned"):
+        ramcade.evaluate(lambda _: action, game=POLE)
+
+
+def test_a_trace_prints_each_step_and_the_lake(cli, firm):
+    out = cli("eval", firm.path, "--trace").out
+    assert out.startswith("Episode 1\n[S] F  F  F\n F  H  F  H\n")
+    assert "step 1: observation 0, action 1 (down), reward 0\n S  F  F  F\n[F] H" in out
+    assert "step 6: observation 14, action 2 (right), reward 1, ending success\n" in out
+    assert " H  F  F [G]\n\n100% success, mean return 1.00 (1 episode, greedy actions)" in out
+
+
+def test_a_trace_agrees_with_its_episode_and_changes_nothing(cli, firm):
+    arguments = "eval", firm.path, "--set", "env.is_slippery=true", "--episodes", 40, "--rule", "sampled", "--json"
+    plain, traced = cli(*arguments).json, cli(*arguments, "--trace", "--out", "kept").json
+    traces = traced.pop("trace")
+    assert plain == traced
+    for steps, path in zip(traces, sorted(Path("kept").iterdir()), strict=True):
+        recording = ramcade.Recording.load(path)
+        env = ramcade.make(LAKE)
+        seen = [env.reset(seed=recording.seed)[0], *(env.step(action)[0] for action in recording.actions)]
+        assert [step["observation"] for step in steps] + [steps[-1]["next_observation"]] == seen
+        assert [step["ending"] for step in steps] == [""] * (len(steps) - 1) + [recording.outcome.ending]
+
+
+def test_runs_and_own_policies_can_be_watched(cli, firm, mine):
+    assert cli("watch", firm.path, "--out", "lake.gif", "--json").json["seconds"] == 7 / 4
+    result = cli("watch", "mine.py:lean", "--game", POLE, "--set", "env.max_episode_steps=24", "--json")
+    assert (result.json["out"], result.json["seconds"]) == ("lean.mp4", 25 / 50)
+    assert all(Path(name).stat().st_size > 1000 for name in ("lake.gif", "lean.mp4"))
+
+
+def test_help_lists_the_agents_without_importing_torch():
+    script = "import sys, ramcade.cli\ntry: ramcade.cli.main(['train', '-h'])\nfinally: print('torch' in sys.modules)"
+    out = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
+    assert ",".join(AGENTS) in "".join(out.split())
+    assert out.endswith("False\n")
+
+
+def test_each_agent_of_the_catalogue_takes_its_switches():
+    for entry in AGENTS.values():
+        assert entry.agent.Settings(**entry.switches).model_dump().items() >= entry.switches.items()
