@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ramcade.consoles.base import Bytes, Console, Indices, Snapshots
-from ramcade.consoles.nes import bus, power, screen, states
-from ramcade.consoles.nes.frames import run_frames
+from ramcade.consoles.nes import bus, fceumm, power, revisions, screen, states
+from ramcade.consoles.nes.frames import CORE, run_frames
 from ramcade.consoles.nes.records import MACHINE, Array
 from ramcade.consoles.nes.rom import Rom, read_rom
 from ramcade.consoles.nes.timing import FRAME_RATES
@@ -96,7 +96,7 @@ class NES(Console):
     def _run(self, pads: Bytes, watch: Indices) -> Bytes:
         trace = np.empty((self.count, pads.shape[1], len(watch)), np.uint8)
         work = (self._machines, self._carts, np.array(pads, order="C"), watch, trace, np.zeros(1, np.int64))
-        prepare(run_frames, work, "the NES core (about half a minute)")
+        prepare(run_frames, work, CORE)
         with self._running:
             helpers = [self._helpers().submit(run_frames, *work) for _ in range(self.threads - 1)]
             try:
@@ -153,8 +153,19 @@ class NES(Console):
     def save(self, index: int = 0) -> bytes:
         return states.save(self._copy(index), self._carts[0], self.sha1)
 
-    def load(self, state: bytes, index: int = 0) -> None:
-        self._raw[self._index(index)] = states.load(state, self._carts[0], self.sha1).view(_RAW)[0]
+    def load(self, state: bytes, index: int = 0, check_revision: bool = True) -> None:
+        """Overwrite one machine with a state from `save`, or from FCEUmm, gzipped or plain.
+
+        FCEUmm's states do not name their ROM, so it is judged from their contents, unless `check_revision` is false.
+        """
+        index = self._index(index)
+        if fceumm.is_state(state):
+            machine = fceumm.load(state, self.rom, self._carts[0])
+            if check_revision:
+                revisions.check(machine, self._carts, self.rom)
+        else:
+            machine = states.load(state, self._carts[0], self.sha1)
+        self._raw[index] = machine.view(_RAW)[0]
 
     def close(self) -> None:
         if self._pool is not None and self._pool_process == os.getpid():

@@ -8,6 +8,8 @@ from ramcade.consoles.nes.sprint import sprint
 from ramcade.consoles.nes.step import step
 from ramcade.jit import entry
 
+CORE = "the NES core (about half a minute)"
+
 
 @outline
 def walk(s: Machine, cart: Cart, scouting: bool) -> int:

@@ -24,7 +24,9 @@ def plug_in(rom: Rom, pal: bool, skip_idle: bool) -> Array:
     cart: Cart = carts[0]
     prg, chr_ = _whole_banks(rom.prg, BANK), _whole_banks(rom.chr, 0x400)
     cart.mapper, cart.pal, cart.skip_idle = rom.mapper, pal, skip_idle
-    cart.bus_conflicts = rom.mapper in (mappers.UXROM, mappers.CNROM, mappers.AXROM) and rom.submapper == 2
+    # Submapper 1 says that a board has no bus conflicts and 2 that it has. Some CNROM games rely on them.
+    submapper = rom.submapper or (2 if rom.mapper == mappers.CNROM else 1)
+    cart.bus_conflicts = rom.mapper in (mappers.UXROM, mappers.CNROM, mappers.AXROM) and submapper == 2
     cart.prg_banks, cart.chr_banks = len(prg) // BANK, len(chr_) // 0x400
     cart.prg[: len(prg)] = prg
     cart.chr[: len(chr_)] = chr_

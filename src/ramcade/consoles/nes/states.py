@@ -31,7 +31,7 @@ def save(machine: Array, cart: Cart, sha1: str) -> bytes:
 def load(state: bytes, cart: Cart, sha1: str) -> Array:
     """An array of the one machine that `state` holds."""
     if not isinstance(state, bytes | bytearray | memoryview) or state[: len(MAGIC)] != MAGIC:
-        raise RamcadeError("This is not a ramcade NES save state. Use the bytes that NES.save() returned.")
+        raise RamcadeError("This is not an NES save state. Use the bytes from NES.save(), or of an FCEUmm .state file.")
     machines = np.zeros(1, MACHINE)
     try:
         stream = zlib.decompressobj()
@@ -47,8 +47,12 @@ def load(state: bytes, cart: Cart, sha1: str) -> Array:
             machines[name][0] = named[name]
         admit(machines[0], cart)
     except (zlib.error, safetensors.SafetensorError, KeyError, ValueError, TypeError) as error:
-        raise RamcadeError(f"The save state is damaged ({error}). Use another copy of it.") from error
+        raise damaged(error) from error
     return machines
+
+
+def damaged(cause: Exception) -> RamcadeError:
+    return RamcadeError(f"The save state is damaged ({cause}). Use another copy of it.")
 
 
 def admit(s: Machine, cart: Cart) -> None:
