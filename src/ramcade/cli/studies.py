@@ -1,7 +1,86 @@
 """The commands that sweep over settings and report on runs."""
 
-from typing import Any
+from argparse import Namespace
+from collections import Counter
+from typing import TYPE_CHECKING, Any
+
+from ramcade.cli.parsing import Answer, add_set, command, settings, table
+from ramcade.errors import RamcadeError
+
+if TYPE_CHECKING:
+    from ramcade.report.page import Report
 
 
 def register(commands: Any) -> None:
-    pass
+    parser = command(commands, "sweep", sweep)
+    parser.add_argument("study", metavar="STUDY.toml", help="settings, in which each list is an axis of the grid")
+    parser.add_argument("--out", metavar="DIR", help="the sweep's folder; the default is runs/STUDY")
+    parser.add_argument("--workers", type=int, metavar="N", help="how many runs at a time; the default is one a core")
+    parser.add_argument("--ray", metavar="ADDRESS", help="train on this Ray cluster: HOST:PORT, or auto")
+    parser.add_argument("--no-report", action="store_true", help="do not write DIR/report.html at the end")
+    add_set(parser, "steps=5000, in every grid")
+
+    parser = command(commands, "report", report)
+    sources = "a run, a folder of runs, a sweep, a policy file, or your own policy as FILE.py:NAME"
+    parser.add_argument("sources", metavar="RUN", nargs="+", help=sources)
+    parser.add_argument("--out", metavar="FILE", default="report.html", help="the page; the default is report.html")
+    parser.add_argument("--title", help="the page's heading")
+    parser.add_argument("--episodes", type=int, help="how many each policy plays (30)")
+    parser.add_argument("--no-clips", action="store_true", help="leave the videos out")
+    parser.add_argument("--game", help="what your own policy plays, if the runs do not say")
+    parser.add_argument("--obs", help="what your own policy sees of a console; the default is ram")
+    add_set(parser, "env.is_slippery=false, for your own policy")
+
+
+def sweep(arguments: Namespace) -> Answer:
+    """train and evaluate every run of a study, and report on them"""
+    from ramcade.runs.sweeps.running import sweep
+
+    given = _settings(arguments, ("study", "out", "workers", "ray", "quiet"))
+    swept = sweep(arguments.study, arguments.out, workers=arguments.workers, ray=arguments.ray, **given)
+    rows, page = swept.rows(), None
+    states = Counter(row["state"] for row in rows)
+    done = [
+        (name, f"{row['steps']:,}", f"{row['success_rate']:.0%}", f"{row['mean_return']:,.2f}")
+        for name, row in zip(swept.index.entries, rows, strict=True)
+        if row["steps"] is not None
+    ]
+    lines = [table([("RUN", "STEPS", "SUCCESS", "MEAN RETURN"), *done]), ""] if done else []
+    lines += [f"Failed: {row['run']}. {row['problem']}" for row in rows if row["state"] == "failed"]
+    lines += [f"Skipped for want of a ROM: {', '.join(swept.skipped_games)}."] if swept.skipped_games else []
+    lines.append(f"Runs in {swept.path}: {', '.join(f'{count} {state}' for state, count in states.items())}.")
+    if done and not arguments.no_report:
+        from ramcade.report.page import write_report
+
+        print("Drawing the report.")
+        page = write_report(swept, out=swept.path / "report.html")
+        lines.append(_written(page))
+    data = {
+        "out": str(swept.path),
+        "runs": rows,
+        "skipped": list(swept.skipped_games),
+        "report": page and str(page.path),
+    }
+    return Answer(data, "\n".join(lines), status=1 if states["failed"] else 0)
+
+
+def report(arguments: Namespace) -> Answer:
+    """write one web page about runs, a sweep or your own policy"""
+    from ramcade.report.page import write_report
+
+    given = _settings(arguments, ("out", "title", "episodes", "clips"), "game", "obs")
+    options = {name: getattr(arguments, name) for name in ("out", "title", "episodes")}
+    page = write_report(*arguments.sources, clips=not arguments.no_clips, **options, **given)
+    data = {"out": str(page.path), "tables": list(map(str, page.tables)), "problems": page.problems}
+    return Answer(data, "\n".join([*page.problems, _written(page)]))
+
+
+def _settings(arguments: Namespace, options: tuple[str, ...], *flags: str) -> dict[str, Any]:
+    given = settings(arguments, *flags)
+    for name in given.keys() & options:
+        raise RamcadeError(f"{name} is not a setting, so --set cannot give it. See --help for the options.")
+    return given
+
+
+def _written(page: "Report") -> str:
+    return f"Wrote {page.path}" + (f", and its tables as CSV in {page.tables[0].parent}." if page.tables else ".")

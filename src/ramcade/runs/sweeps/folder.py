@@ -1,0 +1,105 @@
+"""The Sweep: a folder of runs, and an index that says which cell of which grid each one is."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+from ramcade.errors import RamcadeError, check_format
+from ramcade.files import MIB, PathLike, read_text, write_bytes
+from ramcade.models import Model
+from ramcade.runs.folder import Run
+from ramcade.runs.results import Result
+from ramcade.runs.sweeps.study import Published, Values
+
+FORMAT = 1
+INDEX = "sweep.json"
+
+State = Literal["waiting", "finished", "failed", "skipped"]
+
+
+class Entry(Model):
+    """One run, however many grids ask for it."""
+
+    settings: Values
+    """As the first of them gave them."""
+    state: State = "waiting"
+    problem: str = ""
+    """Why it failed, or was skipped."""
+
+
+class Cell(Model):
+    settings: Values
+    run: str
+
+
+class IndexedGrid(Model):
+    name: str
+    title: str
+    notes: str
+    axes: list[str]
+    published: list[Published]
+    cells: list[Cell]
+
+
+class Index(Model):
+    format: Literal[1] = 1
+    title: str
+    notes: str
+    episodes: int
+    """Of each run's evaluation."""
+    grids: list[IndexedGrid]
+    entries: dict[str, Entry]
+    """By the name of the run's folder."""
+
+
+@dataclass(frozen=True)
+class Sweep:
+    path: Path
+    index: Index
+
+    @classmethod
+    def open(cls, path: PathLike) -> "Sweep":
+        folder = Path(path).expanduser()
+        try:
+            data = json.loads(read_text(folder / INDEX, "sweep's index", 64 * MIB))
+        except (ValueError, RecursionError) as error:
+            raise RamcadeError(f"{folder / INDEX} is not valid JSON: {error}. Run the sweep again.") from None
+        check_format(f"The sweep {folder}", data.get("format") if isinstance(data, dict) else None, FORMAT)
+        return cls(folder, Index.parse(data, str(folder / INDEX)))
+
+    def __fspath__(self) -> str:
+        return str(self.path)
+
+    def __repr__(self) -> str:
+        return f"Sweep({str(self.path)!r})"
+
+    @property
+    def runs(self) -> list[Run]:
+        """Those that have finished."""
+        return [Run.open(self.path / name) for name, entry in self.index.entries.items() if entry.state == "finished"]
+
+    @property
+    def skipped_games(self) -> dict[str, str]:
+        """The games that have no ROM, each with its remedy."""
+        return {str(e.settings["game"]): e.problem for e in self.index.entries.values() if e.state == "skipped"}
+
+    def rows(self) -> list[dict[str, Any]]:
+        """For each run: its folder, settings and state, and how it did in evaluation."""
+        rows = []
+        for name, entry in self.index.entries.items():
+            result = self.result(name)
+            figures = {key: result and getattr(result, key) for key in ("steps", "mean_return", "success_rate")}
+            rows.append({"run": str(self.path / name), **entry.model_dump(), **figures})
+        return rows
+
+    def result(self, name: str) -> Result | None:
+        finished = self.index.entries[name].state == "finished"
+        return Result.kept(Run.open(self.path / name), self.index.episodes) if finished else None
+
+    def mark(self, name: str, state: State, problem: str = "") -> None:
+        self.index.entries[name] = self.index.entries[name].but(state=state, problem=problem)
+        self.save()
+
+    def save(self) -> None:
+        write_bytes(self.path / INDEX, self.index.model_dump_json(indent=1).encode())

@@ -1,0 +1,78 @@
+"""A Job is all that decides what a run learns. Two with the same identity are one run."""
+
+import hashlib
+import json
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from ramcade.agents.catalogue import AGENTS
+from ramcade.agents.policy import Policy
+from ramcade.envs.starts import MAX_STATE, state_file
+from ramcade.errors import choose
+from ramcade.files import read_bytes, read_text, write_bytes
+from ramcade.games.task import Task
+from ramcade.recordings import Recording
+from ramcade.runs.folder import PLAN, Plan, Run
+from ramcade.runs.materials import adopt
+from ramcade.runs.storage import CHECKPOINTS
+from ramcade.runs.trainer import Trainer
+
+ORIGIN = "init.sha256"
+"""In the folder of a run that began from another's weights."""
+
+
+@dataclass(frozen=True)
+class Job:
+    plan: Plan
+    demos: list[Recording] = field(default_factory=list)
+    init: Policy | None = None
+    origin: str = ""
+    """The digest of the weights that it begins from."""
+
+    @classmethod
+    def planned(cls, plan: Plan, demos: list[Recording], init: Policy | None) -> "Job":
+        origin = _digest(b"".join(array.tobytes() for array in init.weights().values())) if init else ""
+        return cls(plan, demos, init, origin)
+
+    @classmethod
+    def of(cls, run: Run) -> "Job":
+        origin = read_text(run.path / ORIGIN, "digest") if (run.path / ORIGIN).exists() else ""
+        return cls(run.plan, run.demos(), None, origin)
+
+    @property
+    def identity(self) -> str:
+        """It does not depend on how the settings were spelt, or on which release stored them."""
+        plan = self.plan
+        settings = choose("agent", plan.agent, AGENTS).agent.Settings.parse(plan.settings, "settings")
+        facts = [plan.agent, plan.run.model_dump(exclude={"tensorboard"}), settings.model_dump(mode="json")]
+        demos = [[demo.task.start, demo.seed, demo.inputs] for demo in self.demos]
+        return _digest([*facts, task_identity(plan.task), demos, self.origin])
+
+    def lay_out(self, folder: Path) -> None:
+        """Make `folder` a run that `resume` can take from its first step, unless it is one already."""
+        if not (folder / PLAN).exists():
+            if self.origin:
+                write_bytes(folder / ORIGIN, self.origin.encode())
+            Run.create(folder, self.plan, self.demos)
+        if self.init and not any((folder / name).exists() for name in CHECKPOINTS):
+            with ExitStack() as cleanup:
+                trainer = Trainer(self.plan, self.demos, cleanup)
+                adopt(trainer.agent, self.init)
+                trainer.save(Run.open(folder))
+
+
+def task_identity(task: Task) -> str:
+    """A game file counts by its rules, and not by its place or its comments."""
+    facts = task.model_dump(mode="json", exclude={"source", "folder", "states"})
+    if task.on_console:
+        game, idle = task.load_game(), {"presets", "title", "verified"}
+        facts["game"] = game.file.model_dump(mode="json", exclude_defaults=True, exclude=idle)
+        states = filter(None, (state_file(task, game, name) for name in task.start))
+        facts["states"] = [_digest(read_bytes(state, "save state", MAX_STATE)) for state in states]
+    return _digest(facts)
+
+
+def _digest(facts: Any) -> str:
+    return hashlib.sha256(facts if isinstance(facts, bytes) else json.dumps(facts, sort_keys=True).encode()).hexdigest()

@@ -1,0 +1,125 @@
+"""From a study to the runs that it needs, and which of them its folder already holds."""
+
+import re
+from contextlib import suppress
+from dataclasses import replace
+from functools import cache
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from ramcade.errors import RamcadeError
+from ramcade.games.game import library
+from ramcade.games.roms import find_rom
+from ramcade.games.task import MOMENT, Task
+from ramcade.runs.folder import PLAN, Run
+from ramcade.runs.loading import load
+from ramcade.runs.materials import read_demos
+from ramcade.runs.planning import make_plan, try_out
+from ramcade.runs.results import Result
+from ramcade.runs.sweeps.folder import Cell, Entry, Index, IndexedGrid, State
+from ramcade.runs.sweeps.job import Job
+from ramcade.runs.sweeps.study import Grid, Study
+
+PATH_SETTINGS = ("game", "rom", "active", "demos", "init")
+NAME_LENGTH = 80
+
+Attempt = Job | RamcadeError
+
+
+def plan_grid(grid: Grid) -> list[Attempt]:
+    """A job for each cell, or what is wrong with it. A grid in which every cell is wrong is refused."""
+    attempts: list[Attempt] = []
+    load_once = cache(load)
+    for cell in grid.cells():
+        given = {"threads": 1} | {key: _located(key, value, grid.file.parent) for key, value in cell.items()}
+        game, agent, preset, init = (str(given.pop(key, "")) for key in ("game", "agent", "preset", "init"))
+        try:
+            demos = read_demos(given.pop("demos", None) or None)
+            plan = make_plan(game, agent or None, preset or None, given | {"demos": demos, "init": init})
+            attempts.append(Job.planned(plan, demos, load_once(init) if init else None))
+        except RamcadeError as error:
+            attempts.append(error)
+    if all(isinstance(attempt, RamcadeError) for attempt in attempts):
+        raise RamcadeError(f"{grid.where}: {attempts[0]}")
+    return attempts
+
+
+class Planner:
+    """Gives each distinct run one folder: the one that it has already, if any."""
+
+    def __init__(self, folder: Path, study: Study) -> None:
+        self.folder, self.study = folder, study
+        self.jobs: dict[str, Job] = {}
+        """The runs that have yet to finish, by name."""
+        self._entries: dict[str, Entry] = {}
+        self._names: dict[str, str] = {}
+        self._tried: dict[str, Task] = {}
+        for path in sorted(folder.glob(f"*/{PLAN}")):
+            with suppress(RamcadeError):  # a damaged run is left as it is, and done again beside it
+                self._names.setdefault(Job.of(Run.open(path.parent)).identity, path.parent.name)
+
+    def index(self, attempts: list[list[Attempt]]) -> Index:
+        study, grids = self.study, []
+        for grid, planned in zip(study.grids, attempts, strict=True):
+            pairs = zip(grid.cells(), planned, strict=True)
+            cells = [Cell(settings=cell, run=self._place(grid, cell, attempt)) for cell, attempt in pairs]
+            texts = {"name": grid.name, "title": grid.title, "notes": grid.notes}
+            grids.append(IndexedGrid(**texts, axes=grid.axes, published=grid.published, cells=cells))
+        return Index(title=study.title, notes=study.notes, episodes=study.episodes, grids=grids, entries=self._entries)
+
+    def _place(self, grid: Grid, cell: dict[str, Any], job: Attempt) -> str:
+        if isinstance(job, RamcadeError):
+            return self._without_run(grid, cell, "failed", job)
+        try:
+            if job.plan.task.on_console and job.plan.task.rom is None:
+                find_rom(job.plan.task.load_game(), None, any_rom=True)
+        except RamcadeError as error:
+            return self._without_run(grid, cell, "skipped", error)
+        try:
+            if (key := job.identity) not in self._names:  # a stored plan may list the bytes that trying out finds
+                key = (job := self._try_out(job)).identity
+        except RamcadeError as error:
+            return self._without_run(grid, cell, "failed", error)
+        name = self._names[key] = self._names.get(key) or self._new_name(grid, {"agent": job.plan.agent} | cell)
+        if name not in self._entries:
+            folder = self.folder / name
+            finished = (folder / PLAN).exists() and Result.kept(Run.open(folder), self.study.episodes)
+            self._entries[name] = Entry(settings=cell, state="finished" if finished else "waiting")
+            if not finished:
+                self.jobs[name] = job
+        return name
+
+    def _try_out(self, job: Job) -> Job:
+        """Once for each task, and here: workers then find the emulator compiled."""
+        plan = job.plan
+        if (key := plan.task.model_dump_json()) not in self._tried:
+            self._tried[key] = try_out(plan.but(run=plan.run.but(threads=None))).task
+        return replace(job, plan=plan.but(task=self._tried[key]))
+
+    def _without_run(self, grid: Grid, cell: dict[str, Any], state: State, error: RamcadeError) -> str:
+        name = self._new_name(grid, cell)
+        self._entries[name] = Entry(settings=cell, state=state, problem=str(error))
+        return name
+
+    def _new_name(self, grid: Grid, cell: dict[str, Any]) -> str:
+        words = [Path(str(cell["game"])).name.removesuffix(".toml"), cell.get("agent", "")]
+        axes = sorted((key for key in grid.axes if key not in ("game", "agent")), key=lambda key: key == "seed")
+        words += [f"{key}-{cell[key]}" for key in axes]
+        stem = re.sub(r"[^a-z0-9_.]+", "-", "-".join(map(str, words)).lower())[:NAME_LENGTH].strip("-.") or "run"
+        names = (stem if number == 1 else f"{stem}-{number}" for number in count(1))
+        return next(name for name in names if name not in self._entries and not (self.folder / name).exists())
+
+
+def _located(key: str, value: Any, folder: Path) -> Any:
+    """A path in a study file starts from that file's folder, if it leads anywhere from there."""
+    if isinstance(value, list):
+        return [_located(key, each, folder) for each in value]
+    if key == "start" and isinstance(value, str) and (moment := MOMENT.fullmatch(value)):
+        return _located("demos", moment["path"], folder) + value[moment.end("path") :]
+    if key not in PATH_SETTINGS or not isinstance(value, str) or not value or (key == "game" and value in library()):
+        return value
+    path = folder / Path(value).expanduser()
+    with suppress(OSError, ValueError):  # it is no path at all
+        return str(path.resolve(strict=True))
+    return value

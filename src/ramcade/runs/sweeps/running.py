@@ -1,0 +1,128 @@
+"""`sweep`: each run of a study that its folder lacks, on as many workers as there are cores."""
+
+import os
+import sys
+from collections import Counter, deque
+from collections.abc import Callable
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+from ramcade.errors import RamcadeError
+from ramcade.files import PathLike
+from ramcade.runs.folder import PLAN, locked
+from ramcade.runs.sweeps.cluster import RayWorker, connected
+from ramcade.runs.sweeps.folder import INDEX, Sweep
+from ramcade.runs.sweeps.job import Job
+from ramcade.runs.sweeps.planning import Planner, plan_grid
+from ramcade.runs.sweeps.study import read_study
+from ramcade.runs.sweeps.worker import LocalWorker, Worker
+
+MAX_WORKERS = 1024
+
+Say = Callable[[str], None]
+
+
+def sweep(
+    study: PathLike,
+    out: PathLike | None = None,
+    *,
+    workers: int | None = None,
+    ray: str | None = None,
+    quiet: bool = False,
+    **settings: Any,
+) -> Sweep:
+    """Train and evaluate every run of a study file, in the folder `out`. Called again, it does only what is left.
+
+    `ray` is a cluster's address. The settings take the place of the file's in every grid.
+    """
+    if workers is not None and not 1 <= workers <= MAX_WORKERS:
+        raise RamcadeError(f"The number of workers must be from 1 to {MAX_WORKERS:,}, not {workers}.")
+    wanted = read_study(study, settings)
+    attempts = [plan_grid(grid) for grid in wanted.grids]
+    folder = Path("runs", Path(study).stem) if out is None else Path(out).expanduser()
+    if (folder / PLAN).exists():
+        raise RamcadeError(f"{folder} holds a run, and a sweep needs a folder of runs. Use another --out.")
+    if (folder / INDEX).exists():
+        _check_ours(folder)
+
+    def say(text: str) -> None:
+        if not quiet:
+            print(text, file=sys.stderr, flush=True)
+
+    with ExitStack() as cleanup:
+        cores = _local_cores() if ray is None else cleanup.enter_context(connected(ray))
+        cleanup.enter_context(locked(folder))
+        planner = Planner(folder, wanted)
+        swept = Sweep(folder, planner.index(attempts))
+        swept.save()
+        threads = max((job.plan.run.threads or 1 for job in planner.jobs.values()), default=1)
+        count = min(workers or max(1, cores // threads), len(planner.jobs))
+        _announce(swept, count, say)
+        team: list[Worker] = [LocalWorker() if ray is None else RayWorker(say) for _ in range(count)]
+        _work(swept, planner.jobs, team, say)
+    return swept
+
+
+def _check_ours(folder: Path) -> None:
+    try:
+        Sweep.open(folder)
+    except RamcadeError as error:
+        raise RamcadeError(f"{error} The sweep would overwrite that file: delete it, or use another --out.") from None
+
+
+def _local_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _announce(swept: Sweep, workers: int, say: Say) -> None:
+    entries = swept.index.entries
+    states = Counter(entry.state for entry in entries.values())
+    for game, problem in swept.skipped_games.items():
+        say(f"Skipping {game}. {problem}")
+    for name in (name for name, entry in entries.items() if entry.state == "failed"):
+        say(f"{name} cannot run. {entries[name].problem}")
+    at_once = f", {workers} at a time" if workers else ""
+    say(f"Sweeping in {swept.path}: {states['finished']} finished before, {states['waiting']} to do{at_once}.")
+
+
+def _work(swept: Sweep, jobs: dict[str, Job], team: list[Worker], say: Say) -> None:
+    # Seed by seed, so that a sweep which is cut short has something of every cell.
+    waiting = deque(sorted(jobs, key=lambda name: jobs[name].plan.run.seed))
+    idle, ended = list(team), 0
+    busy: dict[Future[str], tuple[Worker, str]] = {}
+    with ExitStack() as cleanup:
+        for worker in team:
+            cleanup.callback(worker.close)
+        threads = cleanup.enter_context(ThreadPoolExecutor(len(team) or 1))
+        for worker in team:
+            cleanup.callback(worker.stop)
+        try:
+            while waiting or busy:
+                while waiting and idle:
+                    worker, name = idle.pop(), waiting.popleft()
+                    future = threads.submit(_finish, worker, swept.path / name, jobs[name], swept.index.episodes)
+                    busy[future] = worker, name
+                for future in wait(busy, 1, FIRST_COMPLETED).done:  # on Windows, Ctrl-C cannot end an endless wait
+                    worker, name = busy.pop(future)
+                    idle.append(worker)
+                    swept.mark(name, "failed" if future.result() else "finished", future.result())
+                    say(f"[{(ended := ended + 1)}/{len(jobs)}] {name} {_outcome(swept, name)}")
+        except KeyboardInterrupt:
+            say("Saving the runs under way. The same command goes on from here.")
+            raise
+
+
+def _finish(worker: Worker, folder: Path, job: Job, episodes: int) -> str:
+    try:
+        job.lay_out(folder)
+        return worker.finish(folder, episodes)
+    except RamcadeError as error:
+        return str(error)
+
+
+def _outcome(swept: Sweep, name: str) -> str:
+    if result := swept.result(name):
+        return f"took {result.steps:,} steps: {result.success_rate:.0%} success, mean return {result.mean_return:,.2f}"
+    return f"failed. {swept.index.entries[name].problem}"

@@ -1,0 +1,129 @@
+import _thread
+import subprocess
+import sys
+import threading
+import time
+
+import numpy as np
+import pytest
+from filelock import FileLock
+
+import ramcade
+from ramcade.runs.folder import Run, locked
+from ramcade.runs.sweeps.folder import Sweep
+from ramcade.runs.sweeps.running import sweep
+from tests.runs.sweeps.moods import MOODY
+
+pytestmark = pytest.mark.filterwarnings("ignore::ramcade.RamcadeWarning")
+
+QUICK = {"agent": "q-learning", "envs": 1, "steps": 640}
+HEAD = f'game = "{MOODY}"\nagent = "q-learning"\nenvs = 1\nsteps = 640\n'
+
+
+def wait_for(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+def same_weights(a, b):
+    a, b = ramcade.load(a).weights(), ramcade.load(b).weights()
+    return all(np.array_equal(a[name], b[name]) for name in a)
+
+
+def test_a_sweep_does_each_run_once_and_goes_on_past_failures(cli, tmp_path):
+    teacher = ramcade.train(MOODY, out="teacher", quiet=True, **QUICK | {"seed": 5})
+    (tmp_path / "absent.toml").write_text(f'title = "Absent"\nsha1 = ["{"0" * 40}"]')
+    grids = """
+        [grids.moods]
+        env.mood = ["raises", "dies", "talks"]
+        [grids.seeds]
+        seed = [0, 1]
+        [grids.again]
+        discount = [0.99, 7]
+        init = ["", "teacher"]
+        [grids.absent]
+        game = "absent.toml"
+        agent = "ppo"
+    """
+    (tmp_path / "study.toml").write_text(HEAD + grids)
+    result = cli("sweep", "study.toml", "--out", "out", "--workers", 1, "--json")
+    raises, dies, talks, first, second, taught, wrong, _, absent = rows = result.json["runs"]
+    assert result.status == 1
+    assert "ZeroDivisionError: the env's own bug" in raises["problem"]
+    assert "Traceback" in (tmp_path / raises["run"] / "sweep.log").read_text()
+    assert "status 7" in dies["problem"]
+    assert (wrong["state"], "discount" in wrong["problem"]) == ("failed", True)
+    assert (absent["state"], result.json["skipped"]) == ("skipped", ["absent.toml"])
+    assert "Skipping absent.toml. No ROM was found for Absent" in result.err
+    assert [row["mean_return"] for row in (talks, first, second, taught)] == [5, 5, 5, 5]
+
+    swept = Sweep.open("out")
+    assert swept.index.grids[2].cells[0].run == swept.index.grids[1].cells[0].run
+    assert len(swept.result(swept.index.grids[1].cells[0].run).episodes) == 30
+    assert same_weights(second["run"], ramcade.train(MOODY, out="alone", seed=1, quiet=True, **QUICK))
+    assert same_weights(taught["run"], ramcade.train(MOODY, out="pupil", init=teacher, quiet=True, **QUICK))
+    page = (tmp_path / result.json["report"]).read_text()
+    assert "Skipped for want of a ROM: absent.toml" in page and "ZeroDivisionError" in page
+
+    (tmp_path / "study.toml").write_text(HEAD + grids.replace('"raises", "dies", ', "").replace(", 7", ""))
+    (tmp_path / "out").rename("moved")
+    before = {path: path.stat().st_mtime_ns for path in tmp_path.glob("moved/*/*")}
+    again = cli("sweep", "study.toml", "--out", "moved", "--no-report")
+    assert (again.status, "4 finished before, 0 to do" in again.err) == (0, True)
+    assert {path: path.stat().st_mtime_ns for path in tmp_path.glob("moved/*/*")} == before
+    assert len(rows) == 9
+
+
+def test_a_sweep_that_is_interrupted_and_then_killed_ends_as_an_unbroken_one(tmp_path, monkeypatch):
+    """The killed one is a script with no main guard."""
+    (brake := tmp_path / "brake").touch()
+    study, out = tmp_path / "study.toml", tmp_path / "out"
+    study.write_text(f"{HEAD.replace('640', '6400')}env.brake = '{brake}'")
+
+    def steps():
+        return max((Run.open(plan.parent).steps for plan in out.glob("*/run.json")), default=0)
+
+    threading.Thread(target=lambda: (wait_for(steps), _thread.interrupt_main()), daemon=True).start()
+    with pytest.raises(KeyboardInterrupt):
+        sweep(study, out, quiet=True)
+    (folder,) = (plan.parent for plan in out.glob("*/run.json"))
+    first_leg = Run.open(folder).metrics()
+    assert 0 < steps() < 6400
+
+    script = f"import sys; sys.path[:] = {sys.path!r}\nimport ramcade\nramcade.sweep({str(study)!r}, {str(out)!r})"
+    (tmp_path / "script.py").write_text(script)
+    with subprocess.Popen([sys.executable, tmp_path / "script.py"]) as process:
+        try:
+            wait_for(lambda: steps() > first_leg[-1]["steps"] or process.poll() is not None)
+        finally:
+            process.kill()
+    with FileLock(folder / ".lock", timeout=60):  # the orphaned worker saves, and lets go
+        second_leg = Run.open(folder).metrics()
+    assert first_leg[-1]["steps"] < steps() < 6400
+
+    brake.unlink()
+    (run,) = sweep(study, out, quiet=True).runs
+    assert run.metrics()[: len(second_leg)] == second_leg and second_leg[: len(first_leg)] == first_leg
+    assert same_weights(run, ramcade.train(MOODY, out=tmp_path / "alone", quiet=True, **QUICK | {"steps": 6400}))
+
+
+def test_a_folder_or_an_option_that_will_not_do_is_refused(cli, tmp_path):
+    (tmp_path / "study.toml").write_text(HEAD)
+    for name in ("run", "sweep"):
+        (tmp_path / name).mkdir()
+        (tmp_path / name / f"{name}.json").write_text("mine")
+    with locked(tmp_path / "busy"):
+        for arguments, complaint in [
+            (["--out", "run"], "holds a run"),
+            (["--out", "sweep"], "would overwrite"),
+            (["--out", "busy"], "Another process"),
+            (["--out", "study.toml"], "Cannot write"),
+            (["--workers", 0], "number of workers"),
+            (["--set", "out=x"], "not a setting"),
+            (["--ray", "nowhere"], "neither HOST:PORT nor auto"),
+        ]:
+            result = cli("sweep", "study.toml", *arguments)
+            assert (result.status, complaint in result.err) == (2, True), result.err
+    assert (tmp_path / "sweep" / "sweep.json").read_text() == "mine"

@@ -1,0 +1,92 @@
+from collections import Counter
+from pathlib import Path
+
+import pytest
+
+from ramcade import RamcadeError
+from ramcade.runs.sweeps.job import Job
+from ramcade.runs.sweeps.planning import plan_grid
+from ramcade.runs.sweeps.study import read_study
+
+STUDIES = Path(__file__).parents[3] / "studies"
+
+
+def study(folder, text, name="study.toml", **overrides):
+    (folder / name).write_bytes(text.encode())
+    return read_study(folder / name, overrides)
+
+
+def test_each_list_is_an_axis(tmp_path):
+    text = 'game = "FrozenLake-v1"\nseed = [0, 1]\nenv.is_slippery = [true, false]\nhidden = [[8, 8]]'
+    (grid,) = study(tmp_path, text).grids
+    assert grid.axes == ["seed", "env.is_slippery"]
+    assert [(c["seed"], c["env.is_slippery"]) for c in grid.cells()] == [(0, True), (0, False), (1, True), (1, False)]
+    plan = plan_grid(grid)[1].plan
+    assert (plan.settings["hidden"], plan.task.env, plan.run.threads) == ([8, 8], {"is_slippery": False}, 1)
+
+
+def test_a_grid_overrides_the_top_and_the_caller_overrides_both(tmp_path):
+    text = 'game = "cavern"\nsteps = 1\nseed = 1\n[grids.a]\nseed = [2, 3]\nsteps = 2\n[grids.b]\nframe-skip = 4'
+    a, b = study(tmp_path, text, steps=9).grids
+    assert a.choices == {"game": ["cavern"], "steps": [9], "seed": [2, 3]}
+    assert b.choices == {"game": ["cavern"], "steps": [9], "seed": [1], "frame_skip": [4]}
+
+
+def test_a_file_saved_on_windows_reads_the_same(tmp_path):
+    text = 'game = "cavern"\nnotes = """a\nb"""\nseed = [0, 1]\n'
+    assert study(tmp_path, "\ufeff" + text.replace("\n", "\r\n")) == study(tmp_path, text)
+
+
+def test_files_that_include_each_other_are_each_read_once(tmp_path):
+    (tmp_path / "b.toml").write_text('include = ["a.toml"]\nevaluation_episodes = 50\n[grids.b]\ngame = "mario"')
+    read = study(tmp_path, 'include = ["b.toml", "b.toml"]\n[grids.a]\ngame = "cavern"', "a.toml")
+    assert ([grid.name for grid in read.grids], read.episodes) == (["b", "a"], 50)
+
+
+@pytest.mark.parametrize(
+    ("text", "complaint"),
+    [
+        ("", "names no game"),
+        ("seed = [0, 1", "not valid TOML"),
+        ("format = 2", "Upgrade"),
+        ('game = "cavern"\nseed = []', "seed lists 0 values"),
+        ('game = "cavern"\nseed = [1, 2, 1]', "seed lists 1 twice"),
+        ('game = "cavern"\nhidden = [64, 32]', r"\[\[64, 32\]\] for one"),
+        ('game = "cavern"\nframe_skip = 4\nframe-skip = 6', "frame_skip is given twice"),
+        ('[grid.a]\ngame = "cavern"', r"\[grids.NAME\]"),
+        ('game = "cavern"\nstart = 2020-01-01', "start"),
+        ('game = "cavern"\npublished = [{ at = { skip = 4 }, mean = 1 }]', "'skip', which the grid does not set"),
+        ('include = ["gone.toml"]', "Cannot read the study file"),
+        ('include = ["study.toml"]\nsteps = 5', "would not reach the included files"),
+        ('include = ["study.toml"]', "has no grid"),
+        (f'game = "cavern"\nseed = {list(range(999))}\nsteps = {list(range(999))}', "998,001 runs"),
+        ('game = "cavern"\nseeds = [0, 1]', "grid 'study'.*Did you mean 'seed'"),
+        ('game = "maro"', "Did you mean 'mario'"),
+    ],
+    ids=lambda value: value[-24:],
+)
+def test_a_mistake_is_named(tmp_path, text, complaint):
+    with pytest.raises(RamcadeError, match=complaint):
+        plan_grid(study(tmp_path, text).grids[0])
+
+
+def test_identity_follows_the_rules_of_a_game_and_not_their_spelling(tmp_path):
+    rules = '[variables]\nx = "u8(1)"\n[rewards.default]\nx = { gain = "x", weight = 1 }\n'
+    for name, text in {"a": rules, "b": f"# a comment\n{rules}", "c": rules.replace("= 1", "= 2")}.items():
+        (tmp_path / f"{name}.toml").write_text(text)
+    grid = study(tmp_path, 'game = ["a.toml", "b.toml", "c.toml"]\nsteps = 5').grids[0]
+    a, b, c = plan_grid(grid)
+    assert a.identity == b.identity != c.identity
+    stored_before_a_setting_existed = {key: value for key, value in a.plan.settings.items() if key != "clip"}
+    assert Job(a.plan.but(settings=stored_before_a_setting_existed)).identity == a.identity
+
+
+def test_every_run_of_the_whole_study_can_be_planned():
+    grids = read_study(STUDIES / "barajas2020.toml", {"seed": 0}).grids
+    jobs = {grid.title: plan_grid(grid) for grid in grids}
+    assert [str(job) for planned in jobs.values() for job in planned if not isinstance(job, Job)] == []
+    mario = jobs["Mario: frame skip and batch size"]
+    assert {(job.plan.agent, job.plan.run.steps) for job in mario} == {("dqn", 200_000)}
+    assert len({job.identity for job in mario}) == len(grids[0].published) == 9
+    games = Counter(cell["game"] for grid in grids for cell in grid.cells())
+    assert set(games) == {"mario", "cavern", "donkey-kong", "ice-climber", "kung-fu", "metroid"}
