@@ -5,13 +5,21 @@ from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
 
+import numpy as np
+
 from ramcade.consoles.base import Bytes, Console
 from ramcade.envs.adapter import draw, open_gymnasium
 from ramcade.envs.starts import NOTHING_WATCHED, run_start
 from ramcade.errors import RamcadeError, RamcadeWarning
 from ramcade.games.game import Game
 from ramcade.games.roms import find_rom, look_up
-from ramcade.recordings import Recording, checksum
+from ramcade.games.rules import FAILURE, SUCCESS, Rules
+from ramcade.games.task import Task
+from ramcade.recordings import Emulation, Maker, Outcome, Recording, checksum, pack_pads
+
+CHECKSUM_FRAMES = 60
+UNFINISHED = "unfinished"
+"""The ending of a recording that stops while its episode is still under way."""
 
 
 class Replay:
@@ -23,7 +31,8 @@ class Replay:
         self.recording, self.emulation = recording, recording.emulation
         self.task = recording.task.settled()
         self.game = self.task.load_game()
-        self.console = self.game.kind.open(self._rom(self.game, rom), 1, None, self.emulation.timing)
+        self.rom = self._rom(self.game, rom)
+        self.console = self.game.kind.open(self.rom, 1, None, self.emulation.timing)
         if self.console.sha1 != self.emulation.sha1:
             raise RamcadeError(
                 f"This was recorded on the ROM with SHA-1 {self.emulation.sha1}, and the one at hand is "
@@ -56,6 +65,38 @@ class Replay:
             if self.emulation.core == self.console.core:
                 cause = "Its inputs or its start have been changed."
             warnings.warn(f"The replay differs from the recording by frame {frame}. {cause}", RamcadeWarning, 3)
+
+
+def record(console: Console, task: Task, pads: Bytes, made_by: Maker) -> Recording:
+    """The recording of pads from elsewhere, played on a console with one machine that has just been switched on.
+
+    `task` is a settled one. All the pads are kept, and the outcome is that of the first ending.
+    """
+    assert task.reward and task.frame_skip
+    game = task.load_game()
+    run_start(console, task, game, task.start[0])
+    rules = Rules(game, task.start[0], task.reward)
+    watch = rules.frame_program.addresses
+    rules.begin(np.zeros(1, np.int64), console.read(watch))
+    checksums, steps, total, ending = [(0, checksum(console.ram[0]))], 0, 0.0, 0
+    for frame in range(0, len(pads), task.frame_skip):
+        step = pads[None, frame : frame + task.frame_skip]
+        trace = console.run(step, watch)
+        if not ending:
+            paid, endings = rules.judge(trace)
+            steps, total, ending = steps + 1, total + float(paid.sum()), int(endings[0])
+        if (played := frame + step.shape[1]) == len(pads) or played - checksums[-1][0] >= CHECKSUM_FRAMES:
+            checksums.append((played, checksum(console.ram[0])))
+    score = rules.variables().get("score")
+    outcome = Outcome(
+        ending={SUCCESS: "success", FAILURE: "failure"}.get(ending, UNFINISHED),
+        steps=steps,
+        total_reward=total,
+        score=None if score is None else float(score[0]),
+    )
+    facts = {"sha1": console.sha1, "core": console.core, "timing": console.timing, "checksums": checksums}
+    emulation = Emulation.model_validate(facts)
+    return Recording(made_by=made_by, task=task, inputs=pack_pads(pads), emulation=emulation, outcome=outcome)
 
 
 def pictures(recording: Recording, rom: str | None = None) -> tuple[Iterator[Bytes], float]:

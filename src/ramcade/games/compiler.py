@@ -70,6 +70,7 @@ class Compiler:
 
     def check(self) -> None:
         """Compile all that the file holds, used or not, so that a mistake shows at once."""
+        self.check_search()
         self.variables()
         self.features()
         for name in self._sections:
@@ -84,6 +85,17 @@ class Compiler:
                     self.game.pads([step.hold, step.tap])
                     for key in step.write:
                         self.address(key)
+
+    def check_search(self) -> None:
+        game, search = self.game, self.game.file.search
+        for key, kind, options in (("start", "start", game.file.starts), ("actions", "action set", game.action_sets)):
+            with game.at("search", key):
+                if (name := getattr(search, key)) is not None:
+                    choose(kind, name, dict.fromkeys(options))
+        for key, value in search.model_dump(exclude={"start", "actions"}, exclude_none=True).items():
+            with game.at("search", key):
+                for source in value if key in ("cell", "zone") else [value]:
+                    single(self.translate(source))
 
     def _define(self, name: str) -> Value:
         section, file = self._sections[name], self.game.file

@@ -106,7 +106,28 @@ class ScriptStep(Model):
 
 class Start(Endings):
     state: str | None = None
+    recording: str | None = None
+    frame: int | None = None
     script: list[ScriptStep] = Field([], max_length=10_000)
+
+    @model_validator(mode="after")
+    def _begins_one_way(self) -> Self:
+        if self.state is not None and self.recording is not None:
+            raise ValueError("A start begins from a `state` or from a `recording`. Remove one of them.")
+        if self.frame is not None and self.recording is None:
+            raise ValueError('`frame` picks a moment of a recording. Add one, such as recording = "play.rec".')
+        return self
+
+
+class Search(Model):
+    start: str | None = None
+    actions: str | None = None
+    cell: list[Expression] = Field([], max_length=64)
+    zone: list[Expression] = Field([], max_length=64)
+    progress: Expression = None
+    when: Expression = None
+    avoid: Expression = None
+    milestone: Expression = None
 
 
 class GameFile(Model):
@@ -126,4 +147,5 @@ class GameFile(Model):
     episode: Endings = Endings()
     rewards: dict[str, dict[str, Term]] = Field({})
     starts: dict[str, Start] = Field({"power-on": Start()}, min_length=1)
+    search: Search = Search()
     presets: dict[str, dict[str, Any]] = Field({})

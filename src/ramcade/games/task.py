@@ -2,19 +2,24 @@
 
 import os
 import re
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Field, model_validator
 
 from ramcade.errors import RamcadeError, choose, unknown
 from ramcade.games.game import LIBRARY, Game, library, load_game
-from ramcade.games.schema import MAX_FRAME_SKIP
+from ramcade.games.schema import MAX_FRAME_SKIP, Endings, Start
 from ramcade.models import Model
 
 OBSERVATIONS = ("ram", "wram", "full", "active", "named", "features", "pixels")
 EVALUATION_NOISE = {"idle": 30, "sticky": 0.25}
 """Keeps one memorised input sequence from passing for skill."""
+BOOT = "boot"
+"""A start that every game has: the console as it is switched on, before its first frame."""
+MOMENT = re.compile(r"(?P<path>.+\.rec)(@(?P<frame>.*))?", re.IGNORECASE)
+"""A start that is a moment of a recording."""
 
 _GYMNASIUM_ID = re.compile(r"(?!retro:)([\w.]+:)?([\w-]+/)?[\w.-]+-v\d+")
 
@@ -27,6 +32,23 @@ def _names(separators: str) -> BeforeValidator:
 
 
 Text = Annotated[str, BeforeValidator(lambda path: os.fspath(path) if isinstance(path, os.PathLike) else path)]
+
+
+class Moment(Model):
+    """A recording up to one of its frames: all that it takes to get there again without its file."""
+
+    task: "Task"
+    inputs: list[tuple[Annotated[int, Field(ge=0, lt=2**16)], Annotated[int, Field(ge=0, lt=2**31)]]]
+    sha1: str
+    timing: str
+    checksum: tuple[int, int] | None = None
+    """The last of the recording's that falls within the inputs."""
+
+    @model_validator(mode="after")
+    def _has_one_start(self) -> Self:
+        if len(self.task.start) != 1:
+            raise ValueError("A moment's task has one start.")
+        return self
 
 
 class Task(Model):
@@ -60,16 +82,29 @@ class Task(Model):
     folder: str | None = None
     """Where paths in the game file start from; the library, if there is none."""
     states: dict[str, str] = Field({})
-    """Copies of starts' save states, to use in place of those that the game file names."""
+    """Copies of starts' save states, to use in place of those that the game file names: each is a path, or the
+    SHA-256 of one in the store."""
+    moments: dict[str, Moment] = Field({}, repr=False)
+    """For the starts that come from recordings."""
 
     @property
     def on_console(self) -> bool:
         return self.source is not None or not _GYMNASIUM_ID.fullmatch(self.game) or self.game in library()
 
     def load_game(self) -> Game:
-        if self.source is None:
-            return load_game(self.game)
-        return Game.parse(self.source, self.game, Path(self.folder or LIBRARY))
+        """The game, which also knows those of this task's starts that its file does not list."""
+        folder = Path(self.folder or LIBRARY)
+        game = load_game(self.game) if self.source is None else Game.parse(self.source, self.game, folder)
+        unlisted = [name for name in self.start if name not in game.file.starts]
+        added = {name: self._ending_as(name, game) for name in unlisted if name == BOOT or MOMENT.fullmatch(name)}
+        return replace(game, file=game.file.model_copy(update={"starts": game.file.starts | added}))
+
+    def _ending_as(self, name: str, game: Game) -> Start:
+        """A bare start that ends as `name` does: a moment as its recording did, and `boot` as `power-on`."""
+        if name not in game.file.starts and (moment := self.moments.get(name)):
+            return moment.task._ending_as(moment.task.start[0], game)
+        model = game.file.starts.get("power-on" if name == BOOT else name, Start())
+        return Start(**model.model_dump(include=set(Endings.model_fields), exclude_none=True))
 
     def settled(self) -> Self:
         """The task with each name checked and each default filled in."""
@@ -103,9 +138,10 @@ class Task(Model):
         if self.start == ["all"] and "all" not in game.file.starts:
             return [name for name in game.file.starts if game.endings(name) == game.endings(default)]
         starts = self.start or [default]
-        for name in starts:
-            if game.endings(name) != game.endings(starts[0]):
-                raise RamcadeError(f"The starts {starts[0]!r} and {name!r} end differently. Use them in separate runs.")
+        known = [name for name in starts if name in self.moments or not MOMENT.fullmatch(name)]  # others are unread
+        for name in known:
+            if game.endings(name) != game.endings(known[0]):
+                raise RamcadeError(f"The starts {known[0]!r} and {name!r} end differently. Use them in separate runs.")
         return starts
 
     def _actions(self, game: Game) -> list[str]:
@@ -119,3 +155,6 @@ class Task(Model):
                 raise RamcadeError(unknown("action set", self.actions[0], sets)) from None
             raise
         return self.actions or next(iter(sets.values()))
+
+
+Moment.model_rebuild()

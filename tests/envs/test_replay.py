@@ -1,0 +1,53 @@
+import warnings
+
+import pytest
+
+from ramcade import RamcadeError, RamcadeWarning
+from ramcade.envs import replay
+from ramcade.envs.replay import Replay, pictures
+from ramcade.envs.starts import open_console
+from ramcade.recordings import checksum
+from tests.search.trial import record, write_game
+
+
+@pytest.fixture
+def recording(tmp_path):
+    return record(write_game(tmp_path), steps=30, idle=30, sticky=0.25)
+
+
+def test_a_replay_gives_the_recorded_ram_with_idle_frames_and_sticky_actions(recording):
+    with warnings.catch_warnings(action="error"):
+        sums = [checksum(console.ram[0]) for console in Replay(recording)]
+    assert (len(sums), sums[-1]) == recording.emulation.checksums[-1]
+
+
+@pytest.mark.parametrize(("core", "cause"), [(None, "have been changed"), ("nes-0", "emulator nes-0")])
+def test_a_replay_that_drifts_warns_once_and_goes_on(recording, core, cause):
+    emulation = recording.emulation.but(core=core or recording.emulation.core)
+    altered = Replay(recording.but(inputs=[(0x40, recording.length)], emulation=emulation))
+    with pytest.warns(RamcadeWarning, match=cause) as caught:
+        assert len(list(altered)) == recording.length
+    assert len(caught) == 1
+    assert altered.drifted_at == recording.emulation.checksums[1][0]
+
+
+def test_another_rom_is_refused_with_both_hashes(recording, mario):
+    with pytest.raises(RamcadeError, match=f"{recording.emulation.sha1}.*0c4992fc"):
+        Replay(recording, str(mario))
+
+
+def test_each_frame_has_a_picture(recording):
+    frames, rate = pictures(recording)
+    assert [frame.shape for frame in frames] == [(240, 256, 3)] * recording.length
+    assert rate == pytest.approx(60.1, abs=0.01)
+
+
+def test_pads_from_elsewhere_are_all_kept_and_judged_up_to_the_first_ending(tmp_path):
+    played = record(write_game(tmp_path, '[starts.near]\nrecording = "x.rec"\nsuccess = "x >= 60"'), "trial")
+    played.but(inputs=[(0, 0)]).save(tmp_path / "x.rec")
+    task, pads = played.task.but(start=["near"]), played.but(inputs=[(0x80, 61)]).pads
+    recording = replay.record(open_console(task, task.load_game()), task, pads, "person")
+    assert recording.length == 61
+    assert recording.outcome.success
+    assert recording.outcome.total_reward == pytest.approx(0.2, abs=0.02)  # from x = 40
+    assert recording.emulation.checksums[-1][0] == 61
