@@ -1,0 +1,104 @@
+"""The playing that a report needs: evaluations that no run has kept, the random baseline, and clips."""
+
+import warnings
+from contextlib import closing
+from dataclasses import replace
+from itertools import islice
+from typing import Any
+
+from ramcade.agents.policy import Blueprint, Policy
+from ramcade.envs.making import open_env
+from ramcade.envs.replay import pictures
+from ramcade.errors import RamcadeError, RamcadeWarning
+from ramcade.games.task import Task
+from ramcade.report.subjects import Arm, Section, Subject, is_rule, task_settings
+from ramcade.report.video import Video, encode
+from ramcade.runs.evaluation import Evaluation, evaluate, noisy
+from ramcade.runs.results import Result
+from ramcade.runs.sweeps.job import task_identity
+
+CLIP_SECONDS, CLIP_RATE, CLIP_EPISODES = 45, 30, 10
+
+
+def rules_of(task: Task) -> Task:
+    """A task without what only its agent sees."""
+    return noisy(task.but(obs=[], stack=1, active=None)).settled()
+
+
+def measure_trained(section: Section, episodes: int) -> None:
+    for subject in (subject for arm in section.arms for subject in arm.subjects):
+        try:
+            subject.result = subject.result or (Result.kept(subject.run, episodes) if subject.run else None)
+            if subject.result is None:
+                _measure(subject, episodes)
+        except RamcadeError as error:
+            section.problems.append(f"{subject.name} could not be evaluated. {error}")
+
+
+def add_own(section: Section, label: str, policy: Any, choices: dict[str, Any], episodes: int) -> None:
+    """A user's policy plays under each set of rules that the section's runs did."""
+    trained = _by_rules(section, [arm for arm in section.arms if arm.kind == "trained"])
+    arguments = choices.get("env", {}) | {key[4:]: value for key, value in choices.items() if key.startswith("env.")}
+    given = {key: value for key, value in choices.items() if not key.startswith("env")}
+    for rules, spelt in trained or [(Task.parse({"game": section.game}, ""), {})]:
+        subject = Subject(label, rules.but(**given, env=rules.env | arguments).settled(), policy)
+        _measure(subject, episodes)
+        before, settings = task_settings(rules.settled()), task_settings(subject.task)
+        changed = {key: value for key, value in settings.items() if is_rule(key) and before.get(key) != value}
+        section.axes += [key for key in changed if trained and key not in section.axes]
+        section.arms.append(Arm("own", {"agent": label} | spelt | changed, [subject]))
+
+
+def add_random(section: Section, episodes: int, known: dict[str, Subject]) -> None:
+    """One baseline for each set of rules. `known` holds those of earlier sections."""
+    for rules, spelt in _by_rules(section, section.arms):
+        try:
+            if (key := f"{task_identity(rules)} {episodes}") not in known:
+                with closing(open_env(rules, 1)) as envs:
+                    policy = Policy(Blueprint.fitting(envs, head="uniform", rule="sampled"), rules)
+                _measure(subject := Subject("random", rules, policy), episodes)
+                known[key] = subject
+            section.arms.append(Arm("random", {"agent": "random play"} | spelt, [known[key]]))
+        except RamcadeError as error:
+            section.problems.append(f"There is no random baseline. {error}")
+
+
+def clip(subject: Subject) -> Video:
+    """Its best episode. Raises a RamcadeError if the game cannot be drawn."""
+    assert subject.result
+    tried = len(subject.result.episodes) if subject.best else min(CLIP_EPISODES, len(subject.result.episodes))
+    recording = subject.best or _evaluate(subject, tried).best
+    try:
+        frames, rate = pictures(recording)
+        every = max(1, round(rate / CLIP_RATE))
+        video = encode(islice(frames, 0, round(CLIP_SECONDS * rate), every), rate / every, ".mp4")
+    except NotImplementedError:
+        raise RamcadeError("This env draws no picture.") from None
+    assert recording.outcome
+    ending, cut = recording.outcome.ending.replace("_", " "), recording.length > CLIP_SECONDS * rate
+    caption = f"{f'The first {CLIP_SECONDS} seconds of the' if cut else 'The'} best of {tried} episodes"
+    return replace(video, caption=f"{caption}: {ending}, return {recording.outcome.total_reward:,.2f}.")
+
+
+def _by_rules(section: Section, arms: list[Arm]) -> list[tuple[Task, dict[str, str]]]:
+    """Each set of rules that the arms played under, with the values that it gives the section's axes."""
+    found: dict[str, tuple[Task, dict[str, str]]] = {}
+    for arm in arms:
+        spelt = {key: value for key, value in arm.settings.items() if is_rule(key)}
+        found.setdefault(task_identity(rules := rules_of(arm.task)), (rules, spelt))
+    sets = list(found.values())
+    differing = [key for key in dict.fromkeys(k for _, s in sets for k in s) if len({s.get(key) for _, s in sets}) > 1]
+    section.axes += [key for key in differing if key not in section.axes]
+    return sets
+
+
+def _measure(subject: Subject, episodes: int) -> None:
+    evaluation = _evaluate(subject, episodes)
+    subject.result, subject.best = Result.of(evaluation), evaluation.best
+
+
+def _evaluate(subject: Subject, episodes: int) -> Evaluation:
+    own = {} if subject.run or isinstance(subject.policy, Policy) else dict(subject.task)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "All .* episodes were identical", RamcadeWarning)  # the table says so
+        return evaluate(subject.policy, episodes, **own)

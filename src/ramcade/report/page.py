@@ -1,0 +1,163 @@
+"""`write_report`: runs, sweeps and users' own policies on one page that needs no other file."""
+
+import os
+import re
+from dataclasses import dataclass, replace
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from ramcade.errors import RamcadeError
+from ramcade.files import PathLike, write_bytes
+from ramcade.report import measuring, places, plots, tables
+from ramcade.report.drawing import styled
+from ramcade.report.gathering import Sources, hosts, loose_sections, sweep_sections
+from ramcade.report.sheets import Table, number
+from ramcade.report.statistics import interval
+from ramcade.report.subjects import Arm, Section, Subject, is_rule
+from ramcade.report.video import Video
+from ramcade.runs.results import MAX_EPISODES
+
+EPISODES = 30
+SHOWN_SETTINGS = ("agent", "obs", "start", "reward", "frame_skip", "steps", "minutes", "core_minutes")
+"""Named at the head of a section, where its runs share them."""
+
+
+@dataclass(frozen=True)
+class Report:
+    path: Path
+    tables: list[Path]
+    """The CSV files."""
+    problems: list[str]
+    """What the page lacks, and why."""
+
+
+def write_report(
+    *sources: Any,
+    out: PathLike = "report.html",
+    title: str | None = None,
+    episodes: int | None = None,
+    clips: bool = True,
+    game: PathLike | None = None,
+    **choices: Any,
+) -> Report:
+    """Write an HTML page, and its tables as CSV in a folder beside it.
+
+    A source is a run, a folder of runs, a sweep, or any policy that `evaluate` takes; a dictionary gives labels to
+    them. A user's own policy plays the runs' game under their rules. `game` and the choices of `make` are for it.
+    """
+    path, found = Path(out).expanduser(), Sources()
+    if path.suffix.lower() not in (".html", ".htm"):
+        raise RamcadeError(f"A report is a web page, and {out} is not the name of one. End it with .html.")
+    if episodes is not None and not 1 <= episodes <= MAX_EPISODES:
+        raise RamcadeError(f"A report plays from 1 to {MAX_EPISODES:,} episodes of each policy, not {episodes}.")
+    if not sources:
+        raise RamcadeError("There is nothing to report on. Give a run, a sweep or a policy.")
+    found.add(sources)
+    if not found.own and (given := [*choices, *["game"] * (game is not None)]):
+        raise RamcadeError(f"{given[0]!r} is for a policy of your own, and a run plays as it was trained. Remove it.")
+    episodes = episodes or max((sweep.index.episodes for sweep in found.sweeps), default=EPISODES)
+    sections = [*(section for sweep in found.sweeps for section in sweep_sections(sweep)), *loose_sections(found)]
+    for section in sections:
+        measuring.measure_trained(section, episodes)
+    for section in hosts(sections, None if game is None else os.fspath(game)) if found.own else ():
+        for label, policy in found.own:
+            measuring.add_own(section, label, policy, choices, episodes)
+
+    baselines: dict[str, Subject] = {}
+    parts: dict[str, dict[str, Any]] = {}
+    for section in sections:
+        measuring.add_random(section, episodes, baselines)
+        stem = re.sub(r"[^a-z0-9_]+", "-", section.name.lower())[:60].strip("-") or "section"
+        name = next(name for n in count(1) if (name := stem if n == 1 else f"{stem}-{n}") not in parts)
+        with styled():
+            parts[name] = _part(section, name, clips)
+
+    study = found.sweeps[0].index if len(found.sweeps) == 1 else None
+    skipped = {game: problem for sweep in found.sweeps for game, problem in sweep.skipped_games.items()}
+    title = title or (study.title if study else ", ".join(dict.fromkeys(section.title for section in sections)))
+    templates = Environment(loader=PackageLoader(__package__, "."), autoescape=True, undefined=StrictUndefined)
+    page = templates.get_template("page.html").render(
+        title=title, notes=study.notes if study else "", skipped=skipped, parts=parts
+    )
+    write_bytes(path, page.encode(errors="replace"))
+    folder = path.with_name(f"{path.stem}-tables")
+    files = {folder / f"{table.name}.csv": table for part in parts.values() for table in part["tables"].values()}
+    for file, table in files.items():
+        write_bytes(file, table.csv)
+    return Report(path, list(files), list(dict.fromkeys(problem for s in sections for problem in s.problems)))
+
+
+def _part(section: Section, name: str, clips: bool) -> dict[str, Any]:
+    """All that the template shows of a section."""
+    builders = [tables.evaluation, tables.starts, tables.terms, tables.endings, tables.grid, tables.training]
+    built: list[Table] = [build(section) for build in (*builders, tables.action_values, tables.settings)]
+    activity = places.activity(section)
+    built += [activity[1]] if activity else []
+    return {
+        "section": section,
+        "facts": _facts(section),
+        "verdict": _verdict(section),
+        "clips": _clips(section) if clips else [],
+        "tables": {table.name: replace(table, name=f"{name}-{table.name}") for table in built if table.rows},
+        "evaluation": plots.evaluation(section),
+        "lakes": places.lakes(section),
+        "returns": {window: plot for window in plots.WINDOWS if (plot := plots.returns(section, window))},
+        "window": plots.usual_window(section),
+        "metrics": {key: plot for key in plots.METRICS if (plot := plots.metric(section, key))},
+        "action_values": plots.action_values(section),
+        "activity": activity and activity[0],
+        "banded": any(len(arm.subjects) > 1 for arm in section.trained),
+        "drawn": plots.MAX_ARMS if len(section.arms) > plots.MAX_ARMS else None,
+    }
+
+
+def _facts(section: Section) -> dict[str, str]:
+    facts, arms = {"game": Path(section.game).name}, section.trained
+    arguments = [key for arm in arms[:1] for key in arm.settings if key.startswith("env.")]
+    for key in (*SHOWN_SETTINGS, *arguments):
+        if len(values := {arm.settings.get(key) for arm in arms}) == 1 and (value := values.pop()):
+            facts[key] = f"{int(value):,}" if key == "steps" else value
+    return facts
+
+
+def _contenders(section: Section) -> list[Arm]:
+    return sorted((arm for arm in section.evaluated if arm.kind != "random"), key=lambda arm: -arm.merit)
+
+
+def _verdict(section: Section) -> list[str]:
+    """The section's result in a few sentences."""
+    if not (ranked := _contenders(section)):
+        return []
+    best, label = ranked[0], section.label(ranked[0])
+    share = tables.success(section, [episode for result in best.results for episode in result.episodes])
+    figures = f"a return of {number(best.merit)}" + ("" if share is None else f" and {share:.0%} success")
+    lines = [f"In evaluation, {label} {'did best, with' if len(ranked) > 1 else 'had'} {figures}."]
+    rules = [axis for axis in section.axes if is_rule(axis)]
+    for arm in (arm for arm in section.evaluated if arm.kind == "random"):
+        if all(arm.settings.get(axis) == best.settings.get(axis) for axis in rules):
+            lines.append(f"Random play had {number(arm.merit)}.")
+    for second in ranked[1:2]:
+        lines.append(f"Next came {section.label(second)}, with {number(second.merit)}.")
+        if min(len(best.means), len(second.means)) == 1:
+            lines += ["With a single seed, their order may be luck."] if best.subjects[0].run else []
+        elif interval(best.means)[0] <= interval(second.means)[1]:
+            lines.append("Their intervals overlap, so these seeds do not tell the two apart.")
+    if len({arm.task.reward for arm in ranked}) > 1:
+        lines.append("The rewards differ, so compare success and the game's score, and not the returns.")
+    return lines
+
+
+def _clips(section: Section) -> list[tuple[str, Video]]:
+    """Of the best trained policy, and of the best of the user's own."""
+    clips = []
+    for arm in {arm.kind: arm for arm in reversed(_contenders(section))}.values():
+        subject = arm.champion
+        seed = f", seed {subject.run.plan.run.seed}" if subject.run and len(arm.subjects) > 1 else ""
+        try:
+            clips.append((section.label(arm) + seed, measuring.clip(subject)))
+        except RamcadeError as error:
+            section.problems.append(f"There is no clip. {error}")
+    return clips

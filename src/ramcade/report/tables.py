@@ -1,0 +1,164 @@
+"""The tables of a section."""
+
+from collections import Counter
+from statistics import fmean
+
+from ramcade.report.sheets import Cell, Share, Table, number
+from ramcade.report.statistics import interval, iqm
+from ramcade.report.subjects import Arm, Section, Subject
+from ramcade.runs.results import Played
+
+Row = dict[str, Cell]
+
+
+def evaluation(section: Section) -> Table:
+    rows = []
+    for arm in section.evaluated:
+        played = _played(arm)
+        scores = [episode.outcome.score for episode in played if episode.outcome.score is not None]
+        low, high = interval(arm.means).tolist() if len(arm.means) > 1 else (None, None)
+        rows.append(
+            _labels(section, arm)
+            | {"Seeds": len(arm.means) if arm.subjects[0].run else None, "Return (IQM)": arm.merit}
+            | {"95% from": low, "95% to": high, "Mean": fmean(arm.means) if len(arm.means) > 3 else None}
+            | {"Best episode": max(episode.outcome.total_reward for episode in played)}
+            | {"Success": success(section, played), "Game score": fmean(scores) if scores else None}
+            | {"Distinct episodes": sum(result.distinct_episodes for result in arm.results)}
+        )
+    return _table(section, "evaluation", "Evaluation", _evaluation_note(section), rows)
+
+
+def training(section: Section) -> Table:
+    rows = []
+    for arm, subject in _runs(section):
+        assert subject.run
+        returns, metrics = subject.returns.values, subject.metrics
+        row = _labels(section, arm) | {"Seed": subject.run.plan.run.seed, "Episodes": len(returns)}
+        row["Steps"] = int(metrics["steps"].values[-1]) if metrics else 0
+        row["Seconds"] = round(metrics["seconds"].values[-1]) if metrics else 0
+        if len(returns):
+            row |= {"Mean return": float(returns.mean()), "Best return": float(returns.max())}
+        if "max_q" in metrics:
+            peak = int(metrics["max_q"].values.argmax())
+            row["Greatest Q"] = float(metrics["max_q"].values[peak])
+            if "max_q_action" in metrics:
+                row["Its action"] = subject.action_name(int(metrics["max_q_action"].values[peak]))
+        if arm.published:
+            row |= {"Published mean": arm.published.mean, "Published best": arm.published.best}
+        rows.append(row | {"Evaluation": subject.result.mean_return if subject.result else None})
+    note = "The mean and the best return are over all the episodes of training, exploration included."
+    return _table(section, "training", "Each run's training", note, rows)
+
+
+def grid(section: Section) -> Table:
+    """A grid of two axes as a grid."""
+    rows: dict[tuple[str, str], Row] = {}
+    for arm in section.trained if len(section.axes) == 2 else ():
+        down, across = (arm.settings.get(axis, "") for axis in section.axes)
+        found: dict[str, tuple[float | None, float | None]] = {}
+        if returns := [subject.returns.values for subject in arm.subjects if len(subject.returns.values)]:
+            found["here"] = iqm([values.mean() for values in returns]), max(values.max() for values in returns)
+        if arm.published:
+            found["published"] = arm.published.mean, arm.published.best
+        for whose, figures in found.items():
+            row = rows.setdefault((down, whose), {section.axes[0]: down})
+            row["Source"] = whose if any(arm.published for arm in section.arms) else None
+            row[f"{section.axes[1]} {across}"] = "{} ({})".format(*("?" if f is None else number(f) for f in figures))
+    note = "Mean return over training, and in brackets the best episode's."
+    return Table.of("grid", "The grid", note, list(rows.values()), [*section.axes[:1], "Source"])
+
+
+def terms(section: Section) -> Table:
+    rows = []
+    for arm in section.evaluated:
+        played = _played(arm)
+        if len(names := list(played[0].terms)) > 1:
+            paid = {f"Term {name}": fmean(episode.terms[name] for episode in played) for name in names}
+            rows.append(_labels(section, arm) | paid)
+    return _table(section, "reward-terms", "Reward terms", "What each term paid in a mean evaluation episode.", rows)
+
+
+def endings(section: Section) -> Table:
+    counts = {arm: Counter(episode.outcome.ending for episode in _played(arm)) for arm in section.evaluated}
+    names, rows = sorted({name for count in counts.values() for name in count}), []
+    for arm, count in counts.items():
+        shares = {name.replace("_", " ").capitalize(): Share(count[name] / count.total()) for name in names}
+        length: Row = {"Mean steps": fmean(episode.outcome.steps for episode in _played(arm))}
+        rows.append(_labels(section, arm) | shares | length)
+    return _table(section, "endings", "How episodes ended", "In evaluation.", rows)
+
+
+def starts(section: Section) -> Table:
+    rows = []
+    for arm in section.evaluated:
+        for start in arm.task.start if len(arm.task.start) > 1 else ():
+            played = [episode for episode in _played(arm) if episode.start == start]
+            row = _labels(section, arm) | {"Start": start, "Episodes": len(played), "Success": success(section, played)}
+            rows.append(row | {"Mean return": fmean(e.outcome.total_reward for e in played) if played else None})
+    note = "Each evaluation episode draws its start at random."
+    return Table.of("starts", "Results by start", note, rows, ["Agent", *section.columns, "Start"])
+
+
+def action_values(section: Section) -> Table:
+    rows = []
+    for arm, subject in _runs(section):
+        assert subject.run
+        last = {f"Q of {name}": float(subject.metrics[key].values[-1]) for key, name in q_metrics(subject).items()}
+        if last:
+            rows.append(_labels(section, arm) | {"Seed": subject.run.plan.run.seed} | last)
+    note = "The mean over the states of the last round of training."
+    return _table(section, "action-values", "Each action's final value", note, rows)
+
+
+def settings(section: Section) -> Table:
+    rows: list[Row] = []
+    for key in dict.fromkeys(key for arm in section.trained for key in arm.settings):
+        values = dict.fromkeys(arm.settings[key] for arm in section.trained if key in arm.settings)
+        rows.append({"Setting": key, "Values": " | ".join(values)})
+    return Table.of("settings", "Settings", "Where runs differ, each value is listed.", rows, ["Setting", "Values"])
+
+
+def success(section: Section, played: list[Played]) -> Share | None:
+    """Nothing, for a game that never says whether an episode went well."""
+    seen = (episode.outcome.ending for arm in section.arms for episode in _played(arm))
+    judged = any(ending in ("success", "failure") for ending in seen)
+    return Share(fmean(episode.outcome.success for episode in played)) if played and judged else None
+
+
+def q_metrics(subject: Subject) -> dict[str, str]:
+    """The metrics that hold actions' values, and those actions' names."""
+    keys = [key for key in subject.metrics if key.startswith("q_") and key[2:].isdecimal()]
+    return {key: subject.action_name(int(key[2:])) for key in keys}
+
+
+def _evaluation_note(section: Section) -> str:
+    if not section.evaluated:
+        return ""
+    rules = {result.rule for arm in section.arms if arm.kind == "trained" for result in arm.results}
+    note = f"Each policy plays {len(section.evaluated[0].results[0].episodes):,} episodes on seeds unused in training"
+    note += f", with {' or '.join(sorted(rules))} actions where it was trained." if rules else "."
+    if section.evaluated[0].task.on_console:
+        note += " Idle frames at the start and sticky buttons keep a memorised sequence from passing for skill."
+    seeds = max(len(arm.means) for arm in section.evaluated)
+    if seeds == 1:
+        return note + " With one seed, the return is that seed's mean, and has no interval."
+    note += " The return is the interquartile mean of the seeds' means, with a bootstrap interval over seeds."
+    return note + (
+        " Under four seeds it is their plain mean, and the interval little more than their range." * (seeds < 4)
+    )
+
+
+def _played(arm: Arm) -> list[Played]:
+    return [episode for result in arm.results for episode in result.episodes]
+
+
+def _runs(section: Section) -> list[tuple[Arm, Subject]]:
+    return [(arm, subject) for arm in section.trained for subject in arm.subjects]
+
+
+def _labels(section: Section, arm: Arm) -> Row:
+    return {"Agent": arm.settings["agent"]} | {axis: arm.settings.get(axis) for axis in section.columns}
+
+
+def _table(section: Section, name: str, title: str, note: str, rows: list[Row]) -> Table:
+    return Table.of(name, title, note, rows, ["Agent", *section.columns])

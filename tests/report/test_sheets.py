@@ -1,0 +1,25 @@
+import csv
+import io
+
+import pytest
+
+from ramcade.report.sheets import Share, Table
+
+
+def parsed(table):
+    return list(csv.reader(io.StringIO(table.csv.decode("utf-8-sig"), newline="")))
+
+
+@pytest.mark.parametrize("text", ["=1+1", "+A", "-x", "@SUM(A1)", " =1", "\tx", "1-1", "128, 128", "007"])
+def test_text_that_a_spreadsheet_would_change_is_marked_as_text(text):
+    assert parsed(Table.of("", "", "", [{text: text}], [])) == [[f"'{text}"], [f"'{text}"]]
+
+
+def test_numbers_and_ordinary_text_are_stored_as_they_are():
+    row = {"a": -1.23456789, "b": Share(0.5), "c": "0.00025", "d": 'é, "x"\ny', "e": "right+B", "f": "-4"}
+    assert parsed(Table.of("", "", "", [row], []))[1] == ["-1.23456789", "0.5", "0.00025", 'é, "x"\ny', "right+B", "-4"]
+
+
+def test_a_column_is_shown_with_the_decimals_that_suit_it_or_not_at_all():
+    rows = [{"big": 2461.4, "small": 0.5, "none": None, "share": Share(0.866)}, {"big": 3.2, "small": -0.001}]
+    assert Table.of("", "", "", rows, []).texts == [["2,461", "0.50", "87%"], ["3", "0.00", ""]]
