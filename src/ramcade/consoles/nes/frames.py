@@ -16,7 +16,7 @@ def walk(s: Machine, cart: Cart, scouting: bool) -> int:
     """Do what `sprint` stopped for. Returns how many cycles it may have next."""
     apu.steal_cycles(s, cart)
     if s.jammed:
-        s.cycle = max(s.cycle, s.ppu_event_at)
+        s.cycle = max(s.cycle + 1, s.ppu_event_at)
         ppu.catch_up(s, cart)
         ppu.schedule(s, cart)
         return 0
