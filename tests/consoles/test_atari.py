@@ -1,0 +1,180 @@
+import os
+import signal
+import subprocess
+import sys
+import zlib
+from contextlib import closing
+
+import numpy as np
+import pytest
+import safetensors.numpy
+
+import ramcade
+from ramcade import RamcadeError, RamcadeWarning
+from ramcade.consoles.base import BUTTONS
+from ramcade.games.buttons import parse_buttons
+from ramcade.games.game import load_game
+from ramcade.games.roms import find_rom
+
+ale_py = pytest.importorskip("ale_py")
+
+from ramcade.consoles.atari.console import MAGIC, Atari  # noqa: E402
+
+GAMES = ["atari-bowling", "atari-breakout", "atari-donkey-kong", "atari-kung-fu-master", "atari-seaquest"]
+ALL_RAM = np.arange(0x80, 0x100)
+FIRST = np.array([0])
+
+
+def rom(game="atari-seaquest"):
+    return find_rom(load_game(game))
+
+
+def bare_ale(game):
+    ale_py.ALEInterface.setLoggerMode(ale_py.LoggerMode.Error)
+    ale = ale_py.ALEInterface()
+    ale.setFloat("repeat_action_probability", 0)
+    ale.loadROM(rom(game))
+    return ale
+
+
+def ale_action(buttons):
+    """By ALE's names, so that the console's table is not checked against itself."""
+    pressed = buttons.split("+")
+    name = "".join(button.upper() for button in ("up", "down", "left", "right") if button in pressed)
+    return getattr(ale_py.Action, name + "FIRE" * ("A" in pressed) or "NOOP")
+
+
+def random_pads(count, frames, seed=0):
+    return np.random.default_rng(seed).integers(256, size=(count, frames, 2), dtype=np.uint8)
+
+
+@pytest.mark.parametrize("game", GAMES)
+def test_a_whole_game_has_ales_actions_ram_rewards_and_ending(game):
+    ale, rng = bare_ale(game), np.random.default_rng(0)
+    with closing(ramcade.make_vec(game, 2, threads=1)) as envs:  # the second shares the emulator, and must not show
+        actions = [ale_action(name) for name in envs.action_names]
+        assert sorted(action.value for action in actions) == [action.value for action in ale.getMinimalActionSet()]
+        envs.autoreset = False
+        envs.reset(seed=0)
+        total = 0
+        while not ale.game_over():
+            chosen = rng.integers(len(actions), size=2)
+            ram, rewards, terminated, _, info = envs.step(chosen)
+            assert rewards[0] == sum(ale.act(actions[chosen[0]]) for _ in range(4))
+            assert terminated[0] == ale.game_over()
+            assert (ram[0] == ale.getRAM()).all()
+            total += rewards[0]
+        assert info["score"][0] == total
+        assert total > 0
+        assert (envs.screen(0) == ale.getScreenRGB()).all()
+
+
+def test_opposite_directions_cancel_and_other_buttons_do_nothing():
+    console = Atari(rom(), 2)
+    pads = np.zeros((2, 200, 2), np.uint8)
+    pads[0, :, 0] = parse_buttons("+".join(BUTTONS[1:]))
+    console.run(pads, ALL_RAM)
+    assert (console.ram[0] == console.ram[1]).all()
+
+
+def test_helper_processes_give_the_same_ram_and_end_with_the_console():
+    pads = random_pads(16, 70)
+    with closing(Atari(rom(), 16, threads=2)) as both:
+        assert (both.run(pads, ALL_RAM) == Atari(rom(), 16, threads=1).run(pads, ALL_RAM)).all()
+        (process,) = [helper._process for helper in both._helpers]
+        if os.name == "posix":
+            process.send_signal(signal.SIGINT)  # Ctrl-C reaches every process of a terminal
+            both.run(pads[:, :1], ALL_RAM)
+            assert both.processes == 2
+    assert process.poll() is not None
+
+
+def test_a_helper_that_dies_loses_no_frame():
+    pads = random_pads(16, 8)
+    with closing(Atari(rom(), 16, threads=2)) as both:
+        both.run(pads[:, :4], ALL_RAM)
+        both._helpers[0]._process.kill()
+        with pytest.warns(RamcadeWarning, match="one core"):
+            trace = both.run(pads[:, 4:], ALL_RAM)
+    assert (trace == Atari(rom(), 16, threads=1).run(pads, ALL_RAM)[:, 4:]).all()
+
+
+def test_ram_picture_and_future_come_back_with_a_snapshot_or_a_state():
+    console, other, pads = Atari(rom()), Atari(rom()), random_pads(1, 300)
+    console.run(pads, ALL_RAM)
+    ram, picture, snapshot, state = console.ram.copy(), console.screen(), console.snapshot(FIRST), console.save()
+    future = console.run(pads, ALL_RAM)
+    assert (console.screen() != picture).any()
+    console.restore(snapshot, FIRST)
+    other.load(state)
+    for restored in (console, other):
+        assert (restored.ram == ram).all()
+        assert (restored.screen() == picture).all()
+        assert (restored.run(pads, ALL_RAM) == future).all()
+
+
+def test_a_write_reaches_the_game_at_its_cpu_address():
+    console = Atari(rom(), 2)
+    console.write(1, 0xB9, 0x12)
+    assert console.read(np.array([0xB9])).tolist() == [[0], [0x12]]
+    assert console.run(np.zeros((2, 3, 2), np.uint8), np.array([0xB9]))[:, -1].tolist() == [[0], [0x12]]
+    with pytest.raises(RamcadeError, match="0x39 is not RAM"):
+        console.write(0, 0x39, 1)
+
+
+def test_junk_and_foreign_states_are_refused_and_the_machine_is_kept():
+    console = Atari(rom())
+    state = console.save()
+    named = safetensors.numpy.load(zlib.decompress(state[len(MAGIC) :]))
+    older = named | {"core": np.frombuffer(b"ale-0.1", np.uint8), "state": np.append(named["state"], np.uint8(0))}
+    complaints = {
+        b"junk": "not a ramcade Atari",
+        state[:-9]: "damaged",
+        Atari(rom("atari-bowling")).save(): "another ROM",
+        MAGIC + zlib.compress(safetensors.numpy.save(older)): "made with ale-0.1",
+    }
+    for junk, complaint in complaints.items():
+        with pytest.raises(RamcadeError, match=complaint):
+            console.load(junk)
+    assert console.save() == state
+
+
+@pytest.mark.parametrize(
+    ("data", "complaint"), [(b"", "0 bytes"), (b"text\n", "5 bytes"), (bytes(4096), "ale-py cannot run")]
+)
+def test_a_bad_rom_is_an_ordinary_error(tmp_path, data, complaint):
+    (path := tmp_path / "seaquest.bin").write_bytes(data)
+    with pytest.raises(RamcadeError, match=complaint):
+        Atari(path)
+
+
+@pytest.mark.parametrize("rom_given", [False, True])
+def test_without_the_extra_the_message_says_how_to_install_it(rom_given):
+    program = f"""
+import sys
+sys.modules["ale_py"] = None
+from ramcade.cli import main
+from ramcade.consoles.kinds import KINDS
+KINDS["atari"].packages.clear()
+sys.exit(main(["check", "atari-seaquest", *{["--rom", str(rom())] if rom_given else []}]))
+"""
+    result = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert result.returncode == 2
+    assert "pip install '.[atari]'" in result.stderr
+
+
+def test_every_command_works_and_a_resumed_run_equals_an_unbroken_one(cli, tmp_path):
+    source = load_game("atari-breakout").text.replace("[episode]", "[episode]\nmax_frames = 240")
+    (tmp_path / "short.toml").write_text(source)
+    settings = ["--set", "envs=2", "--set", "horizon=25", "--set", "validation_episodes=0", "--obs", "ram"]
+    assert cli("train", "short.toml", "--steps", 200, "--out", "whole", *settings).status == 0
+    assert cli("train", "short.toml", "--steps", 100, "--out", "halves", *settings).status == 0
+    assert cli("resume", "halves", "--steps", 200).status == 0
+    whole, halves = (ramcade.load(name).weights() for name in ("whole", "halves"))
+    assert all((whole[name] == halves[name]).all() for name in whole)
+
+    assert len(cli("eval", "whole", "--episodes", 2, "--out", "played", "--json").json["scores"]) == 2
+    assert cli("info", "played/episode-001.rec", "--json").json["core"] == Atari.core
+    watched = cli("watch", "played/episode-001.rec", "--out", "clip.mp4", "--json")
+    assert 4 <= watched.json["seconds"] <= 4.6
+    assert "Warning" not in watched.err
