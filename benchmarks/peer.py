@@ -12,7 +12,8 @@ from importlib.metadata import distribution
 import gymnasium
 import numpy as np
 import stable_retro
-from stable_baselines3 import PPO
+import torch
+from stable_baselines3 import DQN, PPO
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.vec_env import SubprocVecEnv
@@ -107,9 +108,21 @@ def train_ppo(steps=10**9, seconds=1800, seed=0):
     }
 
 
+def train_dqn(steps=2000, seconds=1800, seed=0):
+    """On one core, with the batch, the network and the one update a step of our preset `barajas2020`."""
+    torch.set_num_threads(1)
+    settings = {"batch_size": 128, "train_freq": 1, "learning_starts": 0, "policy_kwargs": {"net_arch": [128, 128]}}
+    model = DQN("MlpPolicy", Monitor(RetroMario()), buffer_size=steps, seed=seed, device="cpu", **settings)
+    until = Until(seconds)
+    model.learn(steps, callback=until)
+    return {"steps": model.num_timesteps, "seconds": time.perf_counter() - until.began}
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description="Train the peer, and print its figures as JSON.")
+    parser.add_argument("--agent", choices=["ppo", "dqn"], default="ppo")
     parser.add_argument("--steps", type=int, default=10**9)
     parser.add_argument("--seconds", type=float, default=1800)
     parser.add_argument("--seed", type=int, default=0)
-    print(json.dumps(train_ppo(**vars(parser.parse_args()))))
+    options = vars(parser.parse_args())
+    print(json.dumps({"ppo": train_ppo, "dqn": train_dqn}[options.pop("agent")](**options)))

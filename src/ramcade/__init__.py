@@ -11,10 +11,13 @@ if TYPE_CHECKING:
     from ramcade.consoles.nes.console import NES
     from ramcade.envs.making import make, make_vec
     from ramcade.recordings import Recording
+    from ramcade.report.page import write_report
     from ramcade.report.watching import watch
     from ramcade.runs.evaluation import evaluate
     from ramcade.runs.loading import load
+    from ramcade.runs.sweeps.running import sweep
     from ramcade.runs.training import resume, train
+    from ramcade.search.solving import solve
 
 __all__ = [
     "NES",
@@ -26,8 +29,11 @@ __all__ = [
     "make",
     "make_vec",
     "resume",
+    "solve",
+    "sweep",
     "train",
     "watch",
+    "write_report",
 ]
 
 # Each name is imported when it is first used, because torch and the emulator take seconds to load.
@@ -39,8 +45,11 @@ _HOMES = {
     "make": "envs.making",
     "make_vec": "envs.making",
     "resume": "runs.training",
+    "solve": "search.solving",
+    "sweep": "runs.sweeps.running",
     "train": "runs.training",
     "watch": "report.watching",
+    "write_report": "report.page",
 }
 
 

@@ -10,6 +10,7 @@ from pydantic import BeforeValidator, Field
 from ramcade.agents.policy import Policy
 from ramcade.envs.base import Arrays, Env
 from ramcade.envs.making import MAX_ENVS
+from ramcade.envs.trajectory import Trajectory
 from ramcade.models import Model
 
 Metrics = dict[str, float]
@@ -32,6 +33,10 @@ class Agent(ABC):
     Settings: ClassVar[type[AgentSettings]]
     policy: Policy
     optimizer: torch.optim.Optimizer | None = None
+    finished = False
+    """An agent that has nothing left to learn ends its run."""
+    needs_demonstrations: ClassVar[bool] = False
+    learns_by_playing: ClassVar[bool] = True
 
     def __init__(self, envs: Env, settings: Any, seed: int, device: torch.device) -> None:
         self.envs, self.settings, self.seed, self.device = envs, settings, seed, device
@@ -39,6 +44,13 @@ class Agent(ABC):
     @abstractmethod
     def learn(self) -> Metrics:
         """Play and learn for one round, of a second or so. Between rounds, a run can stop and resume exactly."""
+
+    def study(self, demonstrations: list[Trajectory]) -> None:  # noqa: B027 (most agents have no use for them)
+        """Take the run's demonstrations, before the first round and again on resuming."""
+
+    def adopt(self, policy: Policy) -> None:
+        """Begin from the weights of a policy with the same blueprint."""
+        self.policy.load_weights(policy.weights())
 
     def round_rng(self) -> np.random.Generator:
         """Each round has its own random numbers, so that a checkpoint need not hold a generator."""

@@ -8,9 +8,11 @@ import numpy as np
 import torch
 from gymnasium import spaces
 from numpy.typing import NDArray
+from pydantic import Field
 from torch import Tensor, nn
 
 from ramcade.agents.inputs import Encoder, Input, Scaling
+from ramcade.agents.table import Table
 from ramcade.envs.base import Arrays, Env
 from ramcade.errors import RamcadeError
 from ramcade.games.task import Task
@@ -26,8 +28,9 @@ class Blueprint(Model):
     inputs: dict[str, Input]
     """An observation that is not a dictionary is one part with an empty name."""
     actions: int
-    head: Literal["actor-critic", "uniform"]
-    hidden: Sequence[int] = ()
+    head: Literal["actor-critic", "values", "dueling", "table", "uniform"]
+    """`values` and `dueling` are a network's estimates of each action's return, and `table` a table of them."""
+    hidden: list[int] = Field([])
     activation: Activation = "relu"
     scaling: Scaling = "none"
     rule: Rule = "greedy"
@@ -41,6 +44,14 @@ class Blueprint(Model):
         return cls(inputs=inputs, actions=len(envs.action_names), **design)
 
 
+class Dueling(nn.Module):
+    """Takes a state's value and then each action's advantage, and gives each action's value."""
+
+    def forward(self, outputs: Tensor) -> Tensor:
+        value, advantages = outputs[:, :1], outputs[:, 1:]
+        return value + advantages - advantages.mean(dim=1, keepdim=True)
+
+
 class Policy(nn.Module):
     def __init__(self, blueprint: Blueprint, task: Task, seed: int = 0) -> None:
         super().__init__()
@@ -51,7 +62,7 @@ class Policy(nn.Module):
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(seed)
             self.encoder = Encoder(list(blueprint.inputs.values()), blueprint.scaling)
-            self.actor = self._network(blueprint.actions, gain=0 if blueprint.head == "uniform" else 0.01)
+            self.actor = self._actor()
             if blueprint.head == "actor-critic":
                 self.critic = self._network(1, gain=1)
 
@@ -94,6 +105,14 @@ class Policy(nn.Module):
 
     def load_weights(self, weights: Arrays) -> None:
         self.load_state_dict({name: torch.tensor(array) for name, array in weights.items()})
+
+    def _actor(self) -> nn.Module:
+        head, actions = self.blueprint.head, self.blueprint.actions
+        if head == "table":
+            return Table(list(self.blueprint.inputs.values()), actions)
+        if head == "dueling":
+            return self._network(1 + actions, gain=0.01).append(Dueling())
+        return self._network(actions, gain=0 if head == "uniform" else 0.01)
 
     def _network(self, outputs: int, gain: float) -> nn.Sequential:
         """Orthogonal weights keep the signal's size through the layers. `gain` sets how large the outputs begin."""

@@ -12,8 +12,9 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 from numpy.typing import NDArray
 
-from ramcade.consoles.base import Bytes, Indices
+from ramcade.consoles.base import Bytes, Indices, Snapshots
 from ramcade.envs.chance import next_seed
+from ramcade.envs.curriculum import Curriculum
 from ramcade.envs.window import Window
 from ramcade.errors import RamcadeError, unknown
 from ramcade.games.task import Task
@@ -32,10 +33,11 @@ class Ending(IntEnum):
     SUCCESS = 1
     FAILURE = 2
     CRASHED = 3
-    TIME_LIMIT = 4  # this one and those below cut an episode short: it is truncated, not terminated
-    STALLED = 5
-    FROZEN = 6
-    SUCCESS_AT_LIMIT = 7
+    TERMINATED = 4  # the env does not say whether it went well
+    TIME_LIMIT = 5  # this one and those below cut an episode short: it is truncated, not terminated
+    STALLED = 6
+    FROZEN = 7
+    SUCCESS_AT_LIMIT = 8
 
 
 _ENDING_NAMES = np.array(["", *(ending.name.lower() for ending in list(Ending)[1:-1]), "success"], object)
@@ -48,6 +50,8 @@ class Episode:
     outcome: Outcome
     terms: dict[str, float]
     recording: Recording | None
+    midway: bool = False
+    """It began part of the way along a demonstration."""
 
 
 class Env(VectorEnv[Any, Any, Any], ABC):
@@ -86,12 +90,15 @@ class Env(VectorEnv[Any, Any, Any], ABC):
         """Episodes that have ended, for whoever keeps statistics to take away."""
         self.upcoming_seeds: deque[int] = deque()
         """For the next episodes to begin. When there are none, a seed follows from the one before it."""
+        self.curriculum: Curriculum | None = None
+        """Moves the beginnings of episodes to points along demonstrations."""
         self.total_steps = 0
         self._lanes = np.arange(count)
         self._seeds = np.zeros(count, np.int64)
         self._steps = np.zeros(count, np.int64)
         self._paid = np.zeros((count, len(term_names)))
         self._seen: Arrays = {}
+        self._options: Info = {}
         self._window = Window(task.game)
 
     @abstractmethod
@@ -121,6 +128,14 @@ class Env(VectorEnv[Any, Any, Any], ABC):
     def start_of(self, lane: int) -> str:
         return ""
 
+    def _capture(self, lanes: Indices) -> Arrays:
+        """The world's part of a snapshot. Each array has a row for each lane."""
+        raise RamcadeError(f"{self.task.game} cannot save and restore its state, and this needs a game that can.")
+
+    def _put_back(self, snapshots: Snapshots, lanes: Indices) -> None:
+        """Undoes `_capture`."""
+        raise NotImplementedError
+
     @property
     def observation(self) -> Any:
         """The latest, as `step` returned it."""
@@ -132,7 +147,8 @@ class Env(VectorEnv[Any, Any, Any], ABC):
         return self._paid.copy()
 
     def reset(self, *, seed: int | list[int] | None = None, options: Info | None = None) -> tuple[Any, Info]:
-        """Env `i` takes the seed `seed + i`, or `seed[i]`."""
+        """Env `i` takes the seed `seed + i`, or `seed[i]`. On a console, the options `start` and `idle` fix what the
+        seed would choose for these first episodes."""
         if seed is None:
             self._seeds = self.np_random.integers(2**62, size=self.num_envs)
         else:
@@ -141,7 +157,8 @@ class Env(VectorEnv[Any, Any, Any], ABC):
                 raise RamcadeError(f"Give one seed or {self.num_envs}, each from 0 to 2**63 - 1, not {seed}.")
             super().reset(seed=int(seeds[0]))
             self._seeds = np.array(seeds, np.int64)
-        self._seen = self._begin(self._lanes)
+        self._seen = {}
+        self._begin(self._lanes, options)
         self._show()
         return self.observation, self._info()
 
@@ -160,6 +177,25 @@ class Env(VectorEnv[Any, Any, Any], ABC):
         truncated = endings >= Ending.TIME_LIMIT
         return self.observation, paid.sum(axis=1), over & ~truncated, truncated, info
 
+    def snapshot(self, lanes: Indices) -> Snapshots:
+        """Copies of the episodes under way, one element each, for an env with this task in this process."""
+        parts = self._capture(lanes) | {"seed": self._seeds[lanes], "steps": self._steps[lanes]}
+        parts["paid"] = self._paid[lanes]
+        if self.task.stack > 1:
+            parts |= {f"seen.{name}": part[lanes] for name, part in self._seen.items()}
+        snapshots = np.empty(len(lanes), [(name, part.dtype, part.shape[1:]) for name, part in parts.items()])
+        for name, part in parts.items():
+            snapshots[name] = part
+        return snapshots
+
+    def restore(self, snapshots: Snapshots, lanes: Indices) -> None:
+        """Overwrite env `lanes[i]` with `snapshots[i]`."""
+        if self.recorded_by:
+            raise RamcadeError("An env that is recording cannot be restored, since its inputs would not replay.")
+        self._seeds[lanes], self._steps[lanes] = snapshots["seed"], snapshots["steps"]
+        self._paid[lanes] = snapshots["paid"]
+        self._resume(snapshots, lanes)
+
     def recording(self, lane: int = 0, outcome: Outcome | None = None) -> Recording:
         """The episode that an env is in, so far."""
         if self.recorded_by is None:
@@ -174,11 +210,14 @@ class Env(VectorEnv[Any, Any, Any], ABC):
     def state(self) -> Arrays:
         """All that it takes to go on exactly as this env would."""
         counts = {"seeds": self._seeds, "steps": self._steps, "paid": self._paid, "total": np.array(self.total_steps)}
+        counts |= self.curriculum.state() if self.curriculum else {}
         return counts | {f"seen.{name}": part for name, part in self._seen.items()}
 
     def load_state(self, state: Arrays) -> None:
         self._seeds, self._steps, self._paid = state["seeds"].copy(), state["steps"].copy(), state["paid"].copy()
         self.total_steps = state["total"].item()
+        if self.curriculum:
+            self.curriculum.load_state(state)
         self._seen = {key.removeprefix("seen."): part.copy() for key, part in state.items() if key.startswith("seen.")}
 
     def render(self) -> tuple[Bytes, ...] | None:
@@ -196,13 +235,23 @@ class Env(VectorEnv[Any, Any, Any], ABC):
             raise RamcadeError(f"Expected {self.num_envs} whole actions from 0 to {choices - 1}, not {actions!r:.80}.")
         return chosen.astype(np.int64)
 
-    def _begin(self, lanes: Indices) -> Arrays:
-        self._steps[lanes], self._paid[lanes] = 0, 0
+    def _begin(self, lanes: Indices, options: Info | None = None) -> None:
+        self._steps[lanes], self._paid[lanes], self._options = 0, 0, options or {}
         self._restart(lanes)
-        parts = self._observe(lanes)
-        if self.task.stack > 1:
-            return {name: np.repeat(part[:, None], self.task.stack, axis=1) for name, part in parts.items()}
-        return parts
+        for name, part in self._observe(lanes).items():
+            seen = np.repeat(part[:, None], self.task.stack, axis=1) if self.task.stack > 1 else part
+            self._seen.setdefault(name, seen)[lanes] = seen
+        if self.curriculum:
+            snapshots, moved = self.curriculum.place(lanes, self._seeds[lanes])
+            if len(moved):
+                self._resume(snapshots, moved)
+
+    def _resume(self, snapshots: Snapshots, lanes: Indices) -> None:
+        self._put_back(snapshots, lanes)
+        stacked = self.task.stack > 1
+        parts = {name: snapshots[f"seen.{name}"] for name in self._seen} if stacked else self._observe(lanes)
+        for name, part in parts.items():
+            self._seen[name][lanes] = part
 
     def _finish(self, over: NDArray[np.bool_], endings: Indices, info: Info) -> Info:
         lanes, names = np.flatnonzero(over), _ENDING_NAMES[endings]
@@ -212,7 +261,9 @@ class Env(VectorEnv[Any, Any, Any], ABC):
             outcome = Outcome(ending=names[lane], steps=int(self._steps[lane]), total_reward=total, score=score)
             terms = dict(zip(self.term_names, self._paid[lane].tolist(), strict=True))
             recording = self.recording(lane, outcome) if self.recorded_by else None
-            self.finished.append(Episode(int(self._seeds[lane]), self.start_of(lane), outcome, terms, recording))
+            midway = self.curriculum is not None and self.curriculum.judge(lane, outcome.success)
+            seed, start = int(self._seeds[lane]), self.start_of(lane)
+            self.finished.append(Episode(seed, start, outcome, terms, recording, midway))
         verdict = {"ending": names, "success": names == "success"}
         if not self.autoreset:
             return info | _masked(verdict, over)
@@ -223,8 +274,7 @@ class Env(VectorEnv[Any, Any, Any], ABC):
         self._seeds[lanes] = next_seed(self._seeds[lanes])
         for lane in lanes[: len(self.upcoming_seeds)]:
             self._seeds[lane] = self.upcoming_seeds.popleft()
-        for name, part in self._begin(lanes).items():
-            self._seen[name][lanes] = part
+        self._begin(lanes)
         return self._info() | _masked({"final_obs": final_obs, "final_info": final_info}, over)
 
     def _info(self) -> Info:

@@ -7,6 +7,7 @@ from ramcade.consoles.base import Indices
 
 NEXT_EPISODE, START, IDLE, FIRST_FRAME = range(4)
 """What each position in an episode's stream of numbers decides."""
+CURRICULUM = np.array([-1, -2, -3])
 
 
 def _draw(seeds: Indices, positions: Indices | int) -> NDArray[np.uint64]:

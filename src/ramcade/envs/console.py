@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 
 from ramcade.consoles.base import Bytes, Indices, Snapshots
 from ramcade.envs import chance
-from ramcade.envs.base import Arrays, Ending, Env
+from ramcade.envs.base import Arrays, Ending, Env, Step
 from ramcade.envs.observations import Activity, observer
-from ramcade.envs.starts import NOTHING_WATCHED, open_console, run_start
-from ramcade.errors import RamcadeWarning
+from ramcade.envs.starts import NOTHING_WATCHED, open_console, pinned, run_start
+from ramcade.errors import RamcadeError, RamcadeWarning, choose
 from ramcade.games.compiler import Compiler
 from ramcade.games.rules import Rules
 from ramcade.games.task import Task
@@ -38,6 +38,7 @@ class ConsoleEnv(Env):
     def __init__(self, task: Task, count: int, threads: int | None = None, render_mode: str | None = None) -> None:
         """`task` is a settled one."""
         assert task.reward and task.frame_skip
+        task = pinned(task)
         self.game = game = task.load_game()
         Compiler(game, task.start[0]).check()
         self.frame_skip = task.frame_skip
@@ -56,12 +57,21 @@ class ConsoleEnv(Env):
         self._starts, self._start_checksums = self._make_starts()
         self._progress = np.zeros(count, _PROGRESS)
         self._last_ram = self.console.ram.copy()
+        self._dictated: Bytes | None = None
         self._pressed: list[list[Bytes]] = [[] for _ in range(count)]
         self._checksums: list[list[tuple[int, int]]] = [[] for _ in range(count)]
 
     def track_activity(self) -> Activity:
         self.activity = Activity(self.game, self.console)
         return self.activity
+
+    def step_pads(self, pads: Bytes) -> Step:
+        """Take a step with these pads on each frame, (count, frame_skip, 2), whatever the action set allows."""
+        self._dictated, self._progress["held"] = pads, pads[:, -1, 0]
+        try:
+            return self.step(np.zeros(self.num_envs, np.int64))
+        finally:
+            self._dictated = None
 
     def screen(self, lane: int = 0) -> Bytes:
         return self.console.screen(lane)
@@ -85,10 +95,9 @@ class ConsoleEnv(Env):
         for lane in range(self.num_envs):
             self.console.load(state[f"machine.{lane}"].tobytes(), lane)
         self.rules.kept = state["kept"]
-        self._last_ram[:] = self.console.ram
+        self._overwritten(self._lanes)
         if self.activity:
             self.activity.counts[:] = state.get("activity", 0)
-            self.activity.rebase(self._lanes)
 
     def close_extras(self, **kwargs: Any) -> None:
         super().close_extras()
@@ -111,19 +120,38 @@ class ConsoleEnv(Env):
     def _restart(self, lanes: Indices) -> None:
         draws = chance.uniform(self._seeds[lanes, None], np.array([chance.START, chance.IDLE]))
         start, idle = (draws * self._starts.shape).astype(np.int64).T
+        if "start" in self._options:
+            start[:] = choose("start", self._options["start"], {name: i for i, name in enumerate(self.task.start)})
+        if "idle" in self._options:
+            if self._options["idle"] not in range(self.task.idle + 1):
+                raise RamcadeError(f"The option idle must be from 0 to this env's idle, {self.task.idle}.")
+            idle[:] = self._options["idle"]
         self.console.restore(self._starts[start, idle], lanes)
         self.rules.begin(lanes, self.console.read(self.rules.frame_program.addresses))
         self._progress[lanes] = 0
         self._progress["start"][lanes], self._progress["idle"][lanes] = start, idle
-        self._last_ram[lanes] = self.console.ram[lanes]
-        if self.activity:
-            self.activity.rebase(lanes)
+        self._overwritten(lanes)
         for i, lane in enumerate(lanes.tolist() if self.recorded_by else ()):
             self._pressed[lane] = [np.zeros((idle[i], 2), np.uint8)]
             self._checksums[lane] = [(0, self._start_checksums[start[i]])]
 
+    def _capture(self, lanes: Indices) -> Arrays:
+        machines, values = self.console.snapshot(lanes), self.rules.snapshot(lanes)
+        return {"machine": machines, "rules": values, "progress": self._progress[lanes]}
+
+    def _put_back(self, snapshots: Snapshots, lanes: Indices) -> None:
+        self.console.restore(snapshots["machine"], lanes)
+        self.rules.restore(snapshots["rules"], lanes)
+        self._progress[lanes] = snapshots["progress"]
+        self._overwritten(lanes)
+
+    def _overwritten(self, lanes: Indices) -> None:
+        self._last_ram[lanes] = self.console.ram[lanes]
+        if self.activity:
+            self.activity.rebase(lanes)
+
     def _advance(self, actions: Indices) -> tuple[NDArray[np.float64], Indices]:
-        pads = self._press(self._pads[actions])
+        pads = self._press(self._pads[actions]) if self._dictated is None else self._dictated
         paid, endings = self.rules.judge(self.console.run(pads, self.rules.frame_program.addresses))
         self._progress["frames"] += self.frame_skip
         if self.activity:

@@ -57,8 +57,14 @@ class Activity:
         self._last = [console.ram.copy(), console.wram.copy()]
 
     @property
+    def changes(self) -> dict[int, int]:
+        """The addresses that have changed, and how often."""
+        changed = self.counts > 0
+        return dict(zip(self.addresses[changed].tolist(), self.counts[changed].tolist(), strict=True))
+
+    @property
     def changed(self) -> list[int]:
-        return [int(address) for address in self.addresses[self.counts > 0]]
+        return list(self.changes)
 
     def rebase(self, lanes: Indices) -> None:
         """These machines were overwritten, which is no change of the game's."""

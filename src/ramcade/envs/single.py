@@ -21,7 +21,8 @@ class SingleEnv(gymnasium.Env[Any, Any]):
 
     def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[Any, Info]:
         super().reset(seed=seed)
-        observation, info = self.batch.reset(seed=int(self.np_random.integers(2**62)) if seed is None else seed)
+        seed = int(self.np_random.integers(2**62)) if seed is None else seed
+        observation, info = self.batch.reset(seed=seed, options=options)
         return first_of(observation), _first_info(info)
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, Info]:

@@ -2,7 +2,7 @@
 
 import json
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,10 +16,11 @@ from ramcade.errors import RamcadeError, RamcadeWarning, check_format
 from ramcade.files import MIB, PathLike, read_bytes, read_text, write_bytes
 from ramcade.games.task import Task
 from ramcade.models import Model
+from ramcade.recordings import SUFFIX, Recording
 
 FORMAT = 1
 PLAN, GAME, POLICY, STARTS = "run.json", "game.toml", "policy.safetensors", "starts"
-METRICS, EPISODES = "metrics.jsonl", "episodes.jsonl"
+METRICS, EPISODES, ACTIVITY, DEMOS = "metrics.jsonl", "episodes.jsonl", "activity.json", "demos"
 LOCK = ".lock"
 
 Row = dict[str, Any]
@@ -30,7 +31,9 @@ class RunSettings(Model):
     steps: int | None = Field(None, ge=1)
     """Stop after the round that reaches this many steps in all."""
     minutes: float | None = Field(None, gt=0)
-    """Stop after training for this long."""
+    """Stop after training for this long in all."""
+    core_minutes: float | None = Field(None, gt=0)
+    """Stop after this much processor time in all, which other work on the machine hardly changes."""
     device: str = "cpu"
     threads: int | None = Field(None, ge=1, le=1024)
     """For the emulator. The default is one for each core."""
@@ -38,6 +41,10 @@ class RunSettings(Model):
     """Steps between the evaluations that choose the best policy."""
     validation_episodes: int = Field(32, ge=0)
     """With 0, the latest policy counts as the best."""
+    backward: bool = True
+    """Begin episodes along the demonstrations, if there are any."""
+    tensorboard: bool = False
+    """Also log for TensorBoard."""
 
 
 class Plan(Model):
@@ -73,8 +80,10 @@ class Run:
         return cls(folder, plan)
 
     @classmethod
-    def create(cls, folder: Path, plan: Plan) -> "Run":
+    def create(cls, folder: Path, plan: Plan, demos: Sequence[Recording] = ()) -> "Run":
         task = plan.task
+        for number, recording in enumerate(demos, 1):
+            recording.save(folder / DEMOS / f"{number:05}{SUFFIX}")
         if task.source is not None:
             write_bytes(folder / GAME, task.source.encode())
             game, copies = task.load_game(), {}
@@ -114,6 +123,18 @@ class Run:
         """One row for each training episode."""
         return list(self._rows(EPISODES))
 
+    def activity(self) -> dict[int, int]:
+        """For each address whose byte has changed in training, on how many steps it did."""
+        if not (self.path / ACTIVITY).is_file():
+            return {}
+        return {int(key, 16): count for key, count in json.loads(read_text(self.path / ACTIVITY, "activity")).items()}
+
+    def save_activity(self, counts: dict[int, int]) -> None:
+        write_bytes(self.path / ACTIVITY, json.dumps({f"{key:#06x}": count for key, count in counts.items()}).encode())
+
+    def demos(self) -> list[Recording]:
+        return [Recording.load(path) for path in sorted((self.path / DEMOS).glob(f"[0-9]*{SUFFIX}"))]
+
     def log(self, name: str, rows: Iterable[Row]) -> None:
         try:
             with (self.path / name).open("ab") as file:
@@ -148,7 +169,7 @@ def check_vacant(folder: Path) -> None:
         raise RamcadeError(f"{folder} already holds a run. Go on with `ramcade resume {folder}`, or use another --out.")
     if folder.exists() and not folder.is_dir():
         raise RamcadeError(f"{folder} is a file, and a run needs a folder. Use another --out.")
-    for name in (GAME, POLICY, METRICS, EPISODES, STARTS):
+    for name in (GAME, POLICY, METRICS, EPISODES, STARTS, ACTIVITY, DEMOS):
         if (folder / name).exists():
             raise RamcadeError(f"A run in {folder} would overwrite the {name} that is there. Use another --out.")
 

@@ -1,45 +1,65 @@
-"""From a user's choices to a Plan: defaults, then the game's presets, then what the user gave."""
+"""From a user's choices to a Plan: defaults, then presets, then what earlier work implies, then what the user gave."""
 
+import os
+import tomllib
 import warnings
+from collections.abc import Iterator
+from importlib.util import find_spec
+from pathlib import Path
 from typing import Any
 
 from ramcade.agents.catalogue import AGENTS
+from ramcade.agents.policy import Policy
 from ramcade.envs.random_play import random_play
-from ramcade.errors import RamcadeError, RamcadeWarning, choose, unknown
+from ramcade.envs.starts import pinned
+from ramcade.errors import RamcadeError, RamcadeWarning, choose, missing_extra, unknown
 from ramcade.files import PathLike
+from ramcade.games.compiler import Compiler
+from ramcade.games.functions import single
 from ramcade.games.task import EVALUATION_NOISE, Task
+from ramcade.recordings import Recording
 from ramcade.runs.devices import pick_device
-from ramcade.runs.folder import Plan, RunSettings
+from ramcade.runs.folder import Plan, Run, RunSettings
+from ramcade.runs.loading import load
+from ramcade.runs.materials import read_demos
 
-TASK_KEYS = [key for key in Task.model_fields if key not in ("game", "source", "folder", "states")]
+Values = dict[str, Any]
+
+TASK_KEYS = [key for key in Task.model_fields if key not in ("game", "source", "folder", "states", "moments")]
+PRESETS = Path(__file__).parent / "presets"
 _AGENT_TABLES = {*AGENTS, *(entry.family for entry in AGENTS.values())}
 
 
-def make_plan(game: PathLike, agent: str, preset: str | None, given: dict[str, Any]) -> Plan:
+def make_plan(game: PathLike, agent: str | None, preset: str | None, given: Values) -> Plan:
     """Check everything that can be checked without running the game."""
-    entry, task = choose("agent", agent, AGENTS), Task.parse({"game": game}, "")
-    values: dict[str, Any] = {}
-    presets: dict[str, dict[str, Any]] = {}
-    if task.on_console:
-        file = task.load_game().file
-        values, presets = {"obs": "features" if file.features else "active", **EVALUATION_NOISE}, file.presets
-    for table in (presets.get("default", {}), choose("preset", preset, presets) if preset else {}):
-        values |= {key: value for key, value in table.items() if key not in _AGENT_TABLES}
+    task, given = Task.parse({"game": game}, ""), dict(given)
+    tables = _presets(task, preset)
+    agent = agent or next((table["agent"] for table in reversed(tables) if "agent" in table), "ppo")
+    entry, values = choose("agent", agent, AGENTS), Values()
+    for table in tables:
+        values |= {key: value for key, value in table.items() if key not in _AGENT_TABLES and key != "agent"}
         values |= table.get(entry.family, {}) | table.get(agent, {})
-    values |= entry.switches | given
-    if arguments := {key.removeprefix("env."): values.pop(key) for key in list(values) if key.startswith("env.")}:
-        values["env"] = values.get("env", {}) | arguments
-
     groups = [TASK_KEYS, list(RunSettings.model_fields), list(entry.agent.Settings.model_fields)]
+    if demos := read_demos(given.pop("demos", None)):
+        values |= _suiting_demos(demos, task)
+    elif entry.agent.needs_demonstrations:
+        raise RamcadeError(f"{agent} learns from demonstrations. Give recordings, or a folder of them, as --demos.")
+    if init := given.pop("init", None):
+        values |= {key: value for key, value in _suiting_policy(load(init)).items() if key in groups[0] + groups[2]}
+    values = _spelt_out(values | entry.switches | given)
+
     for key in values:
         if not any(key in group for group in groups):
             raise RamcadeError(unknown(f"{agent} setting", key, [key for group in groups[::-1] for key in group]))
     for_task, for_run, for_agent = ({key: values[key] for key in group if key in values} for group in groups)
     run, settings = RunSettings.parse(for_run, ""), entry.agent.Settings.parse(for_agent, "")
     pick_device(run.device)
-    if run.steps is None and run.minutes is None:
+    if run.tensorboard and find_spec("tensorboard") is None:
+        raise missing_extra("tensorboard", "Logging for TensorBoard")
+    if not (run.steps or run.minutes or run.core_minutes):
         run = run.but(steps=settings.schedule_steps)
-    return Plan(agent=agent, run=run, settings=settings.model_dump(mode="json"), task=task.but(**for_task).settled())
+    task = pinned(task.but(**for_task).settled())
+    return Plan(agent=agent, run=run, settings=settings.model_dump(mode="json"), task=task)
 
 
 def try_out(plan: Plan) -> Plan:
@@ -48,12 +68,66 @@ def try_out(plan: Plan) -> Plan:
     if not task.on_console:
         return plan
     found = random_play(task, plan.run.threads)
-    terms = task.load_game().file.rewards.get(task.reward or "", {})
-    silent = [name for name in terms if name not in found.paying]
-    if found.paying:  # events are often too rare for random play, but a quantity should move
-        silent = [name for name in silent if terms[name].kind in ("change", "gain", "record")]
-    if silent or not found.paying:
-        what = f"the reward term {', '.join(map(repr, silent))}" if found.paying else "the reward"
+    dead = [name for name in _on_constant_bytes(task, found.changed) if name not in found.paying]
+    if dead or not found.paying:
+        what = f"the reward term {', '.join(map(repr, dead))}" if found.paying else "the reward"
         message = f"In random play, {what} of {task.game} paid nothing. Check it with `ramcade check {task.game}`."
         warnings.warn(message, RamcadeWarning, stacklevel=3)
     return plan.but(task=task.but(active=found.changed)) if "active" in task.obs and task.active is None else plan
+
+
+def _on_constant_bytes(task: Task, changed: list[int]) -> Iterator[str]:
+    """The terms whose quantity never had a chance to move. Events are left out: many are too rare for random play."""
+    game = task.load_game()
+    compiler = Compiler(game, task.start[0])
+    for name, term in game.file.rewards.get(task.reward or "", {}).items():
+        if term.kind in ("change", "gain", "record"):
+            nodes = compiler.graph.needed([single(compiler.translate(getattr(term, term.kind)))])
+            if set(changed).isdisjoint(compiler.graph.addresses(nodes).tolist()):
+                yield name
+
+
+def _presets(task: Task, preset: str | None) -> list[Values]:
+    """The tables that apply, the weakest first."""
+    ours = tomllib.loads((PRESETS / ("consoles.toml" if task.on_console else "gymnasium.toml")).read_text("utf-8"))
+    tables, games = [], {}
+    if task.on_console:
+        file = task.load_game().file
+        tables, games = [{"obs": "features" if file.features else "active", **EVALUATION_NOISE}], file.presets
+    names = ["default"]
+    if preset:
+        choose("preset", preset, {"default": {}} | games | ours)
+        names.append(preset)
+    return tables + [source[name] for name in names for source in (ours, games) if name in source]
+
+
+def _suiting_demos(demos: list[Recording], task: Task) -> Values:
+    """A run begins where its demonstrations do, and can act as they did."""
+    tasks = [demo.task.settled() for demo in demos]
+    if not (task.on_console and all(each.on_console for each in tasks)):
+        return {} if task.on_console else {"env": tasks[0].env}
+    actions = list(dict.fromkeys(action for each in tasks for action in each.actions))
+    starts = list(dict.fromkeys(each.start[0] for each in tasks))
+    return {"start": starts, "actions": actions, "frame_skip": tasks[0].frame_skip}
+
+
+def _suiting_policy(policy: Policy) -> Values:
+    """A run sees and acts as the policy that it begins from."""
+    seeing = {"stack", "obs", "active", "actions", "frame_skip"} if policy.task.on_console else {"stack"}
+    return policy.task.model_dump(include=seeing) | policy.blueprint.model_dump(
+        include={"hidden", "activation", "scaling"}
+    )
+
+
+def _spelt_out(values: Values) -> Values:
+    """Expand the short ways of giving a setting."""
+    if arguments := {key.removeprefix("env."): values.pop(key) for key in list(values) if key.startswith("env.")}:
+        values["env"] = values.get("env", {}) | arguments
+    if values.get("patience") == "none":  # TOML has no null
+        values["patience"] = None
+    if isinstance(values.get("active"), str | os.PathLike):
+        run = Run.open(values["active"])
+        values["active"] = list(run.activity())
+        if not values["active"]:
+            raise RamcadeError(f"The run {run.path} has recorded no active bytes. Name a run of a console game.")
+    return values

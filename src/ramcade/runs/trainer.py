@@ -1,7 +1,6 @@
 """The state of a run in training: one round at a time, logged, validated and saved."""
 
 import math
-import time
 from collections import deque
 from contextlib import ExitStack, closing
 from statistics import fmean
@@ -10,10 +9,14 @@ import numpy as np
 
 from ramcade.agents.base import prefixed, under
 from ramcade.agents.catalogue import AGENTS
+from ramcade.demos.arrays import Demonstrations, replay_all
 from ramcade.envs.base import Arrays, Env
 from ramcade.envs.console import ConsoleEnv
+from ramcade.envs.curriculum import Curriculum
 from ramcade.envs.making import open_env
 from ramcade.errors import RamcadeError, choose
+from ramcade.recordings import Recording
+from ramcade.runs.clock import Clock
 from ramcade.runs.devices import pick_device
 from ramcade.runs.evaluation import LANES, Evaluation, noisy, play, policy_actor
 from ramcade.runs.folder import EPISODES, METRICS, POLICY, Plan, Row, Run
@@ -25,7 +28,7 @@ RECENT_EPISODES = 100
 
 
 class Trainer:
-    def __init__(self, plan: Plan, cleanup: ExitStack) -> None:
+    def __init__(self, plan: Plan, demos: list[Recording], cleanup: ExitStack) -> None:
         """Builds everything, and writes nothing."""
         self.plan, self._cleanup = plan, cleanup
         kind = choose("agent", plan.agent, AGENTS).agent
@@ -34,9 +37,14 @@ class Trainer:
         self.activity = envs.track_activity() if isinstance(envs, ConsoleEnv) else None
         self._begin()
         envs.step(np.zeros(envs.num_envs, np.int64))  # compiles what is left to compile, before any clock runs
+        self.demos = replay_all(demos, envs.task) if demos else Demonstrations()
+        if self.demos.paths and plan.run.backward and kind.learns_by_playing:
+            envs.curriculum = Curriculum(self.demos.paths, self.demos.successes, envs.num_envs)
         self._begin()
         self.agent = kind(envs, settings, plan.run.seed, pick_device(plan.run.device))
-        self.seconds = 0.0
+        if demos:
+            self.agent.study(self.demos.trajectories)
+        self.clock = Clock()
         self._recent: deque[tuple[float, bool]] = deque(maxlen=RECENT_EPISODES)
         self._best: Arrays = {}
         self._best_merit, self._best_steps = [-1.0, 0.0], 0
@@ -55,7 +63,7 @@ class Trainer:
         return sorted(set(self.activity.changed) - set(self.plan.task.active or ()))
 
     def round(self, run: Run) -> Row:
-        began, every = time.perf_counter(), self.plan.run.validate_every
+        every = self.plan.run.validate_every
         before, row = self.steps, dict[str, float | None](self.agent.learn())
         finite = all(bool(weights.isfinite().all()) for weights in self.agent.policy.parameters())
         if not finite or not all(math.isfinite(value or 0) for value in row.values()):
@@ -70,17 +78,20 @@ class Trainer:
                 self._best, self._best_merit, self._best_steps = self.agent.policy.weights(), merit, self.steps
             self._validated_at = self.steps
         episodes = self._take_episodes()
-        self.seconds += time.perf_counter() - began
+        self.clock.lap()
         returns, successes = zip(*self._recent, strict=True) if self._recent else ((), ())
         row = {
             "steps": self.steps,
-            "seconds": round(self.seconds, 3),
+            "seconds": round(self.clock.seconds, 3),
+            "core_seconds": round(self.clock.core_seconds, 3),
             "recent_episodes": len(returns),
             "mean_return": fmean(returns) if returns else None,
             "success_rate": fmean(successes) if returns else None,
         } | row
         if self.activity:
             row["active_bytes"] = int(np.count_nonzero(self.activity.counts))
+        if self.envs.curriculum:
+            row["demonstration_left"] = self.envs.curriculum.left
         run.log(EPISODES, episodes)
         run.log(METRICS, [row])
         return row
@@ -88,7 +99,7 @@ class Trainer:
     def save(self, run: Run) -> None:
         arrays = prefixed("agent", self.agent.state()) | prefixed("env", self.envs.state())
         facts = {
-            "seconds": self.seconds,
+            "clock": self.clock.state(),
             "recent": list(self._recent),
             "best_merit": self._best_merit,
             "best_steps": self._best_steps,
@@ -96,6 +107,8 @@ class Trainer:
         }
         store_checkpoint(run.path, arrays | prefixed("best", self._best), facts)
         self._publish(run, latest=not self._best)
+        if self.activity:
+            run.save_activity(self.activity.changes)
 
     def finish(self, run: Run) -> None:
         """Let the latest policy compete with the best. The checkpoint knows nothing of this contest, so that a run
@@ -109,7 +122,7 @@ class Trainer:
         if arrays:
             self.envs.load_state(under("env", arrays))
             self.agent.load_state(under("agent", arrays))
-            self.seconds, self._best = facts["seconds"], under("best", arrays)
+            self.clock, self._best = Clock(**facts["clock"]), under("best", arrays)
             self._best_merit, self._best_steps = facts["best_merit"], facts["best_steps"]
             self._recent.extend(map(tuple, facts["recent"]))
 
@@ -135,6 +148,8 @@ class Trainer:
         rows = []
         while self.envs.finished:
             episode = self.envs.finished.popleft()
+            if episode.midway:  # it says little of how the agent does from the true start
+                continue
             outcome = episode.outcome
             self._recent.append((outcome.total_reward, outcome.success))
             facts = {"return": outcome.total_reward, "length": outcome.steps, "ending": outcome.ending}

@@ -6,43 +6,58 @@ import signal
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from itertools import count
 from pathlib import Path
 from typing import Any
 
 from ramcade.errors import RamcadeError
 from ramcade.files import PathLike
+from ramcade.runs.board import Board
 from ramcade.runs.devices import steady_torch
 from ramcade.runs.folder import Plan, Run, check_vacant, locked
+from ramcade.runs.loading import load
+from ramcade.runs.materials import adopt, read_demos
 from ramcade.runs.planning import make_plan, try_out
 from ramcade.runs.progress import ProgressBar
 from ramcade.runs.trainer import Trainer
 
 CHECKPOINT_SECONDS = 20.0
+SAVING_SHARE = 0.03
+"""Of the time. A checkpoint that is slow to write, as one with a large replay is, is written less often."""
 
 
 def train(
     game: PathLike,
-    agent: str = "ppo",
+    agent: str | None = None,
     *,
     out: PathLike | None = None,
     preset: str | None = None,
+    demos: Any = None,
+    init: PathLike | None = None,
     quiet: bool = False,
     **settings: Any,
 ) -> Run:
-    """Train an agent in a new folder. The settings are those of `make` (`start`, `obs`, ...), of the run (`steps`,
-    `minutes`, `seed`, `device`, ...) and of the agent; docs/training.md lists them."""
-    plan = make_plan(game, agent, preset, {key: value for key, value in settings.items() if value is not None})
+    """Train an agent, PPO by default, in a new folder. The settings are those of `make` (`start`, `obs`, ...), of the
+    run (`steps`, `minutes`, `seed`, `device`, ...) and of the agent; docs/training.md lists them.
+
+    `demos` are recordings, their files or their folders. `init` is a run whose weights this one begins from."""
+    recordings = read_demos(demos)
+    given = {key: value for key, value in settings.items() if value is not None or key == "patience"}
+    plan = make_plan(game, agent, preset, given | {"demos": recordings, "init": init})
     folder = _unused_folder(plan) if out is None else Path(out).expanduser()
     check_vacant(folder)
     plan = try_out(plan)
     with ExitStack() as cleanup, steady_torch():
-        trainer = Trainer(plan, cleanup)
+        trainer = Trainer(plan, recordings, cleanup)
+        if init:
+            adopt(trainer.agent, load(init))
         cleanup.enter_context(locked(folder))
         check_vacant(folder)
-        run = Run.create(folder, plan)
-        _train(trainer, run, plan.run.minutes, quiet)
+        run = Run.create(folder, plan, recordings)
+        if init:
+            trainer.save(run)
+        _train(trainer, run, quiet)
     return run
 
 
@@ -54,39 +69,53 @@ def resume(
     device: str | None = None,
     quiet: bool = False,
 ) -> Run:
-    """Go on from a run's last checkpoint: to `steps` in all, or for `minutes` more, or else as it was started."""
+    """Go on from a run's last checkpoint: to `steps` in all, or for `minutes` more, or else to its own limit."""
     run = Run.open(run)
     old = run.plan.run
-    limits = {"steps": steps, "minutes": minutes} if (steps, minutes) != (None, None) else {}
+    limits = {"steps": steps, "minutes": minutes, "core_minutes": None} if (steps, minutes) != (None, None) else {}
     settings = old.but(device=device or old.device, **limits)
     with locked(run.path), ExitStack() as cleanup, steady_torch():
-        trainer = Trainer(run.plan.but(run=settings), cleanup)
+        trainer = Trainer(run.plan.but(run=settings), run.demos(), cleanup)
         trainer.restore(run)
         if steps is not None and steps < min(trainer.steps, old.steps or math.inf):
             raise RamcadeError(f"{run.path} has already taken {trainer.steps:,} steps. --steps is the total: raise it.")
+        if minutes is not None:
+            settings = settings.but(minutes=trainer.clock.seconds / 60 + minutes)
         run = run.with_settings(settings)
-        _train(trainer, run, settings.minutes, quiet)
+        _train(trainer, run, quiet)
     return run
 
 
-def _train(trainer: Trainer, run: Run, minutes: float | None, quiet: bool) -> None:
-    total, allowed = run.plan.run.steps or math.inf, 60 * (minutes or math.inf)
-    first_step, woken = trainer.steps, 0
-    with ProgressBar(quiet) as progress, _deferred_interrupt() as interrupted:
-        if first_step >= total:
-            progress.say(f"{run.path} has already taken its {total:,} steps. Raise --steps to go on.")
-        else:
+def _train(trainer: Trainer, run: Run, quiet: bool) -> None:
+    limits, clock, woken = run.plan.run, trainer.clock, 0
+
+    def going() -> bool:
+        return trainer.steps < (limits.steps or math.inf) and clock.left(limits) > 0 and not trainer.agent.finished
+
+    with ProgressBar(quiet) as progress, _deferred_interrupt() as interrupted, ExitStack() as cleanup:
+        board = cleanup.enter_context(closing(Board(run.path))) if limits.tensorboard else None
+        if going():
             progress.say(f"Training {run.plan.agent} on {run.plan.task.game} in {run.path}")
-        began = saved = time.perf_counter()
-        elapsed = round_seconds = 0.0
-        while trainer.steps < total and elapsed + round_seconds < allowed and not interrupted.is_set():
+        else:
+            progress.say(f"{run.path} has already reached its limit. Give --steps or --minutes to go on.")
+        if (demos := trainer.demos).steps:
+            inexact = f" {demos.inexact:,} pressed other buttons, and count as the nearest action." * bool(
+                demos.inexact
+            )
+            progress.say(f"The demonstrations have {demos.steps:,} steps.{inexact}")
+        first_step, began, next_save = trainer.steps, clock.seconds, clock.seconds + CHECKPOINT_SECONDS
+        clock.start()
+        while going() and not interrupted.is_set():
             row = trainer.round(run)
-            round_seconds, elapsed = time.perf_counter() - began - elapsed, time.perf_counter() - began
-            rate = (trainer.steps - first_step) / elapsed
-            progress.update(row, rate, elapsed, max(0, min(allowed - elapsed, (total - trainer.steps) / rate)))
-            if began + elapsed - saved >= CHECKPOINT_SECONDS:
+            if board:
+                board.log(row)
+            rate = max(trainer.steps - first_step, 1) / (clock.seconds - began)
+            left = min(clock.left(limits), ((limits.steps or math.inf) - trainer.steps) / rate)
+            progress.update(row, rate, clock.seconds, max(left, 0))
+            if clock.seconds >= next_save:
+                saving = time.perf_counter()
                 trainer.save(run)
-                saved = time.perf_counter()
+                next_save = clock.seconds + max(CHECKPOINT_SECONDS, (time.perf_counter() - saving) / SAVING_SHARE)
                 woken = _report_woken(trainer, woken, progress)
         trainer.save(run)
         _report_woken(trainer, woken, progress)

@@ -1,0 +1,89 @@
+"""Behavioural cloning: learn to choose what the demonstrations chose."""
+
+import numpy as np
+import torch
+from pydantic import Field
+from torch import Tensor
+
+from ramcade.agents.base import Agent, AgentSettings, Metrics, Widths
+from ramcade.agents.inputs import Scaling
+from ramcade.agents.policy import Activation, Blueprint, Policy, Rule
+from ramcade.consoles.base import Indices
+from ramcade.envs.base import Env
+from ramcade.envs.trajectory import Trajectory
+
+MOST_JUDGED = 1024
+
+
+class BCSettings(AgentSettings):
+    envs: int = Field(16, ge=1, le=1024)
+    """How many envs play at once. Their play only shows progress."""
+    schedule_steps: int = Field(50_000, ge=1)
+    """How long a run with no other limit lasts."""
+    horizon: int = Field(32, ge=1, le=100_000)
+    """Steps that each env plays in a round."""
+    updates: int = Field(32, ge=1)
+    """In a round."""
+    batch_size: int = Field(256, ge=1, le=2**20)
+    """Steps in one update."""
+    learning_rate: float = Field(1e-3, gt=0)
+    held_out: float = Field(0.1, ge=0, le=0.5)
+    """The share that is kept back to measure accuracy on: whole episodes if there are enough, or else single steps."""
+    hidden: Widths = Field([128, 128])
+    """The network's layers."""
+    activation: Activation = "relu"
+    """After each hidden layer."""
+    scaling: Scaling = "standard"
+    """How observations are scaled."""
+    rule: Rule = "greedy"
+    """How the trained policy acts."""
+
+
+class BC(Agent):
+    Settings = BCSettings
+    settings: BCSettings
+    optimizer: torch.optim.Adam
+    needs_demonstrations = True
+    learns_by_playing = False
+
+    def __init__(self, envs: Env, settings: BCSettings, seed: int, device: torch.device) -> None:
+        super().__init__(envs, settings, seed, device)
+        design = settings.model_dump(include={"hidden", "activation", "scaling", "rule"})
+        # The critic is not trained. It is there so that PPO can go on from this policy.
+        self.policy = Policy(Blueprint.fitting(envs, head="actor-critic", **design), envs.task, seed).to(device)
+        learned = [*self.policy.encoder.parameters(), *self.policy.actor.parameters()]
+        self.optimizer = torch.optim.Adam(learned, settings.learning_rate, fused=True)
+
+    def study(self, demonstrations: list[Trajectory]) -> None:
+        gathered = [[part[:-1] for part in self.policy.gather(each.observations)] for each in demonstrations]
+        self._parts = [np.concatenate(part) for part in zip(*gathered, strict=True)]
+        self._actions = np.concatenate([each.actions for each in demonstrations])
+        groups = np.arange(len(self._actions))
+        if len(demonstrations) * self.settings.held_out >= 1:
+            groups = np.repeat(np.arange(len(demonstrations)), [len(each.actions) for each in demonstrations])
+        count, rng = int(groups[-1]) + 1, np.random.default_rng(self.seed)
+        held = np.isin(groups, rng.permutation(count)[: int(count * self.settings.held_out)])
+        self._learned, self._held = rng.permutation(np.flatnonzero(~held)), rng.permutation(np.flatnonzero(held))
+        self.policy.encoder.measure(self.policy.tensors([part[self._learned] for part in self._parts]))
+
+    def learn(self) -> Metrics:
+        s, rng, losses = self.settings, self.round_rng(), []
+        for _ in range(s.updates):
+            loss = torch.nn.functional.cross_entropy(*self._predict(rng.choice(self._learned, s.batch_size)))
+            self.optimizer.zero_grad()
+            torch.autograd.backward(loss)
+            self.optimizer.step()
+            losses.append(loss.detach())
+        for _ in range(s.horizon):
+            self.envs.step(self.policy.act(self.envs.observation, rng=rng))
+        metrics = {"loss": torch.stack(losses).mean().item(), "accuracy": self._accuracy(self._learned)}
+        return metrics | ({"held_out_accuracy": self._accuracy(self._held)} if len(self._held) else {})
+
+    def _predict(self, rows: Indices) -> tuple[Tensor, Tensor]:
+        logits = self.policy.actor(self.policy.encode([part[rows] for part in self._parts]))
+        return logits, self.policy.tensors([self._actions[rows]])[0]
+
+    def _accuracy(self, rows: Indices) -> float:
+        with torch.no_grad():
+            logits, actions = self._predict(rows[:MOST_JUDGED])
+        return (logits.argmax(dim=1) == actions).float().mean().item()

@@ -1,0 +1,53 @@
+import subprocess
+import sys
+
+import pytest
+
+from ramcade.games.game import LIBRARY
+
+
+def test_help_and_import_load_neither_torch_nor_the_emulator():
+    code = "import sys, ramcade.cli; ramcade.cli.main([]); print(sorted({'torch', 'numba'} & set(sys.modules)))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).splitlines()[-1] == "[]"
+
+
+def test_train_resume_eval_info_and_watch_answer_in_json(cli, tmp_path):
+    small = ["--set", "envs=4", "--set", "hidden=16,16", "--set", "patience=60"]
+    trained = cli("train", "cavern", "--steps", 128, *small, "--json").json
+    assert trained.keys() >= {"run", "steps", "seconds"}
+    assert cli("resume", trained["run"], "--steps", 256, "--json").json["steps"] == 256
+    assert cli("info", trained["run"], "--json").json["settings"]["hidden"] == [16, 16]
+    evaluated = cli("eval", trained["run"], "--episodes", 3, "--out", "episodes", "--json").json
+    assert evaluated.keys() >= {"mean_return", "success_rate", "distinct_episodes", "mean_score", "rule"}
+    assert cli("info", "episodes/episode-002.rec", "--json").json["returns"] == evaluated["returns"][1:2]
+    assert cli("watch", "episodes/episode-002.rec", "--out", "x.gif").status == 0
+    assert (tmp_path / "x.gif").read_bytes().startswith(b"GIF")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["trian", "cavern"], "Did you mean 'train'"),
+        (["train", "cavren"], "Did you mean 'cavern'"),
+        (["train", "cavern", "--minuts", 1], "Did you mean '--minutes'"),
+        (["train", "cavern", "--minutes", "-1"], "minutes: Input should be greater than 0"),
+        (["train", "cavern", "--agent", "pop"], "Did you mean 'ppo'"),
+        (["train", "cavern", "--start", "qest"], "Did you mean 'quest'"),
+        (["train", "cavern", "--preset", "barajas"], "Did you mean 'barajas2020'"),
+        (["train", "cavern", "--device", "gpu"], "Choose from: cpu, cuda, mps"),
+        (["train", "cavern", "--device", "cuda:99"], "finds no device"),
+        (["train", "cavern", "--set", "learning_rte=1"], "Did you mean 'learning_rate'"),
+        (["train", "cavern", "--set", "discount=0,9"], "discount: Input should be a valid number"),
+        (["train", "cavern", "--set", "discount"], "KEY=VALUE"),
+        (["train", "cavern", "--agent", "dqn", "--set", "replay_size=1e12"], "Use --set replay_size="),
+        (["train", "cavern", "--rom", "absent.nes"], "absent.nes"),
+        (["train", "mario", "--rom", LIBRARY / "cavern.nes"], "another game or revision"),
+        (["train", "cavern", "--rom", LIBRARY / "cavern.toml"], "cavern.toml"),
+        (["resume", "nowhere"], "not a run"),
+    ],
+)
+def test_bad_input_gets_cause_and_remedy_before_anything_is_written(cli, tmp_path, arguments, message):
+    result = cli(*arguments)
+    assert (result.status, result.out) == (2, "")
+    assert message in result.err
+    assert not list(tmp_path.iterdir())

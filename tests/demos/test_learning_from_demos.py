@@ -1,0 +1,89 @@
+import shutil
+
+import numpy as np
+import pytest
+
+import ramcade
+from ramcade import RamcadeError
+from ramcade.demos.arrays import nearest_action, replay_all
+from ramcade.envs.curriculum import REACH, Curriculum
+from ramcade.games.task import Task
+from tests.cartridges.plays import winning_play
+from tests.runs.test_training import DQN, same, train
+
+
+@pytest.fixture(scope="module")
+def demo():
+    """The scripted play of cavern's trial."""
+    with ramcade.make("cavern", idle=30) as env:
+        env.batch.recorded_by = "script"
+        env.reset(seed=0, options={"idle": 0})
+        pads = env.batch.game.pads(env.batch.task.actions)
+        for pad in winning_play("trial")[::6]:
+            env.batch.step([pads.index(pad)])
+        return env.batch.finished[0].recording
+
+
+def test_a_recording_becomes_arrays_in_the_runs_own_terms(demo):
+    shown = replay_all([demo], Task(game="cavern", obs="named", reward="height").settled())
+    (trajectory,) = shown.trajectories
+    assert len(trajectory.observations) - 1 == len(trajectory.actions) == len(shown.paths[0]) == demo.outcome.steps
+    assert trajectory.rewards.sum() == pytest.approx(0.8, abs=0.02)
+    assert (trajectory.terminated, shown.successes, shown.inexact) == (True, [True], 0)
+
+
+def test_inputs_outside_the_action_set_are_counted_and_still_played(demo):
+    shown = replay_all([demo], Task(game="cavern", actions="right,right+A").settled())
+    assert shown.inexact == sum(pad not in (0x80, 0x81) for pad in winning_play("trial")[::6]) > 0
+    assert shown.successes == [True]
+
+
+def test_the_nearest_action_differs_by_the_fewest_buttons():
+    actions = np.uint8([0x80, 0x81, 0x40])
+    assert nearest_action(np.uint8([[0x83, 0]] * 4), actions) == (1, False)
+    assert nearest_action(np.uint8([[0x40, 0], [0x80, 0]]), actions) == (0, True)
+
+
+def test_episodes_begin_near_the_end_and_move_back_on_success():
+    curriculum, lanes = Curriculum([np.arange(100)], [True], 200), np.arange(200)
+    points, _ = curriculum.place(lanes, lanes)
+    assert (points.min(), points.max()) == (100 - REACH, 99)
+    assert curriculum.judge(points.argmin(), success=False)
+    assert curriculum.left == 1
+    for _ in range(5):
+        curriculum.place(lanes, lanes)
+        for lane in lanes:
+            curriculum.judge(lane, success=True)
+    points, moved = curriculum.place(lanes, lanes)
+    assert curriculum.left == 0
+    assert 70 < len(moved) < 130  # the others begin at the true start
+
+
+def test_cloning_reports_held_out_accuracy_and_repeats_the_play(demo, tmp_path):
+    run = ramcade.train("cavern", "bc", demos=[demo] * 10, envs=1, steps=200, out=tmp_path, quiet=True)
+    assert run.metrics()[-1]["held_out_accuracy"] > 0.95
+    assert ramcade.evaluate(run, 1, idle=0, sticky=0).success_rate == 1
+
+
+@pytest.mark.parametrize(("agent", "settings"), [("ppo", {}), ("predqn", DQN | {"pretraining": 20, "margin": 0.5})])
+def test_a_run_keeps_its_demonstrations_and_resumes_exactly(demo, tmp_path, agent, settings):
+    demos = demo.save(tmp_path / "demos" / "win.rec").parent
+    whole = train(tmp_path / "whole", agent, demos=demos, steps=768, **settings)
+    half = train(tmp_path / "halves", agent, demos=demos, steps=384, **settings)
+    shutil.rmtree(demos)
+    assert same(whole, ramcade.resume(half, steps=768, quiet=True))
+    assert whole.metrics()[-1]["demonstration_left"] < 1
+    assert all(episode.outcome.steps > 10 for episode in ramcade.evaluate(whole, 4).episodes)
+
+
+def test_unfit_demonstrations_are_refused_before_anything_is_written(demo, tmp_path):
+    cases = {
+        "learns from demonstrations": {},
+        "holds no recordings": {"demos": tmp_path},
+        "not a start of this run": {"demos": demo, "start": "quest"},
+        "another ROM": {"demos": demo.but(emulation=demo.emulation.but(sha1="0" * 40))},
+    }
+    for message, choices in cases.items():
+        with pytest.raises(RamcadeError, match=message):
+            ramcade.train("cavern", "bc", out=tmp_path / "run", **choices)
+    assert not list(tmp_path.iterdir())
