@@ -61,7 +61,7 @@ def test_the_way_right_is_shut_without_the_pick():
     assert nes.ram[0, X] < 128
     wall = nes.ram[0, TILES : TILES + 240].reshape(15, 16)[:, 8]
     assert (wall >= BOULDER).all()
-    assert nes.ram[1, ROOM_Y] == 3
+    assert nes.ram[1, X] > 160  # past the boulders
 
 
 def test_holding_a_jumps_once():

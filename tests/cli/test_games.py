@@ -81,15 +81,63 @@ def test_check_passes_a_working_game_and_saves_its_start(cli, tmp_path):
     assert (tmp_path / result.json["screenshots"][0]).is_file()
 
 
-def test_check_fails_a_reward_on_a_byte_that_never_moves(cli, tmp_path):
-    text = f'sha1 = "{load_game("cavern").file.sha1[0]}"\n[rewards.default]\nstill = {{ gain = "u8(0x7F00)" }}'
-    (tmp_path / "mine.toml").write_text(text)
-    result = cli("check", "mine.toml")
-    assert result.status == 1
-    assert "never paid" in result.out
-
-
 def test_check_without_the_rom_says_how_to_register_it(cli):
     result = cli("check", "metroid")
     assert result.status == 2
     assert "ramcade roms add" in result.err
+
+
+def check_own(cli, tmp_path, text, *options):
+    """Check a game file for cavern's cartridge, which stays on its title screen."""
+    (tmp_path / "mine.toml").write_text(f'sha1 = "{load_game("cavern").file.sha1[0]}"\n{text}')
+    return cli("check", "mine.toml", *options)
+
+
+TICKING = '[variables]\nclock = "1234567 + u8(0x0F)"\n[rewards.default]\ntick = { gain = "clock" }\n'
+
+
+@pytest.mark.parametrize(
+    ("text", "complaint"),
+    [
+        ("", "no reward to learn from"),
+        ('[rewards.default]\nstill = { gain = "u8(0x7F00)" }', "'default' never paid"),
+        (TICKING + '[episode]\nfailure = "clock > 0"', "end on their first step"),
+        (TICKING + "[presets.slow.dqn]\ndiscont = 0.9", "Preset 'slow': Unknown dqn setting 'discont'. Did you"),
+        (TICKING + '[presets.default]\nreward = "defalt"', "Preset 'default': Unknown reward 'defalt'"),
+    ],
+)
+def test_check_fails_a_file_that_is_unfit_to_train_on(cli, tmp_path, text, complaint):
+    result = check_own(cli, tmp_path, text)
+    assert result.status == 1
+    assert complaint in result.out
+
+
+def test_check_tries_every_reward_and_lets_events_be_rare(cli, tmp_path):
+    text = TICKING + '[rewards.rare]\nwin = { event = "clock < 0" }'
+    result = check_own(cli, tmp_path, text)
+    assert result.status == 0
+    assert "Terms that never paid in random play: rare.win." in result.out
+    assert "1234567 to 1234822" in result.out
+    assert check_own(cli, tmp_path, text, "--reward", "rare").status == 0
+
+
+@pytest.mark.parametrize(
+    ("game", "complaint"),
+    [("mine.toml", "does not say which ROM"), ("mine", "the game file mine.toml"), (".", "Did you mean mine.toml")],
+)
+def test_check_on_what_is_nearly_a_game(cli, tmp_path, game, complaint):
+    (tmp_path / "mine.toml").write_text('title = "Mine"')
+    result = cli("check", game)
+    assert result.status == 2
+    assert complaint in result.err
+    assert not (tmp_path / "runs").exists()
+
+
+def test_info_on_a_gymnasium_env(cli):
+    facts = cli("info", "CartPole-v1", "--json").json
+    assert (facts["actions"], facts["max_steps"]) == ("Discrete(2)", 500)
+
+
+def test_info_on_another_kind_of_file_says_what_it_reads(cli, tmp_path):
+    (tmp_path / "notes.txt").write_text("text")
+    assert "recordings (.rec)" in cli("info", "notes.txt").err

@@ -93,3 +93,32 @@ def test_a_game_files_own_rom_comes_first_and_the_hash_stands_in_when_it_has_mov
 def test_roms_in_installed_packages_need_no_registering(mario):
     assert roms.find_rom(load_game("mario")).is_file()
     assert not roms.store().exists()
+
+
+def test_formats_that_cannot_be_used_are_named_and_not_passed_over(tmp_path):
+    put(tmp_path / "set.7z", b"7z\xbc\xaf\x27\x1c")
+    zipped(tmp_path / "disk.zip", {"disk.fds": b"FDS\x1a"})
+    disk, archive = (result["error"] for result in roms.add_roms([tmp_path]))
+    assert "Famicom Disk System" in disk
+    assert "7-Zip" in archive
+
+
+def test_a_zip_of_zips_gives_its_roms(tmp_path):
+    inner = zipped(tmp_path / "inner.zip", {"a.nes": REVISION})
+    roms.add_roms(
+        [zipped(tmp_path / "set.zip", {"old.nes/": b"", "set\\a.zip": inner.read_bytes(), "set\\._a.zip": b""})]
+    )
+    game = game_for(inner)
+    assert roms.describe(roms.find_rom(game))["sha1"] == game.file.sha1[0]
+
+
+def test_a_pattern_that_the_shell_left_is_expanded(tmp_path):
+    put(tmp_path / "a [!].nes", REVISION)
+    put(tmp_path / "b.a26", ATARI)
+    assert [result["console"] for result in roms.add_roms([tmp_path / "*.nes"])] == ["nes"]
+
+
+def test_a_zip_is_described_by_its_one_rom(tmp_path):
+    assert roms.describe(zipped(tmp_path / "one.zip", {"a.bin": ATARI, "readme.txt": b""}))["console"] == "atari"
+    with pytest.raises(RamcadeError, match="holds 2 ROMs"):
+        roms.describe(zipped(tmp_path / "two.zip", {"a.bin": ATARI, "b.nes": CAVERN}))

@@ -1,5 +1,6 @@
 """The commands for games, ROMs and files."""
 
+import json
 import re
 from argparse import Namespace
 from dataclasses import asdict
@@ -23,7 +24,7 @@ def register(commands: Any) -> None:
     parser = command(commands, "check", check)
     parser.add_argument("game", metavar="GAME", help="a library name, a game file, or retro:NAME")
     parser.add_argument("--start", help="only these starts, joined with commas")
-    parser.add_argument("--reward", help="a reward of the game file")
+    parser.add_argument("--reward", help="only this reward of the game file")
     parser.add_argument("--rom", help="the ROM's path, if it is not registered")
     parser.add_argument("--out", metavar="DIR", type=Path, help="for screenshots; the default is runs/check-GAME")
     add_set(parser, "actions=full")
@@ -67,8 +68,21 @@ def info(arguments: Namespace) -> Answer:
     from ramcade.lab.describe import describe
 
     facts = describe(arguments.path)
-    rows = [(key, ", ".join(map(str, value)) if isinstance(value, list) else value) for key, value in facts.items()]
-    return Answer(facts, table(row for row in rows if row[1] not in (None, "", {})))
+    return Answer(facts, table((key, text) for key, value in facts.items() if (text := _plain(value))))
+
+
+def _plain(value: Any) -> str:
+    if isinstance(value, dict):
+        return " ".join(f"{key}={json.dumps(item, separators=(',', ':'))}" for key, item in value.items())
+    if isinstance(value, list):
+        return ", ".join(map(_plain, value))
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    return "" if value is None else _number(value) if isinstance(value, float) else str(value)
+
+
+def _number(value: float) -> str:
+    return f"{round(value, 4):.16g}"
 
 
 def check(arguments: Namespace) -> Answer:
@@ -82,7 +96,7 @@ def check(arguments: Namespace) -> Answer:
     endings = [
         (name, ", ".join(f"{n} {how}" for how, n in ends.items()) or "none") for name, ends in result.starts.items()
     ]
-    ranges = [(name, f"{low:g} to {high:g}") for name, (low, high) in result.variables.items()]
+    ranges = [(name, f"{_number(low)} to {_number(high)}") for name, (low, high) in result.variables.items()]
     verdict = "OK." if result.ok else "\n".join(f"Problem: {problem}" for problem in result.problems)
     tables = {("START", "ENDINGS IN RANDOM PLAY"): endings, ("VARIABLE", "RANGE"): ranges}
     parts = [table([heading, *rows]) for heading, rows in tables.items() if rows]

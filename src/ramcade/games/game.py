@@ -101,8 +101,17 @@ def load_game(name: str) -> Game:
     if (path / "data.json").is_file():
         raise RamcadeError(f"{name} is a stable-retro integration. First run `ramcade convert {name} GAME.toml`.")
     if path.suffix.lower() != ".toml" and not path.is_file():
-        raise RamcadeError(unknown("game", name, library()) + " A game file's path or a Gymnasium id also works.")
+        raise RamcadeError(_no_such_game(name, path))
     return Game.parse(read_text(path, "game file"), name, path.resolve().parent)
+
+
+def _no_such_game(name: str, path: Path) -> str:
+    if path.is_dir():
+        inside = f" Did you mean {files[0]}?" if (files := sorted(path.glob("*.toml"))) else " See `ramcade games`."
+        return f"{path} is a folder, not a game or a game file.{inside}"
+    if Path(f"{path}.toml").is_file():
+        return f"Unknown game {name!r}. Did you mean the game file {name}.toml?"
+    return unknown("game", name, library()) + " A game file's path or a Gymnasium id also works."
 
 
 def _where(name: str, text: str, location: Location) -> str:

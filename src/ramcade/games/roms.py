@@ -8,9 +8,10 @@ import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cache
+from glob import glob
 from importlib.metadata import PackageNotFoundError, distribution
 from importlib.util import find_spec
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import Any
 
 from platformdirs import user_data_path
@@ -20,8 +21,13 @@ from ramcade.errors import RamcadeError, missing_extra
 from ramcade.files import MIB, read_bytes, write_bytes
 from ramcade.games.game import LIBRARY, Game
 
+Facts = dict[str, Any]
+Found = tuple[Facts, bytes]
+
 MAX_ROM = 16 * MIB
 CONSOLE_BY_SUFFIX = {suffix: name for name, kind in KINDS.items() for suffix in kind.suffixes}
+SUFFIXES = {*CONSOLE_BY_SUFFIX, ".zip", ".7z", ".rar", ".fds", ".unf", ".unif"}
+"""Of files worth a look. The last five cannot be used, but their owner should hear why."""
 # RuntimeError is how zipfile reports a password or an unknown compression method.
 _ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, OSError, EOFError, RuntimeError, ValueError)
 
@@ -30,11 +36,15 @@ def store() -> Path:
     return Path(os.getenv("RAMCADE_HOME") or user_data_path("ramcade", appauthor=False)) / "roms"
 
 
-def describe(path: Path) -> dict[str, Any]:
-    """Facts about a ROM file. One with an unknown suffix is taken for the NES's, whose reader names other formats."""
-    headed = read_bytes(path, "ROM", MAX_ROM).startswith(b"NES\x1a")
-    console = "nes" if headed else CONSOLE_BY_SUFFIX.get(path.suffix.lower(), "nes")
-    return {"console": console, **KINDS[console].describe(path)}
+def describe(path: Path) -> Facts:
+    """Facts about a ROM file, or the one ROM in a zip."""
+    found = [facts for facts, _ in _contents(path)]
+    good = [facts for facts in found if "error" not in facts]
+    if not good:
+        raise RamcadeError(found[0]["error"])
+    if len(good) > 1:
+        raise RamcadeError(f"{path} holds {len(good)} ROMs. `ramcade roms add` registers and names them all.")
+    return {key: value for key, value in good[0].items() if key != "path"}
 
 
 def look_up(console: str, hashes: Sequence[str]) -> Path | None:
@@ -58,9 +68,13 @@ def find_rom(game: Game, path: str | None = None, any_rom: bool = False) -> Path
         if beside is None:
             if game.file.console == "atari" and find_spec("ale_py") is None:  # which brings the ROMs too
                 raise missing_extra("atari", game.name)
-            wanted = f" (SHA-1 {' or '.join(expected)})" if expected else ""
+            if not expected:
+                raise RamcadeError(
+                    f"{game.name} does not say which ROM it is for. Pass --rom PATH, or give the game file a `sha1` "
+                    "(`ramcade info ROM` prints it) or a `rom` path."
+                )
             raise RamcadeError(
-                f"No ROM was found for {game.file.title or game.name}{wanted}. "
+                f"No ROM was found for {game.file.title or game.name} (SHA-1 {' or '.join(expected)}). "
                 "Register your copy with `ramcade roms add PATH`, or pass --rom PATH."
             )
         path = str(beside)
@@ -74,14 +88,14 @@ def find_rom(game: Game, path: str | None = None, any_rom: bool = False) -> Path
     return Path(path).expanduser()
 
 
-def add_roms(paths: Sequence[Path]) -> list[dict[str, Any]]:
+def add_roms(paths: Sequence[Path]) -> list[Facts]:
     """Copy ROMs from files, zips and folders into the store. Each gets its facts, or an `error`."""
-    for path in paths:
-        if not path.exists():
-            raise RamcadeError(f"There is no file or folder {path}. Check the path.")
     results = []
-    for file in (file for path in paths for file in _files(path)):
-        results += _add_zip(file) if file.suffix.lower() == ".zip" else [_add(file, str(file))]
+    for file in [file for path in paths for file in _files(path)]:
+        for facts, data in _contents(file):
+            if "error" not in facts:
+                write_bytes(_stored(facts["console"], facts["sha1"]), data)
+            results.append(facts)
     return results
 
 
@@ -89,50 +103,63 @@ def _stored(console: str, sha1: str) -> Path:
     return store() / f"{sha1}{KINDS[console].suffixes[0]}"
 
 
-def _files(path: Path) -> Iterator[Path]:
-    if not path.is_dir():
-        yield path
+def _files(path: Path) -> list[Path]:
+    if path.is_dir():
+        return [file for file in sorted(path.rglob("*")) if file.is_file() and _may_hold_rom(file.name)]
+    if path.exists():
+        return [path]
+    matches = [Path(match) for match in sorted(glob(str(path)))]  # noqa: PTH207 (Windows leaves *.nes to us)
+    if not matches:
+        raise RamcadeError(f"There is no file or folder {path}. Check the path.")
+    return [file for match in matches for file in _files(match)]
+
+
+def _may_hold_rom(name: str) -> bool:
+    path = PureWindowsPath(name)  # which takes either slash, as zips do
+    return path.suffix.lower() in SUFFIXES and not path.name.startswith("._")  # macOS leaves ._ twins
+
+
+def _contents(path: Path) -> Iterator[Found]:
+    """Each ROM of a file or a zip."""
+    if path.suffix.lower() != ".zip":
+        yield _read(path, str(path))
         return
-    for file in sorted(path.rglob("*")):
-        if file.is_file() and (_is_rom(file) or file.suffix.lower() == ".zip"):
-            yield file
-
-
-def _is_rom(path: Path) -> bool:
-    return path.suffix.lower() in CONSOLE_BY_SUFFIX and not path.name.startswith("._")  # macOS leaves ._ twins
-
-
-def _add(path: Path, label: str) -> dict[str, Any]:
-    try:
-        facts = describe(path)
-    except RamcadeError as error:
-        return {"path": label, "error": str(error).replace(str(path), label)}
-    write_bytes(_stored(facts["console"], facts["sha1"]), read_bytes(path, "ROM", MAX_ROM))
-    return {"path": label, **facts}
-
-
-def _add_zip(path: Path) -> list[dict[str, Any]]:
     try:
         with zipfile.ZipFile(path) as archive:
-            results = [
-                _add_member(archive, name, f"{path}:{name}") for name in archive.namelist() if _is_rom(Path(name))
-            ]
+            names = [member.filename for member in archive.infolist() if not member.is_dir()]
+            if not (names := list(filter(_may_hold_rom, names))):
+                yield _refusal(str(path), f"{path} holds no ROM ({', '.join(CONSOLE_BY_SUFFIX)}). Check the path.")
+            for name in names:
+                yield _read_member(archive, name, f"{path}:{name}")
     except _ZIP_ERRORS as error:
-        return [_not_unpacked(str(path), error)]
-    return results or [{"path": str(path), "error": f"{path} holds no ROM ({', '.join(CONSOLE_BY_SUFFIX)})."}]
+        yield _not_unpacked(str(path), error)
 
 
-def _add_member(archive: zipfile.ZipFile, name: str, label: str) -> dict[str, Any]:
+def _read(path: Path, label: str) -> Found:
+    try:
+        data = read_bytes(path, "ROM", MAX_ROM)
+        # An unknown suffix goes to the NES's reader, which names other formats.
+        console = "nes" if data.startswith(b"NES\x1a") else CONSOLE_BY_SUFFIX.get(path.suffix.lower(), "nes")
+        return {"path": label, "console": console, **KINDS[console].describe(path)}, data
+    except RamcadeError as error:
+        return _refusal(label, str(error).replace(str(path), label))
+
+
+def _read_member(archive: zipfile.ZipFile, name: str, label: str) -> Found:
     try:
         with archive.open(name) as member, tempfile.TemporaryDirectory() as folder:
             (copy := Path(folder, "rom" + Path(name).suffix)).write_bytes(member.read(MAX_ROM + 1))
-            return _add(copy, label)
+            return _read(copy, label)
     except _ZIP_ERRORS as error:
         return _not_unpacked(label, error)
 
 
-def _not_unpacked(label: str, error: Exception) -> dict[str, Any]:
-    return {"path": label, "error": f"Cannot unpack {label}: {error}. Unpack it yourself."}
+def _not_unpacked(label: str, error: Exception) -> Found:
+    return _refusal(label, f"Cannot unpack {label}: {error}. Unpack it yourself.")
+
+
+def _refusal(label: str, message: str) -> Found:
+    return {"path": label, "error": message}, b""
 
 
 @cache

@@ -1,13 +1,14 @@
 """Checks a game file against its ROM: does each start work, do variables move, do endings fire?"""
 
 import re
-from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from ramcade.agents.catalogue import AGENTS
 from ramcade.envs.random_play import Findings, random_play
 from ramcade.envs.starts import StartError
 from ramcade.errors import RamcadeError
+from ramcade.games.game import Game
 from ramcade.games.task import Task
 from ramcade.report.video import save_png
 
@@ -32,11 +33,11 @@ class Check:
 
 
 def check(task: Task, folder: Path) -> Check:
-    """Play the task's starts at random, or every start if it names none, and save a screenshot of each."""
+    """Play the task's starts and reward at random, or all that it leaves open, and save a screenshot of each start."""
     if not task.on_console:
         raise RamcadeError(f"{task.game} is a Gymnasium env, and has no game file to check.")
     settled, result = task.settled(), Check()
-    game, played = settled.load_game(), []
+    game, played = settled.load_game(), dict[str, Findings]()
     for number, name in enumerate(settled.start if task.start else game.file.starts, 1):
         try:
             found = random_play(settled.but(start=[name]), machines=MACHINES, frames=FRAMES, draw=True)
@@ -45,37 +46,74 @@ def check(task: Task, folder: Path) -> Check:
             screen = error.screen
         else:
             assert found.screen is not None
-            screen, result.starts[name] = found.screen, dict(found.endings)
-            result.problems += [f"Start {name!r}: {problem}" for problem in _problems(found)]
-            played.append(found)
+            screen, result.starts[name], played[name] = found.screen, dict(found.endings), found
+            result.problems += [f"Start {name!r}: {problem}" for problem in _start_problems(found)]
         path = folder / "{:02}-{}.png".format(number, re.sub(r"[^\w-]+", "_", name)[:60])
         save_png(path, screen)
         result.screenshots.append(str(path))
     if not played:
         return result
 
-    for name in played[0].ranges:
-        lows, highs = zip(*(found.ranges[name] for found in played), strict=True)
+    first = next(iter(played))
+    for name in played[first].ranges:
+        lows, highs = zip(*(found.ranges[name] for found in played.values()), strict=True)
         result.variables[name] = min(lows), max(highs)
-    paying = {term for found in played for term in found.paying}
-    endings = sum((found.endings for found in played), Counter[str]())
-    if not paying:
-        result.problems.append(f"The reward {settled.reward!r} never paid. Check its variables, and the start.")
-    unconfirmed = {
-        "Variables that never moved": [name for name, (low, high) in result.variables.items() if low == high],
-        "Terms that never paid": [t for t in game.file.rewards.get(settled.reward or "", {}) if t not in paying],
-        "Endings that never fired": [
-            ending
-            for ending in ("success", "failure")
-            if getattr(game.endings(settled.start[0]), ending) is not None and not endings[ending]
-        ],
-    }
-    result.notes = [f"{what} in random play: {', '.join(names)}." for what, names in unconfirmed.items() if names]
+    paying = {settled.reward or "": {term for found in played.values() for term in found.paying}}
+    for reward in [] if task.reward else [name for name in game.file.rewards if name != settled.reward]:
+        paying[reward] = random_play(settled.but(start=[first], reward=reward), machines=MACHINES, frames=FRAMES).paying
+    result.problems += _reward_problems(game, settled.reward or "", paying) + _preset_problems(task, game)
+    result.notes = _unconfirmed(game, result, paying)
     return result
 
 
-def _problems(found: Findings) -> list[str]:
+def _start_problems(found: Findings) -> list[str]:
     problems = [f"some episodes ended {ending}." for ending in ("crashed", "frozen") if found.endings[ending]]
     if found.instant_endings > found.endings.total() / 2:
         problems.append("episodes end on their first step, so an ending holds from the start.")
     return problems
+
+
+def _reward_problems(game: Game, reward: str, paying: dict[str, set[str]]) -> list[str]:
+    if not (terms := game.file.rewards.get(reward)):
+        return [f"There is no reward to learn from. Add terms under [rewards.{reward}]: see docs/game-files.md."]
+    if paying[reward] or all(term.kind == "event" for term in terms.values()):  # events may be too rare for chance
+        return []
+    return [f"The reward {reward!r} never paid. Check its variables, and the start."]
+
+
+def _preset_problems(task: Task, game: Game) -> list[str]:
+    """Plan a run with each preset, for its own agent and for each one that it has settings for."""
+    if not game.file.presets:
+        return []
+    from ramcade.runs.planning import make_plan  # which loads torch
+
+    problems = []
+    for name, preset in game.file.presets.items():
+        agents = [key for key, entry in AGENTS.items() if {key, entry.family} & preset.keys()]
+        for agent in [None, *(key for key in agents if not AGENTS[key].agent.needs_demonstrations)]:
+            try:
+                make_plan(task.game, agent, name, {})
+            except RamcadeError as error:
+                problems.append(f"Preset {name!r}: {error}")
+                break
+    return problems
+
+
+def _unconfirmed(game: Game, result: Check, paying: dict[str, set[str]]) -> list[str]:
+    rewards, starts = game.file.rewards, result.starts
+    lists = {
+        "Variables that never moved": [name for name, (low, high) in result.variables.items() if low == high],
+        "Terms that never paid": [
+            f"{reward}.{term}"
+            for reward, paid in paying.items()
+            for term in rewards.get(reward, {})
+            if term not in paid
+        ],
+        "Endings that never fired": [
+            ending
+            for ending in ("success", "failure")
+            if any(getattr(game.endings(start), ending) is not None for start in starts)
+            and not any(ending in endings for endings in starts.values())
+        ],
+    }
+    return [f"{what} in random play: {', '.join(names)}." for what, names in lists.items() if names]

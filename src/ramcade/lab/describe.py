@@ -50,15 +50,19 @@ def games_by_hash() -> dict[str, list[str]]:
 
 
 def describe(name: str) -> Facts:
-    """Of a ROM, a game, a recording, a folder of recordings, a policy or a run."""
+    """Of a ROM, a game, a Gymnasium env, a recording, a folder of recordings, a policy or a run."""
     path = Path(name).expanduser()
     suffix = path.suffix.lower()
     if (path / "run.json").is_file():
         return _run(path)
+    if path.name == "run.json":
+        return _run(path.parent)
     if name.lower() in library() or catalogue.is_retro(name) or (path / "data.json").is_file():
         return _game_file(load_game(name))
     if path.is_dir():
         return _recordings(path)
+    if not path.exists() and not (task := Task(game=name)).on_console:
+        return _gymnasium(task)
     if suffix == SUFFIX:
         return _recording(Recording.load(path))
     if suffix == ".safetensors":
@@ -67,7 +71,14 @@ def describe(name: str) -> Facts:
         return _game_file(load_game(name))
     if not path.exists():
         raise RamcadeError(f"There is no file or folder {name}. Check the path.")
-    facts = roms.describe(path)
+    try:
+        facts = roms.describe(path)
+    except RamcadeError as error:
+        if suffix in roms.SUFFIXES:
+            raise
+        raise RamcadeError(
+            f"{error} `info` also describes game files (.toml), recordings ({SUFFIX}), policies and runs' folders."
+        ) from None
     return {"kind": "rom", **facts, "games": games_by_hash().get(facts["sha1"], [])}
 
 
@@ -87,6 +98,14 @@ def _game_file(game: Game) -> Facts:
     Compiler(game, next(iter(game.file.starts))).check()
     tables = {key: list(getattr(game.file, key)) for key in ("sha1", "variables", "rewards", "starts", "presets")}
     return {"kind": "game", **_game(game), "actions": list(game.action_sets), **tables}
+
+
+def _gymnasium(task: Task) -> Facts:
+    from ramcade.envs.opening import open_gymnasium
+
+    with open_gymnasium(task) as env:
+        spaces = {"observations": str(env.observation_space), "actions": str(env.action_space)}
+        return {"kind": "gymnasium", "name": task.game, **spaces, "max_steps": env.spec and env.spec.max_episode_steps}
 
 
 def _task(task: Task) -> Facts:
