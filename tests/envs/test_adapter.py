@@ -30,8 +30,8 @@ class Echo(gymnasium.Env):
 
 @pytest.fixture
 def echo():
-    def register(**arguments):
-        gymnasium.register("Echo-v0", Echo, kwargs=arguments)
+    def register(mark=None, **arguments):
+        gymnasium.register("Echo-v0", Echo, reward_threshold=mark, kwargs=arguments)
         return "Echo-v0"
 
     yield register
@@ -65,8 +65,18 @@ def test_endings_tell_success_failure_and_the_limit_apart():
     assert ending_of("FrozenLake-v1", [1, 2], max_episode_steps=2, **lake) == ("failure", True, False)
 
 
-def test_an_env_with_no_pass_mark_is_not_said_to_fail():
-    assert ending_of("CliffWalking-v1", [0, *[1] * 11, 2]) == ("terminated", True, False)
+def test_a_teaching_env_succeeds_at_its_aim_whatever_its_arguments():
+    assert ending_of("CartPole-v1", [0, 1, 0], max_episode_steps=3) == ("success", False, True)
+    assert ending_of("CartPole-v1", [0] * 11) == ("failure", True, False)
+    assert ending_of("CliffWalking-v1", [0, *[1] * 11, 2]) == ("success", True, False)
+    assert ending_of("MountainCar-v0", [0], max_episode_steps=1) == ("time_limit", False, True)
+    paid_for_holes = {"is_slippery": False, "reward_schedule": (0, 5, 0)}
+    assert ending_of("FrozenLake-v1", [1, 2], **paid_for_holes) == ("failure", True, False)
+
+
+@pytest.mark.parametrize(("mark", "ending"), [(3, "success"), (4, "failure"), (None, "terminated")])
+def test_any_other_env_is_judged_by_its_pass_mark_if_it_has_one(echo, mark, ending):
+    assert ending_of(echo(mark), [0, 0, 0]) == (ending, True, False)
 
 
 @pytest.mark.parametrize(("said", "ending"), [(True, "success"), (False, "failure")])
@@ -86,6 +96,8 @@ def test_an_env_with_no_limit_gets_one():
         ("FrozenLake-v9", {}, "`v1`"),
         ("frozenlake-v1", {}, "Did you mean: `FrozenLake`"),
         ("no_such_module:Maze-v0", {}, "needs the module no_such_module"),
+        ("maze.py:Maze-v0", {}, "Write maze:Maze-v0"),
+        ("FrozenLake-v1", {"map_name": None}, r"""never saw.*'env.desc=\["S"""),
         ("Pendulum-v1", {}, "continuous actions"),
         ("FrozenLake-v1", {"is_slipery": False}, "Did you mean 'is_slippery'"),
         ("FrozenLake-v1", {"is_slippery": "no"}, "must be true or false, not 'no'"),
@@ -159,6 +171,22 @@ def test_an_observation_of_no_fixed_size_is_refused(echo):
 def test_a_reward_that_is_no_number_is_refused(echo):
     with pytest.raises(RamcadeError, match="reward of nan"):
         ending_of(echo(reward=float("nan")), [0])
+
+
+@pytest.mark.parametrize(
+    ("space", "step", "message"),
+    [
+        (spaces.Discrete(2), lambda: (0, 0, False, {}), r"expected 5, got 4\). reset must return"),
+        (spaces.Discrete(2), lambda: 1 / 0, r"raised ZeroDivisionError.*\(test_adapter.py, line \d+\)"),
+        (spaces.Discrete(2), lambda: (2, 0, False, False, {}), r"observed 2, which is not in .*Discrete\(2\)"),
+        (spaces.Box(0, 1, (3,)), lambda: ([0, 0], 0, False, False, {}), r"observed \[0, 0\], which is not in"),
+        (spaces.Dict(at=spaces.Discrete(2)), lambda: ({"x": 0}, 0, False, False, {}), "observed {'x': 0}"),
+    ],
+)
+def test_a_faulty_env_is_told_its_fault(echo, monkeypatch, space, step, message):
+    monkeypatch.setattr(Echo, "step", lambda self, action: step())
+    with pytest.raises(RamcadeError, match=message):
+        ending_of(echo(observations=space), [0])
 
 
 def test_a_restored_batch_goes_on_as_the_stored_one_does():

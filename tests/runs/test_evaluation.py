@@ -9,6 +9,7 @@ import ramcade
 from ramcade import RamcadeError, RamcadeWarning
 from ramcade.agents.catalogue import AGENTS
 from ramcade.agents.policy import Policy
+from ramcade.games.game import LIBRARY
 from ramcade.runs.evaluation import find_policy
 
 LAKE, POLE = "FrozenLake-v1", "CartPole-v1"
@@ -73,6 +74,21 @@ def test_a_seed_fixes_the_episodes_however_many_are_played(firm):
     assert lengths(80, 0)[:10] == lengths(10, 0) != lengths(10, 1)
 
 
+def test_several_starts_take_turns_and_each_has_its_result(cli, tmp_path):
+    game = (LIBRARY / "cavern.toml").read_text()
+    further = '[starts.{}]\nscript = [{{ tap = "start", until = "mode == 1" }}, {{ hold = "right", frames = {} }}]\n'
+    (tmp_path / "three.toml").write_text(game + further.format("near", 5) + further.format("far", 20))
+    (tmp_path / "up.py").write_text("def up(features): return 2 if features.dtype == 'float32' else None")
+    arguments = "eval", "up.py:up", "--game", "three.toml", "--rom", LIBRARY / "cavern.nes", "--obs", "features"
+    arguments += "--start", "quest,near,far", "--set", "patience=12"
+
+    by_start = cli(*arguments, "--episodes", 8, "--json").json["by_start"]
+    assert {start: len(part["returns"]) for start, part in by_start.items()} == {"quest": 3, "near": 3, "far": 2}
+    result = cli(*arguments, "--episodes", 2)
+    assert "Only the first 2 of the 3 starts" in result.err
+    assert [line.split()[:3] for line in result.out.splitlines()[-2:]] == [["quest", "1", "0%"], ["near", "1", "0%"]]
+
+
 def test_identical_episodes_are_flagged(firm):
     with pytest.warns(RamcadeWarning, match="All 30 episodes were identical"):
         assert ramcade.evaluate(firm).distinct_episodes == 1
@@ -125,6 +141,8 @@ def test_an_own_policy_plays_a_console_with_noise_and_its_recordings_replay(tmp_
         (["mine.py:lean"], "--game"),
         (["mine.py", "--game", POLE], "as in mine.py:broken"),
         (["mine.py:leen", "--game", POLE], "Did you mean 'lean'"),
+        (["mine:lean", "--game", POLE], "in full: mine.py:lean"),
+        (["mine.py:lean", "--game", LAKE, "--set", "is_slippery=false"], "Write --set env.is_slippery=VALUE"),
         (["other.py:lean", "--game", POLE], "no Python file other.py"),
         (["mine.py:speed", "--game", POLE], "3 is not a policy"),
         (["mine.py:Needy", "--game", POLE], "Needy() raised TypeError"),
@@ -176,6 +194,13 @@ def test_a_trace_agrees_with_its_episode_and_changes_nothing(cli, firm):
         seen = [env.reset(seed=recording.seed)[0], *(env.step(action)[0] for action in recording.actions)]
         assert [step["observation"] for step in steps] + [steps[-1]["next_observation"]] == seen
         assert [step["ending"] for step in steps] == [""] * (len(steps) - 1) + [recording.outcome.ending]
+
+
+def test_eval_writes_over_nothing_and_takes_no_recording(cli, firm, mine):
+    assert cli("eval", firm.path, "--episodes", 1, "--out", "kept").status == 0
+    assert "already holds recordings" in cli("eval", firm.path, "--out", "kept").err
+    assert "is a file, not a folder" in cli("eval", firm.path, "--out", mine).err
+    assert "is a recording, not a policy" in cli("eval", "kept/episode-001.rec").err
 
 
 def test_runs_and_own_policies_can_be_watched(cli, firm, mine):

@@ -1,6 +1,8 @@
 """The commands that train, evaluate and show agents."""
 
-from argparse import Namespace
+import shlex
+from argparse import ArgumentParser, Namespace
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -9,6 +11,7 @@ from ramcade.agents.catalogue import AGENTS
 from ramcade.cli.parsing import GAME_HELP, Answer, add_set, command, settings, table
 
 if TYPE_CHECKING:
+    from ramcade.runs.evaluation import Evaluation
     from ramcade.runs.folder import Run
 
 _TRAIN_FLAGS: dict[str, tuple[type, str]] = {
@@ -28,6 +31,7 @@ _TRAIN_FLAGS: dict[str, tuple[type, str]] = {
     "device": (str, "cpu (the default), cuda or mps"),
     "out": (str, "the run's folder; the default is a new one in runs/"),
 }
+_TASK_FLAGS = ("obs", "start", "actions", "reward", "frame_skip", "stack", "rom")
 _METAVARS = {"init": "RUN", "out": "DIR"}
 _POLICY_HELP = "a run, a policy file, a game that ships with a policy, or your own policy as FILE.py:NAME"
 
@@ -35,15 +39,14 @@ _POLICY_HELP = "a run, a policy file, a game that ships with a policy, or your o
 def register(commands: Any) -> None:
     parser = command(commands, "train", train)
     parser.add_argument("game", metavar="GAME", help=GAME_HELP)
-    for name, (kind, text) in _TRAIN_FLAGS.items():
-        parser.add_argument(f"--{name.replace('_', '-')}", type=kind, metavar=_METAVARS.get(name), help=text)
+    _add_flags(parser, _TRAIN_FLAGS)
     parser.add_argument(
         "--demos", nargs="+", action="extend", metavar="PATH", help="recordings to learn from, or folders of them"
     )
     add_set(parser, "learning_rate=0.0003, or a Gymnasium env's own, env.is_slippery=false")
 
     parser = command(commands, "resume", resume)
-    parser.add_argument("run", metavar="RUN")
+    parser.add_argument("run", metavar="RUN", help="the run's folder")
     parser.add_argument("--steps", type=int, help="a new total")
     parser.add_argument("--minutes", type=float, help="go on for this long")
     parser.add_argument("--device", help="cpu, cuda or mps")
@@ -60,9 +63,8 @@ def register(commands: Any) -> None:
         parser.add_argument("--game", help=f"what your own policy plays: {GAME_HELP}")
         parser.add_argument("--seed", type=int, help="picks other episodes")
         parser.add_argument("--rule", choices=["greedy", "sampled"], help="how actions are chosen")
-        for name in ("start", "rom"):
-            parser.add_argument(f"--{name}", help=_TRAIN_FLAGS[name][1])
-        add_set(parser, "patience=1200")
+        _add_flags(parser, _TASK_FLAGS)
+        add_set(parser, "patience=1200, or a Gymnasium env's own, env.is_slippery=false")
 
 
 def train(arguments: Namespace) -> Answer:
@@ -83,17 +85,21 @@ def evaluate(arguments: Namespace) -> Answer:
     """measure how well a run's best policy, or your own, plays"""
     from ramcade.recordings import SUFFIX
 
-    if arguments.out and any(Path(arguments.out).glob(f"episode-*{SUFFIX}")):
-        raise ramcade.RamcadeError(f"{arguments.out} already holds recordings. Use another --out.")
+    out = Path(arguments.out).expanduser() if arguments.out else None
+    if out and (out.is_file() or any(out.glob(f"episode-*{SUFFIX}"))):
+        problem = "is a file, not a folder" if out.is_file() else "already holds recordings"
+        raise ramcade.RamcadeError(f"{out} {problem}. Use another --out.")
     tracing: dict[str, Any] = {"trace": True, "episodes": 1} if arguments.trace else {}
     result = ramcade.evaluate(arguments.run, **tracing | _choices(arguments))
     summary = result.summary()
-    for number, recording in enumerate(result.recordings if arguments.out else (), 1):
-        recording.save(Path(arguments.out, f"episode-{number:03}{SUFFIX}"))
+    if out:
+        for number, recording in enumerate(result.recordings, 1):
+            recording.save(out / f"episode-{number:03}{SUFFIX}")
     lines = [f"Episode {number}\n{trace}\n" for number, trace in enumerate(result.traces, 1)]
     lines += [repr(result), "Endings: " + ", ".join(f"{count} {name}" for name, count in summary["endings"].items())]
-    lines.append(table((start, f"{rate:.0%}") for start, rate in summary.get("success_by_start", {}).items()))
-    return Answer(summary, "\n".join(lines).rstrip())
+    if "by_start" in summary:
+        lines += ["", _start_table(result)]
+    return Answer(summary, "\n".join(lines))
 
 
 def watch(arguments: Namespace) -> Answer:
@@ -101,11 +107,25 @@ def watch(arguments: Namespace) -> Answer:
     out = arguments.out or f"{Path(arguments.run).resolve().name.removesuffix('.rec').rpartition('.py:')[2]}.mp4"
     video = ramcade.watch(arguments.run, out, **_choices(arguments))
     data = {"out": str(out), "seconds": video.seconds, "caption": video.caption}
-    return Answer(data, f"Wrote {out}, {video.seconds:.0f} s, {video.caption}")
+    return Answer(data, f"Wrote {out}, {video.seconds:,.1f} s, {video.caption}")
+
+
+def _add_flags(parser: ArgumentParser, names: Iterable[str]) -> None:
+    for name in names:
+        kind, text = _TRAIN_FLAGS[name]
+        parser.add_argument(f"--{name.replace('_', '-')}", type=kind, metavar=_METAVARS.get(name), help=text)
+
+
+def _start_table(result: "Evaluation") -> str:
+    rows = [("start", "episodes", "success", "mean return", "mean score" * bool(result.scores))]
+    for start, part in result.by_start.items():
+        score = "" if part.mean_score is None else f"{part.mean_score:,.0f}"
+        rows.append((start, f"{len(part.episodes):,}", f"{part.success_rate:.0%}", f"{part.mean_return:,.2f}", score))
+    return table(rows)
 
 
 def _choices(arguments: Namespace) -> dict[str, Any]:
-    given = settings(arguments, "game", "episodes", "seed", "rule", "start", "rom")
+    given = settings(arguments, "game", "episodes", "seed", "rule", *_TASK_FLAGS)
     for name in given.keys() & {"policy", "source", "out", "trace"}:
         raise ramcade.RamcadeError(f"{name} is not a setting. See --help for how to give it.")
     return given
@@ -113,5 +133,5 @@ def _choices(arguments: Namespace) -> dict[str, Any]:
 
 def _trained(run: "Run") -> Answer:
     data = {"run": str(run.path), "steps": run.steps, "seconds": run.seconds}
-    text = "Trained for {steps:,} steps in {seconds:.0f} s. Next: `ramcade eval {run}` or `ramcade watch {run}`."
-    return Answer(data, text.format(**data))
+    onward = " or ".join(f"`ramcade {name} {shlex.quote(run.path.as_posix())}`" for name in ("eval", "watch"))
+    return Answer(data, f"Trained for {run.steps:,} steps in {run.seconds:,.1f} s. Next: {onward}.")

@@ -10,15 +10,18 @@ from numpy.typing import NDArray
 
 from ramcade.consoles.base import Bytes, Indices
 from ramcade.envs.base import Arrays, Ending, Env
+from ramcade.envs.blame import blamed
 from ramcade.envs.opening import Combinations, draw, open_gymnasium
-from ramcade.envs.toys import action_meanings
+from ramcade.envs.toys import action_meanings, won
 from ramcade.errors import RamcadeError, RamcadeWarning
 from ramcade.games.task import Task
 from ramcade.recordings import pack
 
 __all__ = ["GymnasiumEnv", "draw", "open_gymnasium"]
 
-_PLAIN = spaces.Box, spaces.Discrete, spaces.MultiDiscrete, spaces.MultiBinary
+_COUNTED = spaces.Discrete, spaces.MultiDiscrete
+_PLAIN = spaces.Box, spaces.MultiBinary, *_COUNTED
+_INTERFACE = "reset must return (observation, info), and step (observation, reward, terminated, truncated, info)."
 
 
 class GymnasiumEnv(Env):
@@ -39,7 +42,8 @@ class GymnasiumEnv(Env):
         given = self._split(example.observation_space)
         parts = {name: _plain(space) for name, space in given.items()}
         self._flattened = {name: space for name, space in given.items() if not _is_array(space)}
-        self._dtypes = {name: part.dtype for name, part in parts.items()}
+        self._parts = parts
+        self._ranges = {name: _range(part) for name, part in parts.items() if isinstance(part, _COUNTED)}
         names = action_meanings(example) or [",".join(map(str, action)) for action in self.own_actions]
         super().__init__(task, count, parts, names, ["reward"], render_mode, self._as_dict)
         self.own_observations: list[Any] = [None] * count
@@ -76,9 +80,10 @@ class GymnasiumEnv(Env):
         return dict(value.items()) if self._as_dict else {"observation": value}
 
     def _restart(self, lanes: Indices) -> None:
-        for lane in lanes.tolist():
-            self.own_observations[lane], self._infos[lane] = self.envs[lane].reset(seed=int(self._seeds[lane]))
-            self._actions[lane] = []
+        with blamed(self.task.game, _INTERFACE):
+            for lane in lanes.tolist():
+                self.own_observations[lane], self._infos[lane] = self.envs[lane].reset(seed=int(self._seeds[lane]))
+                self._actions[lane] = []
 
     def _act(self, lane: int, action: int) -> tuple[float, bool, bool]:
         self._actions[lane].append(action)
@@ -89,34 +94,55 @@ class GymnasiumEnv(Env):
 
     def _advance(self, actions: Indices) -> tuple[NDArray[np.float64], Indices]:
         paid, endings = [], np.zeros(self.num_envs, np.int64)
-        for lane, action in enumerate(actions.tolist()):
-            reward, terminated, truncated = self._act(lane, self._first_action + action)
-            paid.append(reward)
-            if terminated or truncated:
-                endings[lane] = self._ending(lane, self._paid[lane, 0] + reward, terminated)
+        with blamed(self.task.game, _INTERFACE):
+            for lane, action in enumerate(actions.tolist()):
+                reward, terminated, truncated = self._act(lane, self._first_action + action)
+                paid.append(reward)
+                if terminated or truncated:
+                    endings[lane] = self._ending(lane, self._paid[lane, 0] + reward, terminated)
         return np.array(paid)[:, None], endings
 
     def _ending(self, lane: int, total: float, terminated: bool) -> Ending:
-        """An episode succeeds if the env says so, or else if it earns the return at which the env counts as solved."""
-        success = self._infos[lane].get("is_success", None if self._pass_mark is None else total >= self._pass_mark)
+        """The pass mark is the last resort: it is meant for a mean, and for the env's default arguments."""
+        success = self._infos[lane].get("is_success", won(self.envs[lane], terminated))
+        if success is None and self._pass_mark is not None:
+            success = total >= self._pass_mark
         if not terminated:
             return Ending.SUCCESS_AT_LIMIT if success else Ending.TIME_LIMIT
         return Ending.TERMINATED if success is None else Ending.SUCCESS if success else Ending.FAILURE
 
     def _observe(self, lanes: Indices) -> Arrays:
-        latest, parts = [self.own_observations[lane] for lane in lanes.tolist()], {}
-        for name, dtype in self._dtypes.items():
-            values = [observation[name] for observation in latest] if self._as_dict else latest
-            if name in self._flattened:
-                values = [spaces.flatten(self._flattened[name], value) for value in values]
-            parts[name] = np.array(values, dtype)
-        return parts
+        latest = [self.own_observations[lane] for lane in lanes.tolist()]
+        try:
+            return {name: self._batch(name, latest) for name in self._parts}
+        except (LookupError, TypeError, ValueError) as error:
+            space = self.envs[0].observation_space
+            with warnings.catch_warnings(action="ignore"):
+                stray = next((each for each in latest if each not in space), latest[0])
+            message = f"{self.task.game} observed {stray!r:.80}, which is not in its observation_space, {space}."
+            raise RamcadeError(f"{message} Correct one of the two.") from error
+
+    def _batch(self, name: str, observations: list[Any]) -> NDArray[Any]:
+        """One part of some observations. A Box's bounds go unchecked, since no agent relies on them."""
+        values = [observation[name] for observation in observations] if self._as_dict else observations
+        if name in self._flattened:
+            values = [spaces.flatten(self._flattened[name], value) for value in values]
+        batch = np.array(values, self._parts[name].dtype)
+        if batch.shape[1:] != self._parts[name].shape:
+            raise ValueError("another shape")
+        if name in self._ranges and ((batch < self._ranges[name][0]) | (batch >= self._ranges[name][1])).any():
+            raise ValueError("out of range")
+        return batch
 
     def _variables(self) -> Arrays:
         return {}
 
     def _inputs(self, lane: int) -> tuple[list[tuple[int, int]], None]:
         return pack(self._actions[lane]), None
+
+
+def _range(space: spaces.Discrete | spaces.MultiDiscrete) -> tuple[Any, Any]:
+    return space.start, space.start + (space.n if isinstance(space, spaces.Discrete) else space.nvec)
 
 
 def _is_array(space: spaces.Space[Any]) -> bool:

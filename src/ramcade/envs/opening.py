@@ -3,7 +3,10 @@
 import inspect
 import math
 import os
+import sys
 import warnings
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from importlib import import_module
 from itertools import product
 from typing import Any
@@ -14,6 +17,7 @@ from gymnasium import spaces
 from gymnasium.envs.registration import EnvSpec, find_highest_version, get_env_id, load_env_creator, parse_env_id
 
 from ramcade.consoles.base import Bytes
+from ramcade.envs.toys import check_repeatable
 from ramcade.errors import RamcadeError, missing_extra, unknown
 from ramcade.games.task import Task
 
@@ -28,6 +32,8 @@ def open_gymnasium(task: Task, render_mode: str | None = None) -> gymnasium.Env[
     """The env, with a step limit and with Discrete actions."""
     arguments = task.env | ({"render_mode": render_mode} if render_mode else {})
     os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
+    if sys.platform == "linux" and not os.environ.keys() & {"DISPLAY", "WAYLAND_DISPLAY"}:
+        os.environ.setdefault("SDL_VIDEODRIVER", "dummy")  # or SDL prints an error, though it draws all the same
     try:
         with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
             _check_arguments(task, _find(task.game), render_mode)
@@ -37,9 +43,21 @@ def open_gymnasium(task: Task, render_mode: str | None = None) -> gymnasium.Env[
     except (TypeError, ValueError, LookupError, AssertionError) as error:
         cause = f"{type(error).__name__}: {str(error).partition(' was raised from')[0]}"
         raise RamcadeError(f"{task.game} refuses the arguments {task.env} ({cause}). Check each env.NAME.") from error
+    check_repeatable(env)
     if not (env.spec and env.spec.max_episode_steps):
         env = gymnasium.wrappers.TimeLimit(env, STEP_LIMIT)
     return env if isinstance(env.action_space, spaces.Discrete) else Combinations(env, task.game)
+
+
+def refuse_bare_arguments(task: Task, strangers: Iterable[str]) -> None:
+    """Of the settings that ramcade does not know, say so if one is an argument of the task's Gymnasium env."""
+    for name in () if task.on_console else strangers:
+        with suppress(gymnasium.error.Error, ImportError):
+            if name in (*_parameters(_find(task.game)), "max_episode_steps"):
+                raise RamcadeError(
+                    f"{name} is an argument of {task.game} itself. Write --set env.{name}=VALUE, or in Python, "
+                    f"env={{{name!r}: VALUE}}."
+                )
 
 
 class Combinations(gymnasium.ActionWrapper[Any, Any, Any]):
@@ -85,6 +103,8 @@ def draw(env: gymnasium.Env[Any, Any]) -> Bytes:
 
 def _find(game: str) -> EnvSpec:
     module, _, name = game.rpartition(":")
+    if module.endswith(".py"):
+        raise RamcadeError(f"An id names a module, not a file. Write {module.removesuffix('.py')}:{name}.")
     if name.startswith("ALE/") and not module:
         module = "ale_py"
     try:
@@ -103,13 +123,17 @@ def _find(game: str) -> EnvSpec:
         raise RamcadeError(f"Gymnasium has retired {game}. Use its successor, {successor}.") from None
 
 
+def _parameters(spec: EnvSpec) -> Mapping[str, inspect.Parameter]:
+    creator = load_env_creator(spec.entry_point) if isinstance(spec.entry_point, str) else spec.entry_point
+    return inspect.signature(creator).parameters if creator else {}
+
+
 def _check_arguments(task: Task, spec: EnvSpec, render_mode: str | None) -> None:
     if "render_mode" in task.env:
         raise RamcadeError("env.render_mode is chosen by ramcade. Remove it, and see the agent with `ramcade watch`.")
-    creator = load_env_creator(spec.entry_point) if isinstance(spec.entry_point, str) else spec.entry_point
-    if creator is None or not (task.env or render_mode):
+    if not (task.env or render_mode):
         return
-    parameters = inspect.signature(creator).parameters
+    parameters = _parameters(spec)
     takes_any = any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values())
     if render_mode and not takes_any and "render_mode" not in parameters:
         raise RamcadeError(f"{task.game} {_NO_PICTURE}")

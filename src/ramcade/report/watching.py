@@ -1,6 +1,7 @@
 """`watch`: a recording, or an episode of a policy, as a video."""
 
 import os
+import warnings
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -27,9 +28,10 @@ def watch(source: Any, out: PathLike | None = None, *, rom: str | None = None, *
             raise RamcadeError(f"A recording plays as it was made, so {given[0]!r} cannot apply. Remove it.")
         recording, caption = source, f"a recording ({source.made_by})"
     else:
-        from ramcade.runs.evaluation import evaluate  # a recording alone needs no torch
+        from ramcade.runs.evaluation import WeakEvidence, evaluate  # a recording alone needs no torch
 
-        result = evaluate(source, **{"episodes": EPISODES, "rom": rom} | choices)
+        with warnings.catch_warnings(action="ignore", category=WeakEvidence):  # a video claims no figure
+            result = evaluate(source, **{"episodes": EPISODES, "rom": rom} | choices)
         count = len(result.episodes)
         recording, caption = result.best, f"the best of {count:,} episodes" if count > 1 else "one episode"
     if recording.outcome:

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass, field
+from itertools import chain, zip_longest
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -14,23 +15,30 @@ import numpy as np
 from pydantic import Field
 
 from ramcade.agents.policy import Blueprint, Policy, Rule
+from ramcade.envs import chance
 from ramcade.envs.base import Env, Episode
 from ramcade.envs.making import open_env
+from ramcade.envs.opening import refuse_bare_arguments
 from ramcade.errors import RamcadeError, RamcadeWarning
 from ramcade.files import PathLike
 from ramcade.games.task import EVALUATION_NOISE, Task
 from ramcade.models import Model
-from ramcade.recordings import Recording
+from ramcade.recordings import SUFFIX, Recording
 from ramcade.runs.devices import steady_torch
 from ramcade.runs.loading import load
 from ramcade.runs.own import OwnActor, import_policy, names_own_policy, ready
 from ramcade.runs.seeds import EVALUATION, MAX_EPISODES, episode_seeds
 from ramcade.runs.tracing import Trace, Tracer
 
+EPISODES = 30
 LANES = 32
 
 Actor = Callable[[Any, Any], Any]
 """From a batch of observations, and which of them begin an episode, to a batch of actions."""
+
+
+class WeakEvidence(RamcadeWarning):
+    """An evaluation shows less than its figures suggest."""
 
 
 @dataclass(frozen=True)
@@ -74,14 +82,18 @@ class Evaluation:
     def distinct_episodes(self) -> int:
         return len({(*r.task.start, *r.inputs, r.outcome) for r in self.recordings})
 
+    @property
+    def by_start(self) -> dict[str, "Evaluation"]:
+        """The episodes of each start, as an evaluation of their own."""
+        starts = dict.fromkeys(episode.start for episode in self.episodes)
+        return {start: Evaluation([e for e in self.episodes if e.start == start], self.rule) for start in starts}
+
     def summary(self) -> dict[str, Any]:
         names = ("rule", "returns", "mean_return", "success_rate", "scores", "mean_score", "distinct_episodes")
         summary = {name: getattr(self, name) for name in names}
         summary["endings"] = dict(Counter(episode.outcome.ending for episode in self.episodes))
-        starts = sorted({episode.start for episode in self.episodes})
-        if len(starts) > 1:
-            parts = {start: Evaluation([e for e in self.episodes if e.start == start], self.rule) for start in starts}
-            summary["success_by_start"] = {start: part.success_rate for start, part in parts.items()}
+        if len(parts := self.by_start) > 1:
+            summary["by_start"] = {start: part.summary() for start, part in parts.items()}
         return summary | ({"trace": [trace.rows() for trace in self.traces]} if self.traces else {})
 
     def __repr__(self) -> str:
@@ -93,7 +105,7 @@ class Evaluation:
 
 
 class _Request(Model):
-    episodes: int = Field(ge=1, le=MAX_EPISODES)
+    episodes: int | None = Field(ge=1, le=MAX_EPISODES)
     seed: int = Field(ge=0, lt=2**32)
     rule: Rule | None
     threads: int | None = Field(ge=1, le=1024)
@@ -101,7 +113,7 @@ class _Request(Model):
 
 def evaluate(
     policy: Any,
-    episodes: int = 30,
+    episodes: int | None = None,
     *,
     game: PathLike | None = None,
     seed: int = 0,
@@ -114,15 +126,17 @@ def evaluate(
     object with `select_action(observation)`, whose `reset()`, if it has one, is called before each episode.
 
     A user's policy needs `game`. The choices are those of `make`, such as `start`. `trace` keeps every step.
+    Several starts take turns. Unless told, it plays 30 episodes, or one for each start if there are more starts.
     """
     asked = _Request.parse({"episodes": episodes, "seed": seed, "rule": rule, "threads": threads}, "")
     policy = find_policy(policy) if isinstance(policy, str | os.PathLike) else ready(policy)
     trained = isinstance(policy, Policy)
     if rule and not trained:
         raise RamcadeError("Your own policy chooses its actions itself. Remove the rule.")
-    lanes = min(asked.episodes, LANES) if trained else 1  # a user's policy may remember things
-    seeds = episode_seeds(EVALUATION, asked.seed, asked.episodes)
-    with closing(open_env(_task(policy, game, choices), lanes, asked.threads)) as envs, steady_torch():
+    task = _task(policy, game, choices).settled()
+    seeds = seeds_in_turn(task, EVALUATION, asked.seed, asked.episodes or max(EPISODES, len(task.start)))
+    lanes = min(len(seeds), LANES) if trained else 1  # a user's policy may remember things
+    with closing(open_env(task, lanes, asked.threads)) as envs, steady_torch():
         if trained:
             _check_fit(policy, envs)
         envs.recorded_by = "agent" if trained else "script"
@@ -132,8 +146,10 @@ def evaluate(
     traces = [tracer.traces[each] for each in seeds] if tracer else []
     result = Evaluation(played, (rule or policy.blueprint.rule) if trained else "own", traces)
     if len(seeds) > 1 and result.distinct_episodes == 1:
-        message = f"All {len(seeds):,} episodes were identical, so they count as one."
-        warnings.warn(message, RamcadeWarning, stacklevel=2)
+        warnings.warn(f"All {len(seeds):,} episodes were identical, so they count as one.", WeakEvidence, stacklevel=2)
+    if len(seeds) < len(task.start):
+        message = f"Only the first {len(seeds)} of the {len(task.start)} starts were played. Ask for more episodes."
+        warnings.warn(message, WeakEvidence, stacklevel=2)
     return result
 
 
@@ -141,11 +157,27 @@ def find_policy(text: PathLike) -> Any:
     """The Policy of a run, a policy file or a library game; or, for `file.py:name`, the user's own function or
     object. The file is run, and a class is instantiated."""
     name = os.fspath(text)
-    return import_policy(name) if names_own_policy(name) and not Path(name).is_dir() else load(text)
+    path, (stem, _, attribute) = Path(name).expanduser(), name.rpartition(":")
+    if path.is_dir():
+        return load(text)
+    if path.suffix.lower() == SUFFIX:
+        raise RamcadeError(f"{name} is a recording, not a policy. `ramcade info` describes it, and `watch` draws it.")
+    if stem and not path.exists() and Path(f"{stem}.py").is_file():
+        raise RamcadeError(f"Name the policy's file in full: {stem}.py:{attribute}.")
+    return import_policy(name) if names_own_policy(name) else load(text)
 
 
 def noisy(task: Task) -> Task:
     return task.but(**EVALUATION_NOISE) if task.on_console else task
+
+
+def seeds_in_turn(task: Task, purpose: int, seed: int, count: int) -> list[int]:
+    """Seeds whose episodes take a settled task's starts in turn. Left to chance, some starts would get none."""
+    starts = max(len(task.start), 1)
+    pool = np.array(episode_seeds(purpose, seed, min(2 * count + 64 * starts, MAX_EPISODES)))
+    drawn = (chance.uniform(pool, chance.START) * starts).astype(np.int64)
+    turns = zip_longest(*(pool[drawn == start].tolist() for start in range(starts)))
+    return [each for each in chain.from_iterable(turns) if each is not None][:count]
 
 
 def play(envs: Env, act: Actor, seeds: list[int], tracer: Tracer | None = None) -> list[Episode]:
@@ -188,6 +220,7 @@ def _task(policy: Any, game: PathLike | None, choices: dict[str, Any]) -> Task:
         kept = ("stack", "obs", "actions", "frame_skip", "active", "patience") if other.on_console else ("stack",)
         task = other.but(**{name: getattr(task, name) for name in kept})
     dotted = {key.removeprefix("env."): choices.pop(key) for key in list(choices) if key.startswith("env.")}
+    refuse_bare_arguments(task, choices.keys() - Task.model_fields.keys())
     changed = noisy(task).but(
         **{key: value for key, value in choices.items() if value is not None or key == "patience"}
     )

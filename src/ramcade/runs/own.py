@@ -3,9 +3,6 @@
 import importlib.util
 import inspect
 import sys
-import traceback
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +10,7 @@ import numpy as np
 
 from ramcade.envs.adapter import GymnasiumEnv
 from ramcade.envs.base import Env
+from ramcade.envs.blame import blamed
 from ramcade.envs.single import first_of
 from ramcade.errors import RamcadeError, choose
 
@@ -32,7 +30,7 @@ def import_policy(text: str) -> Any:
     module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
     if str(path.parent) not in sys.path:
         sys.path.append(str(path.parent))  # so that it can import the files beside it
-    with _blamed(file):
+    with blamed(file):
         exec(compile(path.read_bytes(), path, "exec"), vars(module))  # a cached .pyc can miss a quick edit
     candidates = {key: value for key, value in vars(module).items() if _is_policy(value)}
     if not name:
@@ -43,11 +41,12 @@ def import_policy(text: str) -> Any:
 
 def ready(policy: Any) -> Any:
     """The policy, or an instance if it is a class."""
+    name = f"The class {policy.__name__}" if inspect.isclass(policy) else f"{policy!r:.60}"
     if inspect.isclass(policy):
-        with _blamed(f"{policy.__name__}()"):
+        with blamed(f"{policy.__name__}()", "Make one yourself, and name that."):
             policy = policy()
     if not _is_policy(policy):
-        raise RamcadeError(f"{policy!r:.60} is not a policy. Give a function, or an object with select_action.")
+        raise RamcadeError(f"{name} is not a policy. Give a function, or an object with select_action(observation).")
     return policy
 
 
@@ -65,7 +64,7 @@ class OwnActor:
         envs, observation = self._envs, first_of(observations)
         if isinstance(envs, GymnasiumEnv) and envs.task.stack == 1:
             observation = envs.own_observations[0]
-        with _blamed("Your policy"):
+        with blamed("Your policy", "It must take one observation, and return one action."):
             if fresh[0] and hasattr(self._policy, "reset"):
                 self._policy.reset()
             action = self._choose(observation)
@@ -79,15 +78,3 @@ class OwnActor:
 
 def _is_policy(value: Any) -> bool:
     return callable(getattr(value, "select_action", value))
-
-
-@contextmanager
-def _blamed(who: str) -> Iterator[None]:
-    """Word a failure of the user's code, with the line of it that was running."""
-    try:
-        yield
-    except (Exception, SystemExit) as error:
-        frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename != __file__]
-        theirs = [frame for frame in frames if frame.filename == frames[0].filename]
-        place = f" ({Path(theirs[-1].filename).name}, line {theirs[-1].lineno})" if theirs else ""
-        raise RamcadeError(f"{who} raised {type(error).__name__}: {error}{place}") from error
