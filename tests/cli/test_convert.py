@@ -1,4 +1,5 @@
 import json
+from contextlib import closing
 
 import pytest
 
@@ -31,6 +32,31 @@ def test_another_scenario_of_the_folder_can_be_named(cli, integration):
     (integration / "hard.json").write_text(json.dumps({"done": {"variables": {"x": {"op": "zero"}}}}))
     cli("convert", integration / "hard.json", "hard.toml")
     assert load_game("hard.toml").file.episode.failure == "x == 0"
+
+
+def test_file_names_may_be_in_capitals(cli, integration):
+    cli("convert", integration, "lower.toml")
+    for name in ("data.json", "scenario.json"):
+        (integration / name).rename(integration / name.upper())
+    cli("convert", integration, "upper.toml")
+    assert load_game("upper.toml").file == load_game("lower.toml").file
+
+
+def test_a_missing_scenario_does_not_pass_in_silence(cli, integration):
+    (integration / "scenario.json").unlink()
+    result = cli("convert", integration, "game.toml")
+    assert result.status == 0
+    assert "scenario.json is missing" in result.err
+
+
+def test_a_european_cartridge_runs_at_ntsc_timing_as_in_stable_retro(cli, integration):
+    rom = bytearray((integration / "rom.nes").read_bytes())
+    rom[9] = 1
+    (integration / "rom.nes").write_bytes(rom)
+    assert cli("info", integration / "rom.nes", "--json").json["timing"] == "pal"
+    cli("convert", integration, "game.toml")
+    with closing(ramcade.make_vec("game.toml")) as envs:
+        assert envs.console.timing == "ntsc"
 
 
 def test_a_game_of_the_catalogue_can_be_written_out(cli):

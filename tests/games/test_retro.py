@@ -20,6 +20,7 @@ from ramcade.games.task import Task
 from tests.games.traces import Trace
 
 retro = pytest.importorskip("stable_retro")
+pytestmark = pytest.mark.filterwarnings("ignore:.*pays no reward")
 
 B, START, RIGHT, A = 0, 3, 7, 8  # stable-retro's button order
 OPS = [

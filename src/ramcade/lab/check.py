@@ -87,10 +87,10 @@ def _preset_problems(task: Task, game: Game) -> list[str]:
         return []
     from ramcade.runs.planning import make_plan  # which loads torch
 
-    problems = []
+    problems, imitators = [], [key for key, entry in AGENTS.items() if entry.agent.needs_demonstrations]
     for name, preset in game.file.presets.items():
         agents = [key for key, entry in AGENTS.items() if {key, entry.family} & preset.keys()]
-        for agent in [None, *(key for key in agents if not AGENTS[key].agent.needs_demonstrations)]:
+        for agent in [agent for agent in [preset.get("agent"), *agents] if agent not in imitators]:
             try:
                 make_plan(task.game, agent, name, {})
             except RamcadeError as error:

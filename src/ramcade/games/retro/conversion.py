@@ -17,9 +17,9 @@ from ramcade.errors import RamcadeError, RamcadeWarning, unknown
 from ramcade.files import PathLike, read_text, write_bytes
 from ramcade.games.compiler import RESERVED, Compiler
 from ramcade.games.game import Game
-from ramcade.games.retro import lua
+from ramcade.games.retro import integration, lua
 from ramcade.games.retro.catalogue import find, is_retro, refuse_other_consoles
-from ramcade.games.retro.integration import TYPE, Data, Done, Measure, Reward, Scenario, Variable, hashes, states
+from ramcade.games.retro.integration import TYPE, Data, Done, Measure, Reward, Scenario, Variable, member
 from ramcade.games.retro.lua import Table, plain
 from ramcade.games.schema import FORMAT
 
@@ -57,18 +57,21 @@ def convert_integration(source: PathLike, out: PathLike) -> Game:
 
 def game_file(source: Path, home: Path) -> str:
     """`source` is an integration folder, or a scenario file in one. `home` is the folder that the game file is for."""
-    folder, path = (source.parent, source) if source.is_file() else (source, source / "scenario.json")
+    folder = source.parent if source.is_file() else source
+    chosen = source.is_file() and source.name.lower() not in ("data.json", "metadata.json")
+    path, data = source if chosen else member(folder, "scenario.json"), member(folder, "data.json")
     folder, home = folder.resolve(), home.resolve()
     refuse_other_consoles(folder.name)
     if not source.exists():
         raise RamcadeError(f"There is no file or folder {source}. Check the path.")
-    if not (folder / "data.json").is_file():
+    if not data.is_file():
         raise RamcadeError(f"{folder} is not a stable-retro integration: it has no data.json. Give one game's folder.")
-    if path.name in ("data.json", "metadata.json"):
-        path = path.with_name("scenario.json")
     scenario = Scenario.read(path) if path.is_file() else Scenario()
-    converter = _Converter(Data.read(folder / "data.json"), scenario, path)
+    converter = _Converter(Data.read(data), scenario, path)
     terms, ending = converter.terms(), converter.ending()
+    if not terms:
+        cause = "pays no reward" if path.is_file() else "is missing"
+        warnings.warn(f"{path} {cause}. Before training, add [rewards.default] terms.", RamcadeWarning, stacklevel=2)
 
     def place(file: Path) -> str:
         return (file.relative_to(home) if file.is_relative_to(home) else file).as_posix()
@@ -76,9 +79,10 @@ def game_file(source: Path, home: Path) -> str:
     document = tomlkit.document()
     document.add(tomlkit.comment("Converted from a stable-retro integration. docs/game-files.md explains each key."))
     document.update(format=FORMAT, title=re.sub(r"-Nes(-v\d+)?$", "", folder.name), console="nes")
-    if known := hashes(folder):
+    document["timing"] = tomlkit.item("ntsc").comment("stable-retro runs European cartridges so too")
+    if known := integration.hashes(folder):
         document["sha1"] = known
-    if (rom := folder / "rom.nes").is_file():
+    if (rom := member(folder, "rom.nes")).is_file():
         document["rom"] = place(rom)
     tables: dict[str, dict[str, Any]] = {
         "actions": converter.actions(),
@@ -90,7 +94,9 @@ def game_file(source: Path, home: Path) -> str:
     if ending:
         document["episode"].comment("stable-retro's `done`, which does not tell a win from a loss")
     document["rewards"] = {"default": _table(terms)}
-    if starts := {state.stem: {"state": place(state), "script": [{"frames": 1}]} for state in states(folder)}:
+    if starts := {
+        state.stem: {"state": place(state), "script": [{"frames": 1}]} for state in integration.states(folder)
+    }:
         document["starts"] = _table(starts).comment("stable-retro runs one frame after it loads a state")
     return tomlkit.dumps(document)
 
@@ -180,7 +186,7 @@ class _Converter:
         return terms
 
     def _scripted(self, call: str) -> dict[str, Table]:
-        source = "\n".join(read_text(self.path.parent / name, "script") for name in self.scenario.scripts)
+        source = "\n".join(read_text(member(self.path.parent, name), "script") for name in self.scenario.scripts)
         script = lua.parse(source, call.rpartition(":")[2])
         if script.shape not in lua.PATTERNS:
             raise RamcadeError(

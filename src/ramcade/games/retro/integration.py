@@ -84,9 +84,17 @@ class Metadata(Part):
     default_player_state: list[str] = Field([])
 
 
+def member(folder: Path, name: str) -> Path:
+    """The folder's file of this name, in any letter case: on Windows and macOS, stable-retro finds it so."""
+    exact = folder / name
+    if exact.exists() or not folder.is_dir():
+        return exact
+    return next((path for path in sorted(folder.iterdir()) if path.name.lower() == name.lower()), exact)
+
+
 def hashes(folder: Path) -> list[str]:
     """Of the ROMs that an integration was made for."""
-    if not (path := folder / "rom.sha").is_file():
+    if not (path := member(folder, "rom.sha")).is_file():
         return []
     found = read_text(path, "list of hashes").lower().split()
     if stray := [word for word in found if not re.fullmatch("[0-9a-f]{40}", word)]:
@@ -96,8 +104,8 @@ def hashes(folder: Path) -> list[str]:
 
 def states(folder: Path) -> list[Path]:
     """The default comes first."""
-    paths = [path for path in sorted(folder.glob("*.state")) if not path.name.startswith("._")]
-    metadata = Metadata.read(path) if (path := folder / "metadata.json").is_file() else Metadata()
+    paths = [path for path in sorted(folder.glob("*.[sS][tT][aA][tT][eE]")) if not path.name.startswith("._")]
+    metadata = Metadata.read(path) if (path := member(folder, "metadata.json")).is_file() else Metadata()
     default = next(iter(metadata.default_player_state), metadata.default_state)
     if default and (default := default.removesuffix(".state")) not in (state.stem for state in paths):
         raise RamcadeError(f"{path} names the state {default!r}, and there is no {default}.state beside it.")
