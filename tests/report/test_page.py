@@ -70,11 +70,11 @@ def test_a_console_run_gets_every_table_and_plot_of_the_study(cli):
     assert float(row["Mean return"]) == pytest.approx(fmean(returns))
     assert (float(row["Greatest Q"]), row["Its action"]) == (peak["max_q"], run.plan.task.actions[peak["max_q_action"]])
     trained, random = table("evaluation")
-    assert float(trained["Return (IQM)"]) == ramcade.evaluate(run, 4).mean_return
+    assert float(trained["Return"]) == ramcade.evaluate(run, 4).mean_return
     assert random["Agent"] == "random play"
     for terms, total in zip(table("reward-terms"), (trained, random), strict=True):
-        paid = [float(value) for key, value in terms.items() if key.startswith("Term ")]
-        assert sum(paid) == pytest.approx(float(total["Return (IQM)"]))
+        paid = [float(value) for key, value in terms.items() if key.startswith("From ")]
+        assert sum(paid) == pytest.approx(float(total["Return"]))
     assert {int(row["Address"], 16): int(row["Changes"]) for row in table("activity")} == run.activity()
 
 
@@ -113,7 +113,7 @@ def test_a_sweep_is_shown_by_grid_with_intervals_over_seeds_and_published_figure
     assert "1 of its 16 runs have not finished" in report.problems[0]
     assert "There is no clip" in report.problems[1]
     *arms, random = table("evaluation")
-    columns = ("discount", "steps", "Seeds", "Return (IQM)", "95% from", "95% to")
+    columns = ("discount", "steps", "Seeds", "Return", "95% from", "95% to")
     assert [[arm[key] for key in columns] for arm in arms[::3]] == [
         ["0.5", "32", "4", "15.0", "0.0", "1000.0"],
         ["0.9", "64", "3", "10.0", "0.0", "20.0"],
@@ -122,7 +122,7 @@ def test_a_sweep_is_shown_by_grid_with_intervals_over_seeds_and_published_figure
     here, published, _ = table("grid")
     runs = [Run.open(swept.path / cell.run) for cell in swept.index.grids[0].cells[4:8]]
     means = sorted(fmean(episode["return"] for episode in run.episodes()) for run in runs)
-    assert here["steps 64"].startswith(f"{fmean(means[1:3]):.2f} (")
+    assert here["steps 64"].startswith(f"{fmean(means[1:3]):.0f} (")
     assert (published["Source"], published["steps 64"]) == ("published", "1,234 (5,678)")
 
 
@@ -133,10 +133,18 @@ def test_loose_runs_are_grouped_by_what_differs_besides_the_seed(cli):
     assert [(row["discount"], row["Seeds"]) for row in table("evaluation")] == [("0.99", "2"), ("0.5", "1"), ("", "")]
 
 
+def test_runs_that_had_equal_time_are_also_drawn_against_time(cli):
+    for agent in ("sarsa", "q-learning"):
+        ramcade.train(MOODY, agent, out=f"runs/{agent}", envs=1, steps=96, core_minutes=1, quiet=True)
+    ramcade.write_report("runs", clips=False)
+    assert {"core seconds", "sarsa"} <= set(pictures(Path("report.html").read_text())["Return against time"])
+    assert "Core seconds" in table("training")[0]
+
+
 def test_a_table_is_drawn_on_the_lake_and_ones_own_policy_plays_the_same_ice(cli, lake):
     Path("mine.py").write_text("def route(state):\n    return {0: 1, 4: 1, 8: 2, 9: 1, 13: 2, 14: 2}[state]")
     assert cli("report", lake.path, "mine.py:route", "--no-clips").status == 0
-    returns = {row["Agent"]: float(row["Return (IQM)"]) for row in table("evaluation")}
+    returns = {row["Agent"]: float(row["Return"]) for row in table("evaluation")}
     assert returns.pop("random play") < 0.2
     assert returns == {"value-iteration": 1, "mine.py:route": 1}
     words = pictures(Path("report.html").read_text())["Values and choices on the lake"]

@@ -25,7 +25,7 @@ def register(commands: Any) -> None:
     parser.add_argument("sources", metavar="RUN", nargs="+", help=sources)
     parser.add_argument("--out", metavar="FILE", default="report.html", help="the page; the default is report.html")
     parser.add_argument("--title", help="the page's heading")
-    parser.add_argument("--episodes", type=int, help="how many each policy plays (30)")
+    parser.add_argument("--episodes", type=int, help="how many each policy plays (30, or one for each start)")
     parser.add_argument("--no-clips", action="store_true", help="leave the videos out")
     parser.add_argument("--game", help="what your own policy plays, if the runs do not say")
     parser.add_argument("--obs", help="what your own policy sees of a console; the default is ram")
@@ -41,9 +41,9 @@ def sweep(arguments: Namespace) -> Answer:
     rows, page = swept.rows(), None
     states = Counter(row["state"] for row in rows)
     done = [
-        (name, f"{row['steps']:,}", f"{row['success_rate']:.0%}", f"{row['mean_return']:,.2f}")
-        for name, row in zip(swept.index.entries, rows, strict=True)
-        if row["steps"] is not None
+        (name, f"{result.steps:,}", f"{result.success_rate:.0%}" if result.judged else "", f"{result.mean_return:,.2f}")
+        for name in swept.index.entries
+        if (result := swept.result(name))
     ]
     lines = [table([("RUN", "STEPS", "SUCCESS", "MEAN RETURN"), *done]), ""] if done else []
     lines += [f"Failed: {row['run']}. {row['problem']}" for row in rows if row["state"] == "failed"]

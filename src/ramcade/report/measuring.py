@@ -9,11 +9,11 @@ from typing import Any
 from ramcade.agents.policy import Blueprint, Policy
 from ramcade.envs.making import open_env
 from ramcade.envs.replay import pictures
-from ramcade.errors import RamcadeError, RamcadeWarning
+from ramcade.errors import RamcadeError
 from ramcade.games.task import Task
 from ramcade.report.subjects import Arm, Section, Subject, is_rule, task_settings
 from ramcade.report.video import Video, encode
-from ramcade.runs.evaluation import Evaluation, evaluate, noisy
+from ramcade.runs.evaluation import Evaluation, WeakEvidence, evaluate, noisy
 from ramcade.runs.results import Result
 from ramcade.runs.sweeps.job import task_identity
 
@@ -99,6 +99,5 @@ def _measure(subject: Subject, episodes: int) -> None:
 
 def _evaluate(subject: Subject, episodes: int) -> Evaluation:
     own = {} if subject.run or isinstance(subject.policy, Policy) else dict(subject.task)
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "All .* episodes were identical", RamcadeWarning)  # the table says so
+    with warnings.catch_warnings(action="ignore", category=WeakEvidence):  # the table counts the distinct episodes
         return evaluate(subject.policy, episodes, **own)

@@ -14,9 +14,9 @@ from ramcade.files import PathLike, write_bytes
 from ramcade.report import measuring, places, plots, tables
 from ramcade.report.drawing import styled
 from ramcade.report.gathering import Sources, hosts, loose_sections, sweep_sections
-from ramcade.report.sheets import Table, number
-from ramcade.report.statistics import interval
-from ramcade.report.subjects import Arm, Section, Subject, is_rule
+from ramcade.report.sheets import Table
+from ramcade.report.subjects import Section, Subject
+from ramcade.report.verdict import verdict
 from ramcade.report.video import Video
 from ramcade.runs.results import MAX_EPISODES
 
@@ -58,8 +58,9 @@ def write_report(
     found.add(sources)
     if not found.own and (given := [*choices, *["game"] * (game is not None)]):
         raise RamcadeError(f"{given[0]!r} is for a policy of your own, and a run plays as it was trained. Remove it.")
-    episodes = episodes or max((sweep.index.episodes for sweep in found.sweeps), default=EPISODES)
     sections = [*(section for sweep in found.sweeps for section in sweep_sections(sweep)), *loose_sections(found)]
+    usual = max([EPISODES, *(len(arm.task.start) for section in sections for arm in section.arms)])
+    episodes = episodes or max((sweep.index.episodes for sweep in found.sweeps), default=usual)
     for section in sections:
         measuring.measure_trained(section, episodes)
     for section in hosts(sections, None if game is None else os.fspath(game)) if found.own else ():
@@ -99,13 +100,14 @@ def _part(section: Section, name: str, clips: bool) -> dict[str, Any]:
     return {
         "section": section,
         "facts": _facts(section),
-        "verdict": _verdict(section),
+        "verdict": verdict(section),
         "clips": _clips(section) if clips else [],
         "tables": {table.name: replace(table, name=f"{name}-{table.name}") for table in built if table.rows},
         "evaluation": plots.evaluation(section),
         "lakes": places.lakes(section),
         "returns": {window: plot for window in plots.WINDOWS if (plot := plots.returns(section, window))},
         "window": plots.usual_window(section),
+        "returns_by_time": plots.returns_by_time(section),
         "metrics": {key: plot for key in plots.METRICS if (plot := plots.metric(section, key))},
         "action_values": plots.action_values(section),
         "activity": activity and activity[0],
@@ -123,37 +125,11 @@ def _facts(section: Section) -> dict[str, str]:
     return facts
 
 
-def _contenders(section: Section) -> list[Arm]:
-    return sorted((arm for arm in section.evaluated if arm.kind != "random"), key=lambda arm: -arm.merit)
-
-
-def _verdict(section: Section) -> list[str]:
-    """The section's result in a few sentences."""
-    if not (ranked := _contenders(section)):
-        return []
-    best, label = ranked[0], section.label(ranked[0])
-    share = tables.success(section, [episode for result in best.results for episode in result.episodes])
-    figures = f"a return of {number(best.merit)}" + ("" if share is None else f" and {share:.0%} success")
-    lines = [f"In evaluation, {label} {'did best, with' if len(ranked) > 1 else 'had'} {figures}."]
-    rules = [axis for axis in section.axes if is_rule(axis)]
-    for arm in (arm for arm in section.evaluated if arm.kind == "random"):
-        if all(arm.settings.get(axis) == best.settings.get(axis) for axis in rules):
-            lines.append(f"Random play had {number(arm.merit)}.")
-    for second in ranked[1:2]:
-        lines.append(f"Next came {section.label(second)}, with {number(second.merit)}.")
-        if min(len(best.means), len(second.means)) == 1:
-            lines += ["With a single seed, their order may be luck."] if best.subjects[0].run else []
-        elif interval(best.means)[0] <= interval(second.means)[1]:
-            lines.append("Their intervals overlap, so these seeds do not tell the two apart.")
-    if len({arm.task.reward for arm in ranked}) > 1:
-        lines.append("The rewards differ, so compare success and the game's score, and not the returns.")
-    return lines
-
-
 def _clips(section: Section) -> list[tuple[str, Video]]:
     """Of the best trained policy, and of the best of the user's own."""
     clips = []
-    for arm in {arm.kind: arm for arm in reversed(_contenders(section))}.values():
+    bests = {arm.kind: arm for arm in reversed(section.ranked)}.values()
+    for arm in (arm for arm in section.ranked if arm in bests):
         subject = arm.champion
         seed = f", seed {subject.run.plan.run.seed}" if subject.run and len(arm.subjects) > 1 else ""
         try:

@@ -80,7 +80,10 @@ def lakes(section: Section) -> Plot | None:
         _draw_lake(axes, tiles, values, norm)
         axes.set_title(fitted(section.label(arm), 36))
     note = "In each cell, the value of its best action, and an arrow for that action, or for each of equal value."
-    return finished(figure, "Values and choices on the lake", f"{note} S is the start, G the goal and H a hole.")
+    note += " S is the start, G the goal and H a hole."
+    if any(arm.task.env.get("is_slippery", True) for arm, _ in found):
+        note += " On slippery ice a move may go to either side, so a good arrow often points away from a hole."
+    return finished(figure, "Values and choices on the lake", note)
 
 
 def lake_values(subject: Subject) -> tuple[NDArray[np.str_], NDArray[np.float32]] | None:
@@ -92,14 +95,15 @@ def lake_values(subject: Subject) -> tuple[NDArray[np.str_], NDArray[np.float32]
         if isinstance(lake, FrozenLakeEnv) and env.observation_space is lake.observation_space:
             policy = load(subject.run) if subject.run else subject.policy
             if policy.blueprint.head in ("table", "values", "dueling"):
-                return lake.desc.astype(str), policy.scores([np.arange(lake.desc.size)]).reshape(*lake.desc.shape, -1)
+                tiles = np.asarray(lake.desc).astype(str)
+                return tiles, policy.scores([np.arange(tiles.size)]).reshape(*tiles.shape, -1)
     return None
 
 
 def _draw_lake(axes: Axes, tiles: NDArray[np.str_], values: NDArray[np.float32], norm: Normalize) -> None:
     shades, size = ListedColormap(colormaps["Blues"](np.linspace(0.02, 0.55))), min(10, 64 / max(tiles.shape))
     for row, column in np.ndindex(tiles.shape):
-        tile, best = tiles[row, column], float(values[row, column].max())
+        tile, best = str(tiles[row, column]), float(values[row, column].max())
         colour = {"H": "#333333", "G": COLOURS[2]}.get(tile) or shades(norm(best))
         axes.add_patch(Rectangle((column - 0.5, row - 0.5), 1, 1, facecolor=colour, edgecolor="white"))
         if tile in "HG":

@@ -1,5 +1,6 @@
 """The plots of returns and of metrics."""
 
+import math
 from collections import defaultdict
 from collections.abc import Callable
 from typing import Any
@@ -7,11 +8,11 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from ramcade.report.drawing import COLOURS, GREY, Plot, finished, fitted, panels, short
 from ramcade.report.statistics import Series, aligned, interval, iqm, moving_mean
-from ramcade.report.subjects import Arm, Section, Subject, is_rule
+from ramcade.report.subjects import Arm, Section, Subject
 from ramcade.report.tables import q_metrics
 
 MAX_ARMS = 24
@@ -19,14 +20,15 @@ MAX_ARMS = 24
 MAX_DOTS = 300
 WINDOWS = (10, 50, 150)
 METRICS = {
-    "success_rate": ("Success in training", "The share of the latest 100 episodes."),
-    "max_q": ("Greatest Q value", "The highest value that the agent gave any action in a round."),
-    "epsilon": ("Epsilon", "The chance of a random action."),
-    "loss": ("Loss", ""),
-    "value_loss": ("The critic's loss", ""),
-    "entropy": ("Entropy", "How open the policy keeps its options."),
-    "active_bytes": ("Bytes that have changed so far", "New bytes wake as the agent gets further."),
+    "success_rate": ("success", "Success in training", "The share of the latest 100 episodes."),
+    "max_q": ("value", "Greatest Q value", "The highest value that the agent gave any action in a round."),
+    "epsilon": ("epsilon", "Epsilon", "The chance of a random action."),
+    "loss": ("loss", "Loss", ""),
+    "value_loss": ("loss", "The critic's loss", ""),
+    "entropy": ("entropy", "Entropy", "How open the policy keeps its options."),
+    "active_bytes": ("bytes", "Bytes that have changed so far", "New bytes wake as the agent gets further."),
 }
+"""Each one's unit, title and note."""
 
 
 def evaluation(section: Section) -> Plot | None:
@@ -54,20 +56,36 @@ def evaluation(section: Section) -> Plot | None:
 
 def returns(section: Section, window: int) -> Plot | None:
     figure = _curves(section, "return", lambda subject: moving_mean(subject.returns, window), baselines=True)
-    return figure and finished(figure, "Return in training", f"The mean of the latest {window} episodes.")
+    return finished(figure, "Return in training", f"The mean of the latest {window} episodes.") if figure else None
+
+
+def returns_by_time(section: Section) -> Plot | None:
+    """For runs that were given equal time, in which they took different numbers of steps."""
+    limits = [subject.run.plan.run for arm in section.trained for subject in arm.subjects if subject.run]
+    if len(section.trained) < 2 or not all(run.core_minutes or run.minutes for run in limits):
+        return None
+    clock = "core_seconds" if all(run.core_minutes for run in limits) else "seconds"
+
+    def timed(subject: Subject) -> Series | None:
+        curve = subject.metrics.get("mean_return")
+        return curve and Series(np.interp(curve.steps, *subject.metrics[clock]), curve.values)
+
+    figure = _curves(section, "return", timed, baselines=True, across=clock.replace("_", " "))
+    return finished(figure, "Return against time", "The mean of the latest 100 episodes.") if figure else None
 
 
 def usual_window(section: Section) -> int:
     """The widest that still shows how the returns changed."""
-    fewest = min((len(subject.returns.values) for arm in section.trained for subject in arm.subjects), default=0)
-    return max(window for window in WINDOWS if window == WINDOWS[0] or 8 * window <= fewest)
+    usual = np.median([len(subject.returns.values) for arm in section.trained for subject in arm.subjects] or [0])
+    return max(window for window in WINDOWS if window == WINDOWS[0] or 8 * window <= usual)
 
 
 def metric(section: Section, key: str) -> Plot | None:
     if not any(key in s.metrics and s.metrics[key].values.any() for arm in section.trained for s in arm.subjects):
         return None
-    figure = _curves(section, key.replace("_", " "), lambda subject: subject.metrics.get(key), height=2.1)
-    return figure and finished(figure, *METRICS[key])
+    unit, title, note = METRICS[key]
+    figure = _curves(section, unit, lambda subject: subject.metrics.get(key), height=2.1)
+    return finished(figure, title, note) if figure else None
 
 
 def action_values(section: Section) -> Plot | None:
@@ -80,7 +98,7 @@ def action_values(section: Section) -> Plot | None:
     }
     highest = sorted(finals, key=lambda name: -finals[name])[: len(COLOURS)]
     colours = dict(zip([name for name in finals if name in highest], COLOURS, strict=False))
-    legend = {}
+    legend: dict[str, Any] = {}
     for axes, arm in zip(all_axes, arms, strict=True):
         for key, name in q_metrics(arm.champion).items():
             if name in colours and (curve := aligned([arm.champion.metrics[key]])):
@@ -99,7 +117,12 @@ def drawn(arms: list[Arm]) -> list[Arm]:
 
 
 def _curves(
-    section: Section, unit: str, of: Callable[[Subject], Series | None], height: float = 2.9, baselines: bool = False
+    section: Section,
+    unit: str,
+    of: Callable[[Subject], Series | None],
+    height: float = 2.9,
+    baselines: bool = False,
+    across: str = "steps",
 ) -> Figure | None:
     """A line for each arm. With several axes, and more arms than a glance takes in, the first axis makes panels."""
     curves = {arm: aligned([s for s in map(of, arm.subjects) if s]) for arm in drawn(section.trained)}
@@ -114,31 +137,21 @@ def _curves(
     if not groups:
         return None
     figure, all_axes = panels(len(groups), height if len(groups) < 4 else 2.1)
-    legend = {}
+    legend: dict[str, Any] = {}
     for axes, ((title, _), group) in zip(all_axes, groups.items(), strict=True):
         lines = {}
         for arm, curve in group:
             label = section.label(arm, rest)
             lines[label] = _line(axes, curve, COLOURS[labels.index(label) % len(COLOURS)])
-        if baselines and (level := _random_level(section, [arm for arm, _ in group])) is not None:
-            lines["random play"] = axes.axhline(level, color=GREY, linestyle="--", linewidth=1)
+        if baselines and (random := section.baseline([arm for arm, _ in group])):
+            lines["random play"] = axes.axhline(random.merit, color=GREY, linestyle="--", linewidth=1)
         if len(labels) > len(COLOURS):  # colours repeat, so each panel needs its own key
             axes.legend(list(lines.values()), [fitted(label) for label in lines], fontsize=7)
         else:
             legend |= lines
-        _dress(axes, title, unit)
+        _dress(axes, title, unit, across)
     _legend(figure, legend if len(curves) > 1 or baselines else {})
     return figure
-
-
-def _random_level(section: Section, arms: list[Arm]) -> float | None:
-    """The baseline of these arms, if they share one."""
-
-    def rules(arm: Arm) -> tuple[str | None, ...]:
-        return tuple(arm.settings.get(axis) for axis in section.axes if is_rule(axis))
-
-    wanted = {rules(arm) for arm in arms}
-    return next((arm.merit for arm in section.arms if arm.kind == "random" and {rules(arm)} == wanted), None)
 
 
 def _line(axes: Axes, curve: Series, colour: str, width: float = 1.5) -> Any:
@@ -149,17 +162,20 @@ def _line(axes: Axes, curve: Series, colour: str, width: float = 1.5) -> Any:
     return axes.plot(curve.steps, iqm(curve.values), color=colour, linewidth=width, marker=marker)[0]
 
 
-def _dress(axes: Axes, title: str, unit: str) -> None:
+def _dress(axes: Axes, title: str, unit: str, across: str = "steps") -> None:
     place = axes.get_subplotspec()
     assert place
-    axes.set(title=fitted(title, 36), xlabel="steps" if place.is_last_row() else "", xlim=(0, None))
+    axes.set(title=fitted(title, 36), xlabel=across if place.is_last_row() else "", xlim=(0, None))
     axes.set_ylabel(unit if place.is_first_col() else "")
     axes.xaxis.set_major_locator(MaxNLocator("auto", steps=[1, 2, 5, 10], integer=True))
     axes.xaxis.set_major_formatter(short)
+    if unit == "success":
+        axes.yaxis.set_major_formatter(PercentFormatter(1))
     axes.grid(axis="y")
 
 
 def _legend(figure: Figure, lines: dict[str, Any]) -> None:
     if lines:
-        columns = max(1, min(len(lines), 110 // (min(max(map(len, lines)), 44) + 7)))
+        fitting = 110 // (min(max(map(len, lines)), 44) + 7)
+        columns = math.ceil(len(lines) / math.ceil(len(lines) / fitting))
         figure.legend(list(lines.values()), list(map(fitted, lines)), loc="outside upper center", ncols=columns)

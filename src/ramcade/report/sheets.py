@@ -4,6 +4,7 @@ import base64
 import csv
 import io
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 Cell = str | int | float | None
@@ -47,7 +48,8 @@ class Table:
     @property
     def csv(self) -> bytes:
         """With a byte-order mark, without which Excel misreads UTF-8."""
-        csv.writer(text := io.StringIO()).writerows(map(_guarded, row) for row in [self.columns, *self.rows])
+        rows: list[Sequence[Cell]] = [self.columns, *self.rows]
+        csv.writer(text := io.StringIO()).writerows(map(_guarded, row) for row in rows)
         return text.getvalue().encode("utf-8-sig", "replace")
 
     @property
@@ -58,10 +60,6 @@ class Table:
 def decimals(numbers: list[float]) -> int:
     largest = max(map(abs, numbers), default=0)
     return 0 if largest >= 1000 else 1 if largest >= 100 else 2 if largest >= 0.1 or not largest else 4
-
-
-def number(value: float) -> str:
-    return _text(float(value), decimals([value]))
 
 
 def _text(cell: Cell, places: int) -> str:

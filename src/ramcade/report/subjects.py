@@ -17,7 +17,7 @@ from ramcade.games.task import Task
 from ramcade.recordings import Recording
 from ramcade.report.statistics import Series, iqm
 from ramcade.runs.folder import Plan, Run
-from ramcade.runs.results import Result
+from ramcade.runs.results import Played, Result
 from ramcade.runs.sweeps.study import Published
 
 RULES = ("start", "actions", "reward", "frame_skip", "patience", "rom")
@@ -79,6 +79,11 @@ class Arm:
         return [subject.result for subject in self.subjects if subject.result]
 
     @property
+    def played(self) -> list[Played]:
+        """The evaluation episodes of all its seeds."""
+        return [episode for result in self.results for episode in result.episodes]
+
+    @property
     def means(self) -> list[float]:
         """Each seed's mean return in evaluation."""
         return [result.mean_return for result in self.results]
@@ -113,15 +118,30 @@ class Section:
         return [arm for arm in self.arms if arm.results]
 
     @property
+    def ranked(self) -> list[Arm]:
+        """The best first, without random play."""
+        return sorted((arm for arm in self.evaluated if arm.kind != "random"), key=lambda arm: -arm.merit)
+
+    def baseline(self, arms: list[Arm]) -> Arm | None:
+        """Random play under these arms' rules, if they share them."""
+
+        def rules(arm: Arm) -> tuple[str | None, ...]:
+            return tuple(arm.settings.get(axis) for axis in self.axes if is_rule(axis))
+
+        wanted = set(map(rules, arms))
+        return next((arm for arm in self.evaluated if arm.kind == "random" and {rules(arm)} == wanted), None)
+
+    @property
     def columns(self) -> list[str]:
         """The axes other than the agent."""
         return [axis for axis in self.axes if axis != "agent"]
 
     def label(self, arm: Arm, axes: list[str] | None = None) -> str:
         axes = self.axes if axes is None else axes
-        words = [f"{axis} {arm.settings[axis]}" for axis in axes if axis != "agent" and axis in arm.settings]
-        named = "agent" in axes or not words or not arm.subjects[0].run
-        return ", ".join([arm.settings["agent"]] * named + words)
+        words = " ".join(f"{axis}={arm.settings[axis]}" for axis in axes if axis != "agent" and axis in arm.settings)
+        if not words:
+            return arm.settings["agent"]
+        return f"{arm.settings['agent']} ({words})" if "agent" in axes or not arm.subjects[0].run else words
 
 
 def is_rule(key: str) -> bool:

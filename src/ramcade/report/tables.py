@@ -3,7 +3,7 @@
 from collections import Counter
 from statistics import fmean
 
-from ramcade.report.sheets import Cell, Share, Table, number
+from ramcade.report.sheets import Cell, Share, Table, decimals
 from ramcade.report.statistics import interval, iqm
 from ramcade.report.subjects import Arm, Section, Subject
 from ramcade.runs.results import Played
@@ -14,18 +14,18 @@ Row = dict[str, Cell]
 def evaluation(section: Section) -> Table:
     rows = []
     for arm in section.evaluated:
-        played = _played(arm)
+        played = arm.played
         scores = [episode.outcome.score for episode in played if episode.outcome.score is not None]
         low, high = interval(arm.means).tolist() if len(arm.means) > 1 else (None, None)
         rows.append(
             _labels(section, arm)
-            | {"Seeds": len(arm.means) if arm.subjects[0].run else None, "Return (IQM)": arm.merit}
+            | {"Seeds": len(arm.means) if arm.subjects[0].run else None, "Return": arm.merit}
             | {"95% from": low, "95% to": high, "Mean": fmean(arm.means) if len(arm.means) > 3 else None}
             | {"Best episode": max(episode.outcome.total_reward for episode in played)}
             | {"Success": success(section, played), "Game score": fmean(scores) if scores else None}
             | {"Distinct episodes": sum(result.distinct_episodes for result in arm.results)}
         )
-    return _table(section, "evaluation", "Evaluation", _evaluation_note(section), rows)
+    return _table(section, "evaluation", "Results", _evaluation_note(section), rows)
 
 
 def training(section: Section) -> Table:
@@ -35,7 +35,8 @@ def training(section: Section) -> Table:
         returns, metrics = subject.returns.values, subject.metrics
         row = _labels(section, arm) | {"Seed": subject.run.plan.run.seed, "Episodes": len(returns)}
         row["Steps"] = int(metrics["steps"].values[-1]) if metrics else 0
-        row["Seconds"] = round(metrics["seconds"].values[-1]) if metrics else 0
+        clock = "core_seconds" if subject.run.plan.run.core_minutes else "seconds"
+        row[clock.replace("_", " ").capitalize()] = round(metrics[clock].values[-1]) if metrics else 0
         if len(returns):
             row |= {"Mean return": float(returns.mean()), "Best return": float(returns.max())}
         if "max_q" in metrics:
@@ -52,18 +53,20 @@ def training(section: Section) -> Table:
 
 def grid(section: Section) -> Table:
     """A grid of two axes as a grid."""
-    rows: dict[tuple[str, str], Row] = {}
+    found: dict[tuple[str, str, str], tuple[float | None, float | None]] = {}
     for arm in section.trained if len(section.axes) == 2 else ():
         down, across = (arm.settings.get(axis, "") for axis in section.axes)
-        found: dict[str, tuple[float | None, float | None]] = {}
         if returns := [subject.returns.values for subject in arm.subjects if len(subject.returns.values)]:
-            found["here"] = iqm([values.mean() for values in returns]), max(values.max() for values in returns)
+            found[down, across, "here"] = iqm([each.mean() for each in returns]), max(each.max() for each in returns)
         if arm.published:
-            found["published"] = arm.published.mean, arm.published.best
-        for whose, figures in found.items():
-            row = rows.setdefault((down, whose), {section.axes[0]: down})
-            row["Source"] = whose if any(arm.published for arm in section.arms) else None
-            row[f"{section.axes[1]} {across}"] = "{} ({})".format(*("?" if f is None else number(f) for f in figures))
+            found[down, across, "published"] = arm.published.mean, arm.published.best
+    places = decimals([figure for figures in found.values() for figure in figures if figure is not None])
+    rows: dict[tuple[str, str], Row] = {}
+    for (down, across, whose), figures in found.items():
+        mean, best = ("?" if figure is None else f"{figure:z,.{places}f}" for figure in figures)
+        row = rows.setdefault((down, whose), {section.axes[0]: down})
+        row["Source"] = whose if any(arm.published for arm in section.arms) else None
+        row[f"{section.axes[1]} {across}"] = f"{mean} ({best})"
     note = "Mean return over training, and in brackets the best episode's."
     return Table.of("grid", "The grid", note, list(rows.values()), [*section.axes[:1], "Source"])
 
@@ -71,19 +74,19 @@ def grid(section: Section) -> Table:
 def terms(section: Section) -> Table:
     rows = []
     for arm in section.evaluated:
-        played = _played(arm)
+        played = arm.played
         if len(names := list(played[0].terms)) > 1:
-            paid = {f"Term {name}": fmean(episode.terms[name] for episode in played) for name in names}
+            paid = {f"From {name}": fmean(episode.terms[name] for episode in played) for name in names}
             rows.append(_labels(section, arm) | paid)
     return _table(section, "reward-terms", "Reward terms", "What each term paid in a mean evaluation episode.", rows)
 
 
 def endings(section: Section) -> Table:
-    counts = {arm: Counter(episode.outcome.ending for episode in _played(arm)) for arm in section.evaluated}
+    counts = {arm: Counter(episode.outcome.ending for episode in arm.played) for arm in section.evaluated}
     names, rows = sorted({name for count in counts.values() for name in count}), []
     for arm, count in counts.items():
         shares = {name.replace("_", " ").capitalize(): Share(count[name] / count.total()) for name in names}
-        length: Row = {"Mean steps": fmean(episode.outcome.steps for episode in _played(arm))}
+        length: Row = {"Mean steps": fmean(episode.outcome.steps for episode in arm.played)}
         rows.append(_labels(section, arm) | shares | length)
     return _table(section, "endings", "How episodes ended", "In evaluation.", rows)
 
@@ -92,10 +95,10 @@ def starts(section: Section) -> Table:
     rows = []
     for arm in section.evaluated:
         for start in arm.task.start if len(arm.task.start) > 1 else ():
-            played = [episode for episode in _played(arm) if episode.start == start]
+            played = [episode for episode in arm.played if episode.start == start]
             row = _labels(section, arm) | {"Start": start, "Episodes": len(played), "Success": success(section, played)}
             rows.append(row | {"Mean return": fmean(e.outcome.total_reward for e in played) if played else None})
-    note = "Each evaluation episode draws its start at random."
+    note = "The starts take turns in evaluation."
     return Table.of("starts", "Results by start", note, rows, ["Agent", *section.columns, "Start"])
 
 
@@ -120,8 +123,7 @@ def settings(section: Section) -> Table:
 
 def success(section: Section, played: list[Played]) -> Share | None:
     """Nothing, for a game that never says whether an episode went well."""
-    seen = (episode.outcome.ending for arm in section.arms for episode in _played(arm))
-    judged = any(ending in ("success", "failure") for ending in seen)
+    judged = any(result.judged for arm in section.arms for result in arm.results)
     return Share(fmean(episode.outcome.success for episode in played)) if played and judged else None
 
 
@@ -136,20 +138,16 @@ def _evaluation_note(section: Section) -> str:
         return ""
     rules = {result.rule for arm in section.arms if arm.kind == "trained" for result in arm.results}
     note = f"Each policy plays {len(section.evaluated[0].results[0].episodes):,} episodes on seeds unused in training"
-    note += f", with {' or '.join(sorted(rules))} actions where it was trained." if rules else "."
+    note += f". Trained ones take {' or '.join(sorted(rules))} actions." if rules else "."
     if section.evaluated[0].task.on_console:
         note += " Idle frames at the start and sticky buttons keep a memorised sequence from passing for skill."
     seeds = max(len(arm.means) for arm in section.evaluated)
     if seeds == 1:
         return note + " With one seed, the return is that seed's mean, and has no interval."
-    note += " The return is the interquartile mean of the seeds' means, with a bootstrap interval over seeds."
+    note += " The return is the interquartile mean of the seeds' means (IQM), with a bootstrap interval over seeds."
     return note + (
         " Under four seeds it is their plain mean, and the interval little more than their range." * (seeds < 4)
     )
-
-
-def _played(arm: Arm) -> list[Played]:
-    return [episode for result in arm.results for episode in result.episodes]
 
 
 def _runs(section: Section) -> list[tuple[Arm, Subject]]:
@@ -157,7 +155,7 @@ def _runs(section: Section) -> list[tuple[Arm, Subject]]:
 
 
 def _labels(section: Section, arm: Arm) -> Row:
-    return {"Agent": arm.settings["agent"]} | {axis: arm.settings.get(axis) for axis in section.columns}
+    return {"Agent": arm.settings["agent"], **{axis: arm.settings.get(axis) for axis in section.columns}}
 
 
 def _table(section: Section, name: str, title: str, note: str, rows: list[Row]) -> Table:

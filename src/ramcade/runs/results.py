@@ -63,5 +63,10 @@ class Result(Model):
         return fmean(self.returns)
 
     @property
+    def judged(self) -> bool:
+        """Whether the game said of any episode that it went well or badly. If not, the success rate means nothing."""
+        return any(episode.outcome.success or episode.outcome.ending == "failure" for episode in self.episodes)
+
+    @property
     def success_rate(self) -> float:
         return fmean(episode.outcome.success for episode in self.episodes)
