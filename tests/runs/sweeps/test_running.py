@@ -46,6 +46,9 @@ def test_a_sweep_does_each_run_once_and_goes_on_past_failures(cli, tmp_path):
         [grids.absent]
         game = "absent.toml"
         agent = "ppo"
+        [grids.absent-again]
+        game = "absent.toml"
+        agent = "ppo"
     """
     (tmp_path / "study.toml").write_text(HEAD + grids)
     result = cli("sweep", "study.toml", "--out", "out", "--workers", 1, "--json")

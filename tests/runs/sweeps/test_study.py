@@ -1,4 +1,4 @@
-from collections import Counter
+from itertools import product
 from pathlib import Path
 
 import pytest
@@ -9,6 +9,7 @@ from ramcade.runs.sweeps.planning import plan_grid
 from ramcade.runs.sweeps.study import read_study
 
 STUDIES = Path(__file__).parents[3] / "studies"
+BROUGHT = ["donkey-kong", "ice-climber", "kung-fu", "metroid"]
 
 
 def study(folder, text, name="study.toml", **overrides):
@@ -48,6 +49,7 @@ def test_files_that_include_each_other_are_each_read_once(tmp_path):
     [
         ("", "names no game"),
         ("seed = [0, 1", "not valid TOML"),
+        ('seed = 1\ngame =\xa0"cavern"', r"line 2.*game =\\xa0"),
         ("format = 2", "Upgrade"),
         ('game = "cavern"\nseed = []', "seed lists 0 values"),
         ('game = "cavern"\nseed = [1, 2, 1]', "seed lists 1 twice"),
@@ -83,10 +85,26 @@ def test_identity_follows_the_rules_of_a_game_and_not_their_spelling(tmp_path):
 
 def test_every_run_of_the_whole_study_can_be_planned():
     grids = read_study(STUDIES / "barajas2020.toml", {"seed": 0}).grids
-    jobs = {grid.title: plan_grid(grid) for grid in grids}
-    assert [str(job) for planned in jobs.values() for job in planned if not isinstance(job, Job)] == []
-    mario = jobs["Mario: frame skip and batch size"]
-    assert {(job.plan.agent, job.plan.run.steps) for job in mario} == {("dqn", 200_000)}
-    assert len({job.identity for job in mario}) == len(grids[0].published) == 9
-    games = Counter(cell["game"] for grid in grids for cell in grid.cells())
-    assert set(games) == {"mario", "cavern", "donkey-kong", "ice-climber", "kung-fu", "metroid"}
+    assert {grid.file.name for grid in grids} | {"barajas2020.toml"} == {path.name for path in STUDIES.glob("*.toml")}
+    jobs = [job for grid in grids for job in plan_grid(grid)]
+    assert [str(job) for job in jobs if not isinstance(job, Job)] == []
+    assert {job.plan.task.game for job in jobs} == {"mario", "cavern", *BROUGHT}
+
+
+def test_the_mario_grid_is_the_published_one():
+    (grid,) = read_study(STUDIES / "mario-grid.toml").grids
+    plans, cells = [job.plan for job in plan_grid(grid)], list(product([4, 6, 12], [32, 64, 128]))
+    assert [(plan.task.frame_skip, plan.settings["batch_size"]) for plan in plans] == cells
+    assert [(row.at["frame_skip"], row.at["batch_size"]) for row in grid.published] == cells
+    shared = {(p.agent, p.run.steps, p.settings["learning_rate"], p.settings["replay_size"]) for p in plans}
+    assert shared == {("dqn", 200_000, 2.5e-4, 50_000)}
+
+
+@pytest.mark.parametrize(("name", "games"), [("comparisons", ["mario", "cavern"]), ("comparisons-more-games", BROUGHT)])
+def test_the_comparisons_are_of_four_algorithms_and_five_inputs_in_equal_time(name, games):
+    pairs = {(agent, "active") for agent in ("dqn", "double-dqn", "dueling-dqn", "dueling-double-dqn")}
+    pairs |= {("dueling-double-dqn", obs) for obs in ("full", "ram", "active", "named", "features")}
+    cells = [cell for grid in read_study(STUDIES / f"{name}.toml").grids for cell in grid.cells()]
+    found = {(cell.pop("game"), (cell.pop("agent"), cell.pop("obs")), cell.pop("seed")) for cell in cells}
+    assert found == set(product(games, pairs, range(3)))
+    assert all(cell == {"core_minutes": 3} for cell in cells)

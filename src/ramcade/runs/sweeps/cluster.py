@@ -4,6 +4,7 @@ They come back while it trains too, so that a run whose node dies goes on elsewh
 """
 
 import json
+import logging
 import os
 import socket
 import tempfile
@@ -12,6 +13,7 @@ import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager, suppress
+from itertools import count
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -27,6 +29,7 @@ from ramcade.runs.sweeps.worker import LocalWorker
 FETCH_SECONDS = 30.0
 POLL_SECONDS = 0.5
 CONNECT_SECONDS = 5
+PATIENCE_SECONDS = 60
 ATTEMPTS = 4
 
 Files = dict[str, bytes]
@@ -47,8 +50,8 @@ def connected(address: str) -> Iterator[int]:
                 if not place.hostname or not place.port:
                     raise ValueError("it is neither HOST:PORT nor auto")
                 socket.create_connection((place.hostname, place.port), CONNECT_SECONDS).close()
-            ray.init(address, logging_level="error", log_to_driver=False)
-        except (OSError, ValueError, RuntimeError) as error:
+            ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
+        except (OSError, ValueError, RuntimeError, ray.exceptions.RayError) as error:
             raise RamcadeError(
                 f"Cannot join a Ray cluster at {address}: {error}. Give the address that `ray start --head` printed."
             ) from error
@@ -105,6 +108,8 @@ class RayWorker:
             guest = actor.options(num_cpus=run.plan.run.threads or 1, scheduling_strategy="SPREAD").remote()
             try:
                 return self._follow(guest, run, episodes)
+            except ray.exceptions.RayTaskError as error:  # the node is alive, and another try would end the same way
+                return f"On its node: {error.cause}"
             except ray.exceptions.RayError as error:
                 cause = str(error).strip().splitlines()[-1]
                 if attempt < ATTEMPTS:
@@ -123,9 +128,13 @@ class RayWorker:
         import ray
 
         placed, task, rom = guest.ready.remote(), run.plan.task, None
-        while not ray.wait([placed], timeout=POLL_SECONDS)[0]:
+        for polls in count(1):
+            if ray.wait([placed], timeout=POLL_SECONDS)[0]:
+                break
             if self._stopped.is_set():
                 return "It was interrupted."
+            if polls == round(PATIENCE_SECONDS / POLL_SECONDS):
+                self._say(f"{run.path.name} is waiting for a node with {run.plan.run.threads or 1} of its cores free.")
         if task.on_console:
             path = find_rom(task.load_game(), task.rom, task.any_rom)
             rom = path.name, path.read_bytes()

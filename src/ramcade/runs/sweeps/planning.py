@@ -54,6 +54,7 @@ class Planner:
         """The runs that have yet to finish, by name."""
         self._entries: dict[str, Entry] = {}
         self._names: dict[str, str] = {}
+        self._skipped: dict[str, str] = {}
         self._tried: dict[str, Task] = {}
         for path in sorted(folder.glob(f"*/{PLAN}")):
             with suppress(RamcadeError):  # a damaged run is left as it is, and done again beside it
@@ -75,7 +76,9 @@ class Planner:
             if job.plan.task.on_console and job.plan.task.rom is None:
                 find_rom(job.plan.task.load_game(), None, any_rom=True)
         except RamcadeError as error:
-            return self._without_run(grid, cell, "skipped", error)
+            if (key := job.plan.model_dump_json()) not in self._skipped:
+                self._skipped[key] = self._without_run(grid, cell, "skipped", error)
+            return self._skipped[key]
         try:
             if (key := job.identity) not in self._names:  # a stored plan may list the bytes that trying out finds
                 key = (job := self._try_out(job)).identity

@@ -54,6 +54,7 @@ def sweep(
     with ExitStack() as cleanup:
         cores = _local_cores() if ray is None else cleanup.enter_context(connected(ray))
         cleanup.enter_context(locked(folder))
+        say(f"Checking the runs of {study}.")
         planner = Planner(folder, wanted)
         swept = Sweep(folder, planner.index(attempts))
         swept.save()
@@ -124,5 +125,6 @@ def _finish(worker: Worker, folder: Path, job: Job, episodes: int) -> str:
 
 def _outcome(swept: Sweep, name: str) -> str:
     if result := swept.result(name):
-        return f"took {result.steps:,} steps: {result.success_rate:.0%} success, mean return {result.mean_return:,.2f}"
+        success = f"{result.success_rate:.0%} success, " if result.judged else ""
+        return f"took {result.steps:,} steps: {success}mean return {result.mean_return:,.2f}"
     return f"failed. {swept.index.entries[name].problem}"

@@ -1,6 +1,7 @@
 """The study file: grids of settings, in which each list is an axis."""
 
 import math
+import re
 import tomllib
 from dataclasses import dataclass
 from itertools import product
@@ -35,7 +36,7 @@ class GridTable(Model):
     title: str = ""
     notes: str = ""
     published: list[Published] = Field([])
-    settings: Values = Field({})
+    settings: Values = Field(default={})
     """All the other keys of the table."""
 
 
@@ -93,7 +94,8 @@ def read_study(path: PathLike, overrides: dict[str, Any] | None = None) -> Study
 def _read(path: Path, overrides: dict[str, list[Any]], seen: set[Path]) -> Study:
     seen.add(path.resolve())
     file = _parse(path)
-    shared, grids, episodes = _choices(file, f"{path}: "), [], file.evaluation_episodes
+    shared, episodes = _choices(file, f"{path}: "), file.evaluation_episodes
+    grids: list[Grid] = []
     if file.include and not file.grids and shared:
         raise RamcadeError(f"{path}: {next(iter(shared))} would not reach the included files. Move it, or use --set.")
     if file.published and (file.grids or file.include):
@@ -114,10 +116,13 @@ def _read(path: Path, overrides: dict[str, list[Any]], seen: set[Path]) -> Study
 
 
 def _parse(path: Path) -> StudyFile:
+    text = read_text(path, "study file")
     try:
-        data = tomllib.loads(read_text(path, "study file"))
+        data = tomllib.loads(text)
     except (ValueError, RecursionError) as error:
-        raise RamcadeError(f"{path} is not valid TOML: {error}. Correct that line.") from None
+        place = re.search(r"at line (\d+)", str(error))  # quoted, the line shows what an editor hides
+        line = repr(text.split("\n")[int(place[1]) - 1].strip()[:80]) if place else "it"
+        raise RamcadeError(f"{path} is not valid TOML: {error}. Correct {line}.") from None
     check_format(str(path), data.get("format"), FORMAT)
     if isinstance(data.get("grids"), dict):
         data["grids"] = {name: _sorted_out(table, GridTable) for name, table in data["grids"].items()}

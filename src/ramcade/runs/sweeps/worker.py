@@ -111,11 +111,10 @@ def _serve() -> None:
             Result.of(evaluate(run, episodes, threads=run.plan.run.threads), run.steps).keep(run)
             (run.path / CHECKPOINTS[-1]).unlink(missing_ok=True)  # the spare copy of a replay memory is large
             problem = ""
-        except RamcadeError as error:
-            problem = str(error)
         except Exception as error:
             traceback.print_exc()
-            problem = f"{type(error).__name__}: {error}. Its {LOG} has the traceback."
+            foreign = f"{type(error).__name__}: {error}. Its {LOG} has the traceback."
+            problem = str(error) if isinstance(error, RamcadeError) else foreign
         sys.stdout.flush()
         print(json.dumps(problem), file=answers)
 
