@@ -43,6 +43,7 @@ def test_train_resume_eval_info_and_watch_answer_in_json(cli, tmp_path):
         (["train", "cavern", "--rom", "absent.nes"], "absent.nes"),
         (["train", "mario", "--rom", LIBRARY / "cavern.nes"], "another game or revision"),
         (["train", "cavern", "--rom", LIBRARY / "cavern.toml"], "cavern.toml"),
+        (["train", "FrozenLake-v1", "--set", "is_slippery=false"], "--set env.is_slippery="),
         (["resume", "nowhere"], "not a run"),
     ],
 )

@@ -8,8 +8,9 @@ from gymnasium.utils.env_checker import check_env
 
 import ramcade
 from ramcade import RamcadeError
+from ramcade.envs.random_play import random_play
 from ramcade.games.game import LIBRARY
-from ramcade.games.task import EVALUATION_NOISE, OBSERVATIONS
+from ramcade.games.task import EVALUATION_NOISE, OBSERVATIONS, Task
 
 RIGHT = 0
 
@@ -166,3 +167,8 @@ def test_a_start_that_never_arrives_names_its_condition(tmp_path):
     game = variant(tmp_path, 'until = "u8(0x11) == 1" }', 'until = "u8(0x11) == 9", limit = 50 }')
     with pytest.raises(RamcadeError, match=r"`u8\(0x11\) == 9` never came true in 50 frames"):
         ramcade.make(game)
+
+
+def test_random_play_sees_the_last_frame_of_an_episode():
+    dying = 3
+    assert random_play(Task(game="cavern").settled()).ranges["mode"] == (1, dying)

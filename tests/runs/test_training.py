@@ -171,3 +171,12 @@ def test_a_run_can_begin_from_anothers_weights(trained, tmp_path):
     with pytest.raises(RamcadeError, match="differ in head"):
         ramcade.train("cavern", "dqn", init=trained, out=tmp_path / "b")
     assert not (tmp_path / "b").exists()
+
+
+def test_a_game_that_cannot_be_won_shows_its_score(tmp_path, capsys, monkeypatch):
+    monkeypatch.setattr("ramcade.runs.progress.LOG_SECONDS", 0)
+    (tmp_path / "endless.toml").write_text((LIBRARY / "cavern.toml").read_text().replace('success = "won"', ""))
+    run = train(tmp_path / "run", game=tmp_path / "endless.toml", patience=30, quiet=False)
+    said = capsys.readouterr().err
+    assert f"score {run.metrics()[-1]['mean_score']:,.0f}" in said
+    assert "success" not in said

@@ -7,6 +7,7 @@ import numpy as np
 from ramcade.envs.adapter import GymnasiumEnv
 from ramcade.envs.base import Env
 from ramcade.envs.console import ConsoleEnv
+from ramcade.envs.opening import refuse_bare_arguments
 from ramcade.envs.random_play import random_play
 from ramcade.envs.single import SingleEnv
 from ramcade.errors import RamcadeError
@@ -27,6 +28,7 @@ def make_vec(
 ) -> Env:
     """A `VectorEnv` with same-step autoreset. It takes the choices of `make`."""
     given = {key: value for key, value in choices.items() if value is not None}
+    refuse_bare_arguments(Task.parse({"game": game}, ""), [key for key in given if key not in Task.model_fields])
     return open_env(Task.parse({"game": game, **given}, ""), num_envs, threads, render_mode)
 
 

@@ -36,8 +36,8 @@ def random_play(
         screen = envs.screen() if draw else None
         seen, paid = [envs.rules.variables()], np.zeros(len(envs.term_names), bool)
         for _ in range(frames // envs.frame_skip):
-            envs.step(rng.integers(len(task.actions), size=machines))
-            seen.append(envs.rules.variables())
+            info = envs.step(rng.integers(len(task.actions), size=machines))[-1]
+            seen += [info, info.get("final_info", info)]
             paid |= envs.paid.any(axis=0)
     histories = {name: np.concatenate([variables[name] for variables in seen]) for name in seen[0]}
     paying = {name for episode in envs.finished for name, total in episode.terms.items() if total}

@@ -10,6 +10,7 @@ from typing import Any
 
 from ramcade.agents.catalogue import AGENTS
 from ramcade.agents.policy import Policy
+from ramcade.envs.opening import refuse_bare_arguments
 from ramcade.envs.random_play import random_play
 from ramcade.envs.starts import pinned
 from ramcade.errors import RamcadeError, RamcadeWarning, choose, missing_extra, unknown
@@ -48,9 +49,10 @@ def make_plan(game: PathLike, agent: str | None, preset: str | None, given: Valu
         values |= {key: value for key, value in _suiting_policy(load(init)).items() if key in groups[0] + groups[2]}
     values = _spelt_out(values | entry.switches | given)
 
-    for key in values:
-        if not any(key in group for group in groups):
-            raise RamcadeError(unknown(f"{agent} setting", key, [key for group in groups[::-1] for key in group]))
+    known = [key for group in groups[::-1] for key in group]
+    if strangers := [key for key in values if key not in known]:
+        refuse_bare_arguments(task, strangers)
+        raise RamcadeError(unknown(f"{agent} setting", strangers[0], known))
     for_task, for_run, for_agent = ({key: values[key] for key in group if key in values} for group in groups)
     run, settings = RunSettings.parse(for_run, ""), entry.agent.Settings.parse(for_agent, "")
     pick_device(run.device)

@@ -14,7 +14,9 @@ LOG_SECONDS = 10
 
 
 class ProgressBar:
-    def __init__(self, quiet: bool) -> None:
+    def __init__(self, quiet: bool, winnable: bool) -> None:
+        """A game that cannot be won shows its score in place of a success rate."""
+        self._winnable = winnable
         self._console = Console(stderr=True, quiet=quiet, markup=False, highlight=False)
         self._live = not quiet and (self._console.is_terminal or self._console.is_jupyter)
         columns = BarColumn(bar_width=10), TextColumn("{task.description}")
@@ -37,7 +39,11 @@ class ProgressBar:
     def update(self, row: Row, rate: float, elapsed: float, left: float) -> None:
         text = f"{row['steps']:,} steps {rate:,.0f}/s"
         if row["mean_return"] is not None:
-            text += f"  return {row['mean_return']:,.2f}  success {row['success_rate']:.0%}"
+            text += f"  return {row['mean_return']:,.2f}"
+            if self._winnable:
+                text += f"  success {row['success_rate']:.0%}"
+            elif "mean_score" in row:
+                text += f"  score {row['mean_score']:,.0f}"
         text += "  {}:{:02} left".format(*divmod(round(left), 60))
         self._bar.update(self._task, description=text, completed=elapsed / (elapsed + left))
         if not self._live and time.monotonic() - self._logged_at >= LOG_SECONDS:

@@ -18,7 +18,7 @@ from ramcade.errors import RamcadeError, choose
 from ramcade.recordings import Recording
 from ramcade.runs.clock import Clock
 from ramcade.runs.devices import pick_device
-from ramcade.runs.evaluation import LANES, Evaluation, noisy, play, policy_actor
+from ramcade.runs.evaluation import LANES, Evaluation, noisy, play, policy_actor, seeds_in_turn
 from ramcade.runs.folder import EPISODES, METRICS, POLICY, Plan, Row, Run
 from ramcade.runs.loading import save_policy
 from ramcade.runs.seeds import TRAINING, VALIDATION, episode_seeds
@@ -45,7 +45,7 @@ class Trainer:
         if demos:
             self.agent.study(self.demos.trajectories)
         self.clock = Clock()
-        self._recent: deque[tuple[float, bool]] = deque(maxlen=RECENT_EPISODES)
+        self._recent: deque[tuple[float, bool, float | None]] = deque(maxlen=RECENT_EPISODES)
         self._best: Arrays = {}
         self._best_merit, self._best_steps = [-1.0, 0.0], 0
         self._validated_at = 0
@@ -79,7 +79,7 @@ class Trainer:
             self._validated_at = self.steps
         episodes = self._take_episodes()
         self.clock.lap()
-        returns, successes = zip(*self._recent, strict=True) if self._recent else ((), ())
+        returns, successes, scores = zip(*self._recent, strict=True) if self._recent else ((), (), ())
         row = {
             "steps": self.steps,
             "seconds": round(self.clock.seconds, 3),
@@ -88,6 +88,8 @@ class Trainer:
             "mean_return": fmean(returns) if returns else None,
             "success_rate": fmean(successes) if returns else None,
         } | row
+        if scores and None not in scores:
+            row["mean_score"] = fmean(scores)
         if self.activity:
             row["active_bytes"] = int(np.count_nonzero(self.activity.counts))
         if self.envs.curriculum:
@@ -140,7 +142,7 @@ class Trainer:
         if self._validation_envs is None:
             envs = open_env(noisy(self.envs.task), min(settings.validation_episodes, LANES), settings.threads)
             self._validation_envs = self._cleanup.enter_context(closing(envs))
-        seeds = episode_seeds(VALIDATION, settings.seed, settings.validation_episodes)
+        seeds = seeds_in_turn(self.envs.task, VALIDATION, settings.seed, settings.validation_episodes)
         result = Evaluation(play(self._validation_envs, policy_actor(self.agent.policy, settings.seed), seeds), "")
         return [result.success_rate, result.mean_return]
 
@@ -151,7 +153,7 @@ class Trainer:
             if episode.midway:  # it says little of how the agent does from the true start
                 continue
             outcome = episode.outcome
-            self._recent.append((outcome.total_reward, outcome.success))
+            self._recent.append((outcome.total_reward, outcome.success, outcome.score))
             facts = {"return": outcome.total_reward, "length": outcome.steps, "ending": outcome.ending}
             rows.append(
                 {"steps": self.steps, "start": episode.start, **facts, "score": outcome.score, "terms": episode.terms}

@@ -92,17 +92,18 @@ def _train(trainer: Trainer, run: Run, quiet: bool) -> None:
     def going() -> bool:
         return trainer.steps < (limits.steps or math.inf) and clock.left(limits) > 0 and not trainer.agent.finished
 
-    with ProgressBar(quiet) as progress, _deferred_interrupt() as interrupted, ExitStack() as cleanup:
+    task = run.plan.task
+    winnable = not task.on_console or task.load_game().endings(task.start[0]).success is not None
+    with ProgressBar(quiet, winnable) as progress, _deferred_interrupt() as interrupted, ExitStack() as cleanup:
         board = cleanup.enter_context(closing(Board(run.path))) if limits.tensorboard else None
         if going():
             progress.say(f"Training {run.plan.agent} on {run.plan.task.game} in {run.path}")
         else:
             progress.say(f"{run.path} has already reached its limit. Give --steps or --minutes to go on.")
         if (demos := trainer.demos).steps:
-            inexact = f" {demos.inexact:,} pressed other buttons, and count as the nearest action." * bool(
-                demos.inexact
-            )
-            progress.say(f"The demonstrations have {demos.steps:,} steps.{inexact}")
+            progress.say(f"The demonstrations have {demos.steps:,} steps.")
+        if demos.inexact:
+            progress.say(f"{demos.inexact:,} pressed other buttons, and count as the nearest action.")
         first_step, began, next_save = trainer.steps, clock.seconds, clock.seconds + CHECKPOINT_SECONDS
         clock.start()
         while going() and not interrupted.is_set():
