@@ -79,6 +79,7 @@ def test_check_passes_a_working_game_and_saves_its_start(cli, tmp_path):
     low, high = result.json["variables"]["x"]
     assert low < high
     assert (tmp_path / result.json["screenshots"][0]).is_file()
+    assert result.json["starts"]["trial"]["failure"] > 0
 
 
 def test_check_without_the_rom_says_how_to_register_it(cli):

@@ -273,6 +273,7 @@ def test_a_stored_game_finds_its_states_where_stable_retro_now_is(tmp_path):
     ("name", "complaint"),
     [
         ("retro:DonkyKong-Nes-v0", "Did you mean 'DonkeyKong-Nes-v0'"),
+        ("retro:mario", "Choose from: .*SuperMarioBros-Nes-v0"),
         ("retro:Airstriker-Genesis-v0", "for the Genesis"),
         ("retro:", "games --retro"),
         ("retro:KungFu-Nes-v0", "No ROM was found for KungFu .SHA-1 24a25f"),

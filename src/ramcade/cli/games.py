@@ -82,7 +82,7 @@ def _plain(value: Any) -> str:
 
 
 def _number(value: float) -> str:
-    return f"{round(value, 4):.16g}"
+    return f"{round(value, 4):.15g}"
 
 
 def check(arguments: Namespace) -> Answer:

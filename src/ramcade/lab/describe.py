@@ -1,6 +1,6 @@
 """Facts about the library, and about any file that ramcade reads."""
 
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 
@@ -61,7 +61,7 @@ def describe(name: str) -> Facts:
         return _game_file(load_game(name))
     if path.is_dir():
         return _recordings(path)
-    if not path.exists() and not (task := Task(game=name)).on_console:
+    if not path.exists() and not (task := Task.parse({"game": name}, "")).on_console:
         return _gymnasium(task)
     if suffix == SUFFIX:
         return _recording(Recording.load(path))
@@ -103,7 +103,7 @@ def _game_file(game: Game) -> Facts:
 def _gymnasium(task: Task) -> Facts:
     from ramcade.envs.opening import open_gymnasium
 
-    with open_gymnasium(task) as env:
+    with closing(open_gymnasium(task)) as env:
         spaces = {"observations": str(env.observation_space), "actions": str(env.action_space)}
         return {"kind": "gymnasium", "name": task.game, **spaces, "max_steps": env.spec and env.spec.max_episode_steps}
 

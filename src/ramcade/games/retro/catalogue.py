@@ -35,7 +35,10 @@ def find(name: str) -> Path:
     for full, folder in reversed(known.items()):  # the latest version wins
         if wanted.lower() in (spelling.lower() for spelling in (full, full.rsplit("-", 1)[0], full.rsplit("-", 2)[0])):
             return folder
-    raise RamcadeError(unknown("stable-retro game", wanted, known) + " `ramcade games --retro` lists them all.")
+    alike = [full for full in known if wanted.lower().replace(" ", "") in full.lower()]
+    raise RamcadeError(
+        unknown("stable-retro game", wanted, alike or known) + " `ramcade games --retro` lists them all."
+    )
 
 
 def refuse_other_consoles(name: str) -> None:

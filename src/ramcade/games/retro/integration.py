@@ -57,31 +57,31 @@ class Measure(Part):
 
 
 class Reward(Part):
-    variables: dict[str, Measure] = Field({})
+    variables: dict[str, Measure] = Field(default={})
     time: Measure | None = None
     script: str | None = None
 
 
 class Done(Part):
-    variables: dict[str, Measure] = Field({})
-    nodes: dict[str, "Done"] = Field({})
+    variables: dict[str, Measure] = Field(default={})
+    nodes: dict[str, "Done"] = Field(default={})
     condition: str = "any"
     script: str | None = None
 
 
 class Scenario(Part):
     reward: Reward = Reward()
-    rewards: list[Reward] = Field([])
+    rewards: list[Reward] = Field(default=[])
     """One for each player."""
     done: Done = Done()
-    scripts: list[str] = Field([])
-    actions: list[list[list[str]]] = Field([])
+    scripts: list[str] = Field(default=[])
+    actions: list[list[list[str]]] = Field(default=[])
     """Groups of button sets. An action takes one set from each group."""
 
 
 class Metadata(Part):
     default_state: str | None = None
-    default_player_state: list[str] = Field([])
+    default_player_state: list[str] = Field(default=[])
 
 
 def member(folder: Path, name: str) -> Path:
