@@ -35,7 +35,7 @@ class Moody(gymnasium.Env):
         if self.mood == "talks":
             print("chatter")
         if self.brake and Path(self.brake).exists():
-            time.sleep(0.005)
+            time.sleep(0.03 if self.mood == "anxious" else 0.005)
         reward, self.state = float(action == self.state), int(self.np_random.integers(2))
         return self.state, reward, False, False, {}
 

@@ -51,7 +51,9 @@ def connected(address: str) -> Iterator[int]:
                     raise ValueError("it is neither HOST:PORT nor auto")
                 socket.create_connection((place.hostname, place.port), CONNECT_SECONDS).close()
             ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
-        except (OSError, ValueError, RuntimeError, ray.exceptions.RayError) as error:
+        except ray.exceptions.RayError as error:  # such as a missing token, whose remedy Ray gives
+            raise RamcadeError(f"Cannot join the Ray cluster at {address}: {error}") from error
+        except (OSError, ValueError, RuntimeError) as error:
             raise RamcadeError(
                 f"Cannot join a Ray cluster at {address}: {error}. Give the address that `ray start --head` printed."
             ) from error
@@ -149,6 +151,8 @@ class RayWorker:
             if rom and POLICY in files:
                 weights, facts = fetch(run.path / POLICY)
                 store(run.path / POLICY, weights, facts | {"task": facts["task"] | {"rom": task.rom}})
+        if not problem:
+            (run.path / CHECKPOINTS[-1]).unlink(missing_ok=True)  # as its node has done
         return problem
 
 

@@ -1,0 +1,94 @@
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+from importlib.util import find_spec
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import ramcade
+from ramcade.games.game import LIBRARY
+from ramcade.runs.folder import Run
+from tests.runs.sweeps import two_nodes
+from tests.runs.sweeps.moods import MOODY
+
+UNSHARE = ["unshare", "--map-root-user", "--net", "--pid", "--fork", "--kill-child", "--mount-proc"]
+ROOT = Path(__file__).parents[3]
+
+
+def can_be_alone():
+    probe = [*UNSHARE, "sh", "-c", "ip link set lo up && test $(grep -c : /proc/net/dev) = 1"]
+    return bool(shutil.which("unshare")) and subprocess.run(probe, capture_output=True).returncode == 0
+
+
+def keeping_to_itself(home):
+    """An environment in which Ray does not even try another address.
+
+    With usage statistics off it would still report that they are, and, if it has no cluster file, ask the clouds'
+    metadata addresses where it runs.
+    """
+    Path(home, "ray_bootstrap_config.yaml").write_text("{}")
+    kept = {key: value for key, value in os.environ.items() if not re.search("^ray_|_proxy$", key.lower())}
+    return kept | {
+        **dict.fromkeys(("HOME", "TMPDIR", "RAY_TMPDIR"), home),
+        "PYTHONPATH": str(ROOT),
+        "RAY_USAGE_STATS_ENABLED": "0",
+        "RAY_USAGE_STATS_REPORT_URL": "",
+        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # on any system, this makes loopback each node's address
+        "RAY_health_check_period_ms": "500",
+    }
+
+
+def test_a_sweep_on_two_nodes_with_no_shared_disk_outlives_one_of_them(tmp_path):
+    if not find_spec("ray"):
+        pytest.skip("The ray extra is not installed")
+    if not can_be_alone():
+        pytest.skip("Ray is only started in a network namespace that has only loopback, and none can be made here")
+    (brake := tmp_path / "brake").touch()
+    (caller := tmp_path / "caller").mkdir()
+    shutil.copy(LIBRARY / "cavern.nes", caller / "mine.nes")
+    (caller / "study.toml").write_text(f"""
+        evaluation_episodes = 2
+        [grids.slow]
+        game = "{MOODY}"
+        agent = "q-learning"
+        envs = 1
+        steps = 4_800
+        seed = [0, 1]
+        env.mood = "anxious"
+        env.brake = '{brake}'
+        [grids.console]
+        game = "cavern"
+        rom = "mine.nes"
+        agent = "random"
+        envs = 1
+        steps = 32
+        seed = 2
+    """)
+    with tempfile.TemporaryDirectory() as short:  # Ray's sockets need a short path
+        command = [*UNSHARE, sys.executable, two_nodes.__file__, "call", brake]
+        options = {"capture_output": True, "text": True, "timeout": two_nodes.SECONDS + 20}
+        done = subprocess.run(command, cwd=caller, env=keeping_to_itself(short), **options)
+    assert done.returncode == 0, done.stderr
+    report = json.loads(done.stdout.splitlines()[-1])
+    assert "Cannot join a Ray cluster at 127.0.0.1:6379" in report["without_cluster"]
+    assert [row["state"] for row in report["runs"]] == ["finished"] * 3, done.stderr
+    assert done.stderr.count("lost its node") == 1
+    assert not list(caller.glob("out/*/checkpoint.previous.*"))
+
+    *slow, console = (Run.open(caller / row["run"]) for row in report["runs"])
+    (lost,) = (run for run in slow if f"{run.path.name} lost its node" in done.stderr)
+    assert [row["steps"] for row in lost.metrics()] == list(range(32, 4_801, 32))
+    before = report["before_kill"][lost.path.name]
+    assert before[-1]["steps"] < 4_800
+    assert lost.metrics()[0] == before[0]  # with its timings, so it was not played again
+    settings = {"envs": 1, "steps": 4_800, "seed": lost.plan.run.seed}
+    unbroken = ramcade.train(MOODY, "q-learning", out=tmp_path / "unbroken", quiet=True, **settings)
+    assert np.array_equal(*(ramcade.load(run).weights()["actor.values"] for run in (lost, unbroken)))
+    tasks = console.plan.task, ramcade.load(console.path / "policy.safetensors").task
+    assert {task.rom for task in tasks} == {str(caller / "mine.nes")}
