@@ -50,7 +50,7 @@ def compiled_as(emit: Emit) -> Callable[[F], F]:
 
 
 def call(context: Any, builder: Any, function: Callable[..., Any], *arguments: Any) -> Any:
-    """Write a call to an `inline` function. Python integers become constants."""
+    """Write a call to an `inline` or `outline` function. Python integers become constants."""
     kind = context.typing_context.resolve_value_type(function)
     wanted = signature(function)
     typed = kind.get_call_type(context.typing_context, wanted.args, {})
@@ -119,6 +119,17 @@ def switch(functions: Sequence[Step]) -> Callable[[int, Machine, int], int]:
         return functions[index](s, s, value)
 
     return choose
+
+
+def jump_table(builder: Any, index: Any, blocks: Sequence[Any]) -> None:
+    """Go to `blocks[index]`. Unlike a switch, LLVM copies this jump into each block that leads to it, and the host
+    then predicts each copy by itself."""
+    addresses = [ir.BlockAddress(builder.function, block) for block in blocks]
+    kind = ir.ArrayType(addresses[0].type, len(blocks))
+    table = cgutils.global_constant(builder, f"{builder.function.name}.table", ir.Constant(kind, addresses))
+    jump = builder.branch_indirect(builder.load(builder.gep(table, [index.type(0), index], inbounds=True)))
+    for block in blocks:
+        jump.add_destination(block)
 
 
 def stack_machine(context: Any, builder: Any, arguments: Sequence[Any] = ()) -> Any:

@@ -1,5 +1,6 @@
 """A batch of NES consoles."""
 
+import math
 import operator
 import os
 import threading
@@ -11,7 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from ramcade.consoles.base import Bytes, Console, Indices, Snapshots
 from ramcade.consoles.nes import bus, fceumm, power, revisions, screen, states
-from ramcade.consoles.nes.frames import CORE, run_frames
+from ramcade.consoles.nes.frames import CORE, LARGEST_SQUAD, run_frames
 from ramcade.consoles.nes.records import MACHINE, Array
 from ramcade.consoles.nes.rom import Rom, read_rom
 from ramcade.consoles.nes.timing import FRAME_RATES
@@ -48,6 +49,8 @@ class NES(Console):
             raise RamcadeError(f"rom must be the path of a .nes or .zip file, not {type(rom).__name__}.")
         self.count = _whole("count", count, 1, MAX_COUNT)
         self.threads = min(_usable_cores() if threads is None else _whole("threads", threads, 1, 1024), self.count)
+        squads = self.threads * math.ceil(self.count / self.threads / LARGEST_SQUAD)
+        self._squad = math.ceil(self.count / squads)
         self.rom = rom if isinstance(rom, Rom) else read_rom(rom)
         self.sha1 = self.rom.sha1
         self.timing = self.rom.timing if timing is None else timing
@@ -95,7 +98,15 @@ class NES(Console):
 
     def _run(self, pads: Bytes, watch: Indices) -> Bytes:
         trace = np.empty((self.count, pads.shape[1], len(watch)), np.uint8)
-        work = (self._machines, self._carts, np.array(pads, order="C"), watch, trace, np.zeros(1, np.int64))
+        work = (
+            self._machines,
+            self._carts,
+            np.array(pads, order="C"),
+            watch,
+            trace,
+            self._squad,
+            np.zeros(1, np.int64),
+        )
         prepare(run_frames, work, CORE)
         with self._running:
             helpers = [self._helpers().submit(run_frames, *work) for _ in range(self.threads - 1)]

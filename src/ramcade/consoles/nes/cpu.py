@@ -2,7 +2,7 @@
 
 Each takes `c`, which holds the busiest registers, and `s`, the machine. In `step` they are one record; in `sprint`,
 `c` lives in the host's registers. An operation gets the byte that its instruction reads (or else the operand), and
-returns the byte to write (which is ignored if the instruction writes none).
+returns the byte to write (which is ignored if the instruction writes none). A branch returns whether it was taken.
 """
 
 from ramcade.consoles.nes.records import Machine, wide
@@ -49,12 +49,18 @@ def compare(c: Machine, register: int, value: int) -> int:
 
 
 @inline
+def signed(byte: int) -> int:
+    return (byte ^ 0x80) - 0x80
+
+
+@inline
 def branch(c: Machine, taken: bool, offset: int) -> int:
-    if taken:
-        target = c.pc + (offset ^ 0x80) - 0x80 & 0xFFFF
-        c.cycle += 1 + ((target ^ c.pc) >> 8 & 1)
-        c.pc = target
-    return 0
+    if not taken:
+        return 0
+    target = c.pc + signed(offset)
+    c.cycle += 1 + ((target ^ c.pc) >> 8 & 1)
+    c.pc = target
+    return 1
 
 
 # Loads, stores and transfers

@@ -11,14 +11,14 @@ import numpy as np
 from ramcade.consoles.nes import apu, bus, cpu, ppu
 from ramcade.consoles.nes.compiler import outline, scratch
 from ramcade.consoles.nes.opcodes import OPCODES, Access
-from ramcade.consoles.nes.records import Cart, Machine
+from ramcade.consoles.nes.records import NEVER, Cart, Machine
 from ramcade.consoles.nes.rom import MAX_PRG
 from ramcade.consoles.nes.step import step
 from ramcade.jit import inline
 
 LONGEST_LOOP = 64  # instructions
-SCOUT_EVERY = 32  # frames
-SCOUT_STRIDE = 2500  # cycles
+SCOUT_EVERY = 64  # frames
+SCOUT_STRIDE = 2503  # cycles
 PATIENCE = 16
 """A mark is taken off after this many looks in a row that found no idle loop."""
 
@@ -28,6 +28,14 @@ WRITES = np.array([opcode.access >= Access.MODIFY or opcode.name in ("jsr", "pha
 @inline
 def code_index(s: Machine) -> int:
     return s.prg_offsets[s.pc >> 13 & 7] + s.pc  # type: ignore[no-any-return]
+
+
+@inline
+def plan_scouting(s: Machine, cart: Cart) -> None:
+    """Choose when in a new frame to look first. The moment varies, so that short loops are found too."""
+    cart.frames_run += 1
+    scouted = cart.skip_idle and cart.frames_run % SCOUT_EVERY == 0
+    s.pause_at = s.cycle + cart.frames_run * 15 % SCOUT_STRIDE if scouted else NEVER
 
 
 @inline

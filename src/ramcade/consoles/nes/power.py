@@ -3,7 +3,7 @@
 import numpy as np
 
 from ramcade.consoles.nes import apu, bus, cpu, mappers, video
-from ramcade.consoles.nes.decode import decode
+from ramcade.consoles.nes.decode import LIVE, decode
 from ramcade.consoles.nes.records import BANK, CART, MACHINE, NEVER, Array, Cart, Machine
 from ramcade.consoles.nes.rom import MAX_PRG, Rom
 from ramcade.consoles.nes.step import RESET_VECTOR
@@ -12,6 +12,9 @@ from ramcade.consoles.nes.timing import LINE, dot_now
 MIRRORINGS = {"horizontal": video.HORIZONTAL, "vertical": video.VERTICAL, "four-screen": video.FOUR_SCREEN}
 TRAINER_START = 0x1000
 RESET_CYCLES = 7
+POWER_ON_DOT = 37
+"""How far the PPU has got when the CPU starts. Consoles vary; this is where Nestopia starts. It decides whether a
+game's first waits for vblank lose the race with the flag, and so on which frame the game boots."""
 
 
 def _whole_banks(data: bytes, size: int) -> Array:
@@ -33,6 +36,7 @@ def plug_in(rom: Rom, pal: bool, skip_idle: bool) -> Array:
     handlers, operands = decode(prg)
     cart.handlers[: len(prg)] = cart.code[: len(prg), 0] = handlers
     cart.code[: len(prg), 1] = operands
+    cart.code[MAX_PRG:, 0] = LIVE
     return carts
 
 
@@ -51,7 +55,9 @@ def switch_on(rom: Rom, cart: Cart) -> Array:
     elif rom.mapper == mappers.AXROM:
         s.mirroring = video.ONE_SCREEN_LOW
     cpu.set_status(s, s, 0)
-    s.frame_start, s.dot = -LINE, LINE
+    s.cycle = s.odd_frame = 1
+    s.dot = LINE + POWER_ON_DOT
+    s.frame_start = dot_now(s, cart) - s.dot
     derive(s, cart)
     press_reset(s, cart)
     return machines
@@ -72,7 +78,7 @@ def press_reset(s: Machine, cart: Cart) -> None:
 
 def derive(s: Machine, cart: Cart) -> None:
     """Work out the fields that a stored state leaves out."""
-    s.prg_offsets[:4] = MAX_PRG - BANK * np.arange(4)  # Below $8000, `sprint` finds a bank of handler 0.
+    s.prg_offsets[:4] = MAX_PRG - BANK * np.arange(4)  # Below $8000, `sprint` finds a bank of LIVE.
     dot, logged = s.dot, s.logged
     s.dot = dot_now(s, cart)  # Mapping a bank would catch the PPU up, and note a change.
     mappers.map_banks(s, cart)

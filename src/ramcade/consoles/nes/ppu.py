@@ -54,6 +54,7 @@ def advance(s: Machine, cart: Cart) -> None:
                 s.ppu_event_at = 0
         if end == PICTURE_END:
             s.frame += 1
+            s.pause_at = 0
     else:
         end = min(now, frame_length(cart))
         if s.dot <= VBLANK_START < end:
@@ -124,7 +125,7 @@ def set_address(s: Machine, cart: Cart, address: int) -> None:
     s.vram_address = address & 0x7FFF
 
 
-@outline
+@inline
 def step_address(s: Machine, cart: Cart) -> None:
     if is_rendering(s):  # The access nudges the scroll position instead.
         s.vram_address = video.move_down(s.vram_address, 1)
@@ -163,7 +164,7 @@ def read_data(s: Machine, cart: Cart) -> int:
     return value
 
 
-@outline
+@inline
 def read(s: Machine, cart: Cart, register: int) -> int:
     catch_up(s, cart)
     if register == STATUS:
@@ -201,8 +202,11 @@ def write_control(s: Machine, cart: Cart, value: int) -> None:
     s.temp_address = s.temp_address & 0x73FF | (value & 3) << 10
 
 
-@outline
+@inline
 def write(s: Machine, cart: Cart, register: int, value: int) -> None:
+    now = dot_now(s, cart)
+    if s.dot > VBLANK_START and now < frame_length(cart):  # Most writes come in vblank, when nothing happens.
+        s.dot = now
     catch_up(s, cart)
     s.ppu_latch = value
     if register == DATA:

@@ -66,6 +66,12 @@ class Machine:
     nmi_at: Time
     deadline: Derived
     """Until this cycle no interrupt can come and no frame can end."""
+    pause_at: Derived
+    """When `sprint` must come back although nothing is due: to scout for idle loops, or at 0 as the frame is over."""
+    turn_ends_at: Derived
+    """After this, `sprint` gives way to another machine at the next meeting point. See `frames`."""
+    bank_offset: Derived
+    """In `sprint`'s own copy of the registers, what has been added to `pc` to make it an index into the code."""
     dma_page: Derived
     """The page that the instruction in hand has asked to have copied to OAM, or -1."""
     crossed: Derived
@@ -172,6 +178,8 @@ class Cart:
     """The handlers again, to put back where a mark is taken off."""
     marks: Annotated[Array, _bytes(MAX_PRG + BANK)]
     """Non-zero where an idle loop was seen to start. See `idle`."""
+    frames_run: Derived
+    """By all machines, roughly: threads may lose counts."""
 
 
 def fields(record: type) -> dict[str, Field]:

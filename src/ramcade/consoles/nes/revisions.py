@@ -33,7 +33,7 @@ def check(machine: Array, carts: Array, rom: Rom) -> None:
 
 def _evidence(machine: Array, carts: Array) -> str:
     trial, stacks = machine.copy(), np.empty((1, TRIAL_FRAMES, 0x100), np.uint8)
-    work = (trial, carts, np.zeros((1, TRIAL_FRAMES, 2), np.uint8), STACK_PAGE, stacks, np.zeros(1, np.int64))
+    work = (trial, carts, np.zeros((1, TRIAL_FRAMES, 2), np.uint8), STACK_PAGE, stacks, 1, np.zeros(1, np.int64))
     prepare(run_frames, work, CORE)
     run_frames(*work)
     if trial["jammed"][0] > machine["jammed"][0]:

@@ -13,6 +13,8 @@ RESET_VECTOR = 0xFFFC
 IRQ_VECTOR = 0xFFFE
 BRK = 0x00
 RTI = 0x40
+POLL = 2
+"""The CPU looks for interrupts this many cycles before an instruction ends."""
 
 LENGTHS = np.array([opcode.length for opcode in OPCODES], np.int8)
 CYCLES = np.array([opcode.cycles for opcode in OPCODES], np.int8)
@@ -28,12 +30,12 @@ def execute(s: Machine, cart: Cart, opcode: int) -> None:
     operand = bus.peek(s, cart, s.pc + 1 & 0xFFFF)
     if LENGTHS[opcode] == 3:
         operand |= bus.peek(s, cart, s.pc + 2 & 0xFFFF) << 8
-    s.pc = s.pc + LENGTHS[opcode] & 0xFFFF
+    s.pc = s.pc + wide(LENGTHS[opcode]) & 0xFFFF
     value = address = address_of(opcode, s, operand)
     access = wide(ACCESSES[opcode])
 
     # From here `s.cycle` is the cycle of the access in hand. The first real one is the last, or third from last.
-    s.cycle += CYCLES[opcode] - (3 if access == Access.MODIFY else 1)
+    s.cycle += wide(CYCLES[opcode]) - (3 if access == Access.MODIFY else 1)
     if CAN_CROSS[opcode] and (s.crossed or access != Access.READ):
         if access == Access.READ:
             s.cycle += 1
@@ -54,6 +56,7 @@ def execute(s: Machine, cart: Cart, opcode: int) -> None:
         s.cycle += 1
 
     value = operate(opcode, s, value)
+    s.pc &= 0xFFFF
 
     if access == Access.ACCUMULATOR:
         s.a = value
@@ -86,25 +89,18 @@ def interrupt(s: Machine, cart: Cart, flags: int) -> None:
 
 
 @inline
+def is_branch(opcode: int) -> bool:
+    return opcode & 0x1F == 0x10
+
+
+@inline
 def irq_at(s: Machine) -> int:
     return min(s.frame_irq_at, s.dmc_irq_at, s.mapper_irq_at)
 
 
 @outline
-def step(s: Machine, cart: Cart) -> None:
-    opcode = bus.peek(s, cart, s.pc) & 0xFF
-    start = s.cycle
-    masked = s.irq_masked  # CLI, SEI and PLP change the flag after the poll.
-    execute(s, cart, opcode)
-    poll = s.cycle - 2
-    if opcode == RTI:
-        masked = s.irq_masked
-    elif opcode & 0x1F == 0x10 and s.cycle - start == 3:  # A branch within its page does not poll again.
-        poll -= 1
-    elif opcode == BRK:
-        s.pc = s.pc + 1 & 0xFFFF
-        interrupt(s, cart, cpu.BREAK)
-        poll = -2
+def conclude(s: Machine, cart: Cart, poll: int, masked: int) -> None:
+    """End an instruction: let DMA take its cycles, and take an interrupt if one had come by cycle `poll`."""
     if s.dma_page >= 0:
         bus.copy_sprites(s, cart)
     apu.steal_cycles(s, cart)
@@ -118,3 +114,21 @@ def step(s: Machine, cart: Cart) -> None:
     s.deadline = min(s.ppu_event_at, s.nmi_at)
     if not s.irq_masked:
         s.deadline = min(s.deadline, irq_at(s), apu.sample_end_at(s, cart))
+
+
+@outline
+def step(s: Machine, cart: Cart) -> None:
+    opcode = bus.peek(s, cart, s.pc) & 0xFF
+    start = s.cycle
+    masked = s.irq_masked  # CLI, SEI and PLP change the flag after the poll.
+    execute(s, cart, opcode)
+    poll = s.cycle - POLL
+    if opcode == RTI:
+        masked = s.irq_masked
+    elif is_branch(opcode) and s.cycle - start == 3:  # A branch within its page does not poll again.
+        poll -= 1
+    elif opcode == BRK:
+        s.pc = s.pc + 1 & 0xFFFF
+        interrupt(s, cart, cpu.BREAK)
+        poll = -NEVER
+    conclude(s, cart, poll, masked)
