@@ -1,0 +1,23 @@
+import os
+from pathlib import Path
+
+import pytest
+
+from benchmarks.play import games
+
+
+@pytest.fixture(scope="session")
+def public():
+    """Finds a file in RAMCADE_TEST_ROMS, or skips the test."""
+
+    def find(name):
+        folder = os.getenv("RAMCADE_TEST_ROMS")
+        return Path(folder, name) if folder and Path(folder, name).exists() else pytest.skip(f"needs {name}")
+
+    return find
+
+
+@pytest.fixture(scope="session")
+def game():
+    """Finds one of the games that the benchmarks play, or skips the test."""
+    return lambda name: games().get(name) or pytest.skip(f"needs {name}")

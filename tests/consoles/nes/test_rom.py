@@ -1,0 +1,118 @@
+import io
+import zipfile
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from ramcade import NES, RamcadeError
+from ramcade.consoles.nes.rom import MAX_FILE, parse_rom, read_rom
+from tests.consoles.nes.cartridges import header, image, poke, whole
+
+CLEAN = image(poke(0x8000, 3) + "lda $8000; sta $00", mapper=2, prg_kib=256, chr_kib=0)
+
+
+def patched(offset, new, data=CLEAN):
+    return data[:offset] + new + data[offset + len(new) :]
+
+
+def zipped(members, method=zipfile.ZIP_DEFLATED):
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w", method) as archive:
+        for name, data in members.items():
+            archive.writestr(name, data)
+    return buffer.getvalue()
+
+
+AS_KEPT = {
+    "Jeu préféré (É) [!].NES": CLEAN,
+    "no suffix": CLEAN,
+    "diskdude.nes": patched(7, b"DiskDude!"),
+    "signed.nes": patched(10, b"Ni0330"),
+    "demiforce.nes": patched(7, b"demiforce"),
+    "nes2.nes": patched(7, b"\x08\0\0\0\x07\0\0\0\x01"),
+    "title at the end.nes": CLEAN + b"A GAME".ljust(128, b"\xff"),
+    "windows.ZIP": zipped({"Games\\GAME.NES": CLEAN, "Thumbs.db": b"x", "readme.txt": b"x"}),
+    "mac.zip": zipped({"é/": b"", "é/game.nes": CLEAN, "__MACOSX/é/._game.nes": b"\0\5\26\7", ".DS_Store": b""}),
+    "lzma.zip": zipped({"game.nes": CLEAN}, zipfile.ZIP_LZMA),
+    "a zip called.nes": zipped({"game.nes": CLEAN}),
+}
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("name", AS_KEPT)
+def test_a_rom_as_people_keep_it_runs_like_a_clean_one(tmp_path, name):
+    (tmp_path / name).write_bytes(AS_KEPT[name])
+    kept, clean = NES(tmp_path / name), NES(parse_rom(CLEAN, "clean"))
+    kept.step(frames=2)
+    clean.step(frames=2)
+    assert (kept.sha1, kept.rom.mapper, kept.timing, kept.ram[0, 0]) == (clean.sha1, 2, "ntsc", 6)
+    assert whole(kept) == whole(clean)
+
+
+def test_a_trainer_is_loaded_at_7000_and_left_out_of_the_hash():
+    trainer = bytes(range(256)) * 2
+    nes = NES(parse_rom(patched(6, b"\x24")[:16] + trainer + CLEAN[16:], "trained"))
+    assert nes.wram[0, 0x1000:0x1200].tobytes() == trainer
+    assert nes.sha1 == parse_rom(CLEAN, "clean").sha1
+
+
+@pytest.mark.parametrize(
+    ("data", "timing"),
+    [
+        (patched(9, b"\x01"), "pal"),
+        (patched(7, b"\x08\0\0\0\x07\x01"), "pal"),
+        (patched(7, b"\x08\0\0\0\x07\x02"), "ntsc"),  # for any region
+    ],
+    ids=["old header", "NES 2.0", "either"],
+)
+def test_timing_follows_the_header(data, timing):
+    assert parse_rom(data, "game").timing == timing
+
+
+REFUSED = {
+    "is empty": b"",
+    "does not start with an iNES header": b"hello, world",
+    "ends inside its header": CLEAN[:9],
+    "promises 262,160 bytes and it has 262,159": CLEAN[:-1],
+    "declares 0 bytes of program": header(prg_kib=0),
+    "declares 2,097,152 bytes": header(prg_kib=2048),
+    r"mapper 241.*0 \(NROM\).*66 \(GxROM\)": image(mapper=241),
+    "mapper 258": patched(7, b"\x08\x01"),
+    "arcade": patched(7, b"\x01"),
+    "more than the 8 KiB of CHR RAM": patched(7, b"\x08\0\0\0\x09"),
+    "Famicom Disk System.*cartridge release": b"FDS\x1a" + bytes(99),
+    "Disk System": zipped({"game.fds": b"\x01*NINTENDO-HVC*"}),
+    "UNIF.*iNES": b"UNIF" + bytes(99),
+    "7-Zip.*Unpack": b"7z\xbc\xaf\x27\x1c",
+    r"2 ROMs \(a.nes, b.NES\).*Unpack": zipped({"a.nes": CLEAN, "b.NES": CLEAN}),
+    "holds no .nes file": zipped({"readme.txt": b""}),
+    "Cannot unzip": zipped({"a.nes": CLEAN})[:-30],
+    "larger than": zipped({"a.nes": bytes(MAX_FILE + 1)}),
+}
+
+
+@pytest.mark.parametrize("message", REFUSED)
+def test_anything_else_is_named_with_what_to_do(tmp_path, message):
+    (tmp_path / "game.nes").write_bytes(REFUSED[message])
+    with pytest.raises(RamcadeError, match=message) as refusal:
+        NES(tmp_path / "game.nes")
+    assert "game.nes" in str(refusal.value)
+
+
+def test_a_missing_file_or_a_folder_is_refused(tmp_path):
+    for path in (tmp_path / "absent.nes", tmp_path):
+        with pytest.raises(RamcadeError, match=path.name):
+            read_rom(path)
+
+
+SMALL_ZIP = zipped({"game.nes": image()})
+
+
+@given(st.integers(0, len(SMALL_ZIP) - 1), st.binary(min_size=1, max_size=3))
+def test_a_damaged_zip_is_refused_or_gives_the_same_rom(offset, junk):
+    try:
+        rom = parse_rom(patched(offset, junk, SMALL_ZIP), "game.zip")
+    except RamcadeError:
+        return
+    assert rom.sha1 == parse_rom(image(), "game.nes").sha1

@@ -1,0 +1,51 @@
+import importlib.util
+import sys
+
+import pytest
+
+from ramcade.jit import prepare
+
+MODULE = """
+from ramcade.jit import entry
+
+@entry
+def double(number):
+    return 2 * number
+"""
+
+
+@pytest.fixture
+def start(tmp_path, capsys, monkeypatch):
+    """Imports a small compiled module afresh, as a new process would, and returns what that said."""
+    (tmp_path / "doubling.py").write_text(MODULE)
+
+    def run():
+        spec = importlib.util.spec_from_file_location("doubling", tmp_path / "doubling.py")
+        module = importlib.util.module_from_spec(spec)
+        monkeypatch.setitem(sys.modules, "doubling", module)
+        spec.loader.exec_module(module)
+        prepare(module.double, (21,), "the doubler")
+        assert module.double(21) == 42
+        return capsys.readouterr().err
+
+    return run
+
+
+def test_the_first_compile_says_so_and_is_cached(start):
+    assert [start(), start()] == ["Compiling the doubler. This happens once.\n", ""]
+
+
+def test_a_change_to_a_neighbouring_file_or_to_bounds_checking_compiles_again(start, tmp_path, monkeypatch):
+    start()
+    (tmp_path / "neighbour.py").write_text("LIMIT = 1")
+    assert "Compiling" in start()
+    monkeypatch.setenv("NUMBA_BOUNDSCHECK", "0")
+    assert "Compiling" in start()
+
+
+@pytest.mark.parametrize("suffix", ["nbi", "nbc"])
+def test_a_damaged_cache_costs_one_compile(start, tmp_path, suffix):
+    start()
+    (file,) = tmp_path.glob(f"__pycache__/*.{suffix}")
+    file.write_bytes(file.read_bytes()[:50])
+    assert ["Compiling" in start(), start()] == [True, ""]
