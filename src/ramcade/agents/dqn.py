@@ -3,7 +3,7 @@
 
 import copy
 import math
-from typing import Literal
+from typing import ClassVar, Literal
 
 import numpy as np
 import torch
@@ -71,7 +71,7 @@ class DQNSettings(AgentSettings):
 
 
 class DQN(Agent):
-    Settings = DQNSettings
+    Settings: ClassVar[type[DQNSettings]] = DQNSettings
     settings: DQNSettings
     optimizer: torch.optim.Adam
 

@@ -64,7 +64,7 @@ class PPO(Agent):
         parameters, measured = list(self.policy.parameters()), []
         for _ in range(s.epochs):
             order = torch.from_numpy(rng.permutation(len(rollout.actions))).to(self.device)
-            for rows in order.split(s.batch_size):
+            for rows in torch.split(order, s.batch_size):
                 loss, parts = self.loss(rollout, rows)
                 self.optimizer.zero_grad()
                 torch.autograd.backward(loss)

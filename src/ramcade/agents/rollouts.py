@@ -49,8 +49,8 @@ def collect(
         # Measure first and value afterwards, so that learning begins from the very outputs that it is compared with.
         policy.encoder.measure(batch)
         scaled = policy.encoder.scale(batch)
-        chunks = [policy.encoder(list(chunk)) for chunk in zip(*(part.split(CHUNK) for part in scaled), strict=True)]
-        encoded = torch.cat(chunks)
+        chunks = zip(*(torch.split(part, CHUNK) for part in scaled), strict=True)
+        encoded = torch.cat([policy.encoder(list(chunk)) for chunk in chunks])
         taken = torch.from_numpy(actions.ravel()).to(policy.device)
         log_probabilities = policy.actor(encoded).log_softmax(dim=1).gather(1, taken[:, None])[:, 0]
 

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from contextlib import redirect_stdout
 
 from ramcade.cli import convert, games, runs, search, studies
-from ramcade.cli.parsing import Parser
+from ramcade.cli.parsing import Answer, Parser
 from ramcade.errors import RamcadeError
 
 USER_ERROR, INTERRUPTED = 2, 130
@@ -26,7 +26,7 @@ def main(argv: Sequence[str] | None = None) -> int:
             return 0
         with warnings.catch_warnings(), redirect_stdout(sys.stderr):
             warnings.showwarning = lambda message, *_, **__: print(f"Warning: {message}", file=sys.stderr)
-            answer = arguments.run_command(arguments)
+            answer: Answer = arguments.run_command(arguments)
     except RamcadeError as error:
         print(f"Error: {error}", file=sys.stderr)
         if "--json" in argv:

@@ -79,7 +79,8 @@ def _replay(envs: Env, recording: Recording, name: str, every: int, result: Demo
     if not actions:
         raise RamcadeError(f"{name} has no steps. Leave it out.")
     space = envs.single_observation_space
-    observations = concatenate(space, seen, create_empty_array(space, len(seen)))
+    empty: Any = create_empty_array(space, len(seen))
+    observations = concatenate(space, seen, empty)
     result.trajectories.append(Trajectory(observations, np.array(actions), np.array(rewards), bool(terminated[0])))
     result.successes.append("success" in info and bool(info["success"][0]))
     if path:

@@ -268,11 +268,11 @@ class Env(VectorEnv[Any, Any, Any], ABC):
         if not self.autoreset:
             return info | _masked(verdict, over)
         final_obs = np.full(self.num_envs, None, object)
-        for lane in lanes:
+        for lane in lanes.tolist():
             final_obs[lane] = self._present({name: part[lane].copy() for name, part in self._seen.items()})
         final_info = _masked(self._variables() | verdict, over)
         self._seeds[lanes] = next_seed(self._seeds[lanes])
-        for lane in lanes[: len(self.upcoming_seeds)]:
+        for lane in lanes[: len(self.upcoming_seeds)].tolist():
             self._seeds[lane] = self.upcoming_seeds.popleft()
         self._begin(lanes)
         return self._info() | _masked({"final_obs": final_obs, "final_info": final_info}, over)

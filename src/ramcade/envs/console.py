@@ -38,11 +38,10 @@ class ConsoleEnv(Env):
     def __init__(self, task: Task, count: int, threads: int | None = None, render_mode: str | None = None) -> None:
         """`task` is a settled one."""
         assert task.reward and task.frame_skip
-        task = pinned(task)
+        self.frame_skip, reward, task = task.frame_skip, task.reward, pinned(task)
         self.game = game = task.load_game()
         Compiler(game, task.start[0]).check()
-        self.frame_skip = task.frame_skip
-        self.rules = Rules(game, task.start[0], task.reward, count, features="features" in task.obs)
+        self.rules = Rules(game, task.start[0], reward, count, features="features" in task.obs)
         self.console = open_console(task, game, count, threads)
         self.frame_rate = self.console.frame_rate
         self._observers, parts = {}, {}
