@@ -1,7 +1,81 @@
-"""The commands that search for a way through a game."""
+"""The command that searches for a way through a game."""
 
+import re
+import shlex
+import time
+from argparse import Namespace
+from itertools import count
+from pathlib import Path
 from typing import Any
+
+from ramcade.cli.parsing import Answer, add_set, command, settings
+from ramcade.errors import RamcadeError
+
+UNSOLVED, INTERRUPTED = 1, 130
+
+_FLAGS: dict[str, tuple[type, str]] = {
+    "start": (str, "a start of the game file, or a moment of a recording: FILE.rec@FRAME"),
+    "actions": (str, "an action set of the game file, or button sets joined with commas"),
+    "frame_skip": (int, "frames for each action"),
+    "reward": (str, "a reward of the game file"),
+    "rom": (str, "the ROM's path, if it is not registered"),
+    "seconds": (float, "stop after this long, and keep the best attempt (600)"),
+    "memory": (float, "MiB of save states to keep (1024)"),
+    "seed": (int, "the same seed finds the same way"),
+}
 
 
 def register(commands: Any) -> None:
-    pass
+    parser = command(commands, "solve", solve)
+    parser.add_argument("game", metavar="GAME", help="a library name (see `games`) or a game file")
+    for name, (kind, text) in _FLAGS.items():
+        parser.add_argument(f"--{name.replace('_', '-')}", type=kind, help=text)
+    parser.add_argument("--out", metavar="FILE", type=Path, help="the recording; the default is a new GAME-START.rec")
+    add_set(parser, "passes=4")
+
+
+def solve(arguments: Namespace) -> Answer:
+    """search for a way through a game, and save it as a recording"""
+    from ramcade.search.solving import Solver
+
+    given = settings(arguments, *_FLAGS)
+    if "game" in given:
+        raise RamcadeError("The game is not a setting. Name it after `solve`.")
+    began, solver = time.monotonic(), Solver(arguments.game, **given)
+    out = arguments.out or _new_path(solver.task.game, solver.task.start[0])
+    _check_writable(out.expanduser())
+    try:
+        solver.search()
+        status = 0 if solver.solved or not solver.has_goal else UNSOLVED
+    except KeyboardInterrupt:
+        status = INTERRUPTED
+    recording = solver.recording()
+    recording.save(out)
+    assert recording.outcome
+    data = {"solved": solver.solved, "seconds": time.monotonic() - began, "frames": recording.length, "out": str(out)}
+    data |= {"start": solver.task.start[0], "total_reward": recording.outcome.total_reward}
+    data |= {"score": recording.outcome.score, "searched_frames": solver.frames, "steps_cut": solver.saved}
+    if solver.solved:
+        text = "Solved in {seconds:.1f} s: {frames:,} frames, checked by replay."
+    elif solver.has_goal:
+        text = "Not solved in {seconds:.1f} s. The best attempt has {frames:,} frames."
+    else:
+        text = "The game has no `success`. The best attempt in {seconds:.1f} s earns {total_reward:,.6g}."
+    return Answer(data, f"{text.format(**data)} Next: `ramcade watch {shlex.quote(str(out))}`.", status)
+
+
+def _new_path(game: str, start: str) -> Path:
+    stem = re.sub(r"[^\w-]+", "-", f"{Path(game).stem}-{Path(start).name}")[:100]
+    paths = (Path(f"{stem}.rec" if number == 1 else f"{stem}.{number}.rec") for number in count(1))
+    return next(path for path in paths if not path.exists())
+
+
+def _check_writable(out: Path) -> None:
+    """Before the search, so that its result is not lost."""
+    from ramcade.files import write_bytes
+
+    if out.suffix.lower() != ".rec" or out.is_dir():
+        raise RamcadeError(f"--out is a recording, such as way.rec, not {out}. `ramcade convert` makes an .fm2 of it.")
+    probe = out.with_name(f".{out.name}.probe")
+    write_bytes(probe, b"")
+    probe.unlink()

@@ -25,7 +25,7 @@ from ramcade.recordings import Maker, Recording
 MAX_BYTES = 64 * MIB
 COLUMNS = "RLDUTSBA"
 """The bits of a pad byte, highest first. T is Start."""
-LEAD_FRAMES = 0
+LEAD_FRAMES = 1
 """FCEUX counts this many more frames than we do between power-on and any later moment."""
 EMULATOR_VERSION = 20606
 ZEROED_RAM = 2
