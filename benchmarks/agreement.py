@@ -2,7 +2,7 @@
 
     python -m benchmarks.agreement [OTHER.nes ...]
 
-With no arguments it plays Mario and the free games in RAMCADE_TEST_ROMS.
+With no arguments it plays Mario, cavern and the free games in RAMCADE_TEST_ROMS.
 """
 
 import sys
@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from benchmarks.libretro import Libretro, find_core
-from benchmarks.play import games, inputs
+from benchmarks.play import games, surviving_inputs
 from ramcade.consoles.nes.console import NES
 
 FRAMES = 1800
@@ -64,9 +64,10 @@ def main() -> None:
     print(f"| Game | Beside | RAM within {TOLERANCE} bytes | RAM equal | Screens equal | Pixels equal |")
     print("|---|---|---|---|---|---|")
     for name, rom in roms.items():
+        buttons = surviving_inputs(name, rom, FRAMES)
         for core, title in (("fceumm", "FCEUmm"), ("nestopia", "Nestopia")):
             if find_core(core):
-                *shares, pixels = compare(rom, core, *inputs(name, FRAMES))
+                *shares, pixels = compare(rom, core, *buttons)
                 print("|", " | ".join([name, title, *(f"{share:.1%}" for share in shares), f"{pixels:.3%}"]), "|")
 
 

@@ -22,11 +22,16 @@ GAMES = {
     "cheril-the-goddess": ([(200, START), (400, START)], 600),
     "lunarlimit": ([(100, START)], 200),
     "thwaite": ([(100, START), (200, A), (300, A), (400, A), (500, A)], 600),
-    "cybercoaster": ([(200, START), (400, START)], 600),
+    "cybercoaster": ([(200, START), (400, START)], 450),
 }
 FREE_GAMES = [name for name in GAMES if name not in ("mario", "cavern")]
 ANY_GAME = ([(200, START), (300, A), (400, START), (500, A)], 600)
-IN_PLAY = {"mario": lambda ram: ram[0x0E] == 8 and ram[0xB5] <= 1}
+IN_PLAY = {
+    "mario": lambda ram: ram[0x0E] == 8 and ram[0xB5] <= 1,
+    "cheril-the-goddess": lambda ram: ram[0x5B2] > 0,  # lives
+    "lunarlimit": lambda ram: ram[0x60A] > 0,
+    "cybercoaster": lambda ram: abs(ram[1:3].view(np.int8)).max() < 64,  # off the middle of the tunnel
+}
 """For games in which random play soon dies, and leaves cheap frames to run."""
 
 
@@ -52,14 +57,16 @@ def surviving_buttons(name: str, nes: NES, frames: int, seed: int = 0) -> np.nda
     """Random buttons from where `nes` is, chosen again from a little earlier whenever they take it out of play."""
     random, in_play = np.random.default_rng(seed), IN_PLAY.get(name, lambda ram: True)
     path = [(0, nes.snapshot([0]))]
-    while len(path) <= frames / HOLD + 1:
+    for _ in range(50 * frames):
         buttons = random_buttons(1, random.integers(1 << 32))[0]
         nes.step(buttons, HOLD)
         path.append((buttons, nes.snapshot([0])))
         if not in_play(nes.ram[0]):
-            del path[max(len(path) - random.integers(1, 12), 1) :]
+            del path[max(len(path) - random.geometric(0.1), 1) :]
             nes.restore(path[-1][1], [0])
-    return np.repeat([buttons for buttons, _ in path[1:]], HOLD)[:frames].astype(np.uint8)
+        elif (len(path) - 1) * HOLD >= frames:
+            return np.repeat([buttons for buttons, _ in path[1:]], HOLD)[:frames].astype(np.uint8)
+    raise RuntimeError(f"Random play cannot stay in {name} for {frames} frames.")
 
 
 def inputs(name: str, frames: int, seed: int = 0) -> tuple[np.ndarray, np.ndarray]:
@@ -69,6 +76,13 @@ def inputs(name: str, frames: int, seed: int = 0) -> tuple[np.ndarray, np.ndarra
     for frame, button in taps:
         lead[frame : frame + TAP] = button
     return lead, random_buttons(frames, seed)
+
+
+def surviving_inputs(name: str, rom: Path, frames: int, seed: int = 0) -> tuple[np.ndarray, np.ndarray]:
+    """Like `inputs`, but the game stays in play."""
+    nes, lead = NES(rom, timing="ntsc"), inputs(name, 0)[0]
+    nes.run(both_pads(lead), [])
+    return lead, surviving_buttons(name, nes, frames, seed)
 
 
 def both_pads(buttons: np.ndarray) -> np.ndarray:
