@@ -65,7 +65,13 @@ def test_info_on_a_run_its_policy_and_its_recordings(cli):
 
 @pytest.mark.parametrize(
     ("path", "complaint"),
-    [("maryo", "Did you mean 'mario'"), ("runs/gone", "no file or folder"), (".", "neither a run nor")],
+    [
+        ("maryo", "Did you mean 'mario'"),
+        ("cartpole", "Did you mean 'CartPole-v1'"),
+        ("seaquest", "Did you mean 'atari-seaquest'"),
+        ("runs/gone", "no file or folder"),
+        (".", "neither a run nor"),
+    ],
 )
 def test_info_on_nothing(cli, path, complaint):
     result = cli("info", path)
@@ -80,6 +86,7 @@ def test_check_passes_a_working_game_and_saves_its_start(cli, tmp_path):
     assert low < high
     assert (tmp_path / result.json["screenshots"][0]).is_file()
     assert result.json["starts"]["trial"]["failure"] > 0
+    assert result.json["variables"]["health"] == [0, 3]  # an episode's last frame counts
 
 
 def test_check_without_the_rom_says_how_to_register_it(cli):

@@ -5,6 +5,7 @@ import tomllib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from difflib import get_close_matches
 from pathlib import Path
 
 from ramcade.consoles.kinds import KINDS, Kind
@@ -111,6 +112,11 @@ def _no_such_game(name: str, path: Path) -> str:
         return f"{path} is a folder, not a game or a game file.{inside}"
     if Path(f"{path}.toml").is_file():
         return f"Unknown game {name!r}. Did you mean the game file {name}.toml?"
+    from gymnasium import registry  # slow to import, and needed only here
+
+    ids = {spec.name.lower(): spec.id for spec in registry.values() if spec.namespace is None}  # the latest wins
+    if alike := get_close_matches(name.lower(), [*library(), *ids], n=1, cutoff=0.8):
+        return f"Unknown game {name!r}. Did you mean {ids.get(alike[0], alike[0])!r}? See also `ramcade games`."
     return unknown("game", name, library()) + " A game file's path or a Gymnasium id also works."
 
 
