@@ -1,4 +1,5 @@
 import shutil
+from contextlib import closing
 
 import numpy as np
 import pytest
@@ -6,7 +7,8 @@ import pytest
 import ramcade
 from ramcade import RamcadeError
 from ramcade.demos.arrays import nearest_action, replay_all
-from ramcade.envs.curriculum import REACH, Curriculum
+from ramcade.envs.curriculum import Curriculum
+from ramcade.envs.guided import GuidedEnv
 from ramcade.games.task import Task
 from tests.cartridges.plays import winning_play
 from tests.runs.test_training import DQN, same, train
@@ -27,15 +29,16 @@ def demo():
 def test_a_recording_becomes_arrays_in_the_runs_own_terms(demo):
     shown = replay_all([demo], Task(game="cavern", obs="named", reward="height").settled())
     (trajectory,) = shown.trajectories
-    assert len(trajectory.observations) - 1 == len(trajectory.actions) == len(shown.paths[0]) == demo.outcome.steps
+    (route,) = shown.routes
+    assert len(trajectory.observations) - 1 == len(trajectory.actions) == len(route.cells) == demo.outcome.steps
     assert trajectory.rewards.sum() == pytest.approx(0.8, abs=0.02)
-    assert (trajectory.terminated, shown.successes, shown.inexact) == (True, [True], 0)
+    assert (trajectory.terminated, route.success, shown.inexact) == (True, True, 0)
 
 
 def test_inputs_outside_the_action_set_are_counted_and_still_played(demo):
     shown = replay_all([demo], Task(game="cavern", actions="right,right+A").settled())
     assert shown.inexact == sum(pad not in (0x80, 0x81) for pad in winning_play("trial")[::6]) > 0
-    assert shown.successes == [True]
+    assert shown.routes[0].success
 
 
 def test_the_nearest_action_differs_by_the_fewest_buttons():
@@ -44,19 +47,15 @@ def test_the_nearest_action_differs_by_the_fewest_buttons():
     assert nearest_action(np.uint8([[0x40, 0], [0x80, 0]]), actions) == (0, True)
 
 
-def test_episodes_begin_near_the_end_and_move_back_on_success():
-    curriculum, lanes = Curriculum([np.arange(100)], [True], 200), np.arange(200)
-    points, _ = curriculum.place(lanes, lanes)
-    assert (points.min(), points.max()) == (100 - REACH, 99)
-    assert curriculum.judge(points.argmin(), success=False)
-    assert curriculum.left == 1
-    for _ in range(5):
-        curriculum.place(lanes, lanes)
-        for lane in lanes:
-            curriculum.judge(lane, success=True)
-    points, moved = curriculum.place(lanes, lanes)
-    assert curriculum.left == 0
-    assert 70 < len(moved) < 130  # the others begin at the true start
+def test_the_guide_pays_the_learner_and_not_the_record(demo):
+    task = Task(game="cavern", reward="height").settled()
+    shown = replay_all([demo], task, guide=2)
+    (trajectory,) = shown.trajectories
+    with closing(GuidedEnv(task, 1, None, Curriculum(shown.routes, 1, backward=False, guide=2))) as envs:
+        envs.reset(seed=0)
+        learned_from = sum(envs.step([action])[1][0] for action in trajectory.actions)
+    assert envs.finished[0].outcome.total_reward == pytest.approx(0.8, abs=0.02)
+    assert learned_from == pytest.approx(trajectory.rewards.sum()) == pytest.approx(0.8 + 2 * demo.outcome.steps, 1e-3)
 
 
 def test_cloning_reports_held_out_accuracy_and_repeats_the_play(demo, tmp_path):

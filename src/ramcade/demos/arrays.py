@@ -9,9 +9,11 @@ from typing import Any
 import numpy as np
 from gymnasium.vector.utils import concatenate, create_empty_array
 
-from ramcade.consoles.base import Bytes, Snapshots
+from ramcade.consoles.base import Bytes
 from ramcade.envs.base import Env, Step
 from ramcade.envs.console import ConsoleEnv
+from ramcade.envs.curriculum import Route
+from ramcade.envs.guided import Cells
 from ramcade.envs.making import open_env
 from ramcade.envs.single import first_of
 from ramcade.envs.trajectory import Trajectory
@@ -21,13 +23,15 @@ from ramcade.recordings import Recording, checksum
 
 MAX_SNAPSHOTS = 4096
 
+Steps = Iterator[tuple[int, Step]]
+"""Each action, and what the env answered."""
+
 
 @dataclass
 class Demonstrations:
     trajectories: list[Trajectory] = field(default_factory=list)
-    paths: list[Snapshots] = field(default_factory=list)
-    """Snapshots along each, on a console."""
-    successes: list[bool] = field(default_factory=list)
+    routes: list[Route] = field(default_factory=list)
+    """One for each, on a console."""
     inexact: int = 0
     """How many steps pressed buttons that are no action of the task's, and were given the nearest."""
 
@@ -36,8 +40,9 @@ class Demonstrations:
         return sum(len(trajectory.actions) for trajectory in self.trajectories)
 
 
-def replay_all(recordings: list[Recording], task: Task) -> Demonstrations:
-    """`task` is a settled one. Its rewards and observations apply, whatever the recordings were made with."""
+def replay_all(recordings: list[Recording], task: Task, guide: float = 0) -> Demonstrations:
+    """`task` is a settled one. Its rewards and observations apply, whatever the recordings were made with. Each step
+    is also paid `guide`, where an agent that followed it would be."""
     result = Demonstrations()
     if task.on_console:
         idle = max(recording.emulation.idle if recording.emulation else 0 for recording in recordings)
@@ -45,8 +50,14 @@ def replay_all(recordings: list[Recording], task: Task) -> Demonstrations:
     every = 1 + sum(recording.length for recording in recordings) // ((task.frame_skip or 1) * MAX_SNAPSHOTS)
     with closing(open_env(task, 1)) as envs:
         envs.autoreset = False
+        cells = Cells(envs) if isinstance(envs, ConsoleEnv) else None
         for number, recording in enumerate(recordings, 1):
-            _replay(envs, recording, f"Demonstration {number}", every, result)
+            name = f"Demonstration {number}"
+            if cells is None:
+                result.trajectories.append(_trajectory(envs, _steps(envs, recording, name), name, 0))
+            else:
+                steps = _noting_route(cells, _console_steps(cells.envs, recording, name, result), every, result.routes)
+                result.trajectories.append(_trajectory(envs, steps, name, guide * cells.known))
     return result
 
 
@@ -59,45 +70,51 @@ def nearest_action(pads: Bytes, actions: Bytes) -> tuple[int, bool]:
     return int((differences.sum(axis=0) + differences[-1] / 16).argmin()), exact
 
 
-def _replay(envs: Env, recording: Recording, name: str, every: int, result: Demonstrations) -> None:
-    on_console = isinstance(envs, ConsoleEnv)
-    steps = (
-        _console_steps(envs, recording, name, result) if isinstance(envs, ConsoleEnv) else _steps(envs, recording, name)
-    )
-    seen, actions, rewards, path = [first_of(envs.observation)], [], [], []
-    terminated, info = np.zeros(1, bool), dict[str, Any]()
-    if on_console:
-        path.append(envs.snapshot(np.zeros(1, np.int64)))
-    for action, (observation, reward, terminated, truncated, info) in steps:  # noqa: B007 (the last info is used)
+def _trajectory(envs: Env, steps: Steps, name: str, bonus: float) -> Trajectory:
+    seen, actions, rewards, terminated = [first_of(envs.observation)], [], [], False
+    for action, (observation, reward, ended, _, _) in steps:
         seen.append(first_of(observation))
         actions.append(action)
-        rewards.append(reward[0])
-        if terminated[0] or truncated[0]:
-            break
-        if on_console and len(actions) % every == 0:
-            path.append(envs.snapshot(np.zeros(1, np.int64)))
+        rewards.append(reward[0] + bonus)
+        terminated = bool(ended[0])
     if not actions:
         raise RamcadeError(f"{name} has no steps. Leave it out.")
     space = envs.single_observation_space
     empty: Any = create_empty_array(space, len(seen))
-    observations = concatenate(space, seen, empty)
-    result.trajectories.append(Trajectory(observations, np.array(actions), np.array(rewards), bool(terminated[0])))
-    result.successes.append("success" in info and bool(info["success"][0]))
-    if path:
-        result.paths.append(np.concatenate(path))
+    return Trajectory(concatenate(space, seen, empty), np.array(actions), np.array(rewards), terminated)
 
 
-def _steps(envs: Env, recording: Recording, name: str) -> Iterator[tuple[int, Step]]:
+def _noting_route(cells: Cells, steps: Steps, every: int, routes: list[Route]) -> Steps:
+    """Passes the steps on, and adds their route to `routes` after the last."""
+    envs, only = cells.envs, np.zeros(1, np.int64)
+    snapshots, visited, success = [envs.snapshot(only)], [], False
+    for action, step in steps:
+        visited.append(cells()[0])
+        if len(visited) % every == 0:
+            snapshots.append(envs.snapshot(only))
+        success = "success" in step[-1] and bool(step[-1]["success"][0])
+        yield action, step
+    start = envs.task.start.index(envs.start_of(0))
+    routes.append(Route(start, np.concatenate(snapshots), every, np.array(visited), success))
+
+
+def _to_the_end(steps: Steps) -> Steps:
+    """Stops with the episode, which the task's rules may end before the recording does."""
+    for action, step in steps:
+        yield action, step
+        if step[2][0] or step[3][0]:
+            return
+
+
+def _steps(envs: Env, recording: Recording, name: str) -> Steps:
     if (recording.task.game, recording.task.env) != (envs.task.game, envs.task.env):
         raise RamcadeError(f"{name} is of {recording.task.game} {recording.task.env or ''}, not of this env.")
     envs.reset(seed=recording.seed)
     first = int(envs.action_names[0])
-    return ((action - first, envs.step([action - first])) for action in recording.actions.tolist())
+    return _to_the_end((action - first, envs.step([action - first])) for action in recording.actions.tolist())
 
 
-def _console_steps(
-    envs: ConsoleEnv, recording: Recording, name: str, result: Demonstrations
-) -> Iterator[tuple[int, Step]]:
+def _console_steps(envs: ConsoleEnv, recording: Recording, name: str, result: Demonstrations) -> Steps:
     emulation, skip = recording.emulation, envs.frame_skip
     if emulation is None or emulation.sha1 != envs.console.sha1:
         raise RamcadeError(
@@ -109,7 +126,7 @@ def _console_steps(
     played, actions = recording.pads[emulation.idle :], np.array(envs.game.pads(envs.task.actions), np.uint8)
     whole_steps = np.pad(played, [(0, -len(played) % skip), (0, 0)], mode="edge").reshape(-1, skip, 2)
 
-    def steps() -> Iterator[tuple[int, Step]]:
+    def steps() -> Steps:
         checksums = dict(emulation.checksums)
         for number, pads in enumerate(whole_steps, 1):
             action, exact = nearest_action(pads, actions)
@@ -120,4 +137,4 @@ def _console_steps(
                 checksums.clear()
             yield action, step
 
-    return steps()
+    return _to_the_end(steps())

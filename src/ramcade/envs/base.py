@@ -14,7 +14,6 @@ from numpy.typing import NDArray
 
 from ramcade.consoles.base import Bytes, Indices, Snapshots
 from ramcade.envs.chance import next_seed
-from ramcade.envs.curriculum import Curriculum
 from ramcade.envs.window import Window
 from ramcade.errors import RamcadeError, unknown
 from ramcade.games.task import Task
@@ -50,8 +49,6 @@ class Episode:
     outcome: Outcome
     terms: dict[str, float]
     recording: Recording | None
-    midway: bool = False
-    """It began part of the way along a demonstration."""
 
 
 class Env(VectorEnv[Any, Any, Any], ABC):
@@ -90,8 +87,6 @@ class Env(VectorEnv[Any, Any, Any], ABC):
         """Episodes that have ended, for whoever keeps statistics to take away."""
         self.upcoming_seeds: deque[int] = deque()
         """For the next episodes to begin. When there are none, a seed follows from the one before it."""
-        self.curriculum: Curriculum | None = None
-        """Moves the beginnings of episodes to points along demonstrations."""
         self.total_steps = 0
         self._lanes = np.arange(count)
         self._seeds = np.zeros(count, np.int64)
@@ -210,14 +205,11 @@ class Env(VectorEnv[Any, Any, Any], ABC):
     def state(self) -> Arrays:
         """All that it takes to go on exactly as this env would."""
         counts = {"seeds": self._seeds, "steps": self._steps, "paid": self._paid, "total": np.array(self.total_steps)}
-        counts |= self.curriculum.state() if self.curriculum else {}
         return counts | {f"seen.{name}": part for name, part in self._seen.items()}
 
     def load_state(self, state: Arrays) -> None:
         self._seeds, self._steps, self._paid = state["seeds"].copy(), state["steps"].copy(), state["paid"].copy()
         self.total_steps = state["total"].item()
-        if self.curriculum:
-            self.curriculum.load_state(state)
         self._seen = {key.removeprefix("seen."): part.copy() for key, part in state.items() if key.startswith("seen.")}
 
     def render(self) -> tuple[Bytes, ...] | None:
@@ -241,10 +233,6 @@ class Env(VectorEnv[Any, Any, Any], ABC):
         for name, part in self._observe(lanes).items():
             seen = np.repeat(part[:, None], self.task.stack, axis=1) if self.task.stack > 1 else part
             self._seen.setdefault(name, seen)[lanes] = seen
-        if self.curriculum:
-            snapshots, moved = self.curriculum.place(lanes, self._seeds[lanes])
-            if len(moved):
-                self._resume(snapshots, moved)
 
     def _resume(self, snapshots: Snapshots, lanes: Indices) -> None:
         self._put_back(snapshots, lanes)
@@ -261,9 +249,8 @@ class Env(VectorEnv[Any, Any, Any], ABC):
             outcome = Outcome(ending=names[lane], steps=int(self._steps[lane]), total_reward=total, score=score)
             terms = dict(zip(self.term_names, self._paid[lane].tolist(), strict=True))
             recording = self.recording(lane, outcome) if self.recorded_by else None
-            midway = self.curriculum is not None and self.curriculum.judge(lane, outcome.success)
             seed, start = int(self._seeds[lane]), self.start_of(lane)
-            self.finished.append(Episode(seed, start, outcome, terms, recording, midway))
+            self._report(lane, Episode(seed, start, outcome, terms, recording))
         verdict = {"ending": names, "success": names == "success"}
         if not self.autoreset:
             return info | _masked(verdict, over)
@@ -276,6 +263,9 @@ class Env(VectorEnv[Any, Any, Any], ABC):
             self._seeds[lane] = self.upcoming_seeds.popleft()
         self._begin(lanes)
         return self._info() | _masked({"final_obs": final_obs, "final_info": final_info}, over)
+
+    def _report(self, lane: int, episode: Episode) -> None:
+        self.finished.append(episode)
 
     def _info(self) -> Info:
         return _masked(self._variables(), np.ones(self.num_envs, bool))

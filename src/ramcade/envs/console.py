@@ -52,7 +52,7 @@ class ConsoleEnv(Env):
         self.activity: Activity | None = None
         """Set by `track_activity`."""
         self._pads = np.array(game.pads(task.actions), np.uint8)
-        self._max_frames = game.endings(task.start[0]).max_frames
+        self._max_frames, self._patience = game.endings(task.start[0]).max_frames, task.patience
         self._starts, self._start_checksums = self._make_starts()
         self._progress = np.zeros(count, _PROGRESS)
         self._last_ram = self.console.ram.copy()
@@ -180,8 +180,8 @@ class ConsoleEnv(Env):
         self._last_ram[:] = self.console.ram
         endings = np.zeros(self.num_envs, np.int64)
         endings[frames >= self._max_frames] = Ending.TIME_LIMIT
-        if self.task.patience:
-            endings[frames - progress["rewarded_at"] >= self.task.patience] = Ending.STALLED
+        if self._patience:
+            endings[frames - progress["rewarded_at"] >= self._patience] = Ending.STALLED
         endings[frames - progress["changed_at"] >= FROZEN_FRAMES] = Ending.FROZEN
         endings[self.console.jammed] = Ending.CRASHED
         return endings

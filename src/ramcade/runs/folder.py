@@ -43,6 +43,8 @@ class RunSettings(Model):
     """With 0, the latest policy counts as the best."""
     backward: bool = True
     """Begin episodes along the demonstrations, if there are any."""
+    guide: float = Field(0.1, ge=0)
+    """What an episode is paid, in training alone, for each step of a demonstration's way that it covers."""
     tensorboard: bool = False
     """Also log for TensorBoard."""
 

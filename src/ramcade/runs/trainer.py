@@ -13,6 +13,7 @@ from ramcade.demos.arrays import Demonstrations, replay_all
 from ramcade.envs.base import Arrays, Env
 from ramcade.envs.console import ConsoleEnv
 from ramcade.envs.curriculum import Curriculum
+from ramcade.envs.guided import GuidedEnv
 from ramcade.envs.making import open_env
 from ramcade.errors import RamcadeError, choose
 from ramcade.recordings import Recording
@@ -33,13 +34,17 @@ class Trainer:
         self.plan, self._cleanup = plan, cleanup
         kind = choose("agent", plan.agent, AGENTS).agent
         settings = kind.Settings.parse(plan.settings, "settings")
-        self.envs = envs = cleanup.enter_context(closing(open_env(plan.task, settings.envs, plan.run.threads)))
+        run, self.demos = plan.run, replay_all(demos, plan.task, plan.run.guide) if demos else Demonstrations()
+        if self.demos.routes and kind.learns_by_playing:
+            curriculum = Curriculum(self.demos.routes, settings.envs, run.backward, run.guide)
+            envs: Env = GuidedEnv(plan.task, settings.envs, run.threads, curriculum)
+        else:
+            envs = open_env(plan.task, settings.envs, run.threads)
+        self.envs = cleanup.enter_context(closing(envs))
         self.activity = envs.track_activity() if isinstance(envs, ConsoleEnv) else None
-        self._begin()
-        envs.step(np.zeros(envs.num_envs, np.int64))  # compiles what is left to compile, before any clock runs
-        self.demos = replay_all(demos, envs.task) if demos else Demonstrations()
-        if self.demos.paths and plan.run.backward and kind.learns_by_playing:
-            envs.curriculum = Curriculum(self.demos.paths, self.demos.successes, envs.num_envs)
+        if not demos:  # replaying them has done as much
+            self._begin()
+            envs.step(np.zeros(envs.num_envs, np.int64))  # compiles what is left to compile, before any clock runs
         self._begin()
         self.agent = kind(envs, settings, plan.run.seed, pick_device(plan.run.device))
         if demos:
@@ -92,7 +97,7 @@ class Trainer:
             row["mean_score"] = fmean(scores)
         if self.activity:
             row["active_bytes"] = int(np.count_nonzero(self.activity.counts))
-        if self.envs.curriculum:
+        if isinstance(self.envs, GuidedEnv):
             row["demonstration_left"] = self.envs.curriculum.left
         run.log(EPISODES, episodes)
         run.log(METRICS, [row])
@@ -150,8 +155,6 @@ class Trainer:
         rows = []
         while self.envs.finished:
             episode = self.envs.finished.popleft()
-            if episode.midway:  # it says little of how the agent does from the true start
-                continue
             outcome = episode.outcome
             self._recent.append((outcome.total_reward, outcome.success, outcome.score))
             facts = {"return": outcome.total_reward, "length": outcome.steps, "ending": outcome.ending}
