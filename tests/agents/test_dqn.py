@@ -48,7 +48,7 @@ def test_a_time_limit_is_bootstrapped_from_its_own_last_sight(terminates, n_step
     ("name", "shown", "options"),
     [
         *((name, "numbers", {}) for name in VARIANTS),
-        ("dueling-double-dqn", "dict", {"prioritised": True}),
+        ("dueling-double-dqn", "dict", {"prioritised": False}),
         ("dqn", "picture", {"epsilon_curve": "smooth"}),
     ],
 )

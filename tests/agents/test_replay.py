@@ -72,3 +72,11 @@ def test_a_replay_too_big_for_the_machine_is_refused_with_a_size_that_fits(monke
     with pytest.raises(RamcadeError, match="GB is free") as refusal:
         Replay(10**12, first)
     assert Replay(int(re.search(r"replay_size=(\d+)", str(refusal.value))[1]), first)
+
+
+def test_the_default_size_shrinks_for_large_observations(monkeypatch):
+    monkeypatch.setattr("ramcade.agents.replay.DEFAULT_BYTES", 10_200)
+    replay, step = Replay(None, first := [np.zeros((1, 1000), np.uint8)]), np.zeros(1, int)
+    for _ in range(20):
+        replay.add(step, step, step > 0, step > 0, first, [])
+    assert len(replay.state()["part0"]) == 10

@@ -53,7 +53,7 @@ def test_the_same_seed_gives_the_same_weights_on_any_number_of_threads(trained, 
         ("ppo", {"validation_episodes": 2, "validate_every": 300}),
         ("ppo", {"obs": "active+features", "stack": 2}),
         ("dueling-double-dqn", DQN | {"prioritised": True, "stack": 2}),
-        ("dqn", DQN | {"epsilon_curve": "smooth"}),
+        ("dqn", DQN | {"epsilon_curve": "smooth", "prioritised": False}),
     ],
 )
 def test_a_run_resumed_half_way_ends_as_an_unbroken_one(tmp_path, agent, settings):

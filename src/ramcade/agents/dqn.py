@@ -26,8 +26,10 @@ class DQNSettings(AgentSettings):
     """The network gives a state's value and each action's advantage apart."""
     horizon: int = Field(32, ge=1, le=100_000)
     """Steps that each env plays in a round."""
-    replay_size: int = Field(100_000, ge=1)
-    """Steps that are remembered."""
+    schedule_steps: int = Field(300_000, ge=1)
+    """How long schedules take to reach their last value, and how long a run with no other limit lasts."""
+    replay_size: int | None = Field(None, ge=1)
+    """Steps that are remembered. The default is 300,000, or as many as fit in 500 MB."""
     learning_starts: int = Field(4096, ge=0)
     """Steps before the first update."""
     steps_per_update: float = Field(16, gt=0)
@@ -44,7 +46,7 @@ class DQNSettings(AgentSettings):
     """What a reward is worth one step earlier."""
     n_step: int = Field(5, ge=1, le=1000)
     """How many real rewards a target holds."""
-    prioritised: bool = False
+    prioritised: bool = True
     """Replay steps with large errors more often (Schaul and others, 2016)."""
     priority_exponent: float = Field(0.6, ge=0, le=1)
     """0 would draw evenly."""

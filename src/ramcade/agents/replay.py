@@ -18,6 +18,7 @@ Flags = NDArray[np.bool_]
 _SLOT = {"action": np.int32, "reward": np.float32, "stepped": np.bool_, "terminal": np.bool_, "age": np.uint8}
 _SLOT_BYTES = 20
 """Those fields, and a priority."""
+DEFAULT_STEPS, DEFAULT_BYTES = 300_000, 500_000_000
 COPIES = 2
 """Saving a checkpoint copies the replay."""
 
@@ -41,12 +42,14 @@ class Replay:
     slot and takes its value, so none reaches into another episode, or past the newest step into the oldest.
     """
 
-    def __init__(self, size: int, first: Parts, stack: int = 1, prioritised: bool = False) -> None:
+    def __init__(self, size: int | None, first: Parts, stack: int = 1, prioritised: bool = False) -> None:
         """`first` holds the observation that each env begins with."""
         self.lanes, self.stack = len(first[0]), stack
-        self._slots = max(-(-size // self.lanes), stack + 2) * self.lanes
         newest = self._newest(first)
-        _check_fits(self._slots, sum(part[0].nbytes for part in newest) + _SLOT_BYTES)
+        slot_bytes = sum(part[0].nbytes for part in newest) + _SLOT_BYTES
+        size = size or min(DEFAULT_STEPS, DEFAULT_BYTES // slot_bytes)
+        self._slots = max(-(-size // self.lanes), stack + 2) * self.lanes
+        _check_fits(self._slots, slot_bytes)
         self._parts = [np.zeros((self._slots, *part.shape[1:]), part.dtype) for part in newest]
         self._fields: Arrays = {name: np.zeros(self._slots, kind) for name, kind in _SLOT.items()}
         self._tree = SumTree(self._slots) if prioritised else None
