@@ -4,7 +4,9 @@ import argparse
 import json
 import tempfile
 import time
+from collections import Counter
 from contextlib import closing
+from itertools import product
 
 import ale_py
 import gymnasium
@@ -29,26 +31,23 @@ def learning(game, steps, minutes, seed):
     return figures | {"ratio": score / random_score, "met": score >= TARGET * random_score}
 
 
-def speed(game, steps=200):
-    """Random actions at frame skip 4, with sticky actions and the RAM as the observation."""
+def speed(game, turns=5, steps=40):
+    """Steps in a second of one core: random actions at frame skip 4, sticky actions, the RAM as the observation."""
     gymnasium.register_envs(ale_py)
-    makers = {
-        "gymnasium": lambda: gymnasium.make_vec(GAMES[game], ENVS, vectorization_mode="sync", obs_type="ram"),
-        "gymnasium_async": lambda: gymnasium.make_vec(GAMES[game], ENVS, vectorization_mode="async", obs_type="ram"),
-        "one_core": lambda: ramcade.make_vec(game, ENVS, threads=1, sticky=0.25),
-        "all_cores": lambda: ramcade.make_vec(game, ENVS, sticky=0.25),
-    }
-    rates = {}
-    for name, make in makers.items():
-        with closing(make()) as envs:
-            actions = np.random.default_rng(0).integers(envs.single_action_space.n, size=(steps, ENVS))
+    theirs = gymnasium.make_vec(GAMES[game], ENVS, vectorization_mode="sync", obs_type="ram")
+    with closing(theirs), closing(ramcade.make_vec(game, ENVS, threads=1, sticky=0.25)) as ours:
+        sides, seconds = {"gymnasium": theirs, "ramcade": ours}, Counter()
+        actions = np.random.default_rng(0).integers(ours.single_action_space.n, size=(turns, steps, ENVS))
+        for envs in sides.values():
             envs.reset(seed=0)
-            envs.step(actions[0])
-            began = time.perf_counter()
-            for row in actions:
+            envs.step(actions[0, 0])
+        for rows, (name, envs) in product(actions, sides.items()):
+            began = time.process_time()
+            for row in rows:
                 envs.step(row)
-            rates[name] = round(steps * ENVS / (time.perf_counter() - began))
-    return {"steps_per_second": rates, "ratio": rates["all_cores"] / max(rates["gymnasium"], rates["gymnasium_async"])}
+            seconds[name] += time.process_time() - began
+    rates = {name: round(actions.size / spent) for name, spent in seconds.items()}
+    return {"steps_per_core_second": rates, "ratio": rates["ramcade"] / rates["gymnasium"]}
 
 
 if __name__ == "__main__":
