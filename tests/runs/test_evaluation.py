@@ -89,6 +89,13 @@ def test_several_starts_take_turns_and_each_has_its_result(cli, tmp_path):
     assert [line.split()[:3] for line in result.out.splitlines()[-2:]] == [["quest", "1", "0%"], ["near", "1", "0%"]]
 
 
+def test_a_game_with_no_goal_is_not_said_to_fail(tmp_path):
+    (game := tmp_path / "points.toml").write_text((LIBRARY / "cavern.toml").read_text().replace('success = "won"', ""))
+    result = ramcade.evaluate(lambda _: 2, 1, game=game, rom=LIBRARY / "cavern.nes", patience=12)
+    assert repr(result).startswith("mean return")
+    assert result.summary()["success_rate"] == 0
+
+
 def test_identical_episodes_are_flagged(firm):
     with pytest.warns(RamcadeWarning, match="All 30 episodes were identical"):
         assert ramcade.evaluate(firm).distinct_episodes == 1

@@ -121,7 +121,7 @@ def _start_table(result: "Evaluation") -> str:
     for start, part in result.by_start.items():
         score = "" if part.mean_score is None else f"{part.mean_score:,.0f}"
         rows.append((start, f"{len(part.episodes):,}", f"{part.success_rate:.0%}", f"{part.mean_return:,.2f}", score))
-    return table(rows)
+    return table(rows if result.has_goal else [row[:2] + row[3:] for row in rows])
 
 
 def _choices(arguments: Namespace) -> dict[str, Any]:

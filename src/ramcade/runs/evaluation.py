@@ -50,6 +50,14 @@ class Evaluation:
     """Each episode's steps, if they were asked for."""
 
     @property
+    def has_goal(self) -> bool:
+        """Whether success means anything: many games can only be played for points."""
+        recording = self.episodes[0].recording
+        if recording and (task := recording.task).on_console:
+            return task.load_game().endings(task.start[0]).success is not None
+        return all(episode.outcome.ending != "terminated" for episode in self.episodes)
+
+    @property
     def returns(self) -> list[float]:
         return [episode.outcome.total_reward for episode in self.episodes]
 
@@ -97,11 +105,10 @@ class Evaluation:
         return summary | ({"trace": [trace.rows() for trace in self.traces]} if self.traces else {})
 
     def __repr__(self) -> str:
-        count, rate = len(self.episodes), f"{100 * self.success_rate:.3g}% success, "
-        judged = all(episode.outcome.ending != "terminated" for episode in self.episodes)
+        count, rate = len(self.episodes), f"{100 * self.success_rate:.3g}% success, " * self.has_goal
         score = "" if self.mean_score is None else f", mean score {self.mean_score:,.0f}"
         played = "1 episode" if count == 1 else f"{count:,} episodes, {self.distinct_episodes:,} distinct"
-        return f"{rate if judged else ''}mean return {self.mean_return:,.2f}{score} ({played}, {self.rule} actions)"
+        return f"{rate}mean return {self.mean_return:,.2f}{score} ({played}, {self.rule} actions)"
 
 
 class _Request(Model):

@@ -1,0 +1,127 @@
+"""Seconds to solve CartPole-v1: ramcade with its defaults, beside Stable-Baselines3 tuned for this very env.
+
+Both sides step Gymnasium's own CartPole, with torch on one thread. About every 2,048 steps the clock stops, and the
+greedy policy plays 100 fresh episodes. It has solved the env once their mean return reaches 475. The clock counts
+processor time, from building the envs and the model, and leaves imports out. The sides take turns, seed by seed.
+
+python -m benchmarks.cartpole
+"""
+
+import time
+from contextlib import ExitStack
+from pathlib import Path
+from statistics import median
+from tempfile import TemporaryDirectory
+
+import gymnasium
+import numpy as np
+import stable_baselines3
+from stable_baselines3.common.callbacks import BaseCallback
+from stable_baselines3.common.env_util import make_vec_env
+
+from ramcade.runs.devices import steady_torch
+from ramcade.runs.folder import Run
+from ramcade.runs.planning import make_plan
+from ramcade.runs.trainer import Trainer
+
+GAME, TARGET, LONGEST, EPISODES, CHECK_STEPS = "CartPole-v1", 475, 500, 100, 2048
+
+# From the hyperparams folder of RL Baselines3 Zoo: the class, envs, total steps and settings. Stable-Baselines3 has no
+# dueling or double DQN, so its plain one stands in.
+PEERS = {
+    "ppo": (
+        stable_baselines3.PPO,
+        8,
+        100_000,
+        {"n_steps": 32, "batch_size": 256, "gae_lambda": 0.8, "gamma": 0.98, "n_epochs": 20}
+        | {"learning_rate": lambda left: 1e-3 * left, "clip_range": lambda left: 0.2 * left},
+    ),
+    "a2c": (stable_baselines3.A2C, 8, 500_000, {}),
+    "dueling-double-dqn": (
+        stable_baselines3.DQN,
+        1,
+        50_000,
+        {"learning_rate": 2.3e-3, "batch_size": 64, "buffer_size": 100_000, "learning_starts": 1000}
+        | {"target_update_interval": 10, "train_freq": 256, "gradient_steps": 128, "exploration_fraction": 0.16}
+        | {"exploration_final_eps": 0.04, "policy_kwargs": {"net_arch": [256, 256]}},
+    ),
+}
+SEEDS = {"ppo": 5, "a2c": 9, "dueling-double-dqn": 5}
+LIMITS = {"ppo": 15, "a2c": 10, "dueling-double-dqn": 25}
+"""Seconds after which a run is given up."""
+
+
+class Referee:
+    """Keeps the clock and judges the policy, in the same way for both sides."""
+
+    def __init__(self, limit):
+        self.envs = gymnasium.make_vec(GAME, EPISODES)
+        self.limit, self.checks, self.steps, self.solved = limit, 0, 0, False
+        self.seconds, self.since = 0.0, time.process_time()
+
+    def goes_on(self, steps, act):
+        if steps // CHECK_STEPS > self.steps // CHECK_STEPS:
+            self.seconds += time.process_time() - self.since
+            self.steps, self.solved = steps, self.reaches_target(act)
+            self.since = time.process_time()
+        return not self.solved and self.seconds < self.limit
+
+    def reaches_target(self, act):
+        """Each step pays 1, so play stops as soon as too many episodes have fallen for the mean to get there."""
+        self.checks += 1
+        observations, _ = self.envs.reset(seed=10**9 + self.checks)
+        playing, lost = np.ones(EPISODES, bool), 0
+        for left in reversed(range(LONGEST)):
+            observations, _, fell, _, _ = self.envs.step(act(observations))
+            lost += left * np.count_nonzero(playing & fell)
+            playing &= ~fell
+            if LONGEST - lost / EPISODES < TARGET:
+                return False
+        return True
+
+
+def ours(agent, seed, limit):
+    with TemporaryDirectory() as folder, ExitStack() as cleanup:
+        referee, plan = Referee(limit), make_plan(GAME, agent, None, {"seed": seed})
+        trainer, run = Trainer(plan, [], cleanup), Run.create(Path(folder), plan)
+        trainer.clock.start()
+        while referee.goes_on(trainer.steps, trainer.agent.policy.act) and trainer.steps < plan.run.steps:
+            trainer.round(run)
+    return referee
+
+
+def theirs(agent, seed, limit):
+    referee, (kind, envs, steps, settings) = Referee(limit), PEERS[agent]
+    model = kind("MlpPolicy", make_vec_env(GAME, envs, seed=seed), **settings, seed=seed, device="cpu")
+
+    class UntilSolved(BaseCallback):
+        def _on_step(self):
+            return referee.goes_on(self.num_timesteps, lambda seen: model.predict(seen, deterministic=True)[0])
+
+    model.learn(steps, UntilSolved())
+    return referee
+
+
+def cells(referees):
+    """The median, and a side's columns. If most runs were given up, the median is only a lower bound."""
+    seconds = sorted(referee.seconds for referee in referees)
+    middle, steps = median(seconds), median(referee.steps for referee in referees)
+    solved = sum(referee.solved for referee in referees)
+    over, spread = "over " * (2 * solved <= len(seconds)), f"{seconds[0]:.1f}-{seconds[-1]:.1f}"
+    return middle, f"{solved} of {len(seconds)} | {over}{middle:.1f} ({spread}) | {over}{steps:,.0f}"
+
+
+def main():
+    print("| Agent | ramcade: solved | seconds | steps | Stable-Baselines3: solved | seconds | steps | Times sooner |")
+    print("|---" * 8 + "|")
+    with steady_torch():
+        for agent, seeds in SEEDS.items():
+            for side in (ours, theirs):
+                side(agent, 0, limit=0)  # torch imports more of itself when it is first used
+            pairs = [[side(agent, seed, LIMITS[agent]) for side in (ours, theirs)] for seed in range(seeds)]
+            (our_time, our_cells), (their_time, their_cells) = map(cells, zip(*pairs, strict=True))
+            print(f"| {agent} | {our_cells} | {their_cells} | {their_time / our_time:.1f} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()

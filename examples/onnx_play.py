@@ -1,0 +1,34 @@
+"""Export a run to ONNX, and play it with onnxruntime and Gymnasium alone.
+
+python examples/onnx_play.py
+"""
+
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import gymnasium
+import onnxruntime
+
+import ramcade
+from ramcade.runs.exporting import export_onnx
+
+
+def play(path):
+    """The graph scales its own input, so it takes observations just as the env gives them."""
+    session, env = onnxruntime.InferenceSession(path), gymnasium.make("CartPole-v1")
+    (observation, _), total, over = env.reset(seed=0), 0.0, False
+    while not over:
+        (actions,) = session.run(["action"], {"observation": observation[None]})
+        observation, reward, terminated, truncated, _ = env.step(actions[0])
+        total, over = total + reward, terminated or truncated
+    return total
+
+
+def main(steps=40_000):
+    with TemporaryDirectory() as folder:
+        run = ramcade.train("CartPole-v1", steps=steps, out=Path(folder, "run"))
+        return play(export_onnx(run, Path(folder, "cartpole.onnx")))
+
+
+if __name__ == "__main__":
+    print(f"The pole stood for {main():.0f} steps.")

@@ -1,0 +1,23 @@
+import numpy as np
+import pytest
+
+import ramcade
+from benchmarks import cartpole
+
+
+@pytest.mark.parametrize(("agent", "steps"), [("ppo", 20_000), ("a2c", 80_000), ("dueling-double-dqn", 40_000)])
+def test_default_settings_solve_cartpole_well_before_their_schedule_ends(agent, steps, tmp_path):
+    run = ramcade.train("CartPole-v1", agent, steps=steps, out=tmp_path, quiet=True)
+    assert ramcade.evaluate(run).mean_return >= 475
+
+
+def test_the_benchmarks_referee_passes_only_a_policy_that_balances():
+    referee = cartpole.Referee(limit=1)
+    assert referee.reaches_target(lambda seen: (seen @ np.array([0.1, 0.5, 10, 2]) > 0).astype(int))
+    assert not referee.reaches_target(lambda seen: (seen[:, 2] > 0).astype(int))
+
+
+@pytest.mark.parametrize("side", [cartpole.ours, cartpole.theirs])
+def test_the_benchmark_gives_up_on_either_side_at_the_same_step(side):
+    referee = side("a2c", seed=0, limit=0.001)
+    assert (referee.steps, referee.solved) == (cartpole.CHECK_STEPS, False)

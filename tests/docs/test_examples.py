@@ -1,0 +1,26 @@
+import ramcade
+from examples import onnx_play, own_policy, sb3_batched, sb3_single
+from ramcade.runs.devices import steady_torch
+
+
+def moves_right(result):
+    return all(episode.terms["progress"] > 0 for episode in result.episodes)
+
+
+def test_stable_baselines3_trains_on_one_env():
+    with steady_torch():
+        assert moves_right(sb3_single.main(steps=512, episodes=2))
+
+
+def test_stable_baselines3_trains_on_a_batch():
+    with steady_torch():
+        assert moves_right(sb3_batched.main(steps=4096, episodes=2))
+
+
+def test_an_exported_run_balances_the_pole_without_ramcade():
+    assert onnx_play.main(steps=8000) > 100
+
+
+def test_the_policies_that_need_no_training_balance_the_pole():
+    for policy, least in ((own_policy.lean, 90), (own_policy.Damped, 200)):
+        assert ramcade.evaluate(policy, 3, game="CartPole-v1").mean_return > least
