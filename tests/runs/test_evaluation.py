@@ -118,6 +118,7 @@ def test_a_policy_is_found_in_a_run_a_file_or_python(firm, mine):
     assert isinstance(find_policy(str(firm.path / "policy.safetensors")), Policy)
     assert find_policy(f"{mine}:lean")([1, 0, 0, 0]) == 1
     assert find_policy(f"{mine}:Route").select_action(0) == 1
+    assert find_policy(f"{mine.rename(mine.with_name('LOUD.PY'))}:lean")([1, 0, 0, 0]) == 1
 
 
 def test_a_class_is_instantiated_and_reset_before_each_episode(cli, mine):

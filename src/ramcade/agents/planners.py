@@ -53,7 +53,7 @@ class Planner(TableAgent):
         """Each action's expected reward and the value of where it leads, (states, actions)."""
         o = self._outcomes
         worth = o["chance"] * (o["reward"] + self.settings.discount * values[o["next_state"]] * ~o["ends"])
-        return np.bincount(o["entry"], worth, self.q.size).reshape(self.q.shape)
+        return np.asarray(np.bincount(o["entry"], worth, self.q.size), float).reshape(self.q.shape)
 
     def settle(self, values: Values, sweep: Callable[[Values], Values]) -> Values:
         """Sweep until the values stop changing."""
@@ -87,7 +87,8 @@ class PolicyIteration(Planner):
 
     def plan(self) -> Values:
         states = np.arange(len(self.q))
-        values, actions = np.zeros(len(states)), np.zeros_like(states)
+        values: Values = np.zeros(len(states))
+        actions = np.zeros_like(states)
         while True:
             values = self.settle(values, lambda values: self.look_ahead(values)[states, actions])
             q = self.look_ahead(values)

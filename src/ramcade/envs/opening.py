@@ -30,14 +30,15 @@ _NO_PICTURE = "draws no picture: it has no 'rgb_array' render mode. `eval --trac
 
 def open_gymnasium(task: Task, render_mode: str | None = None) -> gymnasium.Env[Any, Any]:
     """The env, with a step limit and with Discrete actions."""
-    arguments = task.env | ({"render_mode": render_mode} if render_mode else {})
+    arguments: dict[str, Any] = {"disable_env_checker": True} | task.env
+    arguments |= {"render_mode": render_mode} if render_mode else {}
     os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
     if sys.platform == "linux" and not os.environ.keys() & {"DISPLAY", "WAYLAND_DISPLAY"}:
         os.environ.setdefault("SDL_VIDEODRIVER", "dummy")  # or SDL prints an error, though it draws all the same
     try:
         with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
             _check_arguments(task, _find(task.game), render_mode)
-            env = gymnasium.make(task.game, **{"disable_env_checker": True} | arguments)
+            env = gymnasium.make(task.game, **arguments)
     except (gymnasium.error.Error, ImportError) as error:
         raise RamcadeError(f"Gymnasium cannot make {task.game}: {error}") from error
     except (TypeError, ValueError, LookupError, AssertionError) as error:

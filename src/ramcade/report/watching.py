@@ -31,7 +31,7 @@ def watch(source: Any, out: PathLike | None = None, *, rom: str | None = None, *
         from ramcade.runs.evaluation import WeakEvidence, evaluate  # a recording alone needs no torch
 
         with warnings.catch_warnings(action="ignore", category=WeakEvidence):  # a video claims no figure
-            result = evaluate(source, **{"episodes": EPISODES, "rom": rom} | choices)
+            result = evaluate(source, choices.pop("episodes", EPISODES), rom=rom, **choices)
         count = len(result.episodes)
         recording, caption = result.best, f"the best of {count:,} episodes" if count > 1 else "one episode"
     if recording.outcome:

@@ -191,7 +191,8 @@ def play(envs: Env, act: Actor, seeds: list[int], tracer: Tracer | None = None) 
     """One episode for each seed, in order. Waiting for these very episodes does not favour short ones."""
     observation, _ = envs.reset(seed=seeds[: envs.num_envs])
     envs.upcoming_seeds.extend(seeds[envs.num_envs :])
-    wanted, played, fresh = set(seeds), {}, np.ones(envs.num_envs, bool)
+    wanted, fresh = set(seeds), np.ones(envs.num_envs, bool)
+    played: dict[int, Episode] = {}
     while len(played) < len(seeds):
         actions = act(observation, fresh)
         result = envs.step(actions)

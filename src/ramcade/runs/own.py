@@ -1,9 +1,9 @@
 """A user's own policy: a function of one observation, or an object with `select_action(observation)`."""
 
-import importlib.util
 import inspect
 import sys
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -24,17 +24,17 @@ def import_policy(text: str) -> Any:
     """Run the file of `file.py:name`, and take the name from it."""
     file, _, name = (text, "", "") if text.lower().endswith(".py") else text.rpartition(":")
     path = Path(file).expanduser().resolve()
-    spec = importlib.util.spec_from_file_location(f"_ramcade_policy_{path.stem}", path)
-    if not path.is_file() or spec is None or spec.loader is None:
+    if not path.is_file():
         raise RamcadeError(f"There is no Python file {file}. Check the path.")
-    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+    module = ModuleType(f"_ramcade_policy_{path.stem}")
+    module.__file__, sys.modules[module.__name__] = str(path), module
     if str(path.parent) not in sys.path:
         sys.path.append(str(path.parent))  # so that it can import the files beside it
     with blamed(file):
         exec(compile(path.read_bytes(), path, "exec"), vars(module))  # a cached .pyc can miss a quick edit
     candidates = {key: value for key, value in vars(module).items() if _is_policy(value)}
     if not name:
-        own = [key for key, value in candidates.items() if getattr(value, "__module__", "") == spec.name]
+        own = [key for key, value in candidates.items() if getattr(value, "__module__", "") == module.__name__]
         raise RamcadeError(f"Say which policy of {file} to use, as in {file}:{own[-1] if own else 'NAME'}.")
     return ready(vars(module)[name] if name in vars(module) else choose(f"policy in {file}", name, candidates))
 
