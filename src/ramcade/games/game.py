@@ -115,6 +115,7 @@ def _no_such_game(name: str, path: Path) -> str:
     from gymnasium import registry  # slow to import, and needed only here
 
     ids = {spec.name.lower(): spec.id for spec in registry.values() if spec.namespace is None}  # the latest wins
+    ids |= {ours.removeprefix("atari-"): ours for ours in library()}  # ours before those that ale-py registers
     if alike := get_close_matches(name.lower(), [*library(), *ids], n=1, cutoff=0.8):
         return f"Unknown game {name!r}. Did you mean {ids.get(alike[0], alike[0])!r}? See also `ramcade games`."
     return unknown("game", name, library()) + " A game file's path or a Gymnasium id also works."
