@@ -64,6 +64,7 @@ def test_a_movie_plays_the_same_on_fceumm(mario, tmp_path):
     recording = record("mario", "power-on", steps=20)
     *_, ours = Replay(recording)
     theirs = Libretro(core, mario)
+    theirs.ram[:] = 0xFF  # as FCEUmm leaves it at power-on
     for line in write_fm2(recording, tmp_path / "a.fm2").read_text().splitlines():
         if line.startswith("|"):
             theirs.step(sum(0x80 >> i for i, mark in enumerate(line[3:11]) if mark != "."))

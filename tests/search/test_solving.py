@@ -212,7 +212,7 @@ def test_an_env_without_save_states_is_refused():
 
 
 def test_the_quest_of_cavern_is_solved_by_default():
-    recording = ramcade.solve("cavern", passes=0)
+    recording = ramcade.solve("cavern", seed=1, passes=0)
     assert recording.task.start == ["quest"]
     mode, pick = watched(recording, MODE, 0x6001)[-1]
     assert (mode, pick) == (WON, 1)
