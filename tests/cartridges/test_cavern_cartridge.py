@@ -94,6 +94,14 @@ def test_lava_takes_a_heart_at_a_time_and_the_next_game_starts_afresh():
     assert (nes.ram[0, MODE], nes.wram[0, HEALTH], nes.ram[0, ROOM]) == (PLAY, 5, 0)
 
 
+def test_a_hero_who_leaps_into_lava_from_the_first_frame_comes_back_to_the_start():
+    nes = begin("trial")
+    start = nes.ram[0, [ROOM_X, ROOM_Y, X, Y]].tolist()
+    while nes.wram[0, HEALTH] == 3:
+        hold(nes, "right+A")
+    assert nes.ram[0, [ROOM_X, ROOM_Y, X, Y]].tolist() == start
+
+
 def test_start_pauses():
     nes = begin("trial")
     hold(nes, "none")

@@ -28,12 +28,21 @@ static void stand_still(void)
     stance = ON_GROUND;
 }
 
+static void remember_ground(void)
+{
+    safe_x = (hero_x & 0xF0) | 8;
+    safe_y = hero_y;
+    safe_room_x = room_x;
+    safe_room_y = room_y;
+}
+
 void place_hero(void)
 {
     hero_x = (room_info.start_cell << 4) | 8;
     hero_y = (room_info.start_cell & 0xF0) | 8;
     facing_left = shield_timer = stun_timer = 0;
     stand_still();
+    remember_ground();
 }
 
 static void lose_heart(void)
@@ -241,10 +250,7 @@ static void check_footing(void)
 {
     probe_y = hero_y + FEET;
     if (tile_at(hero_x) >= FIRST_FLOOR) {
-        safe_x = (hero_x & 0xF0) | 8;
-        safe_y = hero_y;
-        safe_room_x = room_x;
-        safe_room_y = room_y;
+        remember_ground();
         return;
     }
     probe_sides();
