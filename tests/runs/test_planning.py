@@ -3,7 +3,9 @@ from pathlib import Path
 
 import pytest
 
+from ramcade import RamcadeError
 from ramcade.agents.catalogue import AGENTS
+from ramcade.games.game import LIBRARY
 from ramcade.runs.folder import RunSettings
 from ramcade.runs.planning import TASK_KEYS, make_plan
 
@@ -32,3 +34,10 @@ def test_the_manual_lists_every_setting(agent):
     pages = [Path(__file__).parents[2] / "docs" / name for name in ("training.md", "demonstrations.md")]
     named = set(re.findall(r"`(\w+)`", "".join(page.read_text("utf-8") for page in pages)))
     assert {*AGENTS[agent].agent.Settings.model_fields, *RunSettings.model_fields, *TASK_KEYS} <= named
+
+
+@pytest.mark.parametrize(("line", "message"), [("ppo = 3", "ppo must be a table"), ("agent = ['x']", "Unknown agent")])
+def test_a_malformed_preset_is_named(tmp_path, line, message):
+    (tmp_path / "game.toml").write_text(f"{(LIBRARY / 'cavern.toml').read_text()}\n[presets.default]\n{line}")
+    with pytest.raises(RamcadeError, match=message):
+        make_plan(tmp_path / "game.toml", None, None, {})

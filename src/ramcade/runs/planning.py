@@ -35,7 +35,13 @@ def make_plan(game: PathLike, agent: str | None, preset: str | None, given: Valu
     """Check everything that can be checked without running the game."""
     task, given = Task.parse({"game": game}, ""), dict(given)
     tables = _presets(task, preset)
-    agent = agent or next((table["agent"] for table in reversed(tables) if "agent" in table), "ppo")
+    for table in tables:
+        for key in _AGENT_TABLES & set(table):
+            if not isinstance(table[key], dict):
+                raise RamcadeError(
+                    f"In a preset of {task.game}, {key} must be a table, such as {key} = {{ envs = 8 }}."
+                )
+    agent = agent or next((str(table["agent"]) for table in reversed(tables) if "agent" in table), "ppo")
     entry, values = choose("agent", agent, AGENTS), Values()
     for table in tables:
         values |= {key: value for key, value in table.items() if key not in _AGENT_TABLES and key != "agent"}
