@@ -7,6 +7,8 @@ import numpy as np
 from llvmlite import ir
 from numba import from_dtype, njit, types
 from numba.core import cgutils
+from numba.core.compiler import Flags
+from numba.core.targetconfig import ConfigStack
 from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import intrinsic, lower_builtin
 
@@ -24,6 +26,8 @@ TYPES = {
     type(None): types.none,
 }
 
+_FLAGS = Flags()
+_FLAGS.nrt = True
 _outlined: list[Any] = []
 
 
@@ -53,7 +57,8 @@ def call(context: Any, builder: Any, function: Callable[..., Any], *arguments: A
     """Write a call to an `inline` or `outline` function. Python integers become constants."""
     kind = context.typing_context.resolve_value_type(function)
     wanted = signature(function)
-    typed = kind.get_call_type(context.typing_context, wanted.args, {})
+    with ConfigStack().enter(_FLAGS):  # Numba compiles a function again for each set of options among its callers.
+        typed = kind.get_call_type(context.typing_context, wanted.args, {})
     values = [ir.IntType(64)(value) if isinstance(value, int) else value for value in arguments]
     return context.cast(
         builder, context.get_function(kind, typed)(builder, values), typed.return_type, wanted.return_type

@@ -51,6 +51,7 @@ class NES(Console):
         self.threads = min(_usable_cores() if threads is None else _whole("threads", threads, 1, 1024), self.count)
         squads = self.threads * math.ceil(self.count / self.threads / LARGEST_SQUAD)
         self._squad = math.ceil(self.count / squads)
+        self._stride = max(FRAMES_PER_CALL * self.threads // self.count, 1)
         self.rom = rom if isinstance(rom, Rom) else read_rom(rom)
         self.sha1 = self.rom.sha1
         self.timing = self.rom.timing if timing is None else timing
@@ -80,18 +81,17 @@ class NES(Console):
     def step(self, buttons: ArrayLike = 0, frames: int = 1, second: ArrayLike = 0) -> None:
         """Hold `buttons` on the first pad and `second` on the other: an int, or one byte per machine."""
         frames = _whole("frames", frames, 0, 1 << 40)
-        pads = np.empty((self.count, min(frames, FRAMES_PER_CALL), 2), np.uint8)
+        pads = np.empty((self.count, min(frames, self._stride), 2), np.uint8)
         pads[:, :, 0] = self._buttons("buttons", buttons)
         pads[:, :, 1] = self._buttons("second", second)
-        for done in range(0, frames, FRAMES_PER_CALL):
-            self.run(pads[:, : frames - done], _NO_ADDRESSES)
+        for done in range(0, frames, self._stride):
+            self._run(pads[:, : frames - done], _NO_ADDRESSES)
 
     def run(self, pads: Bytes, watch: Indices) -> Bytes:
         pads = np.asarray(pads)
         if pads.dtype != np.uint8 or pads.ndim != 3 or pads.shape[::2] != (self.count, 2):
             raise RamcadeError(f"pads must be uint8 of shape ({self.count}, frames, 2), not {pads.dtype} {pads.shape}.")
-        watch = _addresses(watch)
-        stride = max(FRAMES_PER_CALL * self.threads // self.count, 1)
+        watch, stride = _addresses(watch), self._stride
         if pads.shape[1] <= stride:
             return self._run(pads, watch)
         return np.concatenate([self._run(pads[:, i : i + stride], watch) for i in range(0, pads.shape[1], stride)], 1)
@@ -197,7 +197,9 @@ class NES(Console):
             raise RamcadeError(f"indices must be whole numbers from 0 to {self.count - 1}, not {indices!r}.")
         return array
 
-    def _buttons(self, name: str, buttons: ArrayLike) -> Array:
+    def _buttons(self, name: str, buttons: ArrayLike) -> Array | int:
+        if type(buttons) is int and 0 <= buttons <= 0xFF:  # Checking it as an array takes as long as a frame.
+            return buttons
         array = np.asarray(buttons)
         if array.dtype.kind not in "iu" or array.shape not in ((), (self.count,)) or (array >> 8).any():
             raise RamcadeError(

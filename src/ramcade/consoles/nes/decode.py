@@ -89,7 +89,7 @@ def decode(prg: Array) -> tuple[Array, Array]:
 def _fuse(singles: Array) -> Array:
     """Give each byte the handler of the longest idiom that starts there."""
     handlers = singles.copy()
-    starts = {(): np.arange(len(singles))}
+    starts: dict[tuple[Instruction, ...], Array] = {(): np.arange(len(singles))}
 
     def find(idiom: tuple[Instruction, ...]) -> Array:
         if idiom not in starts:

@@ -10,9 +10,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ramcade.consoles.nes import apu, cpu, mappers, power, states, video
+from ramcade.consoles.nes import apu, cpu, power, states, video
 from ramcade.consoles.nes.records import NEVER, Array, Cart, Machine
-from ramcade.consoles.nes.rom import MAPPERS, Rom
+from ramcade.consoles.nes.rom import AXROM, MAPPERS, MMC1, MMC2, MMC3, NROM, Rom
 from ramcade.consoles.nes.timing import PICTURE_END, dot_now
 from ramcade.errors import RamcadeError
 from ramcade.files import MIB
@@ -29,10 +29,10 @@ START = 1_000_000
 """The cycle on which a loaded machine wakes. It leaves room for times in the past."""
 
 BOARD_FIELDS = {
-    mappers.NROM: set(),
-    mappers.MMC1: {"DREG", "BFFR"},
-    mappers.MMC3: {"REGS", "CMD"},
-    mappers.MMC2: {"PREG", "CREG", "LAT0"},
+    NROM: set(),
+    MMC1: {"DREG", "BFFR"},
+    MMC3: {"REGS", "CMD"},
+    MMC2: {"PREG", "CREG", "LAT0"},
 }
 LATCH_FIELDS = {"LATC"}
 TELLTALES = LATCH_FIELDS.union({"REG", "PRG", "PRGB"}, *BOARD_FIELDS.values())
@@ -196,23 +196,23 @@ def _load_board(s: Machine, cart: Cart, fields: _Fields) -> None:
         s.chr_ram[:] = fields.array("CHRR", len(s.chr_ram))
 
     mirroring = s.mirroring
-    if cart.mapper == mappers.MMC1:
+    if cart.mapper == MMC1:
         s.bank_select, *s.bank_registers[:3] = fields.array("DREG", 4).tolist()
         bits = min(fields.number("BFRS"), 4)
         s.mmc1_shift = (fields.number("BFFR") << 1 | 1) << 4 - bits
         mirroring = s.bank_select & 3
-    elif cart.mapper == mappers.MMC3:
+    elif cart.mapper == MMC3:
         s.bank_registers[:] = fields.array("REGS", 8)
         s.bank_select, s.irq_counter, s.irq_latch = map(fields.number, ("CMD", "IRQC", "IRQL"))
         s.irq_reload, s.irq_enabled = map(fields.number, ("IRQR", "IRQA"))
         mirroring = video.VERTICAL + (fields.number("A000") & 1)
-    elif cart.mapper == mappers.MMC2:
+    elif cart.mapper == MMC2:
         s.bank_registers[:5] = fields.number("PREG"), *fields.array("CREG", 4)
         s.mmc2_latches = fields.number("LAT0") | fields.number("LAT1") << 1
         mirroring = video.VERTICAL if fields.number("MIRR") else video.HORIZONTAL
-    elif cart.mapper != mappers.NROM:
+    elif cart.mapper != NROM:
         s.bank_registers[0] = latch = fields.number("LATC")
-        if cart.mapper == mappers.AXROM:
+        if cart.mapper == AXROM:
             mirroring = latch >> 4 & 1
     if s.mirroring != video.FOUR_SCREEN:
         s.mirroring = mirroring

@@ -17,7 +17,7 @@ from ramcade.consoles.nes.step import step
 from ramcade.jit import inline
 
 LONGEST_LOOP = 64  # instructions
-SCOUT_EVERY = 64  # frames
+SCOUT_EVERY = 128  # frames
 SCOUT_STRIDE = 2503  # cycles
 PATIENCE = 16
 """A mark is taken off after this many looks in a row that found no idle loop."""

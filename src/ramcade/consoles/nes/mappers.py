@@ -2,18 +2,9 @@
 
 from ramcade.consoles.nes import ppu, video
 from ramcade.consoles.nes.compiler import outline
-from ramcade.consoles.nes.mmc3 import MMC3
 from ramcade.consoles.nes.records import BANK, NEVER, Cart, Machine, wide
-from ramcade.consoles.nes.video import MMC2
+from ramcade.consoles.nes.rom import AXROM, CNROM, COLOR_DREAMS, GXROM, MMC1, MMC2, MMC3, NROM, UXROM
 from ramcade.jit import inline
-
-NROM = 0
-MMC1 = 1
-UXROM = 2
-CNROM = 3
-AXROM = 7
-COLOR_DREAMS = 11
-GXROM = 66
 
 MMC1_EMPTY = 0x10
 MMC1_FIX_LAST = 0x0C

@@ -6,7 +6,6 @@ from ramcade.consoles.nes.records import Cart, Machine
 from ramcade.consoles.nes.timing import LINE, NO_DOT, cycle_after, times_passed
 from ramcade.jit import inline
 
-MMC3 = 4
 SPRITE_FETCH = 260
 BACKGROUND_FETCH = 324
 

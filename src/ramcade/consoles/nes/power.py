@@ -5,7 +5,7 @@ import numpy as np
 from ramcade.consoles.nes import apu, bus, cpu, mappers, video
 from ramcade.consoles.nes.decode import LIVE, decode
 from ramcade.consoles.nes.records import BANK, CART, MACHINE, NEVER, Array, Cart, Machine
-from ramcade.consoles.nes.rom import MAX_PRG, Rom
+from ramcade.consoles.nes.rom import AXROM, CNROM, MAX_PRG, MMC1, MMC3, UXROM, Rom
 from ramcade.consoles.nes.step import RESET_VECTOR
 from ramcade.consoles.nes.timing import LINE, dot_now
 
@@ -28,8 +28,8 @@ def plug_in(rom: Rom, pal: bool, skip_idle: bool) -> Array:
     prg, chr_ = _whole_banks(rom.prg, BANK), _whole_banks(rom.chr, 0x400)
     cart.mapper, cart.pal, cart.skip_idle = rom.mapper, pal, skip_idle
     # Submapper 1 says that a board has no bus conflicts and 2 that it has. Some CNROM games rely on them.
-    submapper = rom.submapper or (2 if rom.mapper == mappers.CNROM else 1)
-    cart.bus_conflicts = rom.mapper in (mappers.UXROM, mappers.CNROM, mappers.AXROM) and submapper == 2
+    submapper = rom.submapper or (2 if rom.mapper == CNROM else 1)
+    cart.bus_conflicts = rom.mapper in (UXROM, CNROM, AXROM) and submapper == 2
     cart.prg_banks, cart.chr_banks = len(prg) // BANK, len(chr_) // 0x400
     cart.prg[: len(prg)] = prg
     cart.chr[: len(chr_)] = chr_
@@ -48,11 +48,11 @@ def switch_on(rom: Rom, cart: Cart) -> Array:
     s.mirroring = MIRRORINGS[rom.mirroring]
     s.mapper_irq_at = NEVER
     s.mmc1_shift = mappers.MMC1_EMPTY
-    if rom.mapper == mappers.MMC1:
+    if rom.mapper == MMC1:
         s.bank_select = mappers.MMC1_FIX_LAST
-    elif rom.mapper == mappers.MMC3:
+    elif rom.mapper == MMC3:
         s.bank_registers[:] = (0, 2, 4, 5, 6, 7, 0, 1)
-    elif rom.mapper == mappers.AXROM:
+    elif rom.mapper == AXROM:
         s.mirroring = video.ONE_SCREEN_LOW
     cpu.set_status(s, s, 0)
     s.cycle = s.odd_frame = 1

@@ -3,6 +3,7 @@
 from ramcade.consoles.nes import mmc3, sprites, video
 from ramcade.consoles.nes.compiler import outline
 from ramcade.consoles.nes.records import NEVER, Cart, Machine, wide
+from ramcade.consoles.nes.rom import MMC2, MMC3
 from ramcade.consoles.nes.timing import (
     LINE,
     PICTURE_END,
@@ -29,9 +30,9 @@ def render(s: Machine, cart: Cart, end: int) -> None:
             s.ppu_status |= HIT
         if 0 <= s.overflow_dot < end:
             s.ppu_status |= OVERFLOW
-    if cart.mapper == mmc3.MMC3:
+    if cart.mapper == MMC3:
         mmc3.render(s, cart, end)
-    elif cart.mapper == video.MMC2:
+    elif cart.mapper == MMC2:
         sprites.trip_latches(s, cart, s.dot // LINE, end // LINE)
     s.vram_address = video.position_at(s, end)
 
@@ -81,7 +82,7 @@ def schedule(s: Machine, cart: Cart) -> None:
     """Work out when the PPU must next be caught up, even if nobody looks."""
     if s.dot > VBLANK_START:
         dot = frame_length(cart) + SHORT_LINE - 1
-        if cart.mapper == mmc3.MMC3:
+        if cart.mapper == MMC3:
             dot = frame_length(cart)
     elif s.dot >= PICTURE_END:
         dot = VBLANK_START - 1
@@ -119,7 +120,7 @@ def is_rendering(s: Machine) -> bool:
 
 @inline
 def set_address(s: Machine, cart: Cart, address: int) -> None:
-    if cart.mapper == mmc3.MMC3 and address & ~s.vram_address & 0x1000 and not is_rendering(s):
+    if cart.mapper == MMC3 and address & ~s.vram_address & 0x1000 and not is_rendering(s):
         mmc3.clock(s, 1, s.cycle)
         s.ppu_event_at = 0
     s.vram_address = address & 0x7FFF
@@ -153,7 +154,7 @@ def read_data(s: Machine, cart: Cart) -> int:
     value = s.read_buffer
     if address < NAMETABLES:
         s.read_buffer = video.pattern(s, cart, address)
-        if cart.mapper == video.MMC2:
+        if cart.mapper == MMC2:
             video.trip_latch(s, address)
     else:
         s.read_buffer = wide(s.nametables[video.nametable_index(s, address)])

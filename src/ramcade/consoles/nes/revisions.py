@@ -54,4 +54,4 @@ def _evidence(machine: Array, carts: Array) -> str:
 
 def _words(stack: Array) -> Array:
     """The 16-bit word that starts at each byte."""
-    return stack[..., :-1] | stack[..., 1:].astype(np.int64) << 8
+    return np.asarray(stack[..., :-1] | stack[..., 1:].astype(np.int64) << 8)

@@ -12,16 +12,17 @@ from typing import Literal
 from ramcade.errors import RamcadeError
 from ramcade.files import KIB, MIB, PathLike, read_bytes
 
+NROM, MMC1, UXROM, CNROM, MMC3, AXROM, MMC2, COLOR_DREAMS, GXROM = 0, 1, 2, 3, 4, 7, 9, 11, 66
 MAPPERS = {
-    0: "NROM",
-    1: "MMC1",
-    2: "UxROM",
-    3: "CNROM",
-    4: "MMC3",
-    7: "AxROM",
-    9: "MMC2",
-    11: "Color Dreams",
-    66: "GxROM",
+    NROM: "NROM",
+    MMC1: "MMC1",
+    UXROM: "UxROM",
+    CNROM: "CNROM",
+    MMC3: "MMC3",
+    AXROM: "AxROM",
+    MMC2: "MMC2",
+    COLOR_DREAMS: "Color Dreams",
+    GXROM: "GxROM",
 }
 MAX_PRG = MIB
 MAX_CHR = 256 * KIB

@@ -5,6 +5,7 @@ import numpy as np
 from ramcade.consoles.nes import sprites, video
 from ramcade.consoles.nes.compiler import link
 from ramcade.consoles.nes.records import Array, Cart, Machine, wide
+from ramcade.consoles.nes.rom import MMC2
 from ramcade.consoles.nes.timing import LINE, PICTURE_END
 from ramcade.jit import entry, inline
 
@@ -44,7 +45,7 @@ def draw_background(s: Machine, cart: Cart, line: int, pixels: Array) -> None:
         for i in range(8):
             colour = low >> 7 - i & 1 | (high >> 7 - i & 1) << 1
             pixels[8 * column + i] = palette << 2 | colour if colour else 0
-        if cart.mapper == video.MMC2:
+        if cart.mapper == MMC2:
             video.trip_latch(s, address | 8)
 
 
@@ -65,7 +66,7 @@ def draw_sprites(s: Machine, cart: Cart, line: int, pixels: Array) -> None:
                 colour = low >> bit & 1 | (high >> bit & 1) << 1
                 if colour and not pixels[left + i]:
                     pixels[left + i] = palette | colour
-            if cart.mapper == video.MMC2:
+            if cart.mapper == MMC2:
                 video.trip_latch(s, address | 8)
 
 

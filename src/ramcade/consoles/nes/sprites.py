@@ -3,6 +3,7 @@
 from ramcade.consoles.nes import video
 from ramcade.consoles.nes.compiler import outline, scratch
 from ramcade.consoles.nes.records import Cart, Machine, wide
+from ramcade.consoles.nes.rom import MMC2
 from ramcade.consoles.nes.timing import LINE, NO_DOT
 from ramcade.jit import inline
 
@@ -52,10 +53,10 @@ def background_under(s: Machine, cart: Cart, position: int, x: int) -> int:
     """Which of the eight background pixels from `x` on are opaque, leftmost in bit 7."""
     x += s.fine_x
     pixels = 0
-    for column in range(0 if cart.mapper == video.MMC2 else x >> 3, (x >> 3) + 2):
+    for column in range(0 if cart.mapper == MMC2 else x >> 3, (x >> 3) + 2):
         address = video.tile_address(s, video.tile_position(position, column))
         pixels = (pixels << 8 | opaque(s, cart, address)) & 0xFFFF
-        if cart.mapper == video.MMC2:
+        if cart.mapper == MMC2:
             video.trip_latch(s, address | 8)
     return pixels >> 8 - (x & 7) & 0xFF
 
@@ -71,7 +72,7 @@ def find_hit(s: Machine, cart: Cart) -> int:
     first_x = 0 if s.ppu_mask & both_left == both_left else 8
     latches = s.mmc2_latches
     for line in range(max(top, s.dot // LINE), min(top + height(s), 241)):
-        if cart.mapper == video.MMC2:
+        if cart.mapper == MMC2:
             trip_latches(s, cart, s.dot // LINE, line)
         sprite = opaque(s, cart, row_address(s, 0, line - top))
         background = background_under(s, cart, video.position_at(s, max(line * LINE, s.dot)), left) if sprite else 0

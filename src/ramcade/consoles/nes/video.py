@@ -4,6 +4,7 @@ import numpy as np
 
 from ramcade.consoles.nes.compiler import outline
 from ramcade.consoles.nes.records import LOG_ROWS, Cart, Machine, wide
+from ramcade.consoles.nes.rom import MMC2
 from ramcade.consoles.nes.timing import LINE, times_passed
 from ramcade.jit import inline
 
@@ -32,8 +33,6 @@ NAMETABLE_PAGES = np.array([[0, 0, 0, 0], [1, 1, 1, 1], [0, 1, 0, 1], [0, 0, 1, 
 # The parts of a VRAM address, which is also the scroll position: yyy NN YYYYY XXXXX.
 ACROSS = 0x041F
 DOWN = 0x7BE0
-
-MMC2 = 9
 
 
 @inline
