@@ -155,6 +155,14 @@ def test_a_game_with_no_success_gives_the_highest_return_found(tmp_path, cli, mo
     assert result.json["total_reward"] > 1
 
 
+def test_an_atari_game_is_searched_too(monkeypatch):
+    pytest.importorskip("ale_py")
+    stop_after(monkeypatch, 150)
+    recording = solve("atari-breakout")
+    assert recording.outcome.score > 0
+    assert len(watched(recording, 0x80)) == recording.length
+
+
 def test_a_path_that_does_not_replay_is_never_called_solved(game):
     solver = Solver(game, passes=0)
     solver.search(quiet=True)

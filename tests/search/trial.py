@@ -30,7 +30,7 @@ failure = "mode in (3, 4)  # dying"
 progress = {{ record = "x", weight = 0.01 }}
 
 [starts.trial]
-script = [{{ tap = "down", until = "u8(0x11) == 1" }}, {{ tap = "start", until = "mode == 1" }}, {{ frames = 1 }}]
+script = [{{ tap = "down", until = "u8(0x11) == 1" }}, {{ tap = "start", until = "mode == 1" }}]
 max_frames = 3000
 """
 SEARCH = """

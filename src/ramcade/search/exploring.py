@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from ramcade.envs.base import Env
 from ramcade.search.archive import Archive, Entry, Trail
 from ramcade.search.cells import Place, Surveyor
+from ramcade.search.snapshots import freeze, thaw
 
 SHORTEST, LONGEST = 6, 40
 """The steps in a rollout. It is longer from a cell that has often been tried."""
@@ -92,7 +93,7 @@ def explore(env: Env, surveyor: Surveyor, archive: Archive, guide: Guide, limit:
     while True:
         if spent:
             picks = archive.pick(len(spent), guide.rng)
-            env.restore(np.frombuffer(b"".join(entry.snapshot for entry, _ in picks), layout), np.array(spent))
+            thaw(env, [entry.snapshot for entry, _ in picks], spent, layout)
             rollouts |= {lane: guide.begin(*pick) for lane, pick in zip(spent, picks, strict=True)}
         for rollout in rollouts.values():
             rollout.path.append(guide.act(rollout))
@@ -131,9 +132,3 @@ def explore(env: Env, surveyor: Surveyor, archive: Archive, guide: Guide, limit:
             yield Arrival(Entry(places[lane], path, freeze(env, [lane])[0], trail), won)
         else:
             yield None
-
-
-def freeze(env: Env, lanes: list[int]) -> list[bytes]:
-    """Snapshots as bytes, which are copied at once where NumPy would copy records field by field."""
-    snapshots = env.snapshot(np.array(lanes, np.int64))
-    return [snapshots[i : i + 1].tobytes() for i in range(len(lanes))]

@@ -36,14 +36,13 @@ class Status:
 
     def update(self, doing: str, archive: Archive, frames: int) -> None:
         elapsed = time.monotonic() - self._began
-        if elapsed - self._shown_at < (REDRAW_SECONDS if self._live else LOG_SECONDS):
+        if elapsed - self._shown_at <= (REDRAW_SECONDS if self._live else LOG_SECONDS):
             return
-        self._shown_at, place = elapsed, archive.best.place
-        milestone = f"milestone {place.milestone:g}, " if place.milestone else ""
-        text = (
-            f"{elapsed:.0f} of {self._seconds:g} s, {doing}: {milestone}progress {place.progress:,.6g}, "
-            f"{len(archive):,} cells, {frames / elapsed:,.0f} frames/s"
-        )
+        self._shown_at, best = elapsed, archive.best
+        facts = [f"milestone {best.place.milestone:g}"] if best.place.milestone else []
+        facts += [f"progress {best.place.progress:,.6g}"] if best.place.progress else []
+        facts += [f"{len(best.path):,} steps in", f"{len(archive):,} cells", f"{frames / elapsed:,.0f} frames/s"]
+        text = f"{elapsed:.0f} of {self._seconds:g} s, {doing}: {', '.join(facts)}"
         if self._live:
             self._live.update(text, refresh=True)
         else:

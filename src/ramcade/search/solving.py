@@ -22,9 +22,10 @@ from ramcade.models import Model
 from ramcade.recordings import Outcome, Recording
 from ramcade.search.archive import Archive, Entry
 from ramcade.search.cells import SearchTask, Surveyor
-from ramcade.search.exploring import Arrival, Guide, explore, freeze
+from ramcade.search.exploring import Arrival, Guide, explore
 from ramcade.search.progress import Status
 from ramcade.search.shortening import Follower, dawdling
+from ramcade.search.snapshots import freeze
 
 TASK_KEYS = ("start", "actions", "reward", "frame_skip", "rom", "any_rom")
 SECONDS, SECONDS_WITH_NO_GOAL = 600, 60
