@@ -90,12 +90,13 @@ def beside_peer(name: str, rom: Path) -> tuple[float, float, float]:
     return ours, theirs, statistics.median(ours / theirs for ours, theirs in pairs)
 
 
-def peak_memory(rom: Path, count: int) -> int:
+def memory(rom: Path, count: int) -> int:
     tracemalloc.start()
-    NES(rom, count, threads=1).step(frames=FRAME_SKIP)
-    peak = tracemalloc.get_traced_memory()[1]
+    nes = NES(rom, count, threads=1)
+    nes.step(frames=FRAME_SKIP)
+    held = tracemalloc.get_traced_memory()[0]
     tracemalloc.stop()
-    return peak
+    return held
 
 
 def scaling(name: str, rom: Path) -> dict[str, str]:
@@ -106,7 +107,7 @@ def scaling(name: str, rom: Path) -> dict[str, str]:
         threads.append(our_rate(two, start, plays, time.perf_counter) / our_rate(one, start, plays, time.perf_counter))
         times.append(10 * our_rate(one, start, plays) / our_rate(many, start, plays))
         alone.append(our_rate(NES(rom), start, plays) / peer_rate(emulator, start, plays))
-    few_bytes, many_bytes = peak_memory(rom, MACHINES), peak_memory(rom, 10 * MACHINES)
+    few_bytes, many_bytes = memory(rom, MACHINES), memory(rom, 10 * MACHINES)
     return {
         "A single machine against stable-retro": f"{statistics.median(alone):.1f}x",
         "Two threads against one, by the wall clock": f"{statistics.median(threads):.2f}x",
