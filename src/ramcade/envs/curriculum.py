@@ -76,7 +76,7 @@ class Curriculum:
         reached += gained
         through = (gained > 0) & (reached >= self._frontiers[routes] + PROOF)
         np.minimum.at(self._frontiers, routes[through], began[through])
-        return self.guide * gained
+        return self.guide * gained.astype(np.float64)
 
     def judge(self, lane: int, success: bool) -> bool:
         """Take note of an episode's end. Returns whether it began midway."""

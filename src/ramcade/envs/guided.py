@@ -35,7 +35,8 @@ class Cells:
 
     def __call__(self) -> Indices:
         self._program.run(self._values, np.arange(self.envs.num_envs), self.envs.console.read(self._program.addresses))
-        return self._values[self._row].astype(np.int64)
+        cells: Indices = self._values[self._row].astype(np.int64)
+        return cells
 
 
 class GuidedEnv(ConsoleEnv):
