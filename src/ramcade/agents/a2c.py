@@ -59,14 +59,11 @@ class A2C(Agent):
     def learn(self) -> Metrics:
         s, rng = self.settings, self.round_rng()
         rate = self.optimizer.param_groups[0]["lr"] = s.learning_rate * self.scheduled(1, s.final_rate)
-        parameters, measured = list(self.policy.parameters()), []
+        measured = []
         for _ in range(math.ceil(ROUND_STEPS / (s.horizon * s.envs))):
             rollout = collect(self.envs, self.policy, s.horizon, s.discount, s.gae_lambda, s.reward_scale, rng)
             loss, parts = self.loss(rollout)
-            self.optimizer.zero_grad()
-            torch.autograd.backward(loss)
-            torch.nn.utils.clip_grad_norm_(parameters, s.max_gradient, foreach=self.device.type != "mps")
-            self.optimizer.step()
+            self.descend(loss, s.max_gradient)
             measured.append(parts)
         means = torch.stack(measured).mean(dim=0).tolist()
         return dict(zip(("policy_loss", "value_loss", "entropy"), means, strict=True), learning_rate=rate)

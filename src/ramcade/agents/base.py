@@ -61,6 +61,17 @@ class Agent(ABC):
         done: float = min(self.envs.total_steps / self.settings.schedule_steps, 1)
         return first + done * (last - first)
 
+    def descend(self, loss: torch.Tensor, max_gradient: float = 0) -> None:
+        """One step of the optimiser. A gradient longer than `max_gradient` is shortened to that, unless it is 0."""
+        assert self.optimizer
+        parameters = self.optimizer.param_groups[0]["params"]
+        for parameter in parameters:
+            parameter.grad = None  # as zero_grad does, without its overhead
+        torch.autograd.backward(loss)
+        if max_gradient:
+            torch.nn.utils.clip_grad_norm_(parameters, max_gradient, foreach=self.device.type != "mps")
+        self.optimizer.step()
+
     def state(self) -> Arrays:
         state = prefixed("policy", self.policy.weights())
         for index, moments in self.optimizer.state_dict()["state"].items() if self.optimizer else ():

@@ -70,9 +70,7 @@ class BC(Agent):
         s, rng, losses = self.settings, self.round_rng(), []
         for _ in range(s.updates):
             loss = torch.nn.functional.cross_entropy(*self._predict(rng.choice(self._learned, s.batch_size)))
-            self.optimizer.zero_grad()
-            torch.autograd.backward(loss)
-            self.optimizer.step()
+            self.descend(loss)
             losses.append(loss.detach())
         for _ in range(s.horizon):
             self.envs.step(self.policy.act(self.envs.observation, rng=rng))

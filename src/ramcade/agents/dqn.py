@@ -83,8 +83,7 @@ class DQN(Agent):
         blueprint = Blueprint.fitting(envs, head="dueling" if settings.dueling else "values", **design)
         self.policy = Policy(blueprint, envs.task, seed).to(device)
         self.target = copy.deepcopy(self.policy).requires_grad_(False)
-        self._parameters = list(self.policy.parameters())
-        self.optimizer = torch.optim.Adam(self._parameters, eps=1e-5, fused=True)
+        self.optimizer = torch.optim.Adam(self.policy.parameters(), eps=1e-5, fused=True)
         first = self.policy.gather(envs.observation)
         self.replay = Replay(settings.replay_size, first, envs.task.stack, settings.prioritised)
         self.updates = 0
@@ -127,11 +126,7 @@ class DQN(Agent):
 
     def update(self, rng: np.random.Generator) -> Tensor:
         s, loss = self.settings, self.loss(rng)
-        self.optimizer.zero_grad()
-        torch.autograd.backward(loss)
-        if s.max_gradient:
-            torch.nn.utils.clip_grad_norm_(self._parameters, s.max_gradient, foreach=self.device.type != "mps")
-        self.optimizer.step()
+        self.descend(loss, s.max_gradient)
         self.updates += 1
         if self.updates % s.target_period == 0:
             self.target.load_state_dict(self.policy.state_dict())

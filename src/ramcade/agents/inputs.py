@@ -74,10 +74,10 @@ class Numbers(nn.Module):
             self.mean += share * shift
 
     def forward(self, batch: Tensor) -> Tensor:
-        batch = batch.reshape(-1, self.width).float()
+        batch = batch.reshape(-1, self.width).to(torch.float32, copy=True)  # the rest works in place, for speed
         if self.standard:
-            return ((batch - self.mean) * (self.variance + 1e-8).rsqrt()).clamp(-CLIP, CLIP)
-        return batch / self.divisor
+            return batch.sub_(self.mean).mul_((self.variance + 1e-8).rsqrt()).clamp_(-CLIP, CLIP)
+        return batch.div_(self.divisor)
 
 
 class Choices(nn.Module):

@@ -44,6 +44,19 @@ class Blueprint(Model):
         return cls(inputs=inputs, actions=len(envs.action_names), **design)
 
 
+class Dense(nn.Module):
+    """`nn.Linear` with its weights stored as (inputs, outputs), which MKL's AVX-512 code multiplies twice as fast."""
+
+    def __init__(self, inputs: int, outputs: int, gain: float) -> None:
+        """Orthogonal weights keep the signal's size through the layers, times `gain`."""
+        super().__init__()
+        self.weight = nn.Parameter(nn.init.orthogonal_(torch.empty(inputs, outputs), gain))
+        self.bias = nn.Parameter(torch.zeros(outputs))
+
+    def forward(self, batch: Tensor) -> Tensor:
+        return torch.addmm(self.bias, batch, self.weight)
+
+
 class Dueling(nn.Module):
     """Takes a state's value and then each action's advantage, and gives each action's value."""
 
@@ -53,12 +66,16 @@ class Dueling(nn.Module):
 
 
 class Policy(nn.Module):
+    _anchor: Tensor
+    """Empty. It moves with the weights, and is far quicker to find."""
+
     def __init__(self, blueprint: Blueprint, task: Task, seed: int = 0) -> None:
         super().__init__()
         self.blueprint = blueprint
         self.task = task
         """What it was trained on."""
         self._rng = np.random.default_rng(seed)
+        self.register_buffer("_anchor", torch.empty(0), persistent=False)
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(seed)
             self.encoder = Encoder(list(blueprint.inputs.values()), blueprint.scaling)
@@ -68,7 +85,7 @@ class Policy(nn.Module):
 
     @property
     def device(self) -> torch.device:
-        return next(self.actor.parameters()).device
+        return self._anchor.device
 
     def gather(self, observations: Any) -> list[NDArray[Any]]:
         """A batch of observations as a list of parts, as small as they can be stored."""
@@ -115,13 +132,11 @@ class Policy(nn.Module):
         return self._network(actions, gain=0 if head == "uniform" else 0.01)
 
     def _network(self, outputs: int, gain: float) -> nn.Sequential:
-        """Orthogonal weights keep the signal's size through the layers. `gain` sets how large the outputs begin."""
-        linears = [nn.Linear(*sizes) for sizes in pairwise([self.encoder.width, *self.blueprint.hidden, outputs])]
-        for linear in linears:
-            nn.init.orthogonal_(linear.weight, gain if linear is linears[-1] else 2**0.5)
-            nn.init.zeros_(linear.bias)
+        """`gain` sets how large the outputs begin."""
+        widths = [self.encoder.width, *self.blueprint.hidden]
         activation = nn.ReLU if self.blueprint.activation == "relu" else nn.Tanh
-        return nn.Sequential(*(layer for linear in linears[:-1] for layer in (linear, activation())), linears[-1])
+        hidden = [layer for sizes in pairwise(widths) for layer in (Dense(*sizes, gain=2**0.5), activation())]
+        return nn.Sequential(*hidden, Dense(widths[-1], outputs, gain))
 
     def _batched(self, observation: Any) -> tuple[Any, bool]:
         inputs = self.blueprint.inputs

@@ -61,15 +61,12 @@ class PPO(Agent):
         s, rng = self.settings, self.round_rng()
         rate = self.optimizer.param_groups[0]["lr"] = s.learning_rate * self.scheduled(1, s.final_rate)
         rollout = collect(self.envs, self.policy, s.horizon, s.discount, s.gae_lambda, s.reward_scale, rng)
-        parameters, measured = list(self.policy.parameters()), []
+        measured = []
         for _ in range(s.epochs):
             order = torch.from_numpy(rng.permutation(len(rollout.actions))).to(self.device)
             for rows in torch.split(order, s.batch_size):
                 loss, parts = self.loss(rollout, rows)
-                self.optimizer.zero_grad()
-                torch.autograd.backward(loss)
-                torch.nn.utils.clip_grad_norm_(parameters, s.max_gradient, foreach=self.device.type != "mps")
-                self.optimizer.step()
+                self.descend(loss, s.max_gradient)
                 measured.append(parts)
         means = torch.stack(measured).mean(dim=0).tolist()
         return dict(zip(("policy_loss", "value_loss", "entropy", "kl"), means, strict=True), learning_rate=rate)
