@@ -1,5 +1,6 @@
 """What every console offers: a batch of machines that run one cartridge. It knows nothing of games."""
 
+import os
 from abc import ABC, abstractmethod
 from typing import Any
 
@@ -78,3 +79,7 @@ class Console(ABC):
     @abstractmethod
     def close(self) -> None:
         """Let go of threads."""
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

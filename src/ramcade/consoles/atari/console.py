@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from ramcade.consoles.atari.rom import RAM, describe
 from ramcade.consoles.atari.stella import RAM_SIZE, VERSION, Helper, Machine, Played, Stella
-from ramcade.consoles.base import Bytes, Console, Indices, Snapshots
+from ramcade.consoles.base import Bytes, Console, Indices, Snapshots, usable_cores
 from ramcade.errors import RamcadeError, RamcadeWarning, check_format
 from ramcade.files import MIB, PathLike
 
@@ -49,8 +49,7 @@ class Atari(Console):
         self.sha1 = describe(rom)["sha1"]
         self.count, self.timing = count, timing or "ntsc"
         self.frame_rate = 50 if self.timing == "pal" else 60
-        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-        self.processes = max(min(threads or cores, count // MACHINES_PER_PROCESS), 1)
+        self.processes = max(min(threads or usable_cores(), count // MACHINES_PER_PROCESS), 1)
         self._rom = Path(rom).expanduser().resolve()
         self._stella = Stella(self._rom)
         self._machines = [self._stella.power_on] * count

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ramcade.consoles.base import Bytes, Console, Indices, Snapshots
+from ramcade.consoles.base import Bytes, Console, Indices, Snapshots, usable_cores
 from ramcade.consoles.nes import bus, fceumm, power, revisions, screen, states
 from ramcade.consoles.nes.frames import CORE, LARGEST_SQUAD, run_frames
 from ramcade.consoles.nes.records import MACHINE, Array
@@ -48,7 +48,7 @@ class NES(Console):
         if not isinstance(rom, Rom | str | os.PathLike):
             raise RamcadeError(f"rom must be the path of a .nes or .zip file, not {type(rom).__name__}.")
         self.count = _whole("count", count, 1, MAX_COUNT)
-        self.threads = min(_usable_cores() if threads is None else _whole("threads", threads, 1, 1024), self.count)
+        self.threads = min(usable_cores() if threads is None else _whole("threads", threads, 1, 1024), self.count)
         squads = self.threads * math.ceil(self.count / self.threads / LARGEST_SQUAD)
         self._squad = math.ceil(self.count / squads)
         self._stride = max(FRAMES_PER_CALL * self.threads // self.count, 1)
@@ -227,7 +227,3 @@ def _addresses(addresses: ArrayLike) -> Indices:
             "cartridge's."
         )
     return array
-
-
-def _usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -1,6 +1,5 @@
 """`sweep`: each run of a study that its folder lacks, on as many workers as there are cores."""
 
-import os
 import sys
 from collections import Counter, deque
 from collections.abc import Callable
@@ -9,6 +8,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
+from ramcade.consoles.base import usable_cores
 from ramcade.errors import RamcadeError
 from ramcade.files import PathLike
 from ramcade.runs.folder import PLAN, locked
@@ -52,7 +52,7 @@ def sweep(
             print(text, file=sys.stderr, flush=True)
 
     with ExitStack() as cleanup:
-        cores = _local_cores() if ray is None else cleanup.enter_context(connected(ray))
+        cores = usable_cores() if ray is None else cleanup.enter_context(connected(ray))
         cleanup.enter_context(locked(folder))
         say(f"Checking the runs of {study}.")
         planner = Planner(folder, wanted)
@@ -71,10 +71,6 @@ def _check_ours(folder: Path) -> None:
         Sweep.open(folder)
     except RamcadeError as error:
         raise RamcadeError(f"{error} The sweep would overwrite that file: delete it, or use another --out.") from None
-
-
-def _local_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def _announce(swept: Sweep, workers: int, say: Say) -> None:
