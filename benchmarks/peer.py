@@ -111,7 +111,7 @@ def train_ppo(steps=10**9, seconds=1800, seed=0):
 def train_dqn(steps=2000, seconds=1800, seed=0):
     """On one core, with the batch, the network and the one update a step of our preset `barajas2020`."""
     torch.set_num_threads(1)
-    settings = {"batch_size": 128, "train_freq": 1, "learning_starts": 0, "policy_kwargs": {"net_arch": [128, 128]}}
+    settings = {"batch_size": 32, "train_freq": 1, "learning_starts": 0, "policy_kwargs": {"net_arch": [128, 128]}}
     model = DQN("MlpPolicy", Monitor(RetroMario()), buffer_size=steps, seed=seed, device="cpu", **settings)
     until = Until(seconds)
     model.learn(steps, callback=until)

@@ -15,11 +15,11 @@ ONE_CORE = ["--set", "threads=1"]
 CONTESTS = [
     (["--agent", "ppo", "--steps", 4096], {"PPO, defaults, two cores": ["--steps", 100_000]}),
     (
-        ["--agent", "dqn", "--steps", 500],
+        ["--agent", "dqn", "--steps", 1000],
         {
             "DQN, preset `barajas2020`, one core": [
                 *("--preset", "barajas2020", "--start", "1-1", "--set", "learning_starts=0", "--steps", 3000),
-                *ONE_CORE,
+                *("--set", "batch_size=32", *ONE_CORE),
             ],
             "Dueling Double DQN, defaults, one core": [
                 *("--agent", "dueling-double-dqn", "--set", "learning_starts=0", "--steps", 40_000),
