@@ -80,6 +80,16 @@ def test_the_best_policy_is_kept_and_not_the_last(tmp_path, monkeypatch):
     assert fetch(run.path / "policy.safetensors")[1]["steps"] == 256
 
 
+def test_a_target_stops_a_run_until_it_is_given_a_new_limit(tmp_path, monkeypatch):
+    merits = iter([[0.5, 0], [0.9, 0], [0.5, 0]])
+    monkeypatch.setattr("ramcade.runs.trainer.Trainer._validate", lambda self: next(merits))
+    run = train(tmp_path, steps=1024, target=0.9, validation_episodes=2, validate_every=128)
+    assert run.steps == ramcade.resume(run, quiet=True).steps == 256
+    assert ramcade.resume(run, steps=384, quiet=True).steps == 384
+    with pytest.raises(RamcadeError, match="validation_episodes above 0"):
+        train(tmp_path / "blind", target=0.9)
+
+
 @pytest.mark.parametrize("limit", ["minutes", "core_minutes"])
 def test_a_time_limit_stops_a_run_and_is_not_spent_twice(tmp_path, limit):
     run = train(tmp_path, steps=None, **{limit: 0.005})

@@ -34,6 +34,8 @@ class RunSettings(Model):
     """Stop after training for this long in all."""
     core_minutes: float | None = Field(None, gt=0)
     """Stop after this much processor time in all, which other work on the machine hardly changes."""
+    target: float | None = Field(None, gt=0, le=1)
+    """Stop once a validation has this success rate."""
     device: str = "cpu"
     threads: int | None = Field(None, ge=1, le=1024)
     """For the emulator. The default is one for each core."""

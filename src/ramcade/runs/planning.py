@@ -62,6 +62,8 @@ def make_plan(game: PathLike, agent: str | None, preset: str | None, given: Valu
     for_task, for_run, for_agent = ({key: values[key] for key in group if key in values} for group in groups)
     run, settings = RunSettings.parse(for_run, ""), entry.agent.Settings.parse(for_agent, "")
     pick_device(run.device)
+    if run.target and not run.validation_episodes:
+        raise RamcadeError("The target is judged in validation, which is off. Set validation_episodes above 0.")
     if run.tensorboard and find_spec("tensorboard") is None:
         raise missing_extra("tensorboard", "Logging for TensorBoard")
     if not (run.steps or run.minutes or run.core_minutes):

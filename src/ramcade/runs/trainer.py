@@ -61,6 +61,11 @@ class Trainer:
         return self.envs.total_steps
 
     @property
+    def best_success_rate(self) -> float:
+        """In validation. Below 0 until the first."""
+        return self._best_merit[0]
+
+    @property
     def woken(self) -> list[int]:
         """Bytes that have changed in training, and that the `active` observation leaves out."""
         if self.activity is None or "active" not in self.plan.task.obs:

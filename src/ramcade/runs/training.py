@@ -72,8 +72,9 @@ def resume(
     """Go on from a run's last checkpoint: to `steps` in all, or for `minutes` more, or else to its own limit."""
     run = Run.open(run)
     old = run.plan.run
-    limits = {"steps": steps, "minutes": minutes, "core_minutes": None} if (steps, minutes) != (None, None) else {}
-    settings = old.but(device=device or old.device, **limits)
+    settings = old.but(device=device or old.device)
+    if (steps, minutes) != (None, None):
+        settings = settings.but(steps=steps, minutes=minutes, core_minutes=None, target=None)
     with locked(run.path), ExitStack() as cleanup, steady_torch():
         trainer = Trainer(run.plan.but(run=settings), run.demos(), cleanup)
         trainer.restore(run)
@@ -90,7 +91,8 @@ def _train(trainer: Trainer, run: Run, quiet: bool) -> None:
     limits, clock, woken = run.plan.run, trainer.clock, 0
 
     def going() -> bool:
-        return trainer.steps < (limits.steps or math.inf) and clock.left(limits) > 0 and not trainer.agent.finished
+        done = trainer.agent.finished or trainer.best_success_rate >= (limits.target or math.inf)
+        return trainer.steps < (limits.steps or math.inf) and clock.left(limits) > 0 and not done
 
     task = run.plan.task
     winnable = not task.on_console or task.load_game().endings(task.start[0]).success is not None
