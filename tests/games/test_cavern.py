@@ -103,3 +103,9 @@ def test_the_trial_takes_skill(player):
     envs.close()
     assert len(endings) >= 36
     assert sum(endings) <= (0 if player == "constant" else 3)
+
+
+def test_the_policy_that_ships_wins_the_trial(cli, tmp_path):
+    assert ramcade.evaluate("cavern", 20).success_rate >= 0.9
+    assert cli("watch", "cavern", "--episodes", 1, "--out", "cavern.mp4").status == 0
+    assert (tmp_path / "cavern.mp4").stat().st_size > 10_000
