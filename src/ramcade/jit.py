@@ -19,7 +19,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 def inline(function: F) -> F:
     """Mark a function as part of whichever compiled function calls it. It stays callable as plain Python."""
-    return cast(F, register_jitable(forceinline=True)(function))
+    return cast(F, register_jitable(forceinline=True, no_cfunc_wrapper=True)(function))
 
 
 def entry(function: F) -> F:

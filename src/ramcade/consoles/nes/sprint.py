@@ -176,7 +176,6 @@ class _Writer:
         self.start, self.after_port, self.jump = (builder.append_basic_block() for _ in range(3))
         blocks = [builder.append_basic_block() for _ in HANDLERS]
         self.stop = blocks[STOP]
-        builder.branch(self.start)
 
         builder.position_at_end(self.jump)
         self.number, self.operand = builder.phi(ir.IntType(64)), builder.phi(ir.IntType(64))
@@ -201,6 +200,10 @@ class _Writer:
             builder.position_at_end(block)
             if instructions:
                 self.handler(instructions)
+
+        # Last, because each call adds a variable to the entry block, and llvmlite searches one that has been closed.
+        builder.position_at_end(function.entry_basic_block)
+        builder.branch(self.start)
 
     def call(self, function: Callable[..., Any], *arguments: Any) -> Any:
         return compiler.call(self.context, self.builder, function, *arguments)
