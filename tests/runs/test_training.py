@@ -81,8 +81,8 @@ def test_the_best_policy_is_kept_and_not_the_last(tmp_path, monkeypatch):
 
 
 def test_a_target_stops_a_run_until_it_is_given_a_new_limit(tmp_path, monkeypatch):
-    merits = iter([[0.5, 0], [0.9, 0], [0.5, 0]])
-    monkeypatch.setattr("ramcade.runs.trainer.Trainer._validate", lambda self: next(merits))
+    merits = {128: [0.5, 0], 256: [0.9, 0], 384: [0.5, 0]}
+    monkeypatch.setattr("ramcade.runs.trainer.Trainer._validate", lambda self: merits[self.steps])
     run = train(tmp_path, steps=1024, target=0.9, validation_episodes=2, validate_every=128)
     assert run.steps == ramcade.resume(run, quiet=True).steps == 256
     assert ramcade.resume(run, steps=384, quiet=True).steps == 384
