@@ -78,10 +78,10 @@ def test_a_sweep_on_two_nodes_with_no_shared_disk_outlives_one_of_them(tmp_path)
     report = json.loads(done.stdout.splitlines()[-1])
     assert "Cannot join a Ray cluster at 127.0.0.1:6379" in report["without_cluster"]
     assert [row["state"] for row in report["runs"]] == ["finished"] * 3, done.stderr
-    assert done.stderr.count("lost its node") == 1
     assert not list(caller.glob("out/*/checkpoint.previous.*"))
 
     *slow, console = (Run.open(caller / row["run"]) for row in report["runs"])
+    # More than one loss may be reported: Ray can place work on a node before it notices the death.
     (lost,) = (run for run in slow if f"{run.path.name} lost its node" in done.stderr)
     assert [row["steps"] for row in lost.metrics()] == list(range(32, 4_801, 32))
     before = report["before_kill"][lost.path.name]
