@@ -95,7 +95,7 @@ def test_a_time_limit_stops_a_run_and_is_not_spent_twice(tmp_path, limit):
     run = train(tmp_path, steps=None, **{limit: 0.005})
     steps = run.steps
     assert ramcade.resume(run, quiet=True).steps == steps > 0
-    assert ramcade.resume(run, minutes=0.01, quiet=True).steps > steps
+    assert ramcade.resume(run, minutes=1e-6, quiet=True).steps == steps + 128
 
 
 def test_a_moved_run_evaluates_the_same(trained, run):

@@ -82,6 +82,7 @@ def resume(
             raise RamcadeError(f"{run.path} has already taken {trainer.steps:,} steps. --steps is the total: raise it.")
         if minutes is not None:
             settings = settings.but(minutes=trainer.clock.seconds / 60 + minutes)
+            trainer.clock.lap_seconds = 0  # New time buys a round, however long the last one took.
         run = run.with_settings(settings)
         _train(trainer, run, quiet)
     return run
