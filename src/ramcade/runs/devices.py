@@ -1,5 +1,6 @@
 """Where, and on how many threads, torch works."""
 
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -22,12 +23,15 @@ def pick_device(name: str) -> torch.device:
 def steady_torch() -> Iterator[None]:
     """One thread, because torch's idle workers spin and take the emulator's cores; and repeatable convolutions.
 
-    Both also make a seed give the same weights whatever the number of cores.
+    Both also make a seed give the same weights whatever the number of cores. Subnormal numbers count as zero: Adam's
+    moments decay to them wherever a gradient stays zero, and the processor takes a slow path for each.
     """
-    threads = torch.get_num_threads()
+    threads, flushing = torch.get_num_threads(), sys.float_info.min / 2 == 0
     torch.set_num_threads(1)
+    torch.set_flush_denormal(True)
     try:
         with torch.backends.cudnn.flags(enabled=True, deterministic=True):
             yield
     finally:
         torch.set_num_threads(threads)
+        torch.set_flush_denormal(flushing)
