@@ -16,7 +16,7 @@ mario: .venv/installed-mario  ## the same on Super Mario Bros.
 	$(BIN)/ramcade watch runs/mario-$(STAMP) --out runs/mario-$(STAMP)/mario.mp4
 
 test: install
-	$(BIN)/pytest --quiet
+	$(BIN)/pytest --quiet --numprocesses 2 --dist loadfile
 
 lint: install
 	$(BIN)/ruff check .

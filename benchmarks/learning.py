@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 import ramcade
-from ramcade.demos.arrays import nearest_action
+from ramcade.envs.making import open_env
 
 EPISODES = 100
 
@@ -30,9 +30,9 @@ class Blind:
 
 
 def actions_of(recording):
-    task, game = recording.task, recording.task.load_game()
-    steps = recording.pads[recording.emulation.idle :].reshape(-1, task.frame_skip, 2)
-    return [nearest_action(pads[-1:], np.uint8(game.pads(task.actions)))[0] for pads in steps]
+    with closing(open_env(recording.task, 1)) as envs:
+        steps = recording.steps(envs.frame_skip)
+        return [envs.nearest_action(pads if envs.game.file.press_frames else pads[-1:])[0] for pads in steps]
 
 
 def controls(game, task, winners):

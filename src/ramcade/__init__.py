@@ -10,7 +10,9 @@ from ramcade.errors import RamcadeError, RamcadeWarning
 if TYPE_CHECKING:
     from ramcade.consoles.nes.console import NES
     from ramcade.envs.making import make, make_vec
+    from ramcade.lab.audit.auditing import audit
     from ramcade.recordings import Recording
+    from ramcade.report.maps.writing import write_maps
     from ramcade.report.page import write_report
     from ramcade.report.watching import watch
     from ramcade.runs.evaluation import evaluate
@@ -24,6 +26,7 @@ __all__ = [
     "RamcadeError",
     "RamcadeWarning",
     "Recording",
+    "audit",
     "evaluate",
     "load",
     "make",
@@ -33,6 +36,7 @@ __all__ = [
     "sweep",
     "train",
     "watch",
+    "write_maps",
     "write_report",
 ]
 
@@ -40,6 +44,7 @@ __all__ = [
 _HOMES = {
     "NES": "consoles.nes.console",
     "Recording": "recordings",
+    "audit": "lab.audit.auditing",
     "evaluate": "runs.evaluation",
     "load": "runs.loading",
     "make": "envs.making",
@@ -49,6 +54,7 @@ _HOMES = {
     "sweep": "runs.sweeps.running",
     "train": "runs.training",
     "watch": "report.watching",
+    "write_maps": "report.maps.writing",
     "write_report": "report.page",
 }
 

@@ -89,6 +89,12 @@ class Recording(Model):
         """Both pads' buttons on each frame, (frames, 2)."""
         return self.actions.astype("<u2").view(np.uint8).reshape(-1, 2)
 
+    def steps(self, frame_skip: int) -> NDArray[np.uint8]:
+        """The pads after the idle frames, (steps, frame_skip, 2). The last frame's fill out the last step."""
+        played = self.pads[self.emulation.idle if self.emulation else 0 :]
+        filling = np.repeat(played[-1:], -len(played) % frame_skip, axis=0)
+        return np.concatenate([played, filling]).reshape(-1, frame_skip, 2)
+
     def save(self, path: PathLike) -> Path:
         write_bytes(path, gzip.compress(self.model_dump_json().encode(), mtime=0))
         return Path(path)

@@ -23,9 +23,9 @@ def test_the_last_step_of_a_rollout_gets_its_advantage():
 
 @pytest.mark.parametrize(("terminates", "target"), [(False, 10), (True, 1)])
 def test_a_time_limit_is_bootstrapped_and_a_true_ending_is_not(terminates, target):
-    agent = build("ppo", env={"terminates": terminates}, hidden=[])
+    agent = build("ppo", env={"terminates": terminates}, hidden=[], horizon=4, discount=0.9, gae_lambda=0)
     set_outputs(agent.policy.critic, [10.0])
-    rollout = collect(agent.envs, agent.policy, 4, 0.9, 0, 1, np.random.default_rng(0))
+    rollout = collect(agent.envs, agent.policy, agent.settings, np.random.default_rng(0))
     assert rollout.returns.tolist() == pytest.approx([10, 10, target, 10])
 
 

@@ -6,7 +6,7 @@ import pytest
 
 import ramcade
 from ramcade import RamcadeError
-from ramcade.demos.arrays import nearest_action, replay_all
+from ramcade.demos.arrays import replay_all
 from ramcade.envs.curriculum import Curriculum
 from ramcade.envs.guided import GuidedEnv
 from ramcade.games.task import Task
@@ -42,9 +42,9 @@ def test_inputs_outside_the_action_set_are_counted_and_still_played(demo):
 
 
 def test_the_nearest_action_differs_by_the_fewest_buttons():
-    actions = np.uint8([0x80, 0x81, 0x40])
-    assert nearest_action(np.uint8([[0x83, 0]] * 4), actions) == (1, False)
-    assert nearest_action(np.uint8([[0x40, 0], [0x80, 0]]), actions) == (0, True)
+    envs = ramcade.make_vec("cavern", actions="right,right+A,left")
+    assert envs.nearest_action(np.uint8([[0x83, 0]] * 4)) == (1, False)
+    assert envs.nearest_action(np.uint8([[0x40, 0], [0x80, 0]])) == (0, True)
 
 
 def test_the_guide_pays_the_learner_and_not_the_record(demo):
@@ -86,3 +86,8 @@ def test_unfit_demonstrations_are_refused_before_anything_is_written(demo, tmp_p
         with pytest.raises(RamcadeError, match=message):
             ramcade.train("cavern", "bc", out=tmp_path / "run", **choices)
     assert not list(tmp_path.iterdir())
+
+
+def test_demonstrations_work_where_a_gymnasium_envs_actions_have_names():
+    (shown,) = ramcade.evaluate(lambda _: 2, 1, game="FrozenLake-v1").recordings
+    assert set(replay_all([shown], shown.task).trajectories[0].actions.tolist()) == {2}

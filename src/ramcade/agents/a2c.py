@@ -61,7 +61,7 @@ class A2C(Agent):
         rate = self.optimizer.param_groups[0]["lr"] = s.learning_rate * self.scheduled(1, s.final_rate)
         measured = []
         for _ in range(math.ceil(ROUND_STEPS / (s.horizon * s.envs))):
-            rollout = collect(self.envs, self.policy, s.horizon, s.discount, s.gae_lambda, s.reward_scale, rng)
+            rollout = collect(self.envs, self.policy, s, rng)
             loss, parts = self.loss(rollout)
             self.descend(loss, s.max_gradient)
             measured.append(parts)
@@ -69,7 +69,7 @@ class A2C(Agent):
         return dict(zip(("policy_loss", "value_loss", "entropy"), means, strict=True), learning_rate=rate)
 
     def loss(self, rollout: Rollout) -> tuple[Tensor, Tensor]:
-        s, encoded = self.settings, self.policy.encoder(rollout.scaled)
+        s, encoded = self.settings, rollout.experience.features(self.policy, rollout.experience.sequences)
         log_probabilities = self.policy.actor(encoded).log_softmax(dim=1)
         taken = log_probabilities.gather(1, rollout.actions[:, None])[:, 0]
         # Standardised, so that one entropy weight suits rewards of any size.

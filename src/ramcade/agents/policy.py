@@ -31,6 +31,8 @@ class Blueprint(Model):
     head: Literal["actor-critic", "values", "dueling", "table", "uniform"]
     """`values` and `dueling` are a network's estimates of each action's return, and `table` a table of them."""
     hidden: list[int] = Field([])
+    core: int = 0
+    """The width of a recurrent core, if there is one."""
     activation: Activation = "relu"
     scaling: Scaling = "none"
     rule: Rule = "greedy"
@@ -65,6 +67,27 @@ class Dueling(nn.Module):
         return value + advantages - advantages.mean(dim=1, keepdim=True)
 
 
+class Core(nn.Module):
+    """A layer, and a gated recurrent unit that remembers what came out of it. It passes both on."""
+
+    def __init__(self, inputs: int, width: int) -> None:
+        super().__init__()
+        self.inlet, self.unit = Dense(inputs, width, gain=2**0.5), nn.GRUCell(width, width)
+
+    def forward(self, encoded: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
+        """One step. Returns the features, and the next state."""
+        present = self.inlet(encoded).relu()
+        state = self.unit(present, state)
+        return torch.cat([present, state], dim=1), state
+
+    def unroll(self, encoded: Tensor, state: Tensor, fresh: Tensor) -> Tensor:
+        """The features of whole sequences, from their first states. `fresh`, (sequences, steps), clears the state."""
+        present, states = self.inlet(encoded).relu(), []
+        for step, begins in zip(present.view(*fresh.shape, -1).unbind(1), fresh.unbind(1), strict=True):
+            states.append(state := self.unit(step, state * ~begins[:, None]))
+        return torch.cat([present, torch.stack(states, dim=1).flatten(0, 1)], dim=1)
+
+
 class Policy(nn.Module):
     _anchor: Tensor
     """Empty. It moves with the weights, and is far quicker to find."""
@@ -75,10 +98,12 @@ class Policy(nn.Module):
         self.task = task
         """What it was trained on."""
         self._rng = np.random.default_rng(seed)
+        self._state = self.blank_state(0)
         self.register_buffer("_anchor", torch.empty(0), persistent=False)
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(seed)
             self.encoder = Encoder(list(blueprint.inputs.values()), blueprint.scaling)
+            self.core = Core(self.encoder.width, blueprint.core) if blueprint.core else None
             self.actor = self._actor()
             if blueprint.head == "actor-critic":
                 self.critic = self._network(1, gain=1)
@@ -100,22 +125,44 @@ class Policy(nn.Module):
         encoded: Tensor = self.encoder(self.encoder.scale(self.tensors(parts)))
         return encoded
 
-    def scores(self, parts: Sequence[NDArray[Any]]) -> NDArray[np.float32]:
+    def blank_state(self, count: int) -> NDArray[np.float32]:
+        """The core's, as episodes begin. With no core, its width is 0."""
+        return np.zeros((count, self.blueprint.core), np.float32)
+
+    def features(self, parts: Sequence[NDArray[Any]], state: NDArray[Any] | None = None) -> Tensor:
+        """What the actor takes. This is a step for the core, and updates its `state` in place."""
+        if self.core is None:
+            return self.encode(parts)
+        state = self.blank_state(len(parts[0])) if state is None else state
+        features, after = self.core.forward(self.encode(parts), *self.tensors([state]))
+        state[:] = after.detach().cpu().numpy()
+        return features
+
+    def scores(self, parts: Sequence[NDArray[Any]], state: NDArray[Any] | None = None) -> NDArray[np.float32]:
         """For each gathered observation, how much the policy favours each action."""
         with torch.inference_mode():
-            scores: Tensor = self.actor(self.encode(parts))
+            scores: Tensor = self.actor(self.features(parts, state))
             return scores.cpu().numpy()
 
     def act(self, observation: Any, rule: Rule | None = None, rng: np.random.Generator | None = None) -> Any:
-        """The action for one observation, or an array of actions for a batch."""
+        """The action for one observation, or an array of actions for a batch.
+
+        A recurrent policy remembers each env of the batch until `reset`, or until the batch's size changes."""
         batch, single = self._batched(observation)
-        scores = self.scores(self.gather(batch))
+        parts = self.gather(batch)
+        if len(self._state) != len(parts[0]):
+            self._state = self.blank_state(len(parts[0]))
+        scores = self.scores(parts, self._state)
         sampled = (rule or self.blueprint.rule) == "sampled" or self.blueprint.head == "uniform"
         actions = sample(scores, rng or self._rng) if sampled else scores.argmax(axis=1)
         return int(actions[0]) if single else actions
 
     def reset(self, mask: Any = None) -> None:
-        """Say which envs of the batch have begun a new episode. A policy with no memory has nothing to clear."""
+        """Say which envs of the batch have begun a new episode: a flag for each, or nothing for all."""
+        if mask is None or np.size(mask) != len(self._state):
+            self._state = self.blank_state(0)
+        else:
+            self._state[np.asarray(mask, bool).ravel()] = 0
 
     def weights(self) -> Arrays:
         return {name: tensor.cpu().numpy().copy() for name, tensor in self.state_dict().items()}
@@ -133,7 +180,7 @@ class Policy(nn.Module):
 
     def _network(self, outputs: int, gain: float) -> nn.Sequential:
         """`gain` sets how large the outputs begin."""
-        widths = [self.encoder.width, *self.blueprint.hidden]
+        widths = [2 * self.blueprint.core or self.encoder.width, *self.blueprint.hidden]
         activation = nn.ReLU if self.blueprint.activation == "relu" else nn.Tanh
         hidden = [layer for sizes in pairwise(widths) for layer in (Dense(*sizes, gain=2**0.5), activation())]
         return nn.Sequential(*hidden, Dense(widths[-1], outputs, gain))

@@ -8,7 +8,7 @@ from ramcade.agents.base import Agent, AgentSettings, Metrics, Widths
 from ramcade.agents.inputs import Scaling
 from ramcade.agents.policy import Activation, Blueprint, Policy, Rule
 from ramcade.agents.rollouts import Rollout, collect
-from ramcade.envs.base import Env
+from ramcade.envs.base import Arrays, Env
 
 
 class PPOSettings(AgentSettings):
@@ -38,6 +38,12 @@ class PPOSettings(AgentSettings):
     """Multiplies the rewards that are learned from, and not those that are reported."""
     hidden: Widths = Field([128, 128])
     """The layers of the actor, and of the critic."""
+    recurrent: bool = False
+    """Put a core before those layers that remembers the episode so far."""
+    core_size: int = Field(128, ge=1, le=8192)
+    """Its width."""
+    unroll: int = Field(16, ge=1, le=1024)
+    """The most steps that the core learns back through."""
     activation: Activation = "relu"
     """After each hidden layer."""
     scaling: Scaling = "standard"
@@ -54,26 +60,27 @@ class PPO(Agent):
     def __init__(self, envs: Env, settings: PPOSettings, seed: int, device: torch.device) -> None:
         super().__init__(envs, settings, seed, device)
         design = settings.model_dump(include={"hidden", "activation", "scaling", "rule"})
+        design["core"] = settings.core_size * settings.recurrent
         self.policy = Policy(Blueprint.fitting(envs, head="actor-critic", **design), envs.task, seed).to(device)
         self.optimizer = torch.optim.Adam(self.policy.parameters(), eps=1e-5, fused=True)
+        self._core_state = self.policy.blank_state(envs.num_envs)
 
     def learn(self) -> Metrics:
         s, rng = self.settings, self.round_rng()
         rate = self.optimizer.param_groups[0]["lr"] = s.learning_rate * self.scheduled(1, s.final_rate)
-        rollout = collect(self.envs, self.policy, s.horizon, s.discount, s.gae_lambda, s.reward_scale, rng)
-        measured = []
+        rollout = collect(self.envs, self.policy, s, rng, self._core_state, s.unroll if s.recurrent else 1)
+        sequences, measured = rollout.experience.sequences, []
         for _ in range(s.epochs):
-            order = torch.from_numpy(rng.permutation(len(rollout.actions))).to(self.device)
-            for rows in torch.split(order, s.batch_size):
-                loss, parts = self.loss(rollout, rows)
+            order = torch.from_numpy(rng.permutation(len(sequences))).to(self.device)
+            for batch in torch.split(sequences[order], max(s.batch_size // sequences.shape[1], 1)):
+                loss, parts = self.loss(rollout, batch)
                 self.descend(loss, s.max_gradient)
                 measured.append(parts)
         means = torch.stack(measured).mean(dim=0).tolist()
         return dict(zip(("policy_loss", "value_loss", "entropy", "kl"), means, strict=True), learning_rate=rate)
 
-    def loss(self, rollout: Rollout, rows: Tensor) -> tuple[Tensor, Tensor]:
-        s = self.settings
-        encoded = self.policy.encoder([part.index_select(0, rows) for part in rollout.scaled])
+    def loss(self, rollout: Rollout, sequences: Tensor) -> tuple[Tensor, Tensor]:
+        s, rows, encoded = self.settings, sequences.flatten(), rollout.experience.features(self.policy, sequences)
         log_probabilities = self.policy.actor(encoded).log_softmax(dim=1)
         log_ratio = log_probabilities.gather(1, rollout.actions[rows, None])[:, 0] - rollout.log_probabilities[rows]
         ratio = log_ratio.exp()
@@ -86,3 +93,10 @@ class PPO(Agent):
         with torch.no_grad():
             parts = torch.stack([policy_loss, value_loss, entropy, (ratio - 1 - log_ratio).mean()])
         return policy_loss + s.value_weight * value_loss - s.entropy * entropy, parts
+
+    def state(self) -> Arrays:
+        return super().state() | ({"core_state": self._core_state} if self.settings.recurrent else {})
+
+    def load_state(self, state: Arrays) -> None:
+        super().load_state(state)
+        self._core_state[:] = state.get("core_state", 0)

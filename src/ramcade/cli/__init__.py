@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Sequence
 from contextlib import redirect_stdout
 
-from ramcade.cli import convert, games, runs, search, studies
+from ramcade.cli import convert, games, lab, runs, search, studies
 from ramcade.cli.parsing import Answer, Parser
 from ramcade.errors import RamcadeError
 
@@ -16,7 +16,7 @@ USER_ERROR, INTERRUPTED = 2, 130
 def main(argv: Sequence[str] | None = None) -> int:
     parser = Parser(prog="ramcade", description="Bring a game, get an agent that plays it, in minutes, on a laptop.")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND")
-    for module in (runs, studies, search, games, convert):
+    for module in (runs, studies, search, lab, games, convert):
         module.register(commands)
     argv = sys.argv[1:] if argv is None else argv
     try:

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 _TRAIN_FLAGS: dict[str, tuple[type, str]] = {
     "agent": (str, f"the learning rule, ppo by default: {', '.join(AGENTS)}"),
-    "obs": (str, "ram, wram, full, active, named, features or pixels; join several with +"),
+    "obs": (str, "such as ram, active, features or pixels (docs/training.md has all); join several with +"),
     "start": (str, "a start of the game file, several joined with commas, or all"),
     "actions": (str, "an action set of the game file, or button sets joined with commas"),
     "reward": (str, "a reward of the game file"),
@@ -58,7 +58,9 @@ def register(commands: Any) -> None:
     watching.add_argument("run", metavar="RUN_OR_RECORDING", help=f"a recording, {_POLICY_HELP}")
     watching.add_argument("--out", metavar="FILE", help="an .mp4 or .gif; the default is an .mp4 named after the input")
     evaluating.add_argument("--episodes", type=int, help="how many to play (30, or 1 with --trace)")
-    watching.add_argument("--episodes", type=int, help="show the best of this many (10)")
+    watching.add_argument("--episodes", type=int, help="show the best of this many (10), or tile them (16)")
+    watching.add_argument("--grid", action="store_true", help="tile many episodes, or a folder of recordings")
+    watching.add_argument("--speed", type=int, default=1, help="play this many times faster")
     for parser in (evaluating, watching):
         parser.add_argument("--game", help=f"what your own policy plays: {GAME_HELP}")
         parser.add_argument("--seed", type=int, help="picks other episodes")
@@ -105,7 +107,7 @@ def evaluate(arguments: Namespace) -> Answer:
 def watch(arguments: Namespace) -> Answer:
     """write a video of a run, a recording or your own policy"""
     out = arguments.out or f"{Path(arguments.run).resolve().name.removesuffix('.rec').rpartition('.py:')[2]}.mp4"
-    video = ramcade.watch(arguments.run, out, **_choices(arguments))
+    video = ramcade.watch(arguments.run, out, grid=arguments.grid, speed=arguments.speed, **_choices(arguments))
     data = {"out": str(out), "seconds": video.seconds, "caption": video.caption}
     return Answer(data, f"Wrote {out}, {video.seconds:,.1f} s, {video.caption}")
 
@@ -126,7 +128,7 @@ def _start_table(result: "Evaluation") -> str:
 
 def _choices(arguments: Namespace) -> dict[str, Any]:
     given = settings(arguments, "game", "episodes", "seed", "rule", *_TASK_FLAGS)
-    for name in given.keys() & {"policy", "source", "out", "trace"}:
+    for name in given.keys() & {"policy", "source", "out", "trace", "grid", "speed"}:
         raise ramcade.RamcadeError(f"{name} is not a setting. See --help for how to give it.")
     return given
 

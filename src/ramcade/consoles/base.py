@@ -25,11 +25,23 @@ class Console(ABC):
     timing: str
     """`ntsc` or `pal`."""
     frame_rate: float
+    cheap = True
+    """Whether all of RAM, or a snapshot, costs little beside a step. If not, they are taken only when needed."""
+    portable_states = True
+    """Whether a stored state can be trusted after `core` has changed."""
+    drawing = True
+    """Whoever will not look at every step may turn this off. A console that must draw as it runs is then faster, and
+    its `screen` is slow and one frame ahead."""
 
     @property
     @abstractmethod
     def ram(self) -> Bytes:
         """Console RAM, (count, size)."""
+
+    def ram_of(self, index: int) -> Bytes:
+        """The console RAM of one machine."""
+        row: Bytes = self.ram[index]
+        return row
 
     @property
     @abstractmethod
@@ -45,7 +57,8 @@ class Console(ABC):
     def run(self, pads: Bytes, watch: Indices) -> Bytes:
         """Run one frame per row of `pads`, (count, frames, 2), which holds both pads' buttons.
 
-        Returns the bytes at the CPU addresses `watch` as each frame ended, (count, frames, len(watch)).
+        Returns the bytes at the CPU addresses `watch` as each frame ended, (count, frames, len(watch)). A console
+        that is not `cheap` gives the last frame alone.
         """
 
     @abstractmethod

@@ -7,6 +7,7 @@ from typing import Any
 
 from ramcade.consoles.atari import rom as atari
 from ramcade.consoles.base import BUTTONS, Console
+from ramcade.consoles.gameboy import rom as gameboy
 from ramcade.consoles.nes.rom import read_rom
 
 
@@ -23,6 +24,8 @@ class Kind:
     """Facts about a ROM file, among them `sha1`."""
     open: Callable[[Path, int, int | None, str | None], Console]
     """From a ROM file, the number of machines, the threads and the timing."""
+    high_ram: range = range(0)
+    """Expressions can read it, and observations of bytes leave it out."""
 
 
 def _describe_nes(path: Path) -> dict[str, Any]:
@@ -48,6 +51,12 @@ def _open_atari(path: Path, count: int, threads: int | None, timing: str | None)
     return Atari(path, count=count, threads=threads, timing=timing)
 
 
+def _open_gameboy(path: Path, count: int, threads: int | None, timing: str | None) -> Console:
+    from ramcade.consoles.gameboy.console import GameBoy
+
+    return GameBoy(path, count=count, threads=threads)
+
+
 KINDS = {
     "nes": Kind(
         suffixes=(".nes",),
@@ -69,5 +78,15 @@ KINDS = {
         packages={"ale-py": "ale_py/roms/*.bin"},
         describe=atari.describe,
         open=_open_atari,
+    ),
+    "gameboy": Kind(
+        suffixes=(".gb", ".gbc"),
+        buttons=BUTTONS,
+        ram=gameboy.RAM,
+        wram=gameboy.CARTRIDGE_RAM,
+        high_ram=gameboy.HIGH_RAM,
+        packages={},
+        describe=gameboy.describe,
+        open=_open_gameboy,
     ),
 }

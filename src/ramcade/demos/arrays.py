@@ -1,6 +1,5 @@
 """Replays recordings in a training task: into arrays to learn from, and snapshots to begin from."""
 
-import warnings
 from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass, field
@@ -15,13 +14,15 @@ from ramcade.envs.console import ConsoleEnv
 from ramcade.envs.curriculum import Route
 from ramcade.envs.guided import Cells
 from ramcade.envs.making import open_env
+from ramcade.envs.retracing import fitted, retrace
 from ramcade.envs.single import first_of
 from ramcade.envs.trajectory import Trajectory
-from ramcade.errors import RamcadeError, RamcadeWarning
+from ramcade.errors import RamcadeError
 from ramcade.games.task import Task
-from ramcade.recordings import Recording, checksum
+from ramcade.recordings import Recording
 
-MAX_SNAPSHOTS = 4096
+MAX_SNAPSHOTS, MAX_DEAR_SNAPSHOTS = 4096, 256
+"""The second is for a console whose snapshots are not cheap."""
 
 Steps = Iterator[tuple[int, Step]]
 """Each action, and what the env answered."""
@@ -45,12 +46,12 @@ def replay_all(recordings: list[Recording], task: Task, guide: float = 0) -> Dem
     is also paid `guide`, where an agent that followed it would be."""
     result = Demonstrations()
     if task.on_console:
-        idle = max(recording.emulation.idle if recording.emulation else 0 for recording in recordings)
-        task = task.but(idle=idle, sticky=0, patience=None)
-    every = 1 + sum(recording.length for recording in recordings) // ((task.frame_skip or 1) * MAX_SNAPSHOTS)
+        task = fitted(task, recordings)
     with closing(open_env(task, 1)) as envs:
         envs.autoreset = False
         cells = Cells(envs) if isinstance(envs, ConsoleEnv) else None
+        most = MAX_DEAR_SNAPSHOTS if cells and not cells.envs.console.cheap else MAX_SNAPSHOTS
+        every = 1 + sum(recording.length for recording in recordings) // ((task.frame_skip or 1) * most)
         for number, recording in enumerate(recordings, 1):
             name = f"Demonstration {number}"
             if cells is None:
@@ -59,15 +60,6 @@ def replay_all(recordings: list[Recording], task: Task, guide: float = 0) -> Dem
                 steps = _noting_route(cells, _console_steps(cells.envs, recording, name, result), every, result.routes)
                 result.trajectories.append(_trajectory(envs, steps, name, guide * cells.known))
     return result
-
-
-def nearest_action(pads: Bytes, actions: Bytes) -> tuple[int, bool]:
-    """The action that differs by the fewest buttons from a step's frames, (frames, 2), and whether all were actions.
-
-    Sticky frames delay a change, so the last frame counts for a little more."""
-    differences = np.bitwise_count(pads[:, :1] ^ actions).astype(np.float64)
-    exact = bool((differences.min(axis=1) == 0).all()) and not pads[:, 1].any()
-    return int((differences.sum(axis=0) + differences[-1] / 16).argmin()), exact
 
 
 def _trajectory(envs: Env, steps: Steps, name: str, bonus: float) -> Trajectory:
@@ -110,31 +102,14 @@ def _steps(envs: Env, recording: Recording, name: str) -> Steps:
     if (recording.task.game, recording.task.env) != (envs.task.game, envs.task.env):
         raise RamcadeError(f"{name} is of {recording.task.game} {recording.task.env or ''}, not of this env.")
     envs.reset(seed=recording.seed)
-    first = int(envs.action_names[0])
+    first = envs.first_action
     return _to_the_end((action - first, envs.step([action - first])) for action in recording.actions.tolist())
 
 
 def _console_steps(envs: ConsoleEnv, recording: Recording, name: str, result: Demonstrations) -> Steps:
-    emulation, skip = recording.emulation, envs.frame_skip
-    if emulation is None or emulation.sha1 != envs.console.sha1:
-        raise RamcadeError(
-            f"{name} was made on another ROM than that of {envs.task.game}. Leave it out, or pass --rom."
-        )
-    if (start := recording.task.settled().start[0]) not in envs.task.start:
-        raise RamcadeError(f"{name} begins at {start!r}, which is not a start of this run. Add it to --start.")
-    envs.reset(seed=0, options={"start": start, "idle": emulation.idle})
-    played, actions = recording.pads[emulation.idle :], np.array(envs.game.pads(envs.task.actions), np.uint8)
-    whole_steps = np.pad(played, [(0, -len(played) % skip), (0, 0)], mode="edge").reshape(-1, skip, 2)
+    def labelled(pads: Bytes) -> int:
+        action, exact = envs.nearest_action(pads)
+        result.inexact += not exact
+        return action
 
-    def steps() -> Steps:
-        checksums = dict(emulation.checksums)
-        for number, pads in enumerate(whole_steps, 1):
-            action, exact = nearest_action(pads, actions)
-            result.inexact += not exact
-            step = envs.step_pads(pads[None])
-            if checksums.get(emulation.idle + number * skip) not in (None, checksum(envs.console.ram[0])):
-                warnings.warn(f"{name} replays differently from step {number} on.", RamcadeWarning, stacklevel=2)
-                checksums.clear()
-            yield action, step
-
-    return _to_the_end(steps())
+    return ((labelled(pads), step) for pads, step in retrace(envs, recording, name))

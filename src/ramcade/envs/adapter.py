@@ -31,7 +31,7 @@ class GymnasiumEnv(Env):
         self.envs = [open_gymnasium(task, "rgb_array" if render_mode else None) for _ in range(count)]
         example = self.envs[0]
         assert isinstance(example.action_space, spaces.Discrete)
-        self._first_action = first = int(example.action_space.start)
+        self.first_action = first = int(example.action_space.start)
         numbered = [(first + action,) for action in range(example.action_space.n)]
         self.own_actions = example.combinations if isinstance(example, Combinations) else numbered
         """The numbers by which the env itself knows each action."""
@@ -96,7 +96,7 @@ class GymnasiumEnv(Env):
         paid, endings = [], np.zeros(self.num_envs, np.int64)
         with blamed(self.task.game, _INTERFACE):
             for lane, action in enumerate(actions.tolist()):
-                reward, terminated, truncated = self._act(lane, self._first_action + action)
+                reward, terminated, truncated = self._act(lane, self.first_action + action)
                 paid.append(reward)
                 if terminated or truncated:
                     endings[lane] = self._ending(lane, self._paid[lane, 0] + reward, terminated)

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections import deque
 from dataclasses import dataclass
 from enum import IntEnum
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from gymnasium import Space, spaces
@@ -51,11 +51,32 @@ class Episode:
     recording: Recording | None
 
 
+class Positions(NamedTuple):
+    """Where each env's player is, in the pixels of its map."""
+
+    known: NDArray[np.bool_]
+    """Not in a battle, a menu or a fade, where the rest means nothing."""
+    map: Indices
+    xy: Indices
+    """(count, 2)"""
+    cell: int
+    """The side of a cell."""
+    camera: Indices | None
+    """The pixel of the map that is in the top left corner of the screen, (count, 2)."""
+
+    @property
+    def cells(self) -> Indices:
+        """The map, column and row, (count, 3)."""
+        return np.column_stack([self.map, self.xy // self.cell])
+
+
 class Env(VectorEnv[Any, Any, Any], ABC):
     """Subclasses observe in named parts. One part is handed out as an array, and several as a dictionary."""
 
     frame_rate: float
     """Of `screen`, in a video."""
+    first_action = 0
+    """The number that a recording holds for action 0."""
 
     def __init__(
         self,
@@ -88,6 +109,8 @@ class Env(VectorEnv[Any, Any, Any], ABC):
         self.upcoming_seeds: deque[int] = deque()
         """For the next episodes to begin. When there are none, a seed follows from the one before it."""
         self.total_steps = 0
+        self.payments = np.zeros((count, len(term_names)))
+        """What each term paid on the last step."""
         self._lanes = np.arange(count)
         self._seeds = np.zeros(count, np.int64)
         self._steps = np.zeros(count, np.int64)
@@ -122,6 +145,9 @@ class Env(VectorEnv[Any, Any, Any], ABC):
 
     def start_of(self, lane: int) -> str:
         return ""
+
+    def positions(self) -> Positions:
+        raise RamcadeError(f"{self.task.game} does not say where its player is.")
 
     def _capture(self, lanes: Indices) -> Arrays:
         """The world's part of a snapshot. Each array has a row for each lane."""
@@ -162,6 +188,7 @@ class Env(VectorEnv[Any, Any, Any], ABC):
         self.total_steps += self.num_envs
         self._steps += 1
         self._paid += paid
+        self.payments = paid
         for name, part in self._observe(self._lanes).items():
             stacked = self.task.stack > 1
             self._seen[name] = np.concatenate([self._seen[name][:, 1:], part[:, None]], axis=1) if stacked else part

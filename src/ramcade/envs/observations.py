@@ -1,33 +1,90 @@
 """What an agent can see of a console."""
 
 from collections.abc import Callable
+from functools import partial
+from typing import Any
 
 import numpy as np
-from gymnasium import spaces
+from gymnasium import Space, spaces
 from numpy.typing import NDArray
 
-from ramcade.consoles.base import Bytes, Console, Indices
+from ramcade.consoles.base import Console, Indices
+from ramcade.envs.base import Positions
+from ramcade.envs.recollections import RECENT, RecentActions, RecentRewards, RecentScreens, Visited
+from ramcade.envs.thumbnails import shrink, thumbnail
 from ramcade.errors import RamcadeError
+from ramcade.games.compiler import Compiler
 from ramcade.games.game import Game
+from ramcade.games.machine import LARGEST
 from ramcade.games.rules import Rules
-from ramcade.jit import entry
+from ramcade.games.task import Task
 
 Observer = Callable[[Indices], NDArray[np.generic]]
+
+PICTURES = {"pixels", "screens", "thumbnails"}
+SCREENS_HEIGHT = 72
+"""Of the `screens` observation, or a little more."""
 
 _REMEDIES = {
     "features": "Add a [features] table to its game file",
     "named": "Add a [variables] table to its game file",
+    "bits": "Add a [bits] table to its game file",
+    "rewards": "Add terms under [rewards.default] in its game file",
     "active": "No byte changed under random play; see `ramcade check`",
     "wram": "This console has no cartridge RAM",
 }
 
 
-def observer(
-    kind: str, game: Game, console: Console, rules: Rules, active: list[int] | None
-) -> tuple[spaces.Box, Observer]:
+def observer(kind: str, task: Task, game: Game, console: Console, rules: Rules) -> tuple[Space[Any], Observer]:
     """The space of one kind of observation, and the function that gathers it for some machines."""
-    addresses = rules.named if kind == "named" else np.array(active or [], np.int64)
-    if kind == "active" and (stray := set(addresses.tolist()) - {*game.kind.ram, *game.kind.wram}):
+    gather = _recollection(kind, game, console, rules) or _gatherer(kind, task, game, console, rules)
+    example = gather(np.zeros(1, np.int64))[0]
+    if not example.size:
+        raise RamcadeError(f"{game.name} has no {kind!r} observation. {_REMEDIES[kind]}, or use --obs ram.")
+    if kind == "actions":
+        return spaces.MultiDiscrete([len(task.actions) + 1] * RECENT), gather
+    if kind == "rewards":
+        return spaces.Box(-LARGEST, LARGEST, example.shape, np.float32), gather
+    if kind == "features":
+        low, high = rules.feature_bounds
+        return spaces.Box(low, np.maximum(high, low + 1), dtype=np.float32), gather
+    return spaces.Box(0, 1 if kind in ("bits", "visited") else 255, example.shape, np.uint8), gather
+
+
+def locate(game: Game, rules: Rules) -> Positions:
+    """As of the last frame judged."""
+    cell = game.needed_position("This").cell
+    known, area, *rest = np.floor(rules.values(rules.position)).astype(np.int64)
+    return Positions(known > 0, area, np.column_stack(rest[:2]), cell, np.column_stack(rest[2:]) if rest[2:] else None)
+
+
+def _recollection(kind: str, game: Game, console: Console, rules: Rules) -> Observer | None:
+    def halved(lane: int) -> Any:
+        screen = console.screen(lane)
+        return shrink(screen, max(len(screen) // SCREENS_HEIGHT, 1))
+
+    count = console.count
+    match kind:
+        case "screens":
+            return RecentScreens(count, halved)
+        case "thumbnails":
+            return RecentScreens(count, lambda lane: thumbnail(console.screen(lane)))
+        case "actions":
+            return RecentActions(count)
+        case "rewards":
+            return RecentRewards(count, len(rules.terms))
+        case "visited":
+            return Visited(
+                count, game.needed_position("The `visited` observation").window, partial(locate, game, rules)
+            )
+    return None
+
+
+def _gatherer(kind: str, task: Task, game: Game, console: Console, rules: Rules) -> Observer:
+    addresses = rules.named if kind == "named" else np.array(task.active or [], np.int64)
+    if kind == "bits":
+        addresses = Compiler(game, task.start[0]).bit_fields()
+    if kind == "active" and (stray := set(addresses.tolist()) - {*game.kind.ram, *game.kind.wram, *game.kind.high_ram}):
         raise RamcadeError(f"There is no RAM at the active address {min(stray):#x}. Remove it from the list.")
     gatherers: dict[str, Observer] = {
         "ram": lambda lanes: console.ram[lanes],
@@ -35,55 +92,8 @@ def observer(
         "full": lambda lanes: np.concatenate([console.ram[lanes], console.wram[lanes]], axis=1),
         "active": lambda lanes: console.read(addresses)[lanes],
         "named": lambda lanes: console.read(addresses)[lanes],
+        "bits": lambda lanes: np.unpackbits(console.read(addresses)[lanes], axis=1, bitorder="little"),
         "features": lambda lanes: rules.features(lanes, console.read(rules.feature_program.addresses)),
         "pixels": lambda lanes: np.stack([console.screen(lane) for lane in lanes.tolist()]),
     }
-    example = gatherers[kind](np.zeros(1, np.int64))[0]
-    if not example.size:
-        raise RamcadeError(f"{game.name} has no {kind!r} observation. {_REMEDIES[kind]}, or use --obs ram.")
-    if kind != "features":
-        return spaces.Box(0, 255, example.shape, np.uint8), gatherers[kind]
-    low, high = rules.feature_bounds
-    return spaces.Box(low, np.maximum(high, low + 1), dtype=np.float32), gatherers[kind]
-
-
-class Activity:
-    """Counts how often each byte of RAM changes from one step to the next."""
-
-    def __init__(self, game: Game, console: Console) -> None:
-        self._console = console
-        self.addresses = np.array([*game.kind.ram, *game.kind.wram], np.int64)
-        self.counts = np.zeros(len(self.addresses), np.int64)
-        self._last = [console.ram.copy(), console.wram.copy()]
-
-    @property
-    def changes(self) -> dict[int, int]:
-        """The addresses that have changed, and how often."""
-        changed = self.counts > 0
-        return dict(zip(self.addresses[changed].tolist(), self.counts[changed].tolist(), strict=True))
-
-    @property
-    def changed(self) -> list[int]:
-        return list(self.changes)
-
-    def rebase(self, lanes: Indices) -> None:
-        """These machines were overwritten, which is no change of the game's."""
-        self._last[0][lanes], self._last[1][lanes] = self._console.ram[lanes], self._console.wram[lanes]
-
-    def update(self) -> None:
-        split = self._last[0].shape[1]
-        _count_changes(self._console.ram, self._last[0], self.counts[:split])
-        _count_changes(self._console.wram, self._last[1], self.counts[split:])
-
-
-@entry
-def _count_changes(memory: Bytes, last: Bytes, counts: Indices) -> None:
-    for lane in range(len(memory)):
-        now, before = np.ascontiguousarray(memory[lane]), last[lane]
-        differs = np.uint8(0)
-        for i in range(len(now)):
-            differs |= now[i] ^ before[i]
-        if differs:  # cartridge RAM is large, and seldom changes
-            for i in range(len(now)):
-                counts[i] += now[i] != before[i]
-                before[i] = now[i]
+    return gatherers[kind]

@@ -32,6 +32,7 @@ def random_play(
     task = task.but(obs=["ram"], stack=1, patience=None, **EVALUATION_NOISE)
     with closing(ConsoleEnv(task, machines, threads)) as envs:
         activity, rng = envs.track_activity(), np.random.default_rng(0)
+        activity.period = 1
         envs.reset(seed=0)
         screen = envs.screen() if draw else None
         seen, paid = [envs.rules.variables()], np.zeros(len(envs.term_names), bool)

@@ -3,12 +3,14 @@
 import warnings
 from collections.abc import Iterator
 from contextlib import closing
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
 
 from ramcade.consoles.base import Bytes, Console
 from ramcade.envs.adapter import draw, open_gymnasium
+from ramcade.envs.novelty import Novelty
 from ramcade.envs.starts import NOTHING_WATCHED, run_start
 from ramcade.errors import RamcadeError, RamcadeWarning
 from ramcade.games.game import Game
@@ -76,14 +78,15 @@ def record(console: Console, task: Task, pads: Bytes, made_by: Maker) -> Recordi
     game = task.load_game()
     run_start(console, task, game, task.start[0])
     rules = Rules(game, task.start[0], task.reward)
-    watch = rules.frame_program.addresses
+    novelty, watch = Novelty(game.terms(task.reward), rules, console), rules.frame_program.addresses
     rules.begin(np.zeros(1, np.int64), console.read(watch))
+    novelty.begin(np.zeros(1, np.int64))
     checksums, steps, total, ending = [(0, checksum(console.ram[0]))], 0, 0.0, 0
     for frame in range(0, len(pads), task.frame_skip):
         step = pads[None, frame : frame + task.frame_skip]
         trace = console.run(step, watch)
         if not ending:
-            paid, endings = rules.judge(trace)
+            paid, endings = novelty.judge(trace)
             steps, total, ending = steps + 1, total + float(paid.sum()), int(endings[0])
         if (played := frame + step.shape[1]) == len(pads) or played - checksums[-1][0] >= CHECKSUM_FRAMES:
             checksums.append((played, checksum(console.ram[0])))
@@ -99,11 +102,14 @@ def record(console: Console, task: Task, pads: Bytes, made_by: Maker) -> Recordi
     return Recording(made_by=made_by, task=task, inputs=pack_pads(pads), emulation=emulation, outcome=outcome)
 
 
-def pictures(recording: Recording, rom: str | None = None) -> tuple[Iterator[Bytes], float]:
-    """Each frame of a recording, drawn when it is asked for, and how many make a second."""
+def pictures(
+    recording: Recording, rom: str | None = None, first: int = 0, every: int = 1
+) -> tuple[Iterator[Bytes], float]:
+    """Every so many frames of a recording from the `first` on, each drawn when it is asked for; and how many of them
+    make a second."""
     if recording.emulation:
         replay = Replay(recording, rom)
-        return (console.screen() for console in replay), replay.console.frame_rate
+        return _screens(replay, range(first, recording.length, every)), replay.console.frame_rate / every
     env = open_gymnasium(recording.task, "rgb_array")
 
     def steps() -> Iterator[Bytes]:
@@ -120,4 +126,12 @@ def pictures(recording: Recording, rom: str | None = None) -> tuple[Iterator[Byt
             message = f"The replay earns {total:g}, where the recording earned {recording.outcome.total_reward:g}."
             warnings.warn(message, RamcadeWarning, stacklevel=2)
 
-    return steps(), env.metadata.get("render_fps", 30)
+    return islice(steps(), first, None, every), env.metadata.get("render_fps", 30) / every
+
+
+def _screens(replay: Replay, wanted: range) -> Iterator[Bytes]:
+    replay.console.drawing = 0 in wanted
+    for frame, console in enumerate(replay):
+        if frame in wanted:
+            yield console.screen()
+        console.drawing = frame + 1 in wanted

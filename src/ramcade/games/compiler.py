@@ -3,13 +3,16 @@
 from collections.abc import Callable
 from functools import partial
 
+import numpy as np
+
+from ramcade.consoles.base import Indices
 from ramcade.errors import RamcadeError, choose
 from ramcade.games.expressions import Translator
-from ramcade.games.functions import Value, flat, single
+from ramcade.games.functions import Value, fixed, flat, single
 from ramcade.games.game import Game
 from ramcade.games.graph import Graph, Node
 from ramcade.games.machine import Op
-from ramcade.games.rewards import payment
+from ramcade.games.rewards import Novel, novel, payment
 
 RESERVED = ("success", "failure", "ending", "terms", "final_obs", "final_info", "start")
 """Names that expressions or an env's `info` already use."""
@@ -18,7 +21,7 @@ RESERVED = ("success", "failure", "ending", "terms", "final_obs", "final_info", 
 class Compiler:
     def __init__(self, game: Game, start: str) -> None:
         self.game, self.start = game, start
-        self.graph = Graph([game.kind.ram, game.kind.wram])
+        self.graph = Graph([game.kind.ram, game.kind.wram, game.kind.high_ram])
         self._values: dict[str, Value | None] = {}
         self._sections = {"success": "episode", "failure": "episode"}
         for section in ("variables", "memory", "define"):
@@ -48,10 +51,45 @@ class Compiler:
 
     def terms(self, reward: str) -> dict[str, Node]:
         terms = {}
-        for name, term in choose("reward", reward, self.game.file.rewards or {"default": {}}).items():
+        for name, term in self.game.terms(reward).items():
             with self.game.at("rewards", reward, name):
                 terms[name] = payment(self.graph, term, self.translate)
         return terms
+
+    def novelties(self, reward: str) -> dict[str, Novel]:
+        found, graph = {}, self.graph
+        for name, term in self.game.terms(reward).items():
+            with self.game.at("rewards", reward, name):
+                if term.novelty == "cell":
+                    size = self.game.needed_position('novelty = "cell"').cell
+                    counts, area, x, y = self.position()[:4]
+                    found[name] = novel(graph, term, self.translate, [area, x // size, y // size], counts)
+                elif term.novelty is not None:
+                    cell = [] if term.novelty == "screen" else flat(graph, self.translate(term.novelty))
+                    if not cell and term.novelty != "screen":
+                        raise RamcadeError('Novelty is of the "cell", of the "screen", or of one or more numbers.')
+                    found[name] = novel(graph, term, self.translate, cell, graph.number(1))
+        return found
+
+    def position(self) -> list[Node]:
+        """Whether it holds, the map, x and y; then the camera's x and y, if they are known. Empty if there is none."""
+        position, nodes = self.game.position, list[Node]()
+        for key in ("when", "map", "x", "y", "camera") if position else ():
+            with self.game.at("position", key):
+                source = getattr(position, key)
+                nodes += [single(self.translate(each)) for each in ((source or []) if key == "camera" else [source])]
+        return [node if i else node.truth() for i, node in enumerate(nodes)]
+
+    def bit_fields(self) -> Indices:
+        """The addresses of the bytes in the [bits] table."""
+        addresses = list[int]()
+        for name, field in self.game.file.bits.items():
+            with self.game.at("bits", name):
+                first = fixed(self.translate(field.address))
+                for address in range(first, first + field.bytes):
+                    self.graph.byte(self.graph.number(address))
+                    addresses.append(address)
+        return np.array(addresses, np.int64)
 
     def features(self) -> list[Node]:
         nodes = []
@@ -73,10 +111,13 @@ class Compiler:
         self.check_search()
         self.variables()
         self.features()
+        self.position()
+        self.bit_fields()
         for name in self._sections:
             self.value(name)
         for reward in self.game.file.rewards:
             self.terms(reward)
+            self.novelties(reward)
         for name, start in self.game.file.starts.items():
             with self.game.at("starts", name):
                 for condition in (start.success, start.failure, *(step.until for step in start.script)):

@@ -32,7 +32,7 @@ def flat(graph: Graph, value: Value) -> list[Node]:
 def fixed(value: Value) -> int:
     node = single(value)
     if not (node.constant and node.whole):
-        raise RamcadeError("A length or the end of a range must be a fixed whole number.")
+        raise RamcadeError("A length, the address of a bit field or the end of a range must be a fixed whole number.")
     return int(node.low)
 
 

@@ -13,7 +13,7 @@ from ramcade.errors import RamcadeError, check_format, choose, unknown
 from ramcade.files import read_text
 from ramcade.games.buttons import every_action, parse_buttons
 from ramcade.games.retro import catalogue
-from ramcade.games.schema import FORMAT, Endings, GameFile, Start
+from ramcade.games.schema import FORMAT, Endings, GameFile, Position, Start, Term
 from ramcade.models import Location
 
 LIBRARY = Path(__file__).parent / "library"
@@ -59,11 +59,28 @@ class Game:
         """The first is the default."""
         return self.file.actions | {"full": self.file.actions.get("full", every_action(self.kind.buttons))}
 
+    @property
+    def position(self) -> Position | None:
+        """The [position] table; or, failing that, the variables called x, y and map."""
+        named = {name: name for name in ("x", "y", "map") if name in self.file.variables}
+        return self.file.position or (Position.model_validate(named) if {"x", "y"} <= named.keys() else None)
+
+    def needed_position(self, purpose: str) -> Position:
+        if self.position is None:
+            raise RamcadeError(
+                f"{purpose} needs to know where the player is, and {self.name} does not say. Add a [position] table "
+                "to its game file: see docs/game-files.md."
+            )
+        return self.position
+
     def pads(self, actions: list[str]) -> list[int]:
         return [parse_buttons(action, self.kind.buttons) for action in actions]
 
     def start(self, name: str) -> Start:
         return choose("start", name, self.file.starts)
+
+    def terms(self, reward: str) -> dict[str, Term]:
+        return choose("reward", reward, self.file.rewards or {"default": {}})
 
     def endings(self, start: str) -> Endings:
         """The episode's endings, with those that the start overrides."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import reduce
+from typing import NamedTuple
 
 from ramcade.errors import RamcadeError
 from ramcade.games.functions import Value, flat, listed, single
@@ -9,10 +10,31 @@ from ramcade.games.graph import Graph, Node
 from ramcade.games.schema import Term
 
 
+class Novel(NamedTuple):
+    """What a novelty term asks of RAM. It is paid by the env, once a step, since it needs a memory of any size."""
+
+    counts: Node
+    weight: Node
+    restarts: Node
+    """How often the term's memory has been emptied in this episode."""
+    cell: list[Node]
+    """Empty for the screen."""
+
+
+def novel(graph: Graph, term: Term, translate: Callable[[object], Value], cell: list[Node], counts: Node) -> Novel:
+    restarts = graph.number(0)
+    if term.restart is not None:
+        restarts = graph.remember(0, lambda last: last + _turns_true(single(translate(term.restart))))[1]
+    when = graph.number(1) if term.when is None else single(translate(term.when))
+    return Novel(counts.at_most(when.truth()), single(translate(term.weight)), restarts, cell)
+
+
 def payment(graph: Graph, term: Term, translate: Callable[[object], Value]) -> Node:
     def number(source: object, default: float = 0) -> Node:
         return graph.number(default) if source is None else single(translate(source))
 
+    if term.kind == "novelty":
+        return graph.number(0)
     counts = number(term.when, 1).truth()
     # A difference spans two frames. Both must count, or a reset that the mask is meant to hide would be paid.
     both_count = counts.at_most(graph.previous(counts))

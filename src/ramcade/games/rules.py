@@ -1,6 +1,7 @@
 """A game's rules at work on a batch of consoles: RAM in; rewards, endings, variables and features out."""
 
 from collections.abc import Iterable, Sequence
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -37,10 +38,15 @@ class Rules:
         variables, terms = compiler.variables(), compiler.terms(reward)
         shown = compiler.features() if features else []
         ending = compiler.number("success").pick(SUCCESS, compiler.number("failure") * FAILURE)
-        kept = [
-            node for node in graph.needed([ending, *variables.values(), *terms.values(), *shown]) if node.op == Op.KEEP
-        ]
-        each_frame = graph.needed([ending, *variables.values(), *terms.values(), *kept])
+        self.position = compiler.position()
+        novelties = compiler.novelties(reward)
+        self.novelties = {
+            name: [each.counts, each.weight, each.restarts, *each.cell] for name, each in novelties.items()
+        }
+        """Like `position`, these are for `values`."""
+        outputs = [ending, *variables.values(), *terms.values(), *self.position, *chain(*self.novelties.values())]
+        kept = [node for node in graph.needed([*outputs, *shown]) if node.op == Op.KEEP]
+        each_frame = graph.needed([*outputs, *kept])
         done = set(each_frame)
         self.frame_program = Program(graph, each_frame)
         self.feature_program = Program(graph, [node for node in graph.needed(shown) if node not in done])
@@ -72,6 +78,10 @@ class Rules:
         real = self._values[self._variables]
         rounded = real.astype(np.int64)
         return {name: (rounded if whole else real)[i] for i, (name, whole) in enumerate(self._whole.items())}
+
+    def values(self, nodes: Sequence[Node]) -> Values:
+        """As of the last frame judged, (nodes, consoles)."""
+        return self._values[_rows(nodes)]
 
     def features(self, lanes: Indices, memory: Bytes) -> NDArray[np.float32]:
         """From the bytes at `feature_program.addresses`."""

@@ -12,7 +12,8 @@ from ramcade.models import Model
 FORMAT = 1
 MAX_FRAME_SKIP = 600
 MAX_SCRIPT_FRAMES = 200_000
-REWARD_KINDS = ("change", "gain", "record", "event", "value", "waypoints")
+REWARD_KINDS = ("change", "gain", "record", "event", "value", "waypoints", "novelty")
+MAX_SCREENS = 1_000_000
 
 
 def _expression(value: Any) -> Any:
@@ -30,9 +31,9 @@ def _name(name: str) -> str:
 
 
 def _console(name: str) -> str:
-    if name.lower() not in KINDS:
+    if (plain := name.lower().replace(" ", "")) not in KINDS:
         raise ValueError(unknown("console", name, KINDS))
-    return name.lower()
+    return plain
 
 
 Expression = Annotated[Any, AfterValidator(_expression)]
@@ -58,6 +59,7 @@ class Term(Model):
     event: Expression = None
     value: Expression = None
     waypoints: Expression = None
+    novelty: Expression = None
     weight: Expression = 1
     when: Expression = None
     wrap: int | None = Field(None, ge=2)
@@ -67,6 +69,9 @@ class Term(Model):
     advance: Expression = None
     radius: float = Field(0, ge=0)
     bonus: float = 0
+    after: int | None = Field(None, ge=1)
+    threshold: float = Field(21.5, ge=0, le=255)
+    capacity: int = Field(20_000, ge=1, le=MAX_SCREENS)
 
     @property
     def kind(self) -> str:
@@ -81,9 +86,11 @@ class Term(Model):
             "gain": {"wrap", "max_jump"},
             "record": {"wrap", "max_jump", "restart"},
             "waypoints": {"position", "advance", "radius", "bonus", "max_jump"},
+            "novelty": {"restart", "threshold", "capacity"} if self.novelty == "screen" else {"restart", "after"},
         }.get(self.kind, set())
         if stray := self.model_fields_set - options - {self.kind, "weight", "when"}:
-            raise ValueError(f"{min(stray)!r} means nothing to a term of the kind {self.kind!r}. Remove it.")
+            kind = f"{'screen' if self.novelty == 'screen' else 'cell'} novelty" if self.novelty else self.kind
+            raise ValueError(f"{min(stray)!r} means nothing to a term of the kind {kind!r}. Remove it.")
         if self.kind == "waypoints" and self.position is None:
             raise ValueError('A waypoints term needs a position, such as position = ["x", "y"].')
         return self
@@ -130,6 +137,28 @@ class Search(Model):
     milestone: Expression = None
 
 
+class Position(Model):
+    x: Expression
+    y: Expression
+    map: Expression = 0
+    when: Expression = 1
+    cell: int = Field(16, ge=1, le=4096)
+    window: int = Field(24, ge=1, le=64)
+    camera: Annotated[list[Expression], Field(min_length=2, max_length=2)] | None = None
+    view: Annotated[list[Annotated[int, Field(ge=0)]], Field(min_length=4, max_length=4)] | None = None
+
+    @model_validator(mode="after")
+    def _has_a_view(self) -> Self:
+        if self.view and not (self.view[0] < self.view[2] and self.view[1] < self.view[3]):
+            raise ValueError("The view is [left, top, right, bottom], in the screen's pixels. This one is empty.")
+        return self
+
+
+class Bits(Model):
+    address: Expression
+    bytes: int = Field(1, ge=1, le=8192)
+
+
 class GameFile(Model):
     format: Literal[1] = 1
     title: str = ""
@@ -139,11 +168,14 @@ class GameFile(Model):
     timing: Literal["ntsc", "pal"] | None = None
     verified: Literal["cartridge", "states", "sources", "no"] = "no"
     frame_skip: int = Field(4, ge=1, le=MAX_FRAME_SKIP)
+    press_frames: int | None = Field(None, ge=1, le=MAX_FRAME_SKIP)
     actions: dict[str, Annotated[list[str], Field(min_length=1, max_length=256)]] = Field({})
     variables: dict[Name, Expression] = Field({})
     define: dict[Name, Expression] = Field({})
     memory: dict[Name, Memory] = Field({})
     features: dict[str, Expression] = Field({})
+    bits: dict[str, Bits] = Field({})
+    position: Position | None = None
     episode: Endings = Endings()
     rewards: dict[str, dict[str, Term]] = Field({})
     starts: dict[str, Start] = Field({"power-on": Start()}, min_length=1)

@@ -13,13 +13,18 @@ from ramcade.games.game import LIBRARY, Game, library, load_game
 from ramcade.games.schema import MAX_FRAME_SKIP, Endings, Start
 from ramcade.models import Model
 
-OBSERVATIONS = ("ram", "wram", "full", "active", "named", "features", "pixels")
+OBSERVATIONS = (
+    *("ram", "wram", "full", "active", "named", "features", "bits"),
+    *("pixels", "screens", "thumbnails", "visited", "actions", "rewards"),
+)
 EVALUATION_NOISE = {"idle": 30, "sticky": 0.25}
 """Keeps one memorised input sequence from passing for skill."""
 BOOT = "boot"
 """A start that every game has: the console as it is switched on, before its first frame."""
 MOMENT = re.compile(r"(?P<path>.+\.rec)(@(?P<frame>.*))?", re.IGNORECASE)
 """A start that is a moment of a recording."""
+STATE_SUFFIX = ".state"
+"""Ends a start that is a save state's file."""
 
 _GYMNASIUM_ID = re.compile(r"(?!retro:)([\w.]+:)?([\w-]+/)?[\w.-]+-v\d+")
 
@@ -73,6 +78,8 @@ class Task(Model):
     """The chance that a frame keeps the buttons of the one before."""
     patience: int | None = Field(None, ge=1)
     """Cut an episode after this many frames with no positive reward."""
+    max_frames: int | None = Field(None, ge=1, le=2**40)
+    """Cut an episode after this many frames, whatever limit the game file has."""
     active: list[int] | None = None
     """The addresses of the `active` observation. Random play finds them if they are not given."""
     env: dict[str, Any] = Field({})
@@ -97,6 +104,8 @@ class Task(Model):
         game = load_game(self.game) if self.source is None else Game.parse(self.source, self.game, folder)
         unlisted = [name for name in self.start if name not in game.file.starts]
         added = {name: self._ending_as(name, game) for name in unlisted if name == BOOT or MOMENT.fullmatch(name)}
+        for name in (name for name in unlisted if name.lower().endswith(STATE_SUFFIX)):
+            added[name] = Start(state=str(Path(name).expanduser().absolute()))
         return replace(game, file=game.file.model_copy(update={"starts": game.file.starts | added}))
 
     def _ending_as(self, name: str, game: Game) -> Start:
@@ -132,6 +141,10 @@ class Task(Model):
             source=game.text,
             folder=None if game.folder == LIBRARY else str(game.folder),
         )
+
+    def unwatched(self) -> Self:
+        """For an env whose observations nobody needs: it sees one byte."""
+        return self.but(obs=["active"], stack=1, active=[self.load_game().kind.ram.start])
 
     def _starts(self, game: Game) -> list[str]:
         default = next(iter(game.file.starts))

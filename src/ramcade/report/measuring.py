@@ -6,13 +6,19 @@ from dataclasses import replace
 from itertools import islice
 from typing import Any
 
+import numpy as np
+
 from ramcade.agents.policy import Blueprint, Policy
 from ramcade.envs.making import open_env
 from ramcade.envs.replay import pictures
 from ramcade.errors import RamcadeError
 from ramcade.games.task import Task
+from ramcade.recordings import Recording
+from ramcade.report.drawing import Plot
+from ramcade.report.maps.drawing import Atlas
+from ramcade.report.maps.surveying import survey
 from ramcade.report.subjects import Arm, Section, Subject, is_rule, task_settings
-from ramcade.report.video import Video, encode
+from ramcade.report.video import Video, encode, png_uri
 from ramcade.runs.evaluation import Evaluation, WeakEvidence, evaluate, noisy
 from ramcade.runs.results import Result
 from ramcade.runs.sweeps.job import task_identity
@@ -65,9 +71,8 @@ def add_random(section: Section, episodes: int, known: dict[str, Subject]) -> No
 
 def clip(subject: Subject) -> Video:
     """Its best episode. Raises a RamcadeError if the game cannot be drawn."""
-    assert subject.result
-    tried = len(subject.result.episodes) if subject.best else min(CLIP_EPISODES, len(subject.result.episodes))
-    recording = subject.best or _evaluate(subject, tried).best
+    tried, recording = len(_recordings(subject)), subject.best
+    assert recording
     try:
         frames, rate = pictures(recording)
         every = max(1, round(rate / CLIP_RATE))
@@ -78,6 +83,29 @@ def clip(subject: Subject) -> Video:
     ending, cut = recording.outcome.ending.replace("_", " "), recording.length > CLIP_SECONDS * rate
     caption = f"{f'The first {CLIP_SECONDS} seconds of the' if cut else 'The'} best of {tried} episodes"
     return replace(video, caption=f"{caption}: {ending}, return {recording.outcome.total_reward:,.2f}.")
+
+
+def maps(subject: Subject) -> list[Plot]:
+    """Of some of its episodes, if its game has a position."""
+    if not subject.task.on_console or not subject.task.load_game().position:
+        return []
+    recordings = _recordings(subject)[:CLIP_EPISODES]
+    atlas, played = Atlas(survey(recordings)), f"{len(recordings)} evaluation episodes"
+    images = {
+        ("The world", f"Stitched from the screens of {played}."): atlas.world(),
+        ("Visits", f"How long those episodes stayed in each of {len(atlas.visits):,} cells."): atlas.heat(),
+        ("Flow", "The sum of the moves that left each cell."): atlas.flow(),
+    }
+    return [Plot(title, note, png_uri(np.asarray(image))) for (title, note), image in images.items()]
+
+
+def _recordings(subject: Subject) -> list[Recording]:
+    """A sweep's kept evaluation has none, so a few episodes are played for them."""
+    if not subject.recordings:
+        assert subject.result
+        evaluation = _evaluate(subject, min(CLIP_EPISODES, len(subject.result.episodes)))
+        subject.recordings, subject.best = evaluation.recordings, evaluation.best
+    return subject.recordings
 
 
 def _by_rules(section: Section, arms: list[Arm]) -> list[tuple[Task, dict[str, str]]]:
@@ -94,7 +122,7 @@ def _by_rules(section: Section, arms: list[Arm]) -> list[tuple[Task, dict[str, s
 
 def _measure(subject: Subject, episodes: int) -> None:
     evaluation = _evaluate(subject, episodes)
-    subject.result, subject.best = Result.of(evaluation), evaluation.best
+    subject.result, subject.recordings, subject.best = Result.of(evaluation), evaluation.recordings, evaluation.best
 
 
 def _evaluate(subject: Subject, episodes: int) -> Evaluation:

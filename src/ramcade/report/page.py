@@ -12,7 +12,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from ramcade.errors import RamcadeError
 from ramcade.files import PathLike, write_bytes
 from ramcade.report import measuring, places, plots, tables
-from ramcade.report.drawing import styled
+from ramcade.report.drawing import Plot, styled
 from ramcade.report.gathering import Sources, hosts, loose_sections, sweep_sections
 from ramcade.report.sheets import Table
 from ramcade.report.subjects import Section, Subject
@@ -104,6 +104,7 @@ def _part(section: Section, name: str, clips: bool) -> dict[str, Any]:
         "clips": _clips(section) if clips else [],
         "tables": {table.name: replace(table, name=f"{name}-{table.name}") for table in built if table.rows},
         "evaluation": plots.evaluation(section),
+        "maps": _maps(section),
         "lakes": places.lakes(section),
         "returns": {window: plot for window in plots.WINDOWS if (plot := plots.returns(section, window))},
         "window": plots.usual_window(section),
@@ -123,6 +124,16 @@ def _facts(section: Section) -> dict[str, str]:
         if len(values := {arm.settings.get(key) for arm in arms}) == 1 and (value := values.pop()):
             facts[key] = f"{int(value):,}" if key == "steps" else value
     return facts
+
+
+def _maps(section: Section) -> tuple[str, list[Plot]] | None:
+    """Of the best policy."""
+    for arm in section.ranked[:1]:
+        try:
+            return (section.label(arm), drawn) if (drawn := measuring.maps(arm.champion)) else None
+        except RamcadeError as error:
+            section.problems.append(f"There are no maps. {error}")
+    return None
 
 
 def _clips(section: Section) -> list[tuple[str, Video]]:

@@ -20,7 +20,7 @@ from ramcade.runs.folder import Plan, Run
 from ramcade.runs.results import Played, Result
 from ramcade.runs.sweeps.study import Published
 
-RULES = ("start", "actions", "reward", "frame_skip", "patience", "rom")
+RULES = ("start", "actions", "reward", "frame_skip", "patience", "max_frames", "rom")
 """With an env's arguments, the settings that change what a return means."""
 
 
@@ -34,6 +34,8 @@ class Subject:
     result: Result | None = None
     best: Recording | None = None
     """Its best episode, if it was evaluated for this report."""
+    recordings: list[Recording] = field(default_factory=list)
+    """The episodes that `best` is the best of."""
 
     @cached_property
     def metrics(self) -> dict[str, Series]:

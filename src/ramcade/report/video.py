@@ -55,8 +55,16 @@ def encode(pictures: Iterator[Bytes], rate: float, suffix: str) -> Video:
 
 
 def save_png(path: Path, picture: Bytes) -> None:
+    write_bytes(path, _png(picture))
+
+
+def png_uri(picture: Bytes) -> str:
+    return f"data:image/png;base64,{base64.b64encode(_png(picture)).decode()}"
+
+
+def _png(picture: Bytes) -> bytes:
     Image.fromarray(picture).save(buffer := io.BytesIO(), "png")
-    write_bytes(path, buffer.getvalue())
+    return buffer.getvalue()
 
 
 def _mp4(first: Bytes, rest: Iterator[Bytes], rate: float) -> Video:

@@ -24,17 +24,20 @@ class Graph(nn.Module):
         super().__init__()
         self.policy = policy
 
-    def forward(self, parts: list[Tensor]) -> tuple[Tensor, Tensor]:
-        inputs, encoder = self.policy.blueprint.inputs.values(), self.policy.encoder
-        shrunk = [kind.shrink(part) for kind, part in zip(inputs, parts, strict=True)]
-        scores: Tensor = self.policy.actor(encoder(encoder.scale(shrunk)))
-        return scores.argmax(dim=1), scores
+    def forward(self, parts: list[Tensor]) -> tuple[Tensor, ...]:
+        """With a core, its state follows the observation's parts, and its next state follows the scores."""
+        inputs, encoder, core = self.policy.blueprint.inputs.values(), self.policy.encoder, self.policy.core
+        encoded = encoder(encoder.scale([kind.shrink(part) for kind, part in zip(inputs, parts, strict=False)]))
+        features, *state = core(encoded, parts[-1]) if core else [encoded]
+        scores: Tensor = self.policy.actor(features)
+        return scores.argmax(dim=1), scores, *state
 
 
 def export_onnx(run: PathLike, out: PathLike) -> Path:
     """Write the best policy of a run, or any other that `load` takes.
 
     The graph's input is `observation`, or one for each part of a dictionary; its outputs are `action` and `scores`.
+    A recurrent policy also takes `state`, which is zeros as an episode begins, and gives `next_state`.
     """
     if not (find_spec("onnx") and find_spec("onnxscript")):
         raise missing_extra("onnx", "Exporting to ONNX")
@@ -43,9 +46,16 @@ def export_onnx(run: PathLike, out: PathLike) -> Path:
     if blueprint.head == "uniform":
         raise RamcadeError(f"{Path(run)} is the random agent, which has learned nothing to export.")
     names = [name or "observation" for name in blueprint.inputs]
-    names = [f"observation.{name}" if name in ("action", "scores") else name for name in names]
+    names = [f"observation.{name}" if name in ("action", "scores", "state", "next_state") else name for name in names]
     # A batch of one would be taken for a constant size.
     example = [torch.zeros(2, *part.shape, dtype=getattr(torch, part.dtype)) for part in blueprint.inputs.values()]
+    outputs = ["action", "scores"]
+    if blueprint.core:
+        example, names, outputs = (
+            [*example, torch.zeros(2, blueprint.core)],
+            [*names, "state"],
+            [*outputs, "next_state"],
+        )
     logger = logging.getLogger("torch.onnx")
     level = logger.level
     logger.setLevel(logging.ERROR)  # it lists the operators of packages that we do not use
@@ -55,7 +65,7 @@ def export_onnx(run: PathLike, out: PathLike) -> Path:
                 Graph(policy).eval(),
                 (example,),
                 input_names=names,
-                output_names=["action", "scores"],
+                output_names=outputs,
                 dynamic_shapes=([{0: torch.export.Dim("batch")}] * len(example),),
                 opset_version=OPSET,
                 dynamo=True,

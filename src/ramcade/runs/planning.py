@@ -87,10 +87,11 @@ def try_out(plan: Plan) -> Plan:
 
 
 def _on_constant_bytes(task: Task, changed: list[int]) -> Iterator[str]:
-    """The terms whose quantity never had a chance to move. Events are left out: many are too rare for random play."""
+    """The terms whose quantity never had a chance to move. Events are left out: many are too rare for random play.
+    So is all of a reward with novelty, which is there to find what random play does not."""
     game = task.load_game()
-    compiler = Compiler(game, task.start[0])
-    for name, term in game.file.rewards.get(task.reward or "", {}).items():
+    compiler, terms = Compiler(game, task.start[0]), game.file.rewards.get(task.reward or "", {})
+    for name, term in () if any(term.kind == "novelty" for term in terms.values()) else terms.items():
         if term.kind in ("change", "gain", "record"):
             nodes = compiler.graph.needed([single(compiler.translate(getattr(term, term.kind)))])
             if set(changed).isdisjoint(compiler.graph.addresses(nodes).tolist()):
@@ -124,9 +125,9 @@ def _suiting_demos(demos: list[Recording], task: Task) -> Values:
 def _suiting_policy(policy: Policy) -> Values:
     """A run sees and acts as the policy that it begins from."""
     seeing = {"stack", "obs", "active", "actions", "frame_skip"} if policy.task.on_console else {"stack"}
-    return policy.task.model_dump(include=seeing) | policy.blueprint.model_dump(
-        include={"hidden", "activation", "scaling"}
-    )
+    network = policy.blueprint.model_dump(include={"hidden", "activation", "scaling"})
+    core = {"recurrent": True, "core_size": policy.blueprint.core} if policy.blueprint.core else {"recurrent": False}
+    return policy.task.model_dump(include=seeing) | network | core
 
 
 def _spelt_out(values: Values) -> Values:

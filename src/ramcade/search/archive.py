@@ -22,6 +22,8 @@ STALE = 4
 may be a step slower for each try."""
 CELLS_A_STEP = 3
 """Where there is no progress to go by, the newest cells are the front, and this many count as one step."""
+CURIOSITY = 0.6
+"""The share of a CuriousArchive's picks that do not go to the front."""
 DROPPED = 0.25
 """The share of cells that is forgotten when memory is full."""
 OVERHEAD = 4096
@@ -122,8 +124,11 @@ class Archive:
         effort, and the longer it is stuck, the further back some picks look for another way."""
         near = NEAR * (1 + self._stalled / PATIENCE) ** rng.random()
         weights = np.cumsum(self._costs(near) ** -GREED)
+        return self._take(np.searchsorted(weights, weights[-1] * rng.random(count)).tolist())
+
+    def _take(self, rows: list[int]) -> list[tuple[Entry, int]]:
         picked = []
-        for row in np.searchsorted(weights, weights[-1] * rng.random(count)).tolist():
+        for row in rows:
             cell = self._rows[row]
             picked.append((cell.entry, cell.tries))
             cell.tries += 1
@@ -175,3 +180,19 @@ class Archive:
         self._cells = {cell.entry.place.cell: cell for cell in self._rows}
         for row, cell in enumerate(self._rows):
             cell.row = row
+
+
+class CuriousArchive(Archive):
+    """For seeing all that a game can do, and not only its end. Some picks go to a pair of values in the cells' keys
+    that has seldom been tried together, such as an open menu and a full party. All keys must be of one length."""
+
+    def pick(self, count: int, rng: np.random.Generator) -> list[tuple[Entry, int]]:
+        rows, curious = [], int(rng.binomial(count, CURIOSITY))
+        keys = np.array([cell.entry.place.cell for cell in self._rows] if curious else [])
+        wear = self._wear[: len(self)]
+        for _ in range(curious):
+            first, second = keys.T[rng.permutation(keys.shape[1])[[0, -1]]]
+            groups = np.unique(first + 1j * second, return_inverse=True)[1]
+            weights = np.cumsum(np.bincount(groups, wear)[groups] ** -GREED / wear)
+            rows.append(int(np.searchsorted(weights, weights[-1] * rng.random())))
+        return self._take(rows) + (super().pick(count - curious, rng) if curious < count else [])

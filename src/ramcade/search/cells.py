@@ -34,15 +34,24 @@ class SearchTask(Task):
 
     def load_game(self) -> Game:
         game = super().load_game()
-        file, search = game.file, game.file.search
+        file, search = game.file, self.table(game.file.search)
         starts = {name: start for name, start in file.starts.items() if name in self.start} or dict(file.starts)
         for name in self.start if search.avoid is not None else ():
             failure = game.endings(name).failure or 0
             starts[name] = starts[name].model_copy(update={"failure": f"any(_search_avoid, ({failure}\n))"})
         variables = file.variables | _expressions(search)
         # What the search does not use is left out, since compiling it can take longer than a short search.
-        changes = {"variables": variables, "starts": starts, "features": {}, "search": Search()}
+        changes: dict[str, Any] = {"variables": variables, "starts": starts, "features": {}, "search": Search()}
+        # Novelty is the archive's work, and its memory would swell every snapshot.
+        changes["rewards"] = {
+            reward: {name: term for name, term in terms.items() if term.kind != "novelty"}
+            for reward, terms in file.rewards.items()
+        }
         return replace(game, file=file.model_copy(update=changes))
+
+    def table(self, search: Search) -> Search:
+        """The game file's, which a subclass may change in all but its cell and zone."""
+        return search
 
 
 def _expressions(search: Search) -> dict[str, Any]:

@@ -89,7 +89,7 @@ class Solver:
         """Go from milestone to milestone, until the game is won or time is up. After an interruption, `recording`
         still gives the best attempt."""
         settings = self.settings
-        with closing(open_env(SearchTask(**dict(self.task)), settings.envs, settings.threads)) as env:
+        with closing(open_env(SearchTask(**dict(self.task.unwatched())), settings.envs, settings.threads)) as env:
             env.autoreset = False
             self._env, self._surveyor = env, Surveyor(env, settings.seed)
             place = self._surveyor.read(env.reset(seed=0)[1], [0] * env.num_envs)[0]

@@ -1,0 +1,78 @@
+"""The commands that explain an agent: its reward, and where it goes."""
+
+import re
+from argparse import Namespace
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from ramcade.cli.parsing import Answer, add_set, command, settings, table
+from ramcade.errors import RamcadeError
+
+
+def register(commands: Any) -> None:
+    auditing, mapping = command(commands, "audit", audit), command(commands, "map", maps)
+    auditing.add_argument("source", metavar="GAME_OR_RUN", help="a library name, a game file, or a run")
+    auditing.add_argument("--reward", help="a reward of the game file")
+    auditing.add_argument("--actions", help="an action set of the game file, or button sets joined with commas")
+    auditing.add_argument("--steps", type=int, help="how long the audit plays by itself (40000)")
+    auditing.add_argument("--demos", nargs="+", action="extend", metavar="PATH", help="recordings to look at as well")
+    auditing.add_argument("--episodes", type=int, help="how many a run's policy plays (8)")
+    auditing.add_argument("--out", metavar="DIR", help="for each finding's moment; the default is runs/audit-NAME")
+    auditing.add_argument("--no-clips", action="store_true", help="save recordings and no videos")
+    mapping.add_argument("source", metavar="RUN", help="a run or a policy; or a recording, or a folder of them")
+    mapping.add_argument("--episodes", type=int, help="how many the policy plays (16)")
+    mapping.add_argument("--rule", choices=["greedy", "sampled"], help="how actions are chosen")
+    mapping.add_argument("--out", metavar="DIR", help="for the pictures and the video; the default is runs/map-NAME")
+    mapping.add_argument("--no-video", action="store_true", help="leave out the video of all the episodes at once")
+    for parser in (auditing, mapping):
+        parser.add_argument("--start", help="a start of the game file, or several joined with commas")
+        parser.add_argument("--rom", help="the ROM's path, if it is not registered")
+        parser.add_argument("--seed", type=int, help="picks other play")
+        add_set(parser, "max_frames=20000")
+
+
+def audit(arguments: Namespace) -> Answer:
+    """look for ways in which a reward would mislead an agent"""
+    from ramcade.lab.audit.auditing import audit
+
+    given = _given(arguments, "reward", "actions", "steps", "demos")
+    result = audit(arguments.source, _folder(arguments, "audit"), clips=not arguments.no_clips, **given)
+    shares = [
+        (each.term, f"{each.share:.0%}", f"{each.mean:.4g}", f"{each.steps:,}", f"{each.least:.4g} to {each.most:.4g}")
+        for each in result.shares
+    ]
+    parts = [f"In {result.shares_of}:", table([("TERM", "SHARE", "AN EPISODE", "STEPS PAID", "AMOUNTS"), *shares]), ""]
+    findings = []
+    for number, finding in enumerate(result.findings, 1):
+        files = {{".rec": "recording", ".mp4": "clip"}[path.suffix]: str(path) for path in finding.files}
+        findings.append({key: getattr(finding, key) for key in ("kind", "term", "message", "suggestion")} | files)
+        parts += [f"{number}. {finding.kind.replace('_', ' ').capitalize()}: {finding.term}", f"   {finding.message}"]
+        parts += [f"   {finding.suggestion}", f"   See {' and '.join(files.values())}.", ""]
+    count = len(findings)
+    parts += [*result.notes, f"{count or 'No'} finding{'s' * (count != 1)} in the {result.steps:,} steps examined."]
+    data = {"findings": findings, "terms": list(map(asdict, result.shares)), "notes": result.notes}
+    return Answer(data | {"steps": result.steps}, "\n".join(parts))
+
+
+def maps(arguments: Namespace) -> Answer:
+    """draw the world from an agent's screens, with where it went"""
+    from ramcade.report.maps.writing import write_maps
+
+    folder = _folder(arguments, "map")
+    made = write_maps(arguments.source, folder, video=not arguments.no_video, **_given(arguments, "rule"))
+    data = {key: str(value) if isinstance(value, Path) else value for key, value in asdict(made).items()}
+    names = ", ".join(path.name for path in (made.world, made.visits, made.flow, made.walkers) if path)
+    return Answer(data, f"Wrote {names} in {folder}: {made.cells:,} cells visited in {made.episodes:,} episodes.")
+
+
+def _given(arguments: Namespace, *flags: str) -> dict[str, Any]:
+    given = settings(arguments, "start", "rom", "seed", "episodes", *flags)
+    for name in given.keys() & {"source", "out", "clips", "video", "quiet", "trace"}:
+        raise RamcadeError(f"{name} is not a setting. See --help for how to give it.")
+    return given
+
+
+def _folder(arguments: Namespace, doing: str) -> Path:
+    name = re.sub(r"[^\w-]+", "-", Path(arguments.source).resolve().stem)
+    return Path(arguments.out or Path("runs", f"{doing}-{name}"))

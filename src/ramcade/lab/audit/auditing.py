@@ -1,0 +1,196 @@
+"""`audit`: gathers play, runs each check on each term, and writes the moments out."""
+
+import os
+import re
+import sys
+import warnings
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from pydantic import Field
+
+from ramcade.envs.making import open_env
+from ramcade.envs.replay import pictures, record
+from ramcade.envs.retracing import fitted
+from ramcade.envs.starts import open_console, pinned
+from ramcade.errors import RamcadeError, unknown
+from ramcade.files import PathLike, write_bytes
+from ramcade.games.compiler import Compiler
+from ramcade.games.functions import single
+from ramcade.games.task import Task
+from ramcade.lab.audit import readings
+from ramcade.lab.audit.findings import Audit, Finding, Share
+from ramcade.lab.audit.plays import pacing_plays, random_plays, searched_plays
+from ramcade.lab.audit.probes import Laboratory
+from ramcade.lab.audit.readings import Suspect
+from ramcade.lab.audit.traces import Trace, trace_all
+from ramcade.models import Model
+from ramcade.recordings import SUFFIX, Recording
+from ramcade.report.video import encode
+
+TASK_KEYS = ("start", "actions", "reward", "frame_skip", "rom", "any_rom", "max_frames", "env")
+RANDOM_SHARE, GREEDY_SHARE = 0.1, 0.3
+CLIP_SECONDS = 10
+
+
+class Settings(Model):
+    steps: int = Field(40_000, ge=0, le=10**8)
+    """Of the audit's own play. With 0, it looks only at a run's episodes and at demonstrations."""
+    episodes: int = Field(8, ge=1, le=1000)
+    """Of a run's policy."""
+    seed: int = Field(0, ge=0, lt=2**32)
+
+
+def audit(
+    source: Any,
+    out: PathLike | None = None,
+    *,
+    demos: Any = None,
+    clips: bool = True,
+    quiet: bool = False,
+    **choices: Any,
+) -> Audit:
+    """Check the reward of a game, or of a run or a policy, whose own episodes are then looked at too.
+
+    `demos` are recordings to look at as well. With `out`, each finding's recording and clip go into that folder.
+    The choices are the Settings, and `start`, `reward`, `actions`, `frame_skip` and `rom`."""
+    from ramcade.runs.materials import read_demos
+
+    given = {key: value for key, value in choices.items() if value is not None}
+    if arguments := {key.removeprefix("env."): given.pop(key) for key in list(given) if key.startswith("env.")}:
+        given["env"] = given.get("env", {}) | arguments
+    for key in given.keys() - {*TASK_KEYS, *Settings.model_fields}:
+        raise RamcadeError(unknown("audit setting", key, [*Settings.model_fields, *TASK_KEYS]))
+    rules = {key: given.pop(key) for key in TASK_KEYS if key in given}
+    settings, folder = Settings.parse(given, ""), None if out is None else Path(out).expanduser()
+    if folder and folder.is_file():
+        raise RamcadeError(f"{folder} is a file, and the findings need a folder. Use another --out.")
+
+    def say(text: str) -> None:
+        print(text, file=sys.stderr, flush=True) if not quiet else None
+
+    shown = read_demos(demos)
+    task, own = _task_and_episodes(source, rules, settings, shown)
+    say(f"Playing {task.game} for {settings.steps:,} steps.")
+    if not (plays := [*own, *shown, *_own_plays(task, settings)]):
+        raise RamcadeError("There is no play to look at. Raise --steps above 0, or give --demos.")
+    played = fitted(task, plays) if task.on_console else task
+    traces = trace_all(played, plays)
+    say("Looking at what each term paid.")
+    findings, notes = _examine(played, traces, settings.seed)
+    findings = [_completed(finding, folder, number, clips) for number, finding in enumerate(findings, 1)]
+    whose = "the policy's episodes" if own else "all the play"
+    return Audit(
+        findings, _shares(played, traces[: len(own) or None]), whose, sum(len(t.paid) - 1 for t in traces), notes
+    )
+
+
+def _task_and_episodes(
+    source: Any, rules: dict[str, Any], settings: Settings, demos: list[Recording]
+) -> tuple[Task, list[Recording]]:
+    from ramcade.agents.policy import Policy
+    from ramcade.runs.evaluation import WeakEvidence, evaluate
+    from ramcade.runs.loading import load
+
+    path = Path(source).expanduser() if isinstance(source, str | os.PathLike) else None
+    if path and path.suffix.lower() == SUFFIX:
+        raise RamcadeError(f"{source} is a recording. Name its game, and give it as --demos.")
+    if path and ((path / "run.json").is_file() or path.suffix.lower() == ".safetensors"):
+        source = load(path)
+    if isinstance(source, Policy):
+        with warnings.catch_warnings(action="ignore", category=WeakEvidence):
+            own = evaluate(source, settings.episodes, seed=settings.seed, **rules).recordings
+        task = source.task.but(**rules)
+    else:
+        own, task = [], Task.parse({"game": source, **rules}, "")
+        if demos and task.on_console and not task.start:
+            task = task.but(start=list(dict.fromkeys(demo.task.settled().start[0] for demo in demos)))
+    if not task.on_console:
+        return task.settled(), own
+    task = pinned(task.but(idle=0, sticky=0, patience=None).settled())
+    if not task.load_game().terms(task.reward or ""):
+        raise RamcadeError(f"{task.game} has no reward to audit. Add terms under [rewards.default].")
+    return task, own
+
+
+def _own_plays(task: Task, settings: Settings) -> list[Recording]:
+    if not settings.steps:
+        return []
+    plays = random_plays(task, round(settings.steps * (RANDOM_SHARE if task.on_console else 1)), settings.seed)
+    for start in task.start:
+        plays += pacing_plays(task.but(start=[start]))
+        for greedy, share in ((False, 1 - RANDOM_SHARE - GREEDY_SHARE), (True, GREEDY_SHARE)):
+            steps = round(settings.steps * share / len(task.start))
+            plays += searched_plays(task.but(start=[start]), steps, settings.seed, greedy)
+    return plays
+
+
+def _term_names(task: Task) -> list[str]:
+    if task.on_console:
+        return list(task.load_game().terms(task.reward or ""))
+    with closing(open_env(task, 1)) as envs:
+        return envs.term_names
+
+
+def _examine(task: Task, traces: list[Trace], seed: int) -> tuple[list[Finding], list[str]]:
+    terms = task.load_game().terms(task.reward or "") if task.on_console else {}
+    suspects = [Suspect(name, i, terms.get(name), task, traces) for i, name in enumerate(_term_names(task))]
+    if task.on_console:
+        probed, awaited = list(Laboratory(task, suspects, seed).findings()), _awaited_endings(task, traces)
+        notes = [f"No play ended in {ending}, so the term {name!r} had no chance." for name, ending in awaited.items()]
+        if not task.load_game().position:
+            notes.append("The game file names no [position], so going in circles is judged by each term's quantity.")
+    else:
+        probed, awaited, notes = [], {}, ["A Gymnasium env has no save states, so farming and stalling were not tried."]
+    found: dict[tuple[str, str], Finding] = {}
+    for suspect in suspects:
+        wrapping = readings.wrap(suspect)  # which is also a spike, and a way to be paid for a circle
+        read = [wrapping] if wrapping else [readings.spike(suspect), readings.circling(suspect)]
+        read += [] if suspect.name in awaited else [readings.silence(suspect)]
+        for finding in [*(each for each in probed if each.term == suspect.name), *filter(None, read)]:
+            found.setdefault((finding.term, finding.kind), finding)
+    return list(found.values()), notes
+
+
+def _awaited_endings(task: Task, traces: list[Trace]) -> dict[str, str]:
+    """The terms that pay for an ending which no play reached."""
+    game = task.load_game()
+    compiler, reached = Compiler(game, task.start[0]), {trace.ending for trace in traces}
+    return {
+        name: ending
+        for name, term in game.terms(task.reward or "").items()
+        for ending in ("success", "failure")
+        if term.kind == "event" and ending not in reached
+        if single(compiler.translate(term.event)).truth() is compiler.number(ending)
+    }
+
+
+def _shares(task: Task, traces: list[Trace]) -> list[Share]:
+    paid = np.concatenate([trace.paid for trace in traces])
+    everything, shares = abs(paid).sum() or 1, []
+    for name, column in zip(_term_names(task), paid.T, strict=True):
+        amounts = column[column != 0]
+        least, most = (float(amounts.min()), float(amounts.max())) if amounts.size else (0, 0)
+        share, mean = float(abs(amounts).sum() / everything), float(amounts.sum() / len(traces))
+        shares.append(Share(name, share, mean, len(amounts), least, most))
+    return shares
+
+
+def _completed(finding: Finding, folder: Path | None, number: int, clips: bool) -> Finding:
+    """With a recording that checks itself, and its files."""
+    recording, task = finding.recording, finding.recording.task
+    if task.on_console:
+        with closing(open_console(task, task.load_game())) as console:
+            recording = record(console, task, recording.pads, recording.made_by)
+    files = []
+    if folder:
+        stem = "{}-{}-{}".format(number, finding.kind.replace("_", "-"), re.sub(r"[^\w-]+", "_", finding.term)[:60])
+        files.append(recording.save(folder / f"{stem}{SUFFIX}"))
+        if clips and task.on_console and recording.length:
+            frames, rate = pictures(recording, first=max(recording.length - 60 * CLIP_SECONDS, 0), every=2)
+            write_bytes(folder / f"{stem}.mp4", encode(frames, rate, ".mp4").data)
+            files.append(folder / f"{stem}.mp4")
+    return replace(finding, recording=recording, files=files)

@@ -1,0 +1,92 @@
+import gymnasium
+import numpy as np
+import onnxruntime
+import pytest
+import torch
+from gymnasium import spaces
+
+import ramcade
+from ramcade.agents.rollouts import collect
+from ramcade.runs.devices import steady_torch
+from ramcade.runs.exporting import export_onnx
+from tests.agents.tiny import build
+
+
+class Recall(gymnasium.Env):
+    """Shows a cue, then nothing for two steps. The third action is paid if it is the cue."""
+
+    action_space, observation_space = spaces.Discrete(2), spaces.Box(-1, 1, (1,), np.float32)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.cue, self.count = int(self.np_random.integers(2)), 0
+        return np.float32([2 * self.cue - 1]), {}
+
+    def step(self, action):
+        self.count += 1
+        return np.float32([0]), float(self.count == 3 and action == self.cue), self.count == 3, False, {}
+
+
+gymnasium.register("tiny/Recall-v0", Recall)
+SETTINGS = {"envs": 16, "horizon": 16, "batch_size": 64, "hidden": [16], "core_size": 16, "learning_rate": 0.01}
+
+
+def train(folder, **settings):
+    choices = SETTINGS | {"steps": 3072, "validation_episodes": 0} | settings
+    return ramcade.train("tiny/Recall-v0", out=folder, quiet=True, **choices)
+
+
+@pytest.fixture(scope="module")
+def run(tmp_path_factory):
+    return train(tmp_path_factory.mktemp("recall") / "run", recurrent=True)
+
+
+def test_only_a_core_learns_what_takes_memory(run, tmp_path):
+    assert ramcade.evaluate(run, 100).mean_return == 1
+    assert ramcade.evaluate(train(tmp_path / "plain"), 100).mean_return < 0.7
+
+
+def test_reset_clears_the_envs_that_it_names(run):
+    policy, nothing = ramcade.load(run), np.zeros((2, 1), np.float32)
+    for cue in (0, 1):
+        policy.reset()
+        policy.act(np.full((2, 1), 2 * cue - 1, np.float32))
+        policy.reset([False, True])
+        policy.act(np.float32([[0], [1 - 2 * cue]]))
+        assert policy.act(nothing)[0] == cue
+        assert policy.act(nothing)[1] == 1 - cue
+
+
+def test_learning_replays_the_very_states_that_were_played_with():
+    agent = build("ppo", "tiny/Recall-v0", recurrent=True, scaling="none", **SETTINGS)
+    with steady_torch():
+        agent.learn()
+        state = agent.policy.blank_state(16)
+        seen = collect(agent.envs, agent.policy, agent.settings, np.random.default_rng(0), state, unroll=5).experience
+        unrolled = seen.features(agent.policy, seen.sequences)
+        stepped, _ = agent.policy.core(seen.parts[0], seen.states)
+    assert seen.sequences.shape == (64, 4)
+    torch.testing.assert_close(unrolled, stepped[seen.sequences.flatten()])
+
+
+def test_a_run_begun_from_it_is_recurrent_too(run, tmp_path):
+    assert ramcade.load(train(tmp_path / "next", init=run.path, steps=1)).blueprint.core == 16
+
+
+def test_onnx_takes_and_gives_the_state(run, tmp_path):
+    session = onnxruntime.InferenceSession(export_onnx(run, tmp_path / "p.onnx"))
+    state = np.zeros((3, 16), np.float32)
+    for observation in ([[1], [-1], [1]], [[0]] * 3, [[0]] * 3):
+        action, _, state = session.run(None, {"observation": np.float32(observation), "state": state})
+    assert action.tolist() == [1, 0, 1]
+
+
+def test_a_rollout_kept_as_bytes_learns_the_same(monkeypatch):
+    def weights():
+        agent = build("ppo", "tiny/Cue-v0", envs=4, horizon=8, batch_size=16)
+        agent.learn()
+        return agent.policy.weights()
+
+    expected = weights()
+    monkeypatch.setattr("ramcade.agents.rollouts.MOST_SCALED", 0)
+    np.testing.assert_equal(weights(), expected)

@@ -1,0 +1,117 @@
+import re
+
+import pytest
+
+import ramcade
+from ramcade import RamcadeError
+from ramcade.envs.replay import Replay
+from ramcade.games.game import load_game
+from tests.cartridges import meadow_play as m
+from tests.cartridges.meadow_recordings import scripted
+
+
+def found(result):
+    return {(finding.kind, finding.term) for finding in result.findings}
+
+
+@pytest.fixture(scope="module")
+def plays():
+    return [scripted(m.store(1), m.carry_on, m.train(8)), scripted(m.lose, m.carry_on)]
+
+
+@pytest.fixture(autouse=True)
+def few_probes(monkeypatch):
+    monkeypatch.setattr("ramcade.lab.audit.probes.SPOTS", 16)
+    monkeypatch.setattr("ramcade.lab.audit.probes.VIGIL", 32)
+
+
+@pytest.fixture
+def cavern_with(tmp_path):
+    def audit(terms, steps=1200, **choices):
+        (path := tmp_path / "game.toml").write_text(f"{load_game('cavern').text}\n[rewards.test]\n{terms}\n")
+        return ramcade.audit(path, reward="test", steps=steps, quiet=True, **choices)
+
+    return audit
+
+
+def test_it_names_the_water_the_box_and_the_penalty_for_losing(plays):
+    result = ramcade.audit("meadow", reward="mistaken", demos=plays, steps=0, quiet=True)
+    assert found(result) == {("farming", "explore"), ("spike", "levels"), ("stalling", "loss")}
+    water, box, _ = result.findings
+    assert "threshold = 21.5" in water.suggestion
+    assert 'record = "levels"' in box.suggestion
+    *_, console = Replay(box.recording)
+    assert console.ram[0, 0xDA80 - 0xC000] == 1  # the moment is that of storing
+
+
+@pytest.mark.parametrize("reward", ["default", "screens"])
+def test_the_corrected_rewards_raise_no_alarm_on_the_same_play(plays, reward):
+    result = ramcade.audit("meadow", reward=reward, demos=plays, steps=0, quiet=True)
+    assert found(result) == set()
+    assert "'badge' had no chance" in result.notes[0]
+
+
+@pytest.mark.parametrize(("any_step", "expected"), [(True, {("farming", "progress")}), (False, set())])
+def test_it_finds_that_a_maze_pays_for_each_lap_unless_only_a_record_counts(mario, tmp_path, any_step, expected):
+    text, term = load_game("mario").text, 'progress = { gain = "x", weight = 0.01, max_jump = 30 }'
+    (tmp_path / "maze.toml").write_text(re.sub(r"(?m)^progress = \{ record.*", term, text) if any_step else text)
+    assert found(ramcade.audit(tmp_path / "maze.toml", start="4-4", steps=12_000, quiet=True)) == expected
+
+
+@pytest.mark.parametrize(
+    ("term", "kind", "advice"),
+    [
+        ('{ change = "u8(0x20)" }', "wrap", "`wrap = 256`"),
+        ('{ gain = "u8(0x6500)" }', "never_pays", "addresses"),
+        ('{ gain = "x", when = "mode == 9" }', "never_pays", "`when`"),
+        ('{ gain = "score" }\n[memory.ready]\nnext = 500\n[rewards.test.b]\ngain = "ready"', "first_step", "script"),
+        ('{ value = "1" }', "farming", "not for time"),
+        ('{ gain = "x" }', "farming", 'record = "x"'),
+        ('{ change = "x + 1000 * room_x" }', "spike", "max_jump"),
+    ],
+)
+def test_it_names_each_kind_of_fault(cavern_with, term, kind, advice):
+    (finding,) = (each for each in cavern_with(f"a = {term}").findings if each.kind == kind)
+    assert advice in finding.suggestion
+    assert finding.recording.length > 0
+
+
+def test_a_declared_wrap_a_signed_change_a_record_and_a_cost_of_time_are_no_faults(cavern_with):
+    result = cavern_with(
+        'a = { change = "u8(0x20)", wrap = 256 }\nb.change = "x"\nc.record = "x"\ntime = { value = -0.1 }'
+    )
+    assert found(result) == set()
+    assert sum(share.share for share in result.shares) == pytest.approx(1)
+
+
+def test_the_command_audits_a_run_and_writes_each_moment(cli, tmp_path):
+    (tmp_path / "g.toml").write_text(load_game("cavern").text + '\n[rewards.t]\n"a/b <i>" = { value = 1 }\n')
+    ramcade.train("g.toml", reward="t", steps=64, envs=2, max_frames=300, validation_episodes=0, out="run", quiet=True)
+    data = cli("audit", "run", "--steps", 0, "--episodes", 2, "--out", "found", "--json").json
+    (finding,) = data["findings"]
+    assert (finding["kind"], finding["term"], data["terms"][0]["share"]) == ("farming", "a/b <i>", 1)
+    assert ramcade.Recording.load(finding["recording"]).made_by == "agent"
+    assert sorted(path.name for path in (tmp_path / "found").iterdir()) == [
+        "1-farming-a_b_i_.mp4",
+        "1-farming-a_b_i_.rec",
+    ]
+
+
+def test_a_gymnasium_env_gets_the_checks_that_need_no_save_states(cli):
+    result = cli("audit", "FrozenLake-v1", "--steps", 200, "--set", "env.map_name=8x8")
+    assert "1. Never pays: reward" in result.out
+    assert "no save states" in result.out
+
+
+@pytest.mark.parametrize(
+    ("source", "choices", "cause"),
+    [
+        ("cavern", {"steps": 0}, "no play to look at"),
+        ("cavern", {"step": 5}, "Did you mean 'steps'"),
+        ("cavern", {"reward": "hieght"}, "Did you mean 'height'"),
+        ("play.rec", {}, "give it as --demos"),
+    ],
+)
+def test_a_wrong_request_is_explained(source, choices, cause):
+    with pytest.raises(RamcadeError, match=cause):
+        ramcade.audit(source, **choices)

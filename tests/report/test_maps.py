@@ -1,0 +1,118 @@
+import re
+
+import av
+import numpy as np
+import pytest
+from PIL import Image
+
+import ramcade
+from ramcade import RamcadeError, RamcadeWarning
+from ramcade.envs.replay import pictures
+from ramcade.games.game import load_game
+from ramcade.report.maps.canvas import UNSEEN, Canvas, packed
+from ramcade.report.maps.drawing import Atlas
+from ramcade.report.maps.surveying import survey
+from tests.cartridges import meadow_play as m
+from tests.cartridges.meadow_recordings import scripted
+
+
+@pytest.fixture(scope="module")
+def tour():
+    """Out of home, up the trail, and on to the lakeside."""
+    return scripted(m.walk_to(2, 3, 4))
+
+
+@pytest.fixture(scope="module")
+def atlas(tour):
+    return Atlas(survey([tour]))
+
+
+def frames(path):
+    with av.open(str(path)) as video:
+        return [frame.to_ndarray(format="rgb24") for frame in video.decode()]
+
+
+def test_a_pixel_takes_the_colour_that_most_screens_show():
+    canvas, votes = Canvas(np.array([5, 5])), np.ones((1, 2), np.int32)
+    for corner, colours in [((5, 5), [1, 2]), ((5, 5), [9, 2]), ((4, 5), [7, 1]), ((-300, 6), [3, 4])]:
+        canvas.paint(np.array(corner), np.int32([colours]), votes)
+    assert canvas.view(np.array([3, 5]), np.array([5, 1])).tolist() == [[UNSEEN, 7, 1, 2, UNSEEN]]
+    assert canvas.colours.shape == (2, 307)
+
+
+def test_a_wild_position_is_refused_before_memory_is_taken():
+    with pytest.raises(RamcadeError, match="would be 65,001 by 65,001 pixels"):
+        Canvas(np.zeros(2, int)).paint(np.array([65_000] * 2), np.int32([[1]]), np.int32([[1]]))
+
+
+def test_maps_that_meet_are_joined_where_the_game_has_them_and_a_room_is_an_inset(atlas):
+    origins = atlas.sheet.origins
+    assert [maps for _, maps in atlas.sheet.labels] == [[0, 1, 2], [4]]
+    assert [((origins[area] - origins[1]) / 16).tolist() for area in (0, 2)] == [[0, 18], [20, 0]]
+
+
+def test_the_world_is_what_the_screen_showed_without_the_player(atlas, tour):
+    screen = packed(next(pictures(tour, first=tour.length - 1)[0]))
+    left, top = atlas.sheet.origins[2] + [16 * 3 - 64, 16 * 4 - 64]
+    differs = atlas.sheet.colours[top : top + 144, left : left + 160] != screen
+    assert differs[60:76, 64:80].mean() > 0.3
+    differs[60:76, 64:80] = False
+    assert differs.mean() < 0.02
+
+
+def test_with_no_camera_in_the_file_the_scrolling_is_worked_out(atlas, tour):
+    task = tour.task.but(source=re.sub(r"(?m)^camera = .*", "", tour.task.source))
+    guessed = survey([tour.but(task=task)]).canvases[1].colours
+    assert np.mean(guessed == atlas.survey.canvases[1].colours) > 0.98
+
+
+def test_a_game_that_flips_screens_is_asked_for_its_camera():
+    (play,) = ramcade.evaluate("cavern", 1).recordings
+    task = play.task.but(source=re.sub(r"(?m)^camera = .*", "", play.task.source))
+    with pytest.warns(RamcadeWarning, match="fitted nowhere"):
+        survey([play.but(task=task)])
+
+
+def test_visits_and_flow_are_drawn_on_the_cells_that_were_walked():
+    atlas = Atlas(survey([scripted("left", "b", "b", "right", "right")]))
+    assert [atlas.visits[cell] for cell in sorted(atlas.visits)] == [3, 2, 1]
+    flow = np.asarray(atlas.flow()).astype(int)
+    first, second, third = (flow[2 * y + 16, 2 * x + 16] for x, y in sorted(atlas.visits))
+    assert first.tolist() == [255, 51, 51]  # the colour of going right
+    assert np.ptp(second) == np.ptp(third) == 0  # left and right cancel, and the last cell was never left
+
+
+def test_the_command_writes_every_map_of_a_policy(cli):
+    data = cli("map", "cavern", "--episodes", 3, "--out", "maps", "--json").json
+    sizes = {Image.open(data[name]).size for name in ("world", "visits", "flow")}
+    assert len(sizes) == 1
+    assert sizes.pop()[0] > 3 * 256
+    first, *_, last = frames(data["walkers"])
+    assert (data["episodes"], data["maps"]) == (3, [[0]])
+    assert not np.array_equal(first, last)
+
+
+def test_a_game_with_no_position_is_told_what_to_add(cli, tmp_path):
+    text = re.sub(r"(?s)\[position\].*?\n\n", "", load_game("meadow").text).replace('\nx = "u8', '\ncolumn = "u8')
+    (tmp_path / "g.toml").write_text(re.sub(r"(?s)\[features\].*?\[starts", "[starts", text))
+    scripted("left", game="g.toml").save("play.rec")
+    result = cli("map", "play.rec")
+    assert result.status == 2
+    assert "Add a [position] table" in result.err
+
+
+def test_a_grid_tiles_episodes_and_dims_those_that_have_ended(cli, tmp_path):
+    for number, buttons in enumerate([["left"], ["down"] * 3, ["right"] * 3]):
+        scripted(*buttons).save(f"plays/{number}.rec")
+    assert cli("watch", "plays", "--grid", "--out", "grid.mp4", "--json").json["caption"] == "3 recordings"
+    first, *_, last = frames(tmp_path / "grid.mp4")
+    assert first.shape == (2 * (2 * 146 + 2), 2 * (2 * 162 + 2), 3)
+    assert last[:290, :320].max() < 100 < first[:290, :320].max()
+    assert last[:290, 330:].max() > 200
+
+
+def test_a_policy_is_tiled_and_sped_up():
+    slow, fast = (ramcade.watch("cavern", grid=True, episodes=2, speed=speed) for speed in (4, 8))
+    assert (slow.caption, slow.seconds) == ("2 episodes", pytest.approx(2 * fast.seconds, rel=0.1))
+    with pytest.raises(RamcadeError, match="from 1 to 100 episodes"):
+        ramcade.watch("cavern", grid=True, episodes=101)
