@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 
+import ramcade
 from ramcade import RamcadeError
 from ramcade.runs.sweeps.job import Job
 from ramcade.runs.sweeps.planning import plan_grid
@@ -31,6 +32,12 @@ def test_a_grid_overrides_the_top_and_the_caller_overrides_both(tmp_path):
     a, b = study(tmp_path, text, steps=9).grids
     assert a.choices == {"game": ["cavern"], "steps": [9], "seed": [2, 3]}
     assert b.choices == {"game": ["cavern"], "steps": [9], "seed": [1], "frame_skip": [4]}
+
+
+def test_a_save_state_is_found_from_the_study_files_folder(tmp_path):
+    (tmp_path / "mine.state").write_bytes(ramcade.make_vec("cavern").console.save())
+    (job,) = plan_grid(study(tmp_path, 'game = "cavern"\nstart = "mine.state"').grids[0])
+    assert job.plan.task.start == [str(tmp_path / "mine.state")]
 
 
 def test_a_file_saved_on_windows_reads_the_same(tmp_path):

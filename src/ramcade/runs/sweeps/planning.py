@@ -11,7 +11,7 @@ from typing import Any
 from ramcade.errors import RamcadeError
 from ramcade.games.game import library
 from ramcade.games.roms import find_rom
-from ramcade.games.task import MOMENT, Task
+from ramcade.games.task import MOMENT, STATE_SUFFIX, Task
 from ramcade.runs.folder import PLAN, Run
 from ramcade.runs.loading import load
 from ramcade.runs.materials import read_demos
@@ -120,6 +120,8 @@ def _located(key: str, value: Any, folder: Path) -> Any:
         return [_located(key, each, folder) for each in value]
     if key == "start" and isinstance(value, str) and (moment := MOMENT.fullmatch(value)):
         return _located("demos", moment["path"], folder) + value[moment.end("path") :]
+    if key == "start" and isinstance(value, str) and value.lower().endswith(STATE_SUFFIX):
+        return _located("demos", value, folder)
     if key not in PATH_SETTINGS or not isinstance(value, str) or not value or (key == "game" and value in library()):
         return value
     path = folder / Path(value).expanduser()
