@@ -10,11 +10,13 @@ from ramcade.errors import RamcadeError, RamcadeWarning
 if TYPE_CHECKING:
     from ramcade.consoles.nes.console import NES
     from ramcade.envs.making import make, make_vec
+    from ramcade.envs.minecraft import Minecraft
     from ramcade.lab.audit.auditing import audit
     from ramcade.recordings import Recording
     from ramcade.report.maps.writing import write_maps
     from ramcade.report.page import write_report
     from ramcade.report.watching import watch
+    from ramcade.runs.demonstrating import demonstrate
     from ramcade.runs.evaluation import evaluate
     from ramcade.runs.loading import load
     from ramcade.runs.sweeps.running import sweep
@@ -23,10 +25,12 @@ if TYPE_CHECKING:
 
 __all__ = [
     "NES",
+    "Minecraft",
     "RamcadeError",
     "RamcadeWarning",
     "Recording",
     "audit",
+    "demonstrate",
     "evaluate",
     "load",
     "make",
@@ -42,9 +46,11 @@ __all__ = [
 
 # Each name is imported when it is first used, because torch and the emulator take seconds to load.
 _HOMES = {
+    "Minecraft": "envs.minecraft",
     "NES": "consoles.nes.console",
     "Recording": "recordings",
     "audit": "lab.audit.auditing",
+    "demonstrate": "runs.demonstrating",
     "evaluate": "runs.evaluation",
     "load": "runs.loading",
     "make": "envs.making",

@@ -7,8 +7,9 @@ import sys
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import TYPE_CHECKING, Any, TypeVar, cast, get_type_hints
 
+import numpy as np
 from numba import njit, typeof
 from numba.core import event
 from numba.core.caching import FunctionCache
@@ -16,10 +17,31 @@ from numba.extending import register_jitable
 
 F = TypeVar("F", bound=Callable[..., Any])
 
+if TYPE_CHECKING:
+    wide = int
+else:
+    wide = np.int64  # Compiled, arithmetic on bytes is unsigned, and mixing it with signed numbers gives floats.
+
+
+def fields(record: type) -> dict[str, Any]:
+    """What each field of a class is `Annotated` with."""
+    return {name: hint.__metadata__[0] for name, hint in get_type_hints(record, include_extras=True).items()}
+
+
+def record_dtype(record: type) -> np.dtype[Any]:
+    """The NumPy record that a class describes. Each field's annotation has a `dtype` and a `shape`."""
+    layout = [(name, field.dtype, field.shape) for name, field in fields(record).items()]
+    return np.dtype((np.record, np.dtype(layout, align=True)))
+
 
 def inline(function: F) -> F:
     """Mark a function as part of whichever compiled function calls it. It stays callable as plain Python."""
     return cast(F, register_jitable(forceinline=True, no_cfunc_wrapper=True)(function))
+
+
+def outline(function: F) -> F:
+    """As `inline`, for a function that is large or has many callers: it is compiled once, and called."""
+    return cast(F, register_jitable(no_cfunc_wrapper=True)(function))
 
 
 def entry(function: F) -> F:
@@ -28,7 +50,8 @@ def entry(function: F) -> F:
     Numba's cache notices changes to the function's own file only, and ignores NUMBA_BOUNDSCHECK. So the cache file is
     named after a digest of the whole folder: everything that is compiled in, constants too, must live there.
     """
-    sources = [*sorted(Path(inspect.getfile(function)).parent.glob("*.py")), Path(__file__)]
+    folder = Path(inspect.getfile(function)).parent
+    sources = [*sorted([*folder.glob("*.py"), *folder.glob("*.toml")]), Path(__file__)]
     digest = hashlib.sha256(b"".join(map(Path.read_bytes, sources)) + os.getenv("NUMBA_BOUNDSCHECK", "").encode())
     function.__qualname__ += f"_{digest.hexdigest()[:16]}"
     dispatcher = njit(nogil=True, error_model="numpy")(function)

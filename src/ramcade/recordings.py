@@ -6,16 +6,18 @@ It is stored as gzipped JSON and holds no game data.
 import gzip
 import io
 import json
+import os
 import zlib
 from collections.abc import Iterable
-from itertools import groupby
+from itertools import count, groupby
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field, model_validator
 
+from ramcade.blocks.commands import are_valid
 from ramcade.errors import RamcadeError, check_format
 from ramcade.files import MIB, PathLike, read_bytes, write_bytes
 from ramcade.games.task import Task
@@ -59,9 +61,9 @@ class Recording(Model):
     made_by: Maker
     task: Task
     seed: Count = 0
-    inputs: list[tuple[Annotated[int, Field(ge=-(2**31), lt=2**31)], Count]] = Field(repr=False)
+    inputs: list[tuple[Annotated[int, Field(ge=-(2**31), lt=2**63)], Count]] = Field(repr=False)
     """Each input, and how many times it repeats. On a console an input is one frame of `pad 1 + 256 * pad 2`;
-    elsewhere it is one step's action."""
+    in the block world, one tick's command; and in a Gymnasium env, one step's action."""
     emulation: Emulation | None = None
     outcome: Outcome | None = None
 
@@ -71,11 +73,13 @@ class Recording(Model):
             raise ValueError(f"A recording may have {MAX_INPUTS:,} inputs.")
         if self.task.on_console != (self.emulation is not None):
             raise ValueError("A recording has `emulation` if, and only if, its game is on a console.")
+        if self.task.in_blocks and not are_valid(np.array([value for value, _ in self.inputs], np.int64)):
+            raise ValueError("One of its inputs is no command of the block world.")
         return self
 
     @property
     def length(self) -> int:
-        """In frames on a console, and in steps elsewhere."""
+        """In inputs: frames, ticks or steps."""
         return sum(repeats for _, repeats in self.inputs)
 
     @property
@@ -111,6 +115,31 @@ class Recording(Model):
             raise RamcadeError(f"{path} is not a recording, or is damaged: {error}. Check the path.") from None
         check_format(f"The recording {path}", data.get("format") if isinstance(data, dict) else None, FORMAT)
         return cls.parse(data, f"The recording {path} is damaged")
+
+
+def read_demos(given: Any) -> list[Recording]:
+    """From a Recording, a file, a folder of files, or a list of these."""
+    if given is None:
+        return []
+    if isinstance(given, Recording):
+        return [given]
+    if isinstance(given, list | tuple):
+        return [recording for each in given for recording in read_demos(each)]
+    if not isinstance(given, str | os.PathLike):
+        raise RamcadeError(f"Demonstrations are recordings, their files or their folders, not {given!r:.60}.")
+    path = Path(given).expanduser()
+    if not path.is_dir():
+        return [Recording.load(path)]
+    files = [file for file in sorted(path.iterdir()) if file.suffix.lower() == SUFFIX and file.name[0] != "."]
+    if not files:
+        raise RamcadeError(f"The folder {path} holds no recordings ({SUFFIX}). Check the path.")
+    return read_demos(files)
+
+
+def save_all(recordings: Iterable[Recording], folder: Path) -> list[Path]:
+    """Under numbers that the folder does not hold yet."""
+    paths = (path for number in count(1) if not (path := folder / f"episode-{number:03}{SUFFIX}").exists())
+    return [recording.save(next(paths)) for recording in recordings]
 
 
 def pack(inputs: Iterable[int]) -> list[tuple[int, int]]:

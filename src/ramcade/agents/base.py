@@ -8,12 +8,15 @@ import torch
 from pydantic import BeforeValidator, Field
 
 from ramcade.agents.policy import Policy
+from ramcade.consoles.base import Indices
 from ramcade.envs.base import Arrays, Env
+from ramcade.envs.lessons import Lessons
 from ramcade.envs.making import MAX_ENVS
-from ramcade.envs.trajectory import Trajectory
 from ramcade.models import Model
 
 Metrics = dict[str, float]
+
+MOST_MEASURED = 20_000
 
 Widths = Annotated[
     list[Annotated[int, Field(ge=1, le=8192)]],
@@ -45,8 +48,14 @@ class Agent(ABC):
     def learn(self) -> Metrics:
         """Play and learn for one round, of a second or so. Between rounds, a run can stop and resume exactly."""
 
-    def study(self, demonstrations: list[Trajectory]) -> None:  # noqa: B027 (most agents have no use for them)
+    def study(self, lessons: Lessons) -> None:  # noqa: B027 (most agents have no use for them)
         """Take the run's demonstrations, before the first round and again on resuming."""
+
+    def measure(self, lessons: Lessons, rows: Indices) -> None:
+        """Take some of these rows into the policy's scaling."""
+        sample = rows[:: -(-len(rows) // MOST_MEASURED)]
+        for chunk in np.array_split(sample, -(-len(sample) // 512)):
+            self.policy.encoder.measure(self.policy.tensors(self.policy.gather(lessons.observations(chunk))))
 
     def adopt(self, policy: Policy) -> None:
         """Begin from the weights of a policy with the same blueprint."""

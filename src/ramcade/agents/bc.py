@@ -10,7 +10,7 @@ from ramcade.agents.inputs import Scaling
 from ramcade.agents.policy import Activation, Blueprint, Policy, Rule
 from ramcade.consoles.base import Indices
 from ramcade.envs.base import Env
-from ramcade.envs.trajectory import Trajectory
+from ramcade.envs.lessons import NO_ACTION, Lessons
 
 MOST_JUDGED = 1024
 
@@ -19,7 +19,7 @@ class BCSettings(AgentSettings):
     envs: int = Field(16, ge=1, le=1024)
     """How many envs play at once. Their play only shows progress."""
     schedule_steps: int = Field(50_000, ge=1)
-    """How long a run with no other limit lasts."""
+    """How long the learning rate takes to fall, and how long a run with no other limit lasts."""
     horizon: int = Field(32, ge=1, le=100_000)
     """Steps that each env plays in a round."""
     updates: int = Field(32, ge=1)
@@ -27,6 +27,9 @@ class BCSettings(AgentSettings):
     batch_size: int = Field(256, ge=1, le=2**20)
     """Steps in one update."""
     learning_rate: float = Field(1e-3, gt=0)
+    """At the start."""
+    final_rate: float = Field(1, gt=0)
+    """The share of the learning rate that is left at the end of the schedule."""
     held_out: float = Field(0.1, ge=0, le=0.5)
     """The share that is kept back to measure accuracy on: whole episodes if there are enough, or else single steps."""
     hidden: Widths = Field([128, 128])
@@ -54,20 +57,19 @@ class BC(Agent):
         learned = [*self.policy.encoder.parameters(), *self.policy.actor.parameters()]
         self.optimizer = torch.optim.Adam(learned, settings.learning_rate, fused=True)
 
-    def study(self, demonstrations: list[Trajectory]) -> None:
-        gathered = [[part[:-1] for part in self.policy.gather(each.observations)] for each in demonstrations]
-        self._parts = [np.concatenate(part) for part in zip(*gathered, strict=True)]
-        self._actions = np.concatenate([each.actions for each in demonstrations])
-        groups = np.arange(len(self._actions))
-        if len(demonstrations) * self.settings.held_out >= 1:
-            groups = np.repeat(np.arange(len(demonstrations)), [len(each.actions) for each in demonstrations])
+    def study(self, lessons: Lessons) -> None:
+        self._lessons, self._actions = lessons, lessons.actions
+        rows = np.flatnonzero(self._actions != NO_ACTION)
+        by_episode = len(lessons.firsts) * self.settings.held_out >= 1
+        groups = np.searchsorted(lessons.firsts, rows, "right") - 1 if by_episode else np.arange(len(rows))
         count, rng = int(groups[-1]) + 1, np.random.default_rng(self.seed)
         held = np.isin(groups, rng.permutation(count)[: int(count * self.settings.held_out)])
-        self._learned, self._held = rng.permutation(np.flatnonzero(~held)), rng.permutation(np.flatnonzero(held))
-        self.policy.encoder.measure(self.policy.tensors([part[self._learned] for part in self._parts]))
+        self._learned, self._held = rng.permutation(rows[~held]), rng.permutation(rows[held])
+        self.measure(lessons, self._learned)
 
     def learn(self) -> Metrics:
         s, rng, losses = self.settings, self.round_rng(), []
+        self.optimizer.param_groups[0]["lr"] = s.learning_rate * self.scheduled(1, s.final_rate)
         for _ in range(s.updates):
             loss = torch.nn.functional.cross_entropy(*self._predict(rng.choice(self._learned, s.batch_size)))
             self.descend(loss)
@@ -78,7 +80,7 @@ class BC(Agent):
         return metrics | ({"held_out_accuracy": self._accuracy(self._held)} if len(self._held) else {})
 
     def _predict(self, rows: Indices) -> tuple[Tensor, Tensor]:
-        logits = self.policy.actor(self.policy.encode([part[rows] for part in self._parts]))
+        logits = self.policy.actor(self.policy.encode(self.policy.gather(self._lessons.observations(rows))))
         return logits, self.policy.tensors([self._actions[rows]])[0]
 
     def _accuracy(self, rows: Indices) -> float:

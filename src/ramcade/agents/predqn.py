@@ -7,9 +7,9 @@ from torch import Tensor
 
 from ramcade.agents.base import Metrics, prefixed, under
 from ramcade.agents.dqn import DQN, DQNSettings
-from ramcade.agents.replay import Replay
+from ramcade.agents.replay import LessonReplay
 from ramcade.envs.base import Arrays
-from ramcade.envs.trajectory import Trajectory
+from ramcade.envs.lessons import Lessons
 
 
 class PreDQNSettings(DQNSettings):
@@ -32,17 +32,9 @@ class PreDQN(DQN):
     settings: PreDQNSettings
     needs_demonstrations = True
 
-    def study(self, demonstrations: list[Trajectory]) -> None:
-        s, gathered = self.settings, [self.policy.gather(each.observations) for each in demonstrations]
-        size, stack = sum(len(each.actions) + 1 for each in demonstrations), self.envs.task.stack
-        self.demos = Replay(size + stack + 1, [part[:1] for part in gathered[0]], stack, s.prioritised)
-        for each, parts, following in zip(demonstrations, gathered, [*gathered[1:], gathered[0]], strict=True):
-            self.policy.encoder.measure(self.policy.tensors(parts))
-            for t in range(len(each.actions)):
-                last, after = np.array([t == len(each.actions) - 1]), [part[t + 1 : t + 2] for part in parts]
-                seen = [part[:1] for part in following] if last[0] else after
-                action, reward = each.actions[t : t + 1], each.rewards[t : t + 1] * s.reward_scale
-                self.demos.add(action, reward, last & each.terminated, last & (not each.terminated), seen, after)
+    def study(self, lessons: Lessons) -> None:
+        self.measure(lessons, np.arange(len(lessons)))
+        self.demos = LessonReplay(lessons, self.policy.gather, self.settings.reward_scale, self.settings.prioritised)
 
     def learn(self) -> Metrics:
         rng = np.random.default_rng(self.seed)

@@ -1,5 +1,6 @@
 """Experience replay. Each observation is stored once, in its own type; stacks and n-step returns are rebuilt."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,6 +11,7 @@ from numpy.typing import NDArray
 from ramcade.agents.priorities import SumTree
 from ramcade.consoles.base import Indices
 from ramcade.envs.base import Arrays
+from ramcade.envs.lessons import NO_ACTION, Lessons
 from ramcade.errors import RamcadeError
 
 Parts = list[NDArray[Any]]
@@ -138,6 +140,22 @@ class Replay:
             back = np.minimum(np.arange(self.stack)[::-1], self._fields["age"][slots, None])
             slots = (slots[:, None] - back * self.lanes) % self._slots
         return [part.take(slots, axis=0) for part in self._parts]
+
+
+class LessonReplay(Replay):
+    """A full replay of demonstrations. It reads their observations from the lessons, so its state holds none."""
+
+    def __init__(self, lessons: Lessons, gather: Callable[[Any], Parts], scale: float, prioritised: bool) -> None:
+        """`scale` multiplies the rewards."""
+        super().__init__(len(lessons), [np.zeros((1, 0))], prioritised=prioritised)
+        self._lessons, self._gather, self._used = lessons, gather, len(lessons)
+        fields, rows, actions = self._fields, slice(len(lessons)), lessons.actions
+        fields["action"][rows], fields["reward"][rows] = actions, scale * lessons.rewards
+        fields["stepped"][rows], fields["terminal"][lessons.terminals] = actions != NO_ACTION, True
+        self.prioritise(np.flatnonzero(fields["stepped"]), np.ones(lessons.steps))
+
+    def _observations(self, slots: Indices) -> Parts:
+        return self._gather(self._lessons.observations(slots))
 
 
 def _check_fits(slots: int, slot_bytes: int) -> None:

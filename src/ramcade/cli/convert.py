@@ -8,8 +8,8 @@ from ramcade.cli.parsing import Answer, command
 from ramcade.errors import RamcadeError
 
 _CONVERSIONS = (
-    "a stable-retro integration folder or retro:NAME to .toml, a run to .onnx, a .rec recording to .fm2, and .fm2 to "
-    ".rec"
+    "a stable-retro integration folder or retro:NAME to .toml, a run to .onnx, a .rec recording to .fm2, .fm2 to "
+    ".rec, and recordings of the block world to a MineRL dataset and back (OUT is then a folder, with no suffix)"
 )
 
 
@@ -24,7 +24,7 @@ def register(commands: Any) -> None:
 
 
 def convert(arguments: Namespace) -> Answer:
-    """turn an integration into a game file, a run into ONNX, or a recording into a movie and back"""
+    """turn an integration into a game file, a run into ONNX, or recordings into a movie or a MineRL dataset and back"""
     source, out = arguments.source, arguments.out.expanduser()
     wanted, given = out.suffix.lower(), Path(source).suffix.lower()
     # Each route, the suffix that its input must have, and the options that it takes.
@@ -33,15 +33,16 @@ def convert(arguments: Namespace) -> Answer:
         ".onnx": (_to_onnx, given, ()),
         ".fm2": (_to_movie, ".rec", ("rom",)),
         ".rec": (_to_recording, ".fm2", ("game", "rom")),
+        "": (_to_folder, given, ()),
     }
     if wanted not in routes or routes[wanted][1] != given:
         raise RamcadeError(f"Cannot convert {source} to {out}. What can be converted: {_CONVERSIONS}.")
     route, _, options = routes[wanted]
     for option in ("game", "rom"):
         if getattr(arguments, option) is not None and option not in options:
-            raise RamcadeError(f"--{option} means nothing when making a {wanted} file. Remove it.")
-    # Only an export can be made again. The others may hold someone's edits or play.
-    if out.exists() and wanted != ".onnx" and not arguments.force:
+            raise RamcadeError(f"--{option} means nothing when making {out}. Remove it.")
+    # Only an export can be made again, and a folder is only added to. The others may hold someone's edits or play.
+    if out.exists() and wanted not in (".onnx", "") and not arguments.force:
         raise RamcadeError(f"{out} already exists. Use another name, or add --force to replace it.")
     remark = route(arguments, out)
     return Answer({"out": str(out)}, f"Wrote {out}. {remark}".rstrip())
@@ -61,6 +62,16 @@ def _to_onnx(arguments: Namespace, out: Path) -> str:
 
     export_onnx(arguments.source, out)
     return ""
+
+
+def _to_folder(arguments: Namespace, out: Path) -> str:
+    from ramcade.demos.datasets.reading import is_dataset
+    from ramcade.demos.datasets.writing import read_recordings, write_dataset
+    from ramcade.recordings import read_demos, save_all
+
+    if is_dataset(source := Path(arguments.source).expanduser()):
+        return f"It has {len(save_all(read_recordings(source), out)):,} more recordings."
+    return f"It has {len(write_dataset(read_demos(source), out)):,} more trajectories."
 
 
 def _to_movie(arguments: Namespace, out: Path) -> str:

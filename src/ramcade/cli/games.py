@@ -64,7 +64,7 @@ def add_roms(arguments: Namespace) -> Answer:
 
 
 def info(arguments: Namespace) -> Answer:
-    """describe a ROM, game, recording, folder of recordings, policy or run"""
+    """describe a ROM, game, recording, folder of recordings, MineRL dataset, policy or run"""
     from ramcade.lab.describe import describe
 
     facts = describe(arguments.path)

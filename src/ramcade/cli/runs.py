@@ -33,7 +33,7 @@ _TRAIN_FLAGS: dict[str, tuple[type, str]] = {
 }
 _TASK_FLAGS = ("obs", "start", "actions", "reward", "frame_skip", "stack", "rom")
 _METAVARS = {"init": "RUN", "out": "DIR"}
-_POLICY_HELP = "a run, a policy file, a game that ships with a policy, or your own policy as FILE.py:NAME"
+_POLICY_HELP = "a run, a policy file, a game that ships with a policy, `scripted`, or your own policy as FILE.py:NAME"
 
 
 def register(commands: Any) -> None:
@@ -41,7 +41,7 @@ def register(commands: Any) -> None:
     parser.add_argument("game", metavar="GAME", help=GAME_HELP)
     _add_flags(parser, _TRAIN_FLAGS)
     parser.add_argument(
-        "--demos", nargs="+", action="extend", metavar="PATH", help="recordings to learn from, or folders of them"
+        "--demos", nargs="+", action="extend", metavar="PATH", help="recordings, folders, MineRL datasets or `scripted`"
     )
     add_set(parser, "learning_rate=0.0003, or a Gymnasium env's own, env.is_slippery=false")
 

@@ -1,4 +1,4 @@
-"""The command that searches for a way through a game."""
+"""The commands that make demonstrations: by search, and by script."""
 
 import re
 import shlex
@@ -32,6 +32,34 @@ def register(commands: Any) -> None:
         parser.add_argument(f"--{name.replace('_', '-')}", type=kind, help=text)
     parser.add_argument("--out", metavar="FILE", type=Path, help="the recording; the default is a new GAME-START.rec")
     add_set(parser, "passes=4")
+
+    parser = command(commands, "demos", demos)
+    parser.add_argument("game", metavar="GAME", help="a game of the block world, such as treechop")
+    parser.add_argument("--episodes", type=int, help="how many to play (100)")
+    parser.add_argument("--out", metavar="DIR", type=Path, help="for the recordings; the default is runs/demos-GAME")
+    parser.add_argument("--actions", help="an action set (basic)")
+    parser.add_argument("--frame-skip", type=int, help="ticks for each action (4)")
+    parser.add_argument("--seed", type=int, help="picks other worlds")
+    add_set(parser, "max_frames=2000")
+
+
+def demos(arguments: Namespace) -> Answer:
+    """record a game's scripted player"""
+    from ramcade.recordings import save_all
+    from ramcade.runs.demonstrating import demonstrate
+
+    given = settings(arguments, "episodes", "actions", "frame_skip", "seed")
+    if "game" in given:
+        raise RamcadeError("The game is not a setting. Name it after `demos`.")
+    recordings = demonstrate(arguments.game, **given)
+    out = arguments.out or Path("runs", f"demos-{recordings[0].task.game}")
+    save_all(recordings, out.expanduser())
+    outcomes = [recording.outcome for recording in recordings if recording.outcome]
+    data = {"out": str(out), "made_by": "script", "episodes": len(outcomes), "steps": sum(o.steps for o in outcomes)}
+    data |= {"successes": sum(o.success for o in outcomes), "returns": [o.total_reward for o in outcomes]}
+    onward = f"ramcade train {arguments.game} --agent bc --demos {shlex.quote(str(out))}"
+    text = "Wrote {episodes:,} scripted episodes in {out}, and {successes:,} succeeded.".format(**data)
+    return Answer(data, f"{text} Next: `{onward}`.")
 
 
 def solve(arguments: Namespace) -> Answer:

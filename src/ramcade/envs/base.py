@@ -162,6 +162,14 @@ class Env(VectorEnv[Any, Any, Any], ABC):
         """The latest, as `step` returned it."""
         return self._present({name: part.copy() for name, part in self._seen.items()})
 
+    def observation_of(self, lane: int) -> Any:
+        """One env's part of it."""
+        return self._present({name: part[lane].copy() for name, part in self._seen.items()})
+
+    def one_action(self, action: Any) -> Any:
+        """An action as a batch of one."""
+        return np.reshape(action, -1)
+
     @property
     def paid(self) -> NDArray[np.float64]:
         """What each term has paid in the episodes under way, (count, terms)."""
@@ -283,7 +291,7 @@ class Env(VectorEnv[Any, Any, Any], ABC):
             return info | _masked(verdict, over)
         final_obs = np.full(self.num_envs, None, object)
         for lane in lanes.tolist():
-            final_obs[lane] = self._present({name: part[lane].copy() for name, part in self._seen.items()})
+            final_obs[lane] = self.observation_of(lane)
         final_info = _masked(self._variables() | verdict, over)
         self._seeds[lanes] = next_seed(self._seeds[lanes])
         for lane in lanes[: len(self.upcoming_seeds)].tolist():

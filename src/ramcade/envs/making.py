@@ -6,6 +6,7 @@ import numpy as np
 
 from ramcade.envs.adapter import GymnasiumEnv
 from ramcade.envs.base import Env
+from ramcade.envs.blocks import BlockEnv
 from ramcade.envs.console import ConsoleEnv
 from ramcade.envs.opening import refuse_bare_arguments
 from ramcade.envs.random_play import random_play
@@ -36,6 +37,8 @@ def open_env(task: Task, count: int, threads: int | None = None, render_mode: st
     if not isinstance(count, int | np.integer) or not 1 <= count <= MAX_ENVS:
         raise RamcadeError(f"The number of envs must be from 1 to {MAX_ENVS:,}, not {count!r}.")
     task = task.settled()
+    if task.in_blocks:
+        return BlockEnv(task, count, threads, render_mode)
     if not task.on_console:
         return GymnasiumEnv(task, count, render_mode)
     if "active" in task.obs and task.active is None:

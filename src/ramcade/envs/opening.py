@@ -52,7 +52,7 @@ def open_gymnasium(task: Task, render_mode: str | None = None) -> gymnasium.Env[
 
 def refuse_bare_arguments(task: Task, strangers: Iterable[str]) -> None:
     """Of the settings that ramcade does not know, say so if one is an argument of the task's Gymnasium env."""
-    for name in () if task.on_console else strangers:
+    for name in strangers if task.in_gymnasium else ():
         with suppress(gymnasium.error.Error, ImportError):
             if name in (*_parameters(_find(task.game)), "max_episode_steps"):
                 raise RamcadeError(

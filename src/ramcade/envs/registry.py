@@ -1,5 +1,6 @@
 """The library's games under Gymnasium ids, such as `ramcade/mario-v0`."""
 
+import tomllib
 from pathlib import Path
 
 import gymnasium
@@ -7,10 +8,12 @@ import gymnasium
 
 def register_games() -> None:
     # This runs on `import ramcade`, so it lists the folder instead of importing the code that reads game files.
-    for path in (Path(__file__).parents[1] / "games" / "library").glob("*.toml"):
+    games = Path(__file__).parents[1] / "games"
+    in_blocks = tomllib.loads((games / "blocks.toml").read_text("utf-8"))
+    for name in [*(path.stem for path in (games / "library").glob("*.toml")), *in_blocks]:
         gymnasium.register(
-            f"ramcade/{path.stem}-v0",
+            f"ramcade/{name}-v0",
             entry_point="ramcade.envs.making:make",
             vector_entry_point="ramcade.envs.making:make_vec",
-            kwargs={"game": path.stem},
+            kwargs={"game": name},
         )

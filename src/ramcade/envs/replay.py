@@ -3,14 +3,16 @@
 import warnings
 from collections.abc import Iterator
 from contextlib import closing
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 
 import numpy as np
 
 from ramcade.consoles.base import Bytes, Console
 from ramcade.envs.adapter import draw, open_gymnasium
+from ramcade.envs.blocks import BlockEnv
 from ramcade.envs.novelty import Novelty
+from ramcade.envs.retracing import check_return, fitted, retraced
 from ramcade.envs.starts import NOTHING_WATCHED, run_start
 from ramcade.errors import RamcadeError, RamcadeWarning
 from ramcade.games.game import Game
@@ -110,6 +112,8 @@ def pictures(
     if recording.emulation:
         replay = Replay(recording, rom)
         return _screens(replay, range(first, recording.length, every)), replay.console.frame_rate / every
+    if recording.task.in_blocks:
+        return _views(recording, range(first, recording.length + 1, every)), BlockEnv.frame_rate / every
     env = open_gymnasium(recording.task, "rgb_array")
 
     def steps() -> Iterator[Bytes]:
@@ -122,11 +126,19 @@ def pictures(
                     raise RamcadeError(f"The recording holds the action {action}, which {recording.task.game} lacks.")
                 total += float(env.step(action)[1])
                 yield draw(env)
-        if recording.outcome and abs(total - recording.outcome.total_reward) > 1e-6 * max(1, abs(total)):
-            message = f"The replay earns {total:g}, where the recording earned {recording.outcome.total_reward:g}."
-            warnings.warn(message, RamcadeWarning, stacklevel=2)
+        if recording.outcome:
+            check_return("The replay", total, recording.outcome.total_reward)
 
     return islice(steps(), first, None, every), env.metadata.get("render_fps", 30) / every
+
+
+def _views(recording: Recording, wanted: range) -> Iterator[Bytes]:
+    task = fitted(recording.task.unwatched().but(frame_skip=1), [recording]).settled()
+    with closing(BlockEnv(task, 1)) as envs:
+        envs.autoreset = False
+        for tick, _ in enumerate(chain([None], retraced(envs, recording, "The replay"))):
+            if tick in wanted:
+                yield envs.screen()
 
 
 def _screens(replay: Replay, wanted: range) -> Iterator[Bytes]:

@@ -3,7 +3,6 @@
 from typing import Any
 
 import gymnasium
-import numpy as np
 
 from ramcade.envs.base import RENDER_MODES, Env, Info
 
@@ -22,23 +21,20 @@ class SingleEnv(gymnasium.Env[Any, Any]):
     def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[Any, Info]:
         super().reset(seed=seed)
         seed = int(self.np_random.integers(2**62)) if seed is None else seed
-        observation, info = self.batch.reset(seed=seed, options=options)
-        return first_of(observation), _first_info(info)
+        _, info = self.batch.reset(seed=seed, options=options)
+        return self.batch.observation_of(0), _first_info(info)
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, Info]:
-        observation, reward, terminated, truncated, info = self.batch.step(np.reshape(action, -1))
+        _, reward, terminated, truncated, info = self.batch.step(self.batch.one_action(action))
         self.batch.finished.clear()
-        return first_of(observation), float(reward[0]), bool(terminated[0]), bool(truncated[0]), _first_info(info)
+        observation = self.batch.observation_of(0)
+        return observation, float(reward[0]), bool(terminated[0]), bool(truncated[0]), _first_info(info)
 
     def render(self) -> Any:
         return self.batch.screen() if self.render_mode == "rgb_array" else None
 
     def close(self) -> None:
         self.batch.close()
-
-
-def first_of(observation: Any) -> Any:
-    return {name: part[0] for name, part in observation.items()} if isinstance(observation, dict) else observation[0]
 
 
 def _first_info(info: Info) -> Info:

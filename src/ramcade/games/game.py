@@ -11,6 +11,7 @@ from pathlib import Path
 from ramcade.consoles.kinds import KINDS, Kind
 from ramcade.errors import RamcadeError, check_format, choose, unknown
 from ramcade.files import read_text
+from ramcade.games.blocks import BLOCK_GAMES
 from ramcade.games.buttons import every_action, parse_buttons
 from ramcade.games.retro import catalogue
 from ramcade.games.schema import FORMAT, Endings, GameFile, Position, Start, Term
@@ -133,9 +134,9 @@ def _no_such_game(name: str, path: Path) -> str:
 
     ids = {spec.name.lower(): spec.id for spec in registry.values() if spec.namespace is None}  # the latest wins
     ids |= {ours.removeprefix("atari-"): ours for ours in library()}  # ours before those that ale-py registers
-    if alike := get_close_matches(name.lower(), [*library(), *ids], n=1, cutoff=0.8):
+    if alike := get_close_matches(name.lower(), [*library(), *BLOCK_GAMES, *ids], n=1, cutoff=0.8):
         return f"Unknown game {name!r}. Did you mean {ids.get(alike[0], alike[0])!r}? See also `ramcade games`."
-    return unknown("game", name, library()) + " A game file's path or a Gymnasium id also works."
+    return unknown("game", name, [*library(), *BLOCK_GAMES]) + " A game file's path or a Gymnasium id also works."
 
 
 def _where(name: str, text: str, location: Location) -> str:

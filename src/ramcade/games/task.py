@@ -8,7 +8,9 @@ from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
+from ramcade.blocks.catalogue import MAX_TICKS
 from ramcade.errors import RamcadeError, choose, unknown
+from ramcade.games import blocks
 from ramcade.games.game import LIBRARY, Game, library, load_game
 from ramcade.games.schema import MAX_FRAME_SKIP, Endings, Start
 from ramcade.models import Model
@@ -26,6 +28,7 @@ MOMENT = re.compile(r"(?P<path>.+\.rec)(@(?P<frame>.*))?", re.IGNORECASE)
 STATE_SUFFIX = ".state"
 """Ends a start that is a save state's file."""
 
+_IN_BLOCKS = ("obs", "actions", "frame_skip", "patience", "max_frames")
 _GYMNASIUM_ID = re.compile(r"(?!retro:)([\w.]+:)?([\w-]+/)?[\w.-]+-v\d+")
 
 
@@ -95,8 +98,22 @@ class Task(Model):
     """For the starts that come from recordings."""
 
     @property
+    def in_blocks(self) -> bool:
+        return self.source is None and self.game.lower() in blocks.BLOCK_GAMES
+
+    @property
+    def in_gymnasium(self) -> bool:
+        return self.source is None and bool(_GYMNASIUM_ID.fullmatch(self.game)) and self.game not in library()
+
+    @property
     def on_console(self) -> bool:
-        return self.source is not None or not _GYMNASIUM_ID.fullmatch(self.game) or self.game in library()
+        return not (self.in_blocks or self.in_gymnasium)
+
+    @property
+    def nature(self) -> str:
+        """For messages."""
+        kind = "a console game" if self.on_console else "in the block world" if self.in_blocks else "a Gymnasium env"
+        return f"{self.game} is {kind}"
 
     def load_game(self) -> Game:
         """The game, which also knows those of this task's starts that its file does not list."""
@@ -117,13 +134,13 @@ class Task(Model):
 
     def settled(self) -> Self:
         """The task with each name checked and each default filled in."""
-        if not self.on_console:
-            for name in type(self).model_fields.keys() - {"game", "stack", "env"}:
-                if getattr(self, name):
-                    raise RamcadeError(f"{self.game} is a Gymnasium env, and {name!r} is for console games. Remove it.")
-            return self
-        if self.env:
+        if self.env and not self.in_gymnasium:
             raise RamcadeError(f"env.{next(iter(self.env))} is for Gymnasium envs, and {self.game} is not one.")
+        if not self.on_console:
+            for name in type(self).model_fields.keys() - {"game", "stack", "env", *_IN_BLOCKS * self.in_blocks}:
+                if getattr(self, name):
+                    raise RamcadeError(f"{self.nature}, and {name!r} is for console games. Remove it.")
+            return self._settled_in_blocks() if self.in_blocks else self
         game = self.load_game()
         for kind in self.obs:
             if kind not in OBSERVATIONS:
@@ -143,8 +160,22 @@ class Task(Model):
         )
 
     def unwatched(self) -> Self:
-        """For an env whose observations nobody needs: it sees one byte."""
+        """For an env whose observations nobody needs: it sees as little as it can."""
+        if not self.on_console:
+            return self.but(obs=["compact"], stack=1) if self.in_blocks else self
         return self.but(obs=["active"], stack=1, active=[self.load_game().kind.ram.start])
+
+    def _settled_in_blocks(self) -> Self:
+        obs = list(dict.fromkeys(self.obs)) or [blocks.MINERL]
+        for kind in obs:
+            if kind not in blocks.OBSERVATIONS:
+                raise RamcadeError(unknown("observation of the block world", kind, blocks.OBSERVATIONS))
+        if blocks.MINERL in obs and len(obs) * self.stack > 1:
+            raise RamcadeError("MineRL's own observation cannot be stacked or joined to another. Use obs='pixels'.")
+        if (self.max_frames or 0) > MAX_TICKS:
+            raise RamcadeError(f"An episode in the block world may have {MAX_TICKS:,} ticks. Lower max_frames.")
+        actions = blocks.BLOCK_GAMES[self.game.lower()].action_names(self.actions)
+        return self.but(game=self.game.lower(), obs=obs, actions=actions, frame_skip=self.frame_skip or 1)
 
     def _starts(self, game: Game) -> list[str]:
         default = next(iter(game.file.starts))

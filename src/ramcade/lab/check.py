@@ -35,7 +35,7 @@ class Check:
 def check(task: Task, folder: Path) -> Check:
     """Play the task's starts and reward at random, or all that it leaves open, and save a screenshot of each start."""
     if not task.on_console:
-        raise RamcadeError(f"{task.game} is a Gymnasium env, and has no game file to check.")
+        raise RamcadeError(f"{task.nature}, and has no game file to check.")
     settled, result = task.settled(), Check()
     game, played = settled.load_game(), dict[str, Findings]()
     for number, name in enumerate(settled.start if task.start else game.file.starts, 1):

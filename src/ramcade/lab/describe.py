@@ -6,6 +6,7 @@ from typing import Any
 
 from ramcade.errors import RamcadeError
 from ramcade.games import roms
+from ramcade.games.blocks import BLOCK_GAMES, MINERL
 from ramcade.games.game import Game, library, load_game
 from ramcade.games.retro import catalogue, integration
 from ramcade.games.task import Task
@@ -22,7 +23,7 @@ VERIFIED = {
 
 
 def list_games() -> list[Facts]:
-    return [_game(load_game(name)) for name in library()]
+    return [*(_game(load_game(name)) for name in library()), *map(_block_game, BLOCK_GAMES)]
 
 
 def list_retro_games() -> list[Facts]:
@@ -50,7 +51,7 @@ def games_by_hash() -> dict[str, list[str]]:
 
 
 def describe(name: str) -> Facts:
-    """Of a ROM, a game, a Gymnasium env, a recording, a folder of recordings, a policy or a run."""
+    """Of a ROM, a game, a Gymnasium env, a recording, a folder of recordings, a dataset, a policy or a run."""
     path = Path(name).expanduser()
     suffix = path.suffix.lower()
     if (path / "run.json").is_file():
@@ -60,9 +61,9 @@ def describe(name: str) -> Facts:
     if name.lower() in library() or catalogue.is_retro(name) or (path / "data.json").is_file():
         return _game_file(load_game(name))
     if path.is_dir():
-        return _recordings(path)
+        return _dataset(path) or _recordings(path)
     if not path.exists() and not (task := Task.parse({"game": name}, "")).on_console:
-        return _gymnasium(task)
+        return _gymnasium(task) if task.in_gymnasium else _block_facts(name.lower())
     if suffix == SUFFIX:
         return _recording(Recording.load(path))
     if suffix == ".safetensors":
@@ -90,6 +91,36 @@ def _game(game: Game) -> Facts:
     file = game.file
     facts = {"name": game.name, "title": file.title, "console": file.console}
     return facts | {"rom_found": rom is not None, "rom": rom, "verified": VERIFIED[file.verified]}
+
+
+def _block_game(name: str) -> Facts:
+    facts = {"name": name, "title": BLOCK_GAMES[name].title, "console": "blocks"}
+    return facts | {"rom_found": True, "rom": None, "verified": "built in; needs no ROM"}
+
+
+def _block_facts(name: str) -> Facts:
+    game = BLOCK_GAMES[name]
+    facts = {"follows": game.minerl, "max_steps": game.limit, "actions": [MINERL, *game.actions]}
+    return {"kind": "game", **_block_game(name), **facts}
+
+
+def _dataset(root: Path) -> Facts | None:
+    from ramcade.demos.datasets import reading, writing
+
+    if not reading.is_dataset(root):
+        return None
+    rows, damaged = [], []
+    for folder in reading.trajectory_folders(root):
+        damaged.append(folder.name)
+        with reading.skipping_damage(folder):
+            each = reading.Trajectory.read(folder)
+            ours = each.metadata.get(writing.OURS)
+            maker = f"{ours.get('made_by')}, in ramcade's world" if isinstance(ours, dict) else "unknown"
+            rows.append((each.env, maker, each.success, len(each.rewards), float(each.rewards.sum())))
+            damaged.pop()
+    envs, makers, successes, steps, returns = zip(*rows, strict=True) if rows else [()] * 5
+    facts = {"kind": "dataset", "envs": sorted(set(envs)), "made_by": sorted(set(makers)), "episodes": len(rows)}
+    return facts | {"successes": sum(successes), "steps": sum(steps), "returns": list(returns), "damaged": damaged}
 
 
 def _game_file(game: Game) -> Facts:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from ramcade.agents.policy import Blueprint, Policy
+from ramcade.demos.scripted.actor import SCRIPTED, scripted_task
 from ramcade.envs.making import open_env
 from ramcade.envs.replay import pictures
 from ramcade.errors import RamcadeError
@@ -55,16 +56,19 @@ def add_own(section: Section, label: str, policy: Any, choices: dict[str, Any], 
         section.arms.append(Arm("own", {"agent": label} | spelt | changed, [subject]))
 
 
-def add_random(section: Section, episodes: int, known: dict[str, Subject]) -> None:
-    """One baseline for each set of rules. `known` holds those of earlier sections."""
+def add_baselines(section: Section, episodes: int, known: dict[str, Subject]) -> None:
+    """Random play, and any scripted player, under each set of rules. `known` holds those of earlier sections."""
     for rules, spelt in _by_rules(section, section.arms):
         try:
             if (key := f"{task_identity(rules)} {episodes}") not in known:
-                with closing(open_env(rules, 1)) as envs:
-                    policy = Policy(Blueprint.fitting(envs, head="uniform", rule="sampled"), rules)
+                with closing(open_env(scripted_task(rules) if rules.in_blocks else rules, 1)) as envs:
+                    policy = Policy(Blueprint.fitting(envs, head="uniform", rule="sampled"), envs.task)
                 _measure(subject := Subject("random", rules, policy), episodes)
                 known[key] = subject
             section.arms.append(Arm("random", {"agent": "random play"} | spelt, [known[key]]))
+            if rules.in_blocks:
+                _measure(subject := Subject(SCRIPTED, rules, SCRIPTED), episodes)
+                section.arms.append(Arm("scripted", {"agent": "scripted play"} | spelt, [subject]))
         except RamcadeError as error:
             section.problems.append(f"There is no random baseline. {error}")
 

@@ -11,7 +11,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from ramcade.errors import RamcadeError
 from ramcade.files import PathLike, write_bytes
-from ramcade.report import measuring, places, plots, tables
+from ramcade.report import items, measuring, places, plots, tables
 from ramcade.report.drawing import Plot, styled
 from ramcade.report.gathering import Sources, hosts, loose_sections, sweep_sections
 from ramcade.report.sheets import Table
@@ -70,7 +70,7 @@ def write_report(
     baselines: dict[str, Subject] = {}
     parts: dict[str, dict[str, Any]] = {}
     for section in sections:
-        measuring.add_random(section, episodes, baselines)
+        measuring.add_baselines(section, episodes, baselines)
         stem = re.sub(r"[^a-z0-9_]+", "-", section.name.lower())[:60].strip("-") or "section"
         name = next(name for n in count(1) if (name := stem if n == 1 else f"{stem}-{n}") not in parts)
         with styled():
@@ -93,7 +93,15 @@ def write_report(
 
 def _part(section: Section, name: str, clips: bool) -> dict[str, Any]:
     """All that the template shows of a section."""
-    builders = [tables.evaluation, tables.starts, tables.terms, tables.endings, tables.grid, tables.training]
+    builders = [
+        tables.evaluation,
+        tables.starts,
+        items.table,
+        tables.terms,
+        tables.endings,
+        tables.grid,
+        tables.training,
+    ]
     built: list[Table] = [build(section) for build in (*builders, tables.action_values, tables.settings)]
     activity = places.activity(section)
     built += [activity[1]] if activity else []
@@ -104,6 +112,7 @@ def _part(section: Section, name: str, clips: bool) -> dict[str, Any]:
         "clips": _clips(section) if clips else [],
         "tables": {table.name: replace(table, name=f"{name}-{table.name}") for table in built if table.rows},
         "evaluation": plots.evaluation(section),
+        "item_tree": items.tree(section),
         "maps": _maps(section),
         "lakes": places.lakes(section),
         "returns": {window: plot for window in plots.WINDOWS if (plot := plots.returns(section, window))},

@@ -39,7 +39,7 @@ def evaluation(section: Section) -> Plot | None:
     figure, (axes,) = panels(1, 0.38 * len(arms) + 0.3)
     rng = np.random.default_rng(0)
     for place, arm in enumerate(arms):
-        colour = {"trained": COLOURS[0], "own": COLOURS[1], "random": GREY}[arm.kind]
+        colour = {"trained": COLOURS[0], "own": COLOURS[1], "random": GREY, "scripted": COLOURS[2]}[arm.kind]
         for seed, result in enumerate(arm.results):
             returns = result.returns[: max(1, MAX_DOTS // len(arm.results))]
             heights = place - 0.3 + 0.6 * (seed + rng.uniform(size=len(returns))) / len(arm.results)

@@ -55,7 +55,7 @@ class Subject:
     @cached_property
     def action_names(self) -> dict[int, str]:
         names: list[str] | None = self.task.actions
-        if not self.task.on_console:
+        if self.task.in_gymnasium:
             with suppress(RamcadeError), closing(open_gymnasium(self.task)) as env:
                 names = action_meanings(env)
         return dict(enumerate(names or []))
@@ -66,7 +66,7 @@ class Subject:
 
 @dataclass(eq=False)
 class Arm:
-    kind: Literal["trained", "own", "random"]
+    kind: Literal["trained", "own", "random", "scripted"]
     settings: dict[str, str]
     """As they are shown. Among them is `agent`."""
     subjects: list[Subject]
@@ -121,8 +121,8 @@ class Section:
 
     @property
     def ranked(self) -> list[Arm]:
-        """The best first, without random play."""
-        return sorted((arm for arm in self.evaluated if arm.kind != "random"), key=lambda arm: -arm.merit)
+        """The best first, without random and scripted play."""
+        return sorted((arm for arm in self.evaluated if arm.kind in ("trained", "own")), key=lambda arm: -arm.merit)
 
     def baseline(self, arms: list[Arm]) -> Arm | None:
         """Random play under these arms' rules, if they share them."""
@@ -160,7 +160,7 @@ def task_settings(task: Task) -> dict[str, str]:
 
 def plan_settings(plan: Plan) -> dict[str, str]:
     others = plan.run.model_dump(exclude={"seed", "threads", "tensorboard"}, exclude_none=True) | plan.settings
-    return {"agent": plan.agent} | task_settings(plan.task) | {key: shown(value) for key, value in others.items()}
+    return {"agent": plan.agent} | task_settings(plan.task) | {key: shown(v) for key, v in others.items() if v != []}
 
 
 def shown(value: Any) -> str:

@@ -15,7 +15,7 @@ from ramcade.consoles.base import Bytes
 from ramcade.envs.replay import pictures
 from ramcade.errors import RamcadeError
 from ramcade.files import PathLike, write_bytes
-from ramcade.recordings import SUFFIX, Recording
+from ramcade.recordings import SUFFIX, Recording, read_demos
 from ramcade.report.video import Video, encode, video_suffix
 
 EPISODES, GRID_EPISODES, MAX_GRID = 10, 16, 100
@@ -65,8 +65,6 @@ def _episodes(source: Any, rom: str | None, grid: bool, choices: dict[str, Any])
     if path and is_recording(path):
         source = Recording.load(path)
     elif grid and (isinstance(source, list | tuple) or (path and any(path.glob(f"*{SUFFIX}")))):
-        from ramcade.runs.materials import read_demos
-
         source = read_demos(source)
     if isinstance(source, Recording | list):
         if choices:

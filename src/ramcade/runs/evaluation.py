@@ -15,6 +15,7 @@ import numpy as np
 from pydantic import Field
 
 from ramcade.agents.policy import Blueprint, Policy, Rule
+from ramcade.demos.scripted.actor import SCRIPTED, ScriptedActor, scripted_task
 from ramcade.envs import chance
 from ramcade.envs.base import Env, Episode
 from ramcade.envs.making import open_env
@@ -45,7 +46,7 @@ class WeakEvidence(RamcadeWarning):
 class Evaluation:
     episodes: list[Episode] = field(repr=False)
     rule: str
-    """`greedy`, `sampled`, or `own` for a user's policy."""
+    """`greedy`, `sampled`, `scripted`, or `own` for a user's policy."""
     traces: list[Trace] = field(default_factory=list, repr=False)
     """Each episode's steps, if they were asked for."""
 
@@ -137,21 +138,26 @@ def evaluate(
     """
     asked = _Request.parse({"episodes": episodes, "seed": seed, "rule": rule, "threads": threads}, "")
     policy = find_policy(policy) if isinstance(policy, str | os.PathLike) else ready(policy)
-    trained = isinstance(policy, Policy)
+    trained, scripted = isinstance(policy, Policy), policy is SCRIPTED
     if rule and not trained:
-        raise RamcadeError("Your own policy chooses its actions itself. Remove the rule.")
-    task = _task(policy, game, choices).settled()
+        raise RamcadeError(
+            f"{'A script' if scripted else 'Your own policy'} chooses its actions itself. Remove the rule."
+        )
+    task = _task(policy, game, choices)
+    task = scripted_task(task) if scripted else task.settled()
     seeds = seeds_in_turn(task, EVALUATION, asked.seed, asked.episodes or max(EPISODES, len(task.start)))
     lanes = min(len(seeds), LANES) if trained else 1  # a user's policy may remember things
     with closing(open_env(task, lanes, asked.threads)) as envs, steady_torch():
+        envs.recorded_by = "agent" if trained else "script"
         if trained:
             _check_fit(policy, envs)
-        envs.recorded_by = "agent" if trained else "script"
-        act = policy_actor(policy, asked.seed, rule) if trained else OwnActor(policy, envs)
+            act = policy_actor(policy, asked.seed, rule)
+        else:
+            act = ScriptedActor(envs) if scripted else OwnActor(policy, envs)
         tracer = Tracer(envs) if trace else None
         played = play(envs, act, seeds, tracer)
     traces = [tracer.traces[each] for each in seeds] if tracer else []
-    result = Evaluation(played, (rule or policy.blueprint.rule) if trained else "own", traces)
+    result = Evaluation(played, (rule or policy.blueprint.rule) if trained else SCRIPTED if scripted else "own", traces)
     if len(seeds) > 1 and result.distinct_episodes == 1:
         warnings.warn(f"All {len(seeds):,} episodes were identical, so they count as one.", WeakEvidence, stacklevel=2)
     if len(seeds) < len(task.start):
@@ -162,11 +168,13 @@ def evaluate(
 
 def find_policy(text: PathLike) -> Any:
     """The Policy of a run, a policy file or a library game; or, for `file.py:name`, the user's own function or
-    object. The file is run, and a class is instantiated."""
+    object. The file is run, and a class is instantiated. The word `scripted` stands for itself."""
     name = os.fspath(text)
     path, (stem, _, attribute) = Path(name).expanduser(), name.rpartition(":")
     if path.is_dir():
         return load(text)
+    if name == SCRIPTED:
+        return SCRIPTED
     if path.suffix.lower() == SUFFIX:
         raise RamcadeError(f"{name} is a recording, not a policy. `ramcade info` describes it, and `watch` draws it.")
     if stem and not path.exists() and Path(f"{stem}.py").is_file():
@@ -225,7 +233,7 @@ def _task(policy: Any, game: PathLike | None, choices: dict[str, Any]) -> Task:
         task = Task.parse({"game": game}, "")
     if game is not None and (other := Task.parse({"game": game}, "")).game != task.game:
         # What the policy sees and does carries over. Starts, rewards, ROMs and arguments belong to the old game.
-        kept = ("stack", "obs", "actions", "frame_skip", "active", "patience") if other.on_console else ("stack",)
+        kept = ("stack",) if other.in_gymnasium else ("stack", "obs", "actions", "frame_skip", "active", "patience")
         task = other.but(**{name: getattr(task, name) for name in kept})
     dotted = {key.removeprefix("env."): choices.pop(key) for key in list(choices) if key.startswith("env.")}
     refuse_bare_arguments(task, choices.keys() - Task.model_fields.keys())

@@ -47,6 +47,15 @@ class RunSettings(Model):
     """Begin episodes along the demonstrations, if there are any."""
     guide: float = Field(0.1, ge=0)
     """What an episode is paid, in training alone, for each step of a demonstration's way that it covers."""
+    scripted_demos: int | None = Field(None, ge=1, le=10_000)
+    """Learn from so many episodes of the game's scripted player."""
+    datasets: list[str] = Field([])
+    """MineRL datasets to learn from. They are too large to be copied into the run."""
+    only_successes: bool = False
+    """Leave out the demonstrations that failed."""
+    shortest_demo: int | None = Field(None, ge=1)
+    longest_demo: int | None = Field(None, ge=1)
+    """Leave out those with fewer or more frames or ticks than these."""
     tensorboard: bool = False
     """Also log for TensorBoard."""
 

@@ -6,27 +6,24 @@ from typing import Any
 
 from ramcade.agents.base import Agent
 from ramcade.agents.policy import Policy
+from ramcade.demos.datasets.reading import is_dataset
+from ramcade.demos.scripted.actor import SCRIPTED, SCRIPTED_EPISODES
 from ramcade.errors import RamcadeError
-from ramcade.recordings import SUFFIX, Recording
+from ramcade.recordings import Recording, read_demos
 
 
-def read_demos(given: Any) -> list[Recording]:
-    """From a Recording, a file, a folder of files, or a list of these."""
-    if given is None:
-        return []
-    if isinstance(given, Recording):
-        return [given]
-    if isinstance(given, list | tuple):
-        return [recording for each in given for recording in read_demos(each)]
-    if not isinstance(given, str | os.PathLike):
-        raise RamcadeError(f"Demonstrations are recordings, their files or their folders, not {given!r:.60}.")
-    path = Path(given).expanduser()
-    if not path.is_dir():
-        return [Recording.load(path)]
-    files = [file for file in sorted(path.iterdir()) if file.suffix.lower() == SUFFIX and file.name[0] != "."]
-    if not files:
-        raise RamcadeError(f"The folder {path} holds no recordings ({SUFFIX}). Check the path.")
-    return read_demos(files)
+def sort_demos(given: Any) -> tuple[list[Recording], dict[str, Any]]:
+    """The recordings among what a user gave as demonstrations, and the run's settings that stand for the rest."""
+    recordings, settings = [], dict[str, Any]()
+    for each in given if isinstance(given, list | tuple) else [given]:
+        path = Path(each).expanduser() if isinstance(each, str | os.PathLike) else None
+        if path and not path.exists() and str(path).partition(":")[0] == SCRIPTED:
+            settings["scripted_demos"] = str(path).partition(":")[2] or SCRIPTED_EPISODES
+        elif path and is_dataset(path):
+            settings.setdefault("datasets", []).append(str(path.resolve()))
+        else:
+            recordings += read_demos(each)
+    return recordings, settings
 
 
 def adopt(agent: Agent, policy: Policy) -> None:

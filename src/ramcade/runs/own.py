@@ -11,7 +11,7 @@ import numpy as np
 from ramcade.envs.adapter import GymnasiumEnv
 from ramcade.envs.base import Env
 from ramcade.envs.blame import blamed
-from ramcade.envs.single import first_of
+from ramcade.envs.blocks import BlockEnv
 from ramcade.errors import RamcadeError, choose
 
 
@@ -61,13 +61,15 @@ class OwnActor:
         self._indices = {action: index for index, action in enumerate(own)}
 
     def __call__(self, observations: Any, fresh: Any) -> Any:
-        envs, observation = self._envs, first_of(observations)
+        envs, observation = self._envs, self._envs.observation_of(0)
         if isinstance(envs, GymnasiumEnv) and envs.task.stack == 1:
             observation = envs.own_observations[0]
         with blamed("Your policy", "It must take one observation, and return one action."):
             if fresh[0] and hasattr(self._policy, "reset"):
                 self._policy.reset()
             action = self._choose(observation)
+        if isinstance(envs, BlockEnv) and envs.takes_dictionaries:
+            return action
         try:
             return [self._indices[tuple(np.ravel(action).tolist())]]
         except (KeyError, TypeError, ValueError):

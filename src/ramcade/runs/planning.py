@@ -15,14 +15,14 @@ from ramcade.envs.random_play import random_play
 from ramcade.envs.starts import pinned
 from ramcade.errors import RamcadeError, RamcadeWarning, choose, missing_extra, unknown
 from ramcade.files import PathLike
+from ramcade.games.blocks import DEFAULT_ACTIONS, DEFAULT_SKIP, MINERL
 from ramcade.games.compiler import Compiler
 from ramcade.games.functions import single
 from ramcade.games.task import EVALUATION_NOISE, Task
-from ramcade.recordings import Recording
+from ramcade.recordings import Recording, read_demos
 from ramcade.runs.devices import pick_device
 from ramcade.runs.folder import Plan, Run, RunSettings
 from ramcade.runs.loading import load
-from ramcade.runs.materials import read_demos
 
 Values = dict[str, Any]
 
@@ -48,9 +48,14 @@ def make_plan(game: PathLike, agent: str | None, preset: str | None, given: Valu
         values |= table.get(entry.family, {}) | table.get(agent, {})
     groups = [TASK_KEYS, list(RunSettings.model_fields), list(entry.agent.Settings.model_fields)]
     if demos := read_demos(given.pop("demos", None)):
-        values |= _suiting_demos(demos, task)
-    elif entry.agent.needs_demonstrations:
-        raise RamcadeError(f"{agent} learns from demonstrations. Give recordings, or a folder of them, as --demos.")
+        values |= {} if task.in_blocks and preset else _suiting_demos(demos, task)
+    elif entry.agent.needs_demonstrations and not given.keys() & {"datasets", "scripted_demos"}:
+        offer = ", a MineRL dataset, or the word scripted," if task.in_blocks else ""
+        raise RamcadeError(
+            f"{agent} learns from demonstrations. Give recordings, or a folder of them{offer or ','} as --demos."
+        )
+    if given.get("datasets") and task.in_blocks:
+        values["obs"] = "pixels"
     if init := given.pop("init", None):
         values |= {key: value for key, value in _suiting_policy(load(init)).items() if key in groups[0] + groups[2]}
     values = _spelt_out(values | entry.switches | given)
@@ -69,6 +74,8 @@ def make_plan(game: PathLike, agent: str | None, preset: str | None, given: Valu
     if not (run.steps or run.minutes or run.core_minutes):
         run = run.but(steps=settings.schedule_steps)
     task = pinned(task.but(**for_task).settled())
+    if task.in_blocks and MINERL in (*task.obs, *task.actions):
+        raise RamcadeError("ramcade's agents cannot use MineRL's dictionaries. Use --obs pixels and --actions basic.")
     return Plan(agent=agent, run=run, settings=settings.model_dump(mode="json"), task=task)
 
 
@@ -100,8 +107,10 @@ def _on_constant_bytes(task: Task, changed: list[int]) -> Iterator[str]:
 
 def _presets(task: Task, preset: str | None) -> list[Values]:
     """The tables that apply, the weakest first."""
-    ours = tomllib.loads((PRESETS / ("consoles.toml" if task.on_console else "gymnasium.toml")).read_text("utf-8"))
-    tables, games = [], {}
+    kind = "consoles" if task.on_console else "blocks" if task.in_blocks else "gymnasium"
+    ours = tomllib.loads((PRESETS / f"{kind}.toml").read_text("utf-8"))
+    tables: list[Values] = [{"actions": DEFAULT_ACTIONS, "frame_skip": DEFAULT_SKIP}] * task.in_blocks
+    games = ours.pop("games", {}).get(task.game.lower(), {})
     if task.on_console:
         file = task.load_game().file
         tables, games = [{"obs": "features" if file.features else "active", **EVALUATION_NOISE}], file.presets
@@ -115,8 +124,10 @@ def _presets(task: Task, preset: str | None) -> list[Values]:
 def _suiting_demos(demos: list[Recording], task: Task) -> Values:
     """A run begins where its demonstrations do, and can act as they did."""
     tasks = [demo.task.settled() for demo in demos]
+    if task.in_blocks and tasks[0].in_blocks and tasks[0].actions != [MINERL]:
+        return {"actions": tasks[0].actions, "frame_skip": tasks[0].frame_skip}
     if not (task.on_console and all(each.on_console for each in tasks)):
-        return {} if task.on_console else {"env": tasks[0].env}
+        return {"env": tasks[0].env} if task.in_gymnasium else {}
     actions = list(dict.fromkeys(action for each in tasks for action in each.actions))
     starts = list(dict.fromkeys(each.start[0] for each in tasks))
     return {"start": starts, "actions": actions, "frame_skip": tasks[0].frame_skip}
@@ -124,7 +135,7 @@ def _suiting_demos(demos: list[Recording], task: Task) -> Values:
 
 def _suiting_policy(policy: Policy) -> Values:
     """A run sees and acts as the policy that it begins from."""
-    seeing = {"stack", "obs", "active", "actions", "frame_skip"} if policy.task.on_console else {"stack"}
+    seeing = {"stack"} if policy.task.in_gymnasium else {"stack", "obs", "active", "actions", "frame_skip"}
     network = policy.blueprint.model_dump(include={"hidden", "activation", "scaling"})
     core = {"recurrent": True, "core_size": policy.blueprint.core} if policy.blueprint.core else {"recurrent": False}
     return policy.task.model_dump(include=seeing) | network | core

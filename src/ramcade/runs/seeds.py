@@ -3,7 +3,7 @@
 from ramcade.errors import RamcadeError
 
 MAX_EPISODES = 2**20
-EVALUATION, VALIDATION, TRAINING = range(3)
+EVALUATION, VALIDATION, TRAINING, DEMONSTRATION = range(4)
 
 
 def episode_seeds(purpose: int, seed: int, count: int) -> list[int]:

@@ -7,7 +7,10 @@ import numpy as np
 
 from ramcade.envs.adapter import GymnasiumEnv
 from ramcade.envs.base import Env, Step
+from ramcade.envs.blocks import BlockEnv
 from ramcade.envs.toys import text_grid
+from ramcade.errors import RamcadeError
+from ramcade.games.blocks import MINERL
 
 VALUES_SHOWN = 8
 VALUES_KEPT = 16_384
@@ -54,6 +57,8 @@ class Tracer:
     """Follows a batch of envs, and files each episode under its seed."""
 
     def __init__(self, envs: Env) -> None:
+        if isinstance(envs, BlockEnv) and MINERL in (*envs.task.obs, *envs.task.actions):
+            raise RamcadeError("A trace cannot show MineRL's dictionaries. Use --obs compact and --actions basic.")
         self._envs = envs
         self._under_way: list[list[Moment]] = [[] for _ in range(envs.num_envs)]
         self.traces: dict[int, Trace] = {}

@@ -9,7 +9,6 @@ import numpy as np
 
 from ramcade.agents.base import prefixed, under
 from ramcade.agents.catalogue import AGENTS
-from ramcade.demos.arrays import Demonstrations, replay_all
 from ramcade.envs.base import Arrays, Env
 from ramcade.envs.console import ConsoleEnv
 from ramcade.envs.curriculum import Curriculum
@@ -18,6 +17,7 @@ from ramcade.envs.making import open_env
 from ramcade.errors import RamcadeError, choose
 from ramcade.recordings import Recording
 from ramcade.runs.clock import Clock
+from ramcade.runs.demonstrating import gather
 from ramcade.runs.devices import pick_device
 from ramcade.runs.evaluation import LANES, Evaluation, noisy, play, policy_actor, seeds_in_turn
 from ramcade.runs.folder import EPISODES, METRICS, POLICY, Plan, Row, Run
@@ -34,7 +34,7 @@ class Trainer:
         self.plan, self._cleanup = plan, cleanup
         kind = choose("agent", plan.agent, AGENTS).agent
         settings = kind.Settings.parse(plan.settings, "settings")
-        run, self.demos = plan.run, replay_all(demos, plan.task, plan.run.guide) if demos else Demonstrations()
+        run, self.demos = plan.run, cleanup.enter_context(closing(gather(plan, demos)))
         if self.demos.routes and kind.learns_by_playing:
             curriculum = Curriculum(self.demos.routes, settings.envs, run.backward, run.guide)
             envs: Env = GuidedEnv(plan.task, settings.envs, run.threads, curriculum)
@@ -47,8 +47,8 @@ class Trainer:
             envs.step(np.zeros(envs.num_envs, np.int64))  # compiles what is left to compile, before any clock runs
         self._begin()
         self.agent = kind(envs, settings, plan.run.seed, pick_device(plan.run.device))
-        if demos:
-            self.agent.study(self.demos.trajectories)
+        if self.demos.lessons.steps:
+            self.agent.study(self.demos.lessons)
         self.clock = Clock()
         self._recent: deque[tuple[float, bool, float | None]] = deque(maxlen=RECENT_EPISODES)
         self._best: Arrays = {}

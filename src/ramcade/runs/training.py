@@ -17,7 +17,7 @@ from ramcade.runs.board import Board
 from ramcade.runs.devices import steady_torch
 from ramcade.runs.folder import Plan, Run, check_vacant, locked
 from ramcade.runs.loading import load
-from ramcade.runs.materials import adopt, read_demos
+from ramcade.runs.materials import adopt, sort_demos
 from ramcade.runs.planning import make_plan, try_out
 from ramcade.runs.progress import ProgressBar
 from ramcade.runs.trainer import Trainer
@@ -41,10 +41,11 @@ def train(
     """Train an agent, PPO by default, in a new folder. The settings are those of `make` (`start`, `obs`, ...), of the
     run (`steps`, `minutes`, `seed`, `device`, ...) and of the agent; docs/training.md lists them.
 
-    `demos` are recordings, their files or their folders. `init` is a run whose weights this one begins from."""
-    recordings = read_demos(demos)
+    `demos` are recordings, their files or their folders, MineRL datasets, or `scripted`. `init` is a run whose weights
+    this one begins from."""
+    recordings, sources = sort_demos(demos)
     given = {key: value for key, value in settings.items() if value is not None or key == "patience"}
-    plan = make_plan(game, agent, preset, given | {"demos": recordings, "init": init})
+    plan = make_plan(game, agent, preset, sources | given | {"demos": recordings, "init": init})
     folder = _unused_folder(plan) if out is None else Path(out).expanduser()
     check_vacant(folder)
     plan = try_out(plan)
@@ -103,10 +104,10 @@ def _train(trainer: Trainer, run: Run, quiet: bool) -> None:
             progress.say(f"Training {run.plan.agent} on {run.plan.task.game} in {run.path}")
         else:
             progress.say(f"{run.path} has already reached its limit. Give --steps or --minutes to go on.")
-        if (demos := trainer.demos).steps:
-            progress.say(f"The demonstrations have {demos.steps:,} steps.")
+        if (demos := trainer.demos).lessons.steps:
+            progress.say(f"The demonstrations have {demos.lessons.steps:,} steps.")
         if demos.inexact:
-            progress.say(f"{demos.inexact:,} pressed other buttons, and count as the nearest action.")
+            progress.say(f"{demos.inexact:,} had inputs outside the action set, and count as the nearest action.")
         first_step, began, next_save = trainer.steps, clock.seconds, clock.seconds + CHECKPOINT_SECONDS
         clock.start()
         while going() and not interrupted.is_set():

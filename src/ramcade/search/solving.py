@@ -162,7 +162,7 @@ class Solver:
 def _task(game: PathLike, choices: dict[str, Any]) -> Task:
     task = Task.parse({"game": game}, "")
     if not task.on_console:
-        raise RamcadeError(f"{task.game} is a Gymnasium env, and the search needs save states. Name a console game.")
+        raise RamcadeError(f"{task.nature}, and the search needs save states. Name a console game.")
     if "start" in choices and not isinstance(choices["start"], str | list):
         choices["start"] = [str(choices["start"])]
     loaded = task.load_game()

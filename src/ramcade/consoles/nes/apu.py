@@ -3,8 +3,8 @@
 import numpy as np
 
 from ramcade.consoles.nes.compiler import outline
-from ramcade.consoles.nes.records import NEVER, Cart, Machine, wide
-from ramcade.jit import inline
+from ramcade.consoles.nes.records import NEVER, Cart, Machine
+from ramcade.jit import inline, wide
 
 LENGTHS = np.array(
     [

@@ -2,9 +2,9 @@
 
 from ramcade.consoles.nes import apu, mappers, ppu
 from ramcade.consoles.nes.compiler import outline
-from ramcade.consoles.nes.records import Cart, Machine, wide
+from ramcade.consoles.nes.records import Cart, Machine
 from ramcade.consoles.nes.rom import MAX_PRG
-from ramcade.jit import inline
+from ramcade.jit import inline, wide
 
 PPU = 0x2000
 APU = 0x4000

@@ -5,8 +5,8 @@ Each takes `c`, which holds the busiest registers, and `s`, the machine. In `ste
 returns the byte to write (which is ignored if the instruction writes none). A branch returns whether it was taken.
 """
 
-from ramcade.consoles.nes.records import Machine, wide
-from ramcade.jit import inline
+from ramcade.consoles.nes.records import Machine
+from ramcade.jit import inline, wide
 
 STACK = 0x100
 BREAK = 0x10

@@ -2,9 +2,9 @@
 
 from ramcade.consoles.nes import ppu, video
 from ramcade.consoles.nes.compiler import outline
-from ramcade.consoles.nes.records import BANK, NEVER, Cart, Machine, wide
+from ramcade.consoles.nes.records import BANK, NEVER, Cart, Machine
 from ramcade.consoles.nes.rom import AXROM, CNROM, COLOR_DREAMS, GXROM, MMC1, MMC2, MMC3, NROM, UXROM
-from ramcade.jit import inline
+from ramcade.jit import inline, wide
 
 MMC1_EMPTY = 0x10
 MMC1_FIX_LAST = 0x0C

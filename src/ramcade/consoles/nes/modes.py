@@ -1,7 +1,7 @@
 """The 6502's addressing modes: each turns an operand into an address. See `cpu` for `c` and `s`."""
 
-from ramcade.consoles.nes.records import Machine, wide
-from ramcade.jit import inline
+from ramcade.consoles.nes.records import Machine
+from ramcade.jit import inline, wide
 
 
 @inline

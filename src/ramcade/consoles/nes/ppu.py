@@ -2,7 +2,7 @@
 
 from ramcade.consoles.nes import mmc3, sprites, video
 from ramcade.consoles.nes.compiler import outline
-from ramcade.consoles.nes.records import NEVER, Cart, Machine, wide
+from ramcade.consoles.nes.records import NEVER, Cart, Machine
 from ramcade.consoles.nes.rom import MMC2, MMC3
 from ramcade.consoles.nes.timing import (
     LINE,
@@ -15,7 +15,7 @@ from ramcade.consoles.nes.timing import (
     frame_length,
 )
 from ramcade.consoles.nes.video import HIT, NMI_ENABLED, OVERFLOW, RENDERING, VBLANK
-from ramcade.jit import inline
+from ramcade.jit import inline, wide
 
 CONTROL, MASK, STATUS, OAM_ADDRESS, OAM_DATA, SCROLL, ADDRESS, DATA = range(8)
 NAMETABLES = 0x2000

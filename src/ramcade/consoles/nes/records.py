@@ -5,17 +5,12 @@ from the annotations. Times named `_at` are CPU cycles since power-on.
 """
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated, Any, get_type_hints
+from typing import Annotated, Any
 
-import numpy as np
 from numpy.typing import NDArray
 
 from ramcade.consoles.nes.rom import MAX_CHR, MAX_PRG
-
-if TYPE_CHECKING:
-    wide = int
-else:
-    wide = np.int64  # Compiled, arithmetic on bytes is unsigned, and mixing it with signed numbers gives floats.
+from ramcade.jit import record_dtype
 
 NEVER = 1 << 60
 BANK = 0x2000
@@ -182,14 +177,5 @@ class Cart:
     """By all machines, roughly: threads may lose counts."""
 
 
-def fields(record: type) -> dict[str, Field]:
-    return {name: hint.__metadata__[0] for name, hint in get_type_hints(record, include_extras=True).items()}
-
-
-def _dtype(record: type) -> np.dtype[Any]:
-    layout = [(name, field.dtype, field.shape) for name, field in fields(record).items()]
-    return np.dtype((np.record, np.dtype(layout, align=True)))
-
-
-MACHINE = _dtype(Machine)
-CART = _dtype(Cart)
+MACHINE = record_dtype(Machine)
+CART = record_dtype(Cart)

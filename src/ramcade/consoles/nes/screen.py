@@ -4,10 +4,10 @@ import numpy as np
 
 from ramcade.consoles.nes import sprites, video
 from ramcade.consoles.nes.compiler import link
-from ramcade.consoles.nes.records import Array, Cart, Machine, wide
+from ramcade.consoles.nes.records import Array, Cart, Machine
 from ramcade.consoles.nes.rom import MMC2
 from ramcade.consoles.nes.timing import LINE, PICTURE_END
-from ramcade.jit import entry, inline
+from ramcade.jit import entry, inline, wide
 
 WIDTH = 256
 HEIGHT = 240

@@ -14,9 +14,9 @@ from llvmlite import ir
 from ramcade.consoles.nes import apu, bus, compiler, cpu
 from ramcade.consoles.nes.decode import GENERAL, HANDLERS, LIVE, OVERRUN, STOP, Instruction, Region
 from ramcade.consoles.nes.opcodes import CROSSING, Access, Opcode
-from ramcade.consoles.nes.records import BANK, Cart, Machine, wide
+from ramcade.consoles.nes.records import BANK, Cart, Machine
 from ramcade.consoles.nes.step import LENGTHS, POLL, conclude, is_branch
-from ramcade.jit import inline
+from ramcade.jit import inline, wide
 
 
 @inline

@@ -2,10 +2,10 @@
 
 from ramcade.consoles.nes import video
 from ramcade.consoles.nes.compiler import outline, scratch
-from ramcade.consoles.nes.records import Cart, Machine, wide
+from ramcade.consoles.nes.records import Cart, Machine
 from ramcade.consoles.nes.rom import MMC2
 from ramcade.consoles.nes.timing import LINE, NO_DOT
-from ramcade.jit import inline
+from ramcade.jit import inline, wide
 
 BEHIND = 0x20
 FLIP_X = 0x40

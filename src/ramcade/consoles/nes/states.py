@@ -6,10 +6,11 @@ import numpy as np
 import safetensors.numpy
 
 from ramcade.consoles.nes.power import derive
-from ramcade.consoles.nes.records import MACHINE, Array, Cart, Machine, fields
+from ramcade.consoles.nes.records import MACHINE, Array, Cart, Machine
 from ramcade.consoles.nes.timing import dot_now, frame_length
 from ramcade.errors import RamcadeError, check_format
 from ramcade.files import MIB
+from ramcade.jit import fields
 
 FORMAT = 1
 MAGIC = b"ramcade NES state\n"

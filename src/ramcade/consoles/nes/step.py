@@ -5,8 +5,8 @@ import numpy as np
 from ramcade.consoles.nes import apu, bus, cpu, ppu
 from ramcade.consoles.nes.compiler import outline, switch
 from ramcade.consoles.nes.opcodes import CROSSING, OPCODES, Access
-from ramcade.consoles.nes.records import NEVER, Cart, Machine, wide
-from ramcade.jit import inline
+from ramcade.consoles.nes.records import NEVER, Cart, Machine
+from ramcade.jit import inline, wide
 
 NMI_VECTOR = 0xFFFA
 RESET_VECTOR = 0xFFFC

@@ -3,10 +3,10 @@
 import numpy as np
 
 from ramcade.consoles.nes.compiler import outline
-from ramcade.consoles.nes.records import LOG_ROWS, Cart, Machine, wide
+from ramcade.consoles.nes.records import LOG_ROWS, Cart, Machine
 from ramcade.consoles.nes.rom import MMC2
 from ramcade.consoles.nes.timing import LINE, times_passed
-from ramcade.jit import inline
+from ramcade.jit import inline, wide
 
 # PPUCTRL
 STEP_DOWN = 0x04

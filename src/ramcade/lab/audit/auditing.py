@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 from pydantic import Field
 
+from ramcade.demos.scripted.actor import scripted_task
 from ramcade.envs.making import open_env
 from ramcade.envs.replay import pictures, record
 from ramcade.envs.retracing import fitted
@@ -28,7 +29,7 @@ from ramcade.lab.audit.probes import Laboratory
 from ramcade.lab.audit.readings import Suspect
 from ramcade.lab.audit.traces import Trace, trace_all
 from ramcade.models import Model
-from ramcade.recordings import SUFFIX, Recording
+from ramcade.recordings import SUFFIX, Recording, read_demos
 from ramcade.report.video import encode
 
 TASK_KEYS = ("start", "actions", "reward", "frame_skip", "rom", "any_rom", "max_frames", "env")
@@ -57,8 +58,6 @@ def audit(
 
     `demos` are recordings to look at as well. With `out`, each finding's recording and clip go into that folder.
     The choices are the Settings, and `start`, `reward`, `actions`, `frame_skip` and `rom`."""
-    from ramcade.runs.materials import read_demos
-
     given = {key: value for key, value in choices.items() if value is not None}
     if arguments := {key.removeprefix("env."): given.pop(key) for key in list(given) if key.startswith("env.")}:
         given["env"] = given.get("env", {}) | arguments
@@ -77,7 +76,7 @@ def audit(
     say(f"Playing {task.game} for {settings.steps:,} steps.")
     if not (plays := [*own, *shown, *_own_plays(task, settings)]):
         raise RamcadeError("There is no play to look at. Raise --steps above 0, or give --demos.")
-    played = fitted(task, plays) if task.on_console else task
+    played = fitted(task, plays)
     traces = trace_all(played, plays)
     say("Looking at what each term paid.")
     findings, notes = _examine(played, traces, settings.seed)
@@ -109,7 +108,7 @@ def _task_and_episodes(
         if demos and task.on_console and not task.start:
             task = task.but(start=list(dict.fromkeys(demo.task.settled().start[0] for demo in demos)))
     if not task.on_console:
-        return task.settled(), own
+        return (scripted_task(task) if task.in_blocks else task.settled()), own
     task = pinned(task.but(idle=0, sticky=0, patience=None).settled())
     if not task.load_game().terms(task.reward or ""):
         raise RamcadeError(f"{task.game} has no reward to audit. Add terms under [rewards.default].")
@@ -144,7 +143,11 @@ def _examine(task: Task, traces: list[Trace], seed: int) -> tuple[list[Finding],
         if not task.load_game().position:
             notes.append("The game file names no [position], so going in circles is judged by each term's quantity.")
     else:
-        probed, awaited, notes = [], {}, ["A Gymnasium env has no save states, so farming and stalling were not tried."]
+        probed, awaited, notes = (
+            [],
+            {},
+            [f"{task.nature}, with no save states, so farming and stalling were not tried."],
+        )
     found: dict[tuple[str, str], Finding] = {}
     for suspect in suspects:
         wrapping = readings.wrap(suspect)  # which is also a spike, and a way to be paid for a circle

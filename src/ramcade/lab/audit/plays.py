@@ -58,7 +58,7 @@ class _Witness(Guide):
 
 def random_plays(task: Task, steps: int, seed: int) -> list[Recording]:
     rng = np.random.default_rng(seed)
-    with closing(open_env(task.unwatched() if task.on_console else task, LANES)) as envs:
+    with closing(open_env(task.unwatched(), LANES)) as envs:
         envs.recorded_by = "script"
         envs.reset(seed=seed * LANES)
         actions = rng.integers(len(envs.action_names), size=LANES)

@@ -12,7 +12,7 @@ from ramcade.consoles.base import Bytes, Indices, Snapshots
 from ramcade.envs.base import Env, Step
 from ramcade.envs.console import ConsoleEnv
 from ramcade.envs.making import open_env
-from ramcade.envs.retracing import retrace
+from ramcade.envs.retracing import retraced
 from ramcade.games.game import Game
 from ramcade.games.machine import Values
 from ramcade.games.task import Task
@@ -57,7 +57,7 @@ class Moment:
         """Under this task's rules, with no checksums."""
         source, emulation = self.trace.recording, self.trace.recording.emulation
         if emulation is None:
-            return source.but(inputs=pack(source.actions[: self.steps].tolist()), outcome=None)
+            return source.but(inputs=pack(source.actions[: self.steps * (task.frame_skip or 1)].tolist()), outcome=None)
         played = source.steps(task.frame_skip or 1)[: self.steps]
         pads = np.concatenate([played, *([] if self.then is None else [self.then])]).reshape(-1, 2)
         inputs = pack_pads(np.concatenate([source.pads[: emulation.idle], pads]))
@@ -66,7 +66,9 @@ class Moment:
 
 
 def open_audited(task: Task, count: int) -> Env:
-    envs = ConsoleEnv(AuditTask(**dict(task.unwatched())), count) if task.on_console else open_env(task, count)
+    envs = (
+        ConsoleEnv(AuditTask(**dict(task.unwatched())), count) if task.on_console else open_env(task.unwatched(), count)
+    )
     envs.autoreset = False
     return envs
 
@@ -89,13 +91,9 @@ def snapshots(task: Task, moments: Sequence[Moment]) -> Snapshots:
 
 def _rows(envs: Env, recording: Recording, name: str) -> Iterator[Step | None]:
     """Yields None at the start, and then each step."""
-    if isinstance(envs, ConsoleEnv):
-        steps = (step for _, step in retrace(envs, recording, name))
-    else:
-        envs.reset(seed=recording.seed)
-        steps = (envs.step([action - envs.first_action]) for action in recording.actions.tolist())
+    steps = retraced(envs, recording, name)
     yield None
-    yield from steps
+    yield from (step for _, step in steps)
 
 
 def _trace(envs: Env, recording: Recording, name: str) -> Trace:

@@ -56,7 +56,7 @@ def survey(recordings: Sequence[Recording], rom: str | None = None) -> Survey:
     """The recordings are of one game, and are read as the first one's game file says."""
     tasks = [recording.task.settled() for recording in recordings]
     if not tasks[0].on_console:
-        raise RamcadeError(f"{tasks[0].game} is a Gymnasium env, and a map needs a game file that names a position.")
+        raise RamcadeError(f"{tasks[0].nature}, and a map needs a game file that names a position.")
     task = fitted(tasks[0], recordings).but(
         start=list(dict.fromkeys(each.start[0] for each in tasks)),
         moments={name: moment for each in tasks for name, moment in each.moments.items()},

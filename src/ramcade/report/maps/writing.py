@@ -11,12 +11,11 @@ import numpy as np
 from ramcade.agents.policy import Policy
 from ramcade.errors import RamcadeError
 from ramcade.files import PathLike, write_bytes
-from ramcade.recordings import SUFFIX, Recording
+from ramcade.recordings import SUFFIX, Recording, read_demos
 from ramcade.report.maps.drawing import VIDEO_RATE, Atlas
 from ramcade.report.maps.surveying import survey
 from ramcade.report.video import encode, save_png
 from ramcade.runs.evaluation import WeakEvidence, evaluate, find_policy
-from ramcade.runs.materials import read_demos
 
 EPISODES = 16
 

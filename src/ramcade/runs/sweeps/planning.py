@@ -14,7 +14,7 @@ from ramcade.games.roms import find_rom
 from ramcade.games.task import MOMENT, STATE_SUFFIX, Task
 from ramcade.runs.folder import PLAN, Run
 from ramcade.runs.loading import load
-from ramcade.runs.materials import read_demos
+from ramcade.runs.materials import sort_demos
 from ramcade.runs.planning import make_plan, try_out
 from ramcade.runs.results import Result
 from ramcade.runs.sweeps.folder import Cell, Entry, Index, IndexedGrid, State
@@ -35,8 +35,8 @@ def plan_grid(grid: Grid) -> list[Attempt]:
         given = {"threads": 1} | {key: _located(key, value, grid.file.parent) for key, value in cell.items()}
         game, agent, preset, init = (str(given.pop(key, "")) for key in ("game", "agent", "preset", "init"))
         try:
-            demos = read_demos(given.pop("demos", None) or None)
-            plan = make_plan(game, agent or None, preset or None, given | {"demos": demos, "init": init})
+            demos, sources = sort_demos(given.pop("demos", None) or None)
+            plan = make_plan(game, agent or None, preset or None, sources | given | {"demos": demos, "init": init})
             attempts.append(Job.planned(plan, demos, load_once(init) if init else None))
         except RamcadeError as error:
             attempts.append(error)

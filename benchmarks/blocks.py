@@ -1,0 +1,117 @@
+"""The block world: its speed beside Crafter's, how well the scripts play, and how well an agent learns.
+
+python -m benchmarks.blocks speed
+python -m benchmarks.blocks scripted
+python -m benchmarks.blocks learning treechop --agent bc --demos scripted
+python -m benchmarks.blocks controls treechop
+"""
+
+import argparse
+import statistics
+import tempfile
+import time
+from contextlib import closing
+from pathlib import Path
+
+import numpy as np
+
+import ramcade
+from ramcade.games.blocks import BLOCK_GAMES
+from ramcade.runs.evaluation import Evaluation, play
+from ramcade.runs.seeds import EVALUATION, episode_seeds
+
+EPISODES, CONTROL_EPISODES = 100, 32
+ROUNDS, STEPS = 5, 1000
+
+
+def ours(game, obs, count):
+    envs = ramcade.make_vec(game, count, obs=obs, actions="basic", threads=1)
+
+    def run(rng):
+        envs.reset(seed=int(rng.integers(2**31)))
+        for actions in rng.integers(len(envs.action_names), size=(STEPS // count, count)):
+            envs.step(actions)
+        return STEPS // count * count
+
+    return run
+
+
+def crafter():
+    import crafter
+
+    env = crafter.Env(seed=0)
+    env.reset()
+
+    def run(rng):
+        for action in rng.integers(env.action_space.n, size=STEPS // 4):
+            if env.step(action)[2]:
+                env.reset()
+        return STEPS // 4
+
+    return run
+
+
+def speed(options):
+    """The sides take turns, on one thread, with random actions. A step is one tick, and resets count."""
+    sides = {"Crafter": crafter()}
+    for obs, count in (("pixels", 1), ("pixels", 16), ("compact", 1), ("compact", 16)):
+        for game in ("treechop", "navigate", "obtain-diamond"):
+            sides[f"`{game}`, `{obs}`, {count} at once"] = ours(game, obs, count)
+    rng, rates = np.random.default_rng(0), {name: [] for name in sides}
+    for _ in range(ROUNDS + 1):
+        for name, run in sides.items():
+            began = time.perf_counter()
+            rates[name].append(run(rng) / (time.perf_counter() - began))
+    medians = {name: statistics.median(found[1:]) for name, found in rates.items()}  # the first round compiles
+    print("| Env | Steps a second | Ratio |\n|---|---|---|")
+    for name, rate in medians.items():
+        print(f"| {name} | {rate:,.0f} | {rate / medians['Crafter']:.1f} |")
+
+
+def scripted(options):
+    for game in BLOCK_GAMES:
+        result = ramcade.evaluate("scripted", EPISODES, game=game)
+        ticks = statistics.median(recording.length for recording in result.recordings)
+        print(f"{game}: {result}, a median of {ticks:,.0f} ticks", flush=True)
+
+
+def blind(game, choose):
+    with closing(ramcade.make_vec(game, CONTROL_EPISODES, obs="compact", actions="basic", frame_skip=4)) as envs:
+        seeds = episode_seeds(EVALUATION, 0, CONTROL_EPISODES)
+        return Evaluation(play(envs, lambda *_: np.broadcast_to(choose(), CONTROL_EPISODES), seeds), "own")
+
+
+def show(name, result):
+    items = {
+        term: np.mean([episode.terms[term] > 0 for episode in result.episodes]) for term in result.episodes[0].terms
+    }
+    reached = ", ".join(f"{term} {share:.0%}" for term, share in items.items() if share and len(items) > 2)
+    print(f"{name}: {result.success_rate:.0%} success, mean return {result.mean_return:,.1f}. {reached}", flush=True)
+
+
+def learning(options):
+    with tempfile.TemporaryDirectory() as folder:
+        began, out = time.process_time(), options.out or Path(folder, "run")
+        given = {name: getattr(options, name) for name in ("demos", "obs", "steps")}
+        run = ramcade.train(options.game, options.agent, out=out, threads=1, quiet=True, **given)
+        print(f"{(time.process_time() - began) / 60:.1f} core-minutes, demonstrations included: {run.metrics()[-1]}")
+        show(options.agent, ramcade.evaluate(run, EPISODES, threads=1))
+
+
+def controls(options):
+    names, rng = BLOCK_GAMES[options.game].actions["basic"], np.random.default_rng(0)
+    show("Random play", blind(options.game, lambda: rng.integers(len(names), size=CONTROL_EPISODES)))
+    constants = {name: blind(options.game, lambda action=action: action) for action, name in enumerate(names)}
+    best = max(constants, key=lambda name: constants[name].mean_return)
+    show(f"The best constant action, {best}", constants[best])
+
+
+if __name__ == "__main__":
+    parts = {part.__name__: part for part in (speed, scripted, learning, controls)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("what", choices=parts)
+    parser.add_argument("game", nargs="?", default="treechop")
+    for name, kind in {"agent": str, "demos": str, "obs": str, "steps": int, "out": str}.items():
+        parser.add_argument(f"--{name}", type=kind)
+    options = parser.parse_args()
+    parts[options.what](options)

@@ -1,0 +1,111 @@
+"""The scripted player of the Obtain games. It chops, crafts, and digs straight down; then it tunnels to ores, which it
+sees through the rock."""
+
+import math
+
+import numpy as np
+
+from ramcade.blocks.catalogue import BLOCK, CATALOGUE, ITEM
+from ramcade.blocks.commands import DEGREE
+from ramcade.blocks.terrain import BEDROCK_LAYERS
+from ramcade.demos.scripted.player import MIDDLE, Player
+
+PLANKS, STICKS, COBBLESTONE, IRON = 24, 8, 11, 3
+"""Enough for three tables, three pickaxes, a furnace and its fuel."""
+PICKAXES = ("iron_pickaxe", "stone_pickaxe", "wooden_pickaxe")
+WORKING_PITCH, STRAIGHT_DOWN = 45, 90
+CENTRED = 0.135
+"""Within this of a block's centre on both axes, the body fits a hole whichever way it faces."""
+SEARCH = 32
+
+_STATIONS = {"crafting_table": "table_nearby", "furnace": "furnace_nearby"}
+
+
+class Miner(Player):
+    _ore: tuple[int, int, int] | None = None
+
+    def wish(self) -> str:
+        has = self.has
+        pickaxe = next((name for name in PICKAXES if has(name)), None)
+        if has("log"):
+            return "craft:planks"
+        if not pickaxe:
+            if not has("stick") and has("planks") < PLANKS:
+                return self.chop()
+            return "craft:stick" if has("stick") < STICKS and has("planks") > 8 else self._make("wooden_pickaxe")
+        if self.world.held != ITEM[pickaxe]:
+            return f"equip:{pickaxe}"
+        if pickaxe == "wooden_pickaxe":
+            return self._make("stone_pickaxe") if has("cobblestone") >= COBBLESTONE else self._dig_down()
+        if pickaxe == "iron_pickaxe":
+            return self._seek("diamond_ore")
+        if not has("furnace") and not self.world.gathered[ITEM["furnace"]] and has("cobblestone") >= 8:
+            return self._make("furnace")
+        if has("iron_ore") + has("iron_ingot") < IRON:
+            return self._seek("iron_ore")
+        return self._make("iron_pickaxe" if has("iron_ingot") >= IRON else "iron_ingot")
+
+    def _make(self, item: str) -> str:
+        """First making and placing the block that it needs, if none is at hand."""
+        station = CATALOGUE.recipes[item].near
+        if station is None:
+            return f"craft:{item}"
+        if self.body[_STATIONS[station]]:
+            return f"nearbySmelt:{item}" if station == "furnace" else f"nearbyCraft:{item}"
+        if not self.has(station):
+            return self._make(station)
+        if abs(self.pitch - WORKING_PITCH) >= self.turn / 2:
+            return self.pitch_by(WORKING_PITCH - self.pitch)
+        if self.body["room_to_place"]:
+            return f"place:{station}"
+        spared = (BLOCK[name] for name in (*_STATIONS, "bedrock"))
+        return "attack" if self.body["in_reach"] and self.kinds[MIDDLE, MIDDLE] not in spared else self.yaw_by(1)
+
+    def _dig_down(self) -> str:
+        if STRAIGHT_DOWN - self.pitch >= self.turn / 2:
+            return self.pitch_by(1)
+        return self._centre(ahead=True) or "attack"
+
+    def _centre(self, ahead: bool) -> str | None:
+        """A small step towards the middle of the block, sideways alone unless `ahead`."""
+        forward, right = self.body["centre_ahead"] * ahead, self.body["centre_right"]
+        if max(abs(forward), abs(right)) <= CENTRED or not self.body["grounded"]:
+            return None
+        if abs(forward) > abs(right):
+            return "sneak+forward" if forward > 0 else "sneak+back"
+        return "sneak+right" if right > 0 else "sneak+left"
+
+    def _seek(self, ore: str) -> str:
+        w = self.world
+        x, y, z = math.floor(w.x), math.floor(w.y + 0.01), math.floor(w.z)
+        if self._ore is None or self.envs.worlds.block(self.lane, *self._ore) != BLOCK[ore] or self._ore[1] > y + 1:
+            self._ore = self._nearest(ore, x, y, z)
+        if self._ore is None:
+            return self._tunnel(0, 1)
+        if self._ore[1] < y:
+            return self._dig_down()
+        east, north = self._ore[0] - x, self._ore[2] - z
+        return self._tunnel(int(np.sign(east)), 0) if east else self._tunnel(0, int(np.sign(north)))
+
+    def _nearest(self, ore: str, x: int, y: int, z: int) -> tuple[int, int, int] | None:
+        """Of those above the bedrock and no higher than the head. A tunnel takes thrice as long as a shaft."""
+        found = np.argwhere(self.envs.worlds.around(self.lane, SEARCH)[:, BEDROCK_LAYERS : y + 2] == BLOCK[ore])
+        found += (x - SEARCH, BEDROCK_LAYERS, z - SEARCH)
+        if not len(found):
+            return None
+        best_x, best_y, best_z = found[(np.abs(found - (x, y, z)) @ (3, 1, 3)).argmin()].tolist()
+        return best_x, best_y, best_z
+
+    def _tunnel(self, east: int, north: int) -> str:
+        """Looking half down from against a wall, the crosshair meets the upper block and then the lower."""
+        w = self.world
+        off = (math.degrees(math.atan2(east, north)) - w.yaw / DEGREE + 180) % 360 - 180
+        if abs(off) >= self.turn / 2:
+            return self.yaw_by(off)
+        if abs(self.pitch - WORKING_PITCH) >= self.turn / 2:
+            return self.pitch_by(WORKING_PITCH - self.pitch)
+        x, y, z = math.floor(w.x) + east, math.floor(w.y + 0.01), math.floor(w.z) + north
+        blocked = any(self.envs.worlds.block(self.lane, x, y + up, z) != BLOCK["air"] for up in (0, 1))
+        if blocked and self.body["centre_ahead"] < 0.05:
+            return "attack"
+        return self._centre(ahead=False) or "forward"
