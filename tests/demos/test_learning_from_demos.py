@@ -28,11 +28,10 @@ def demo():
 
 def test_a_recording_becomes_arrays_in_the_runs_own_terms(demo):
     shown = replay_all([demo], Task(game="cavern", obs="named", reward="height").settled())
-    (trajectory,) = shown.trajectories
-    (route,) = shown.routes
-    assert len(trajectory.observations) - 1 == len(trajectory.actions) == len(route.cells) == demo.outcome.steps
-    assert trajectory.rewards.sum() == pytest.approx(0.8, abs=0.02)
-    assert (trajectory.terminated, route.success, shown.inexact) == (True, True, 0)
+    lessons, (route,) = shown.lessons, shown.routes
+    assert len(lessons) - 1 == lessons.steps == len(route.cells) == demo.outcome.steps
+    assert lessons.rewards.sum() == pytest.approx(0.8, abs=0.02)
+    assert (lessons.terminals, route.success, shown.inexact) == ([lessons.steps - 1], True, 0)
 
 
 def test_inputs_outside_the_action_set_are_counted_and_still_played(demo):
@@ -50,12 +49,12 @@ def test_the_nearest_action_differs_by_the_fewest_buttons():
 def test_the_guide_pays_the_learner_and_not_the_record(demo):
     task = Task(game="cavern", reward="height").settled()
     shown = replay_all([demo], task, guide=2)
-    (trajectory,) = shown.trajectories
+    lessons = shown.lessons
     with closing(GuidedEnv(task, 1, None, Curriculum(shown.routes, 1, backward=False, guide=2))) as envs:
         envs.reset(seed=0)
-        learned_from = sum(envs.step([action])[1][0] for action in trajectory.actions)
+        learned_from = sum(envs.step([action])[1][0] for action in lessons.actions[:-1])
     assert envs.finished[0].outcome.total_reward == pytest.approx(0.8, abs=0.02)
-    assert learned_from == pytest.approx(trajectory.rewards.sum()) == pytest.approx(0.8 + 2 * demo.outcome.steps, 1e-3)
+    assert learned_from == pytest.approx(lessons.rewards.sum()) == pytest.approx(0.8 + 2 * demo.outcome.steps, 1e-3)
 
 
 def test_cloning_reports_held_out_accuracy_and_repeats_the_play(demo, tmp_path):
@@ -90,4 +89,4 @@ def test_unfit_demonstrations_are_refused_before_anything_is_written(demo, tmp_p
 
 def test_demonstrations_work_where_a_gymnasium_envs_actions_have_names():
     (shown,) = ramcade.evaluate(lambda _: 2, 1, game="FrozenLake-v1").recordings
-    assert set(replay_all([shown], shown.task).trajectories[0].actions.tolist()) == {2}
+    assert set(replay_all([shown], shown.task).lessons.actions[:-1].tolist()) == {2}

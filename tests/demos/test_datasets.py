@@ -1,0 +1,155 @@
+import json
+import shutil
+import zipfile
+from contextlib import closing
+
+import av
+import numpy as np
+import pytest
+
+import ramcade
+from ramcade import RamcadeError, RamcadeWarning
+from ramcade.blocks.commands import KEYS
+from ramcade.demos.arrays import replay_all
+from ramcade.demos.datasets import reading
+from ramcade.demos.datasets.writing import read_recordings, write_dataset
+from ramcade.envs import lessons
+from ramcade.recordings import read_demos
+from ramcade.runs.demonstrating import gather
+from ramcade.runs.planning import make_plan
+
+
+def by_hand(root, name="v3_alias_0-9", steps=6, lead=3, success="True", env="MineRLNavigate-v0", **changed):
+    """A trajectory as MineRL's version 3 has them. The frame of tick t has the grey level 100 + 10 t."""
+    folder = root / env / name
+    folder.mkdir(parents=True)
+    with av.open(str(folder / "recording.mp4"), "w") as container:
+        stream = container.add_stream("libx264", 20)
+        stream.width = stream.height = 64
+        for tick in range(-lead, steps + 1):
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(np.full((64, 64, 3), 100 + 10 * tick, np.uint8))))
+        container.mux(stream.encode())
+    arrays = {f"action${key}": np.full(steps, key in ("forward", "sprint"), np.int64) for key in KEYS}
+    arrays |= {"action$camera": np.zeros((steps, 2), np.float32), "action$place": np.array(["none"] * steps)}
+    arrays["action$camera"][2] = 0, -14
+    arrays |= {"observation$compassAngle": 18.0 * np.arange(steps + 1), "reward": np.arange(steps, dtype=np.float32)}
+    np.savez_compressed(folder / "rendered.npz", **arrays | {"observation$inventory$dirt": [0] * (steps + 1)} | changed)
+    (folder / "metadata.json").write_text(json.dumps({"success": success, "duration_steps": steps}))
+    return folder
+
+
+def studied(root, game="navigate", **settings):
+    return gather(make_plan(game, "bc", None, {"datasets": [str(root)], **settings}), []).lessons
+
+
+def test_the_video_is_aligned_by_its_end_and_each_step_is_labelled(tmp_path):
+    by_hand(tmp_path)
+    found = studied(tmp_path, frame_skip=2, stack=2, actions="forward,forward+yaw:-15,yaw:15")
+    seen = found.observations(np.arange(4))
+    assert seen["pov"].mean(axis=(2, 3, 4)) == pytest.approx(
+        np.array([[0, 0], [0, 20], [20, 40], [40, 60]]) + 100, abs=4
+    )
+    assert seen["status"][:, -1, 0] == pytest.approx([0, 0.2, 0.4, 0.6])
+    assert (found.actions.tolist(), found.rewards.tolist(), found.terminals) == ([0, 1, 0, -1], [1, 5, 9, 0], [2])
+
+
+def test_success_and_length_filter_the_trajectories(tmp_path):
+    for name, steps, success in (("v3_a", 4, "True"), ("v3_b", 5, "False"), ("v4_c", 7, True)):
+        by_hand(tmp_path, name, steps, success=success)
+
+    def steps(**filters):
+        return studied(tmp_path, frame_skip=1, **filters).steps
+
+    assert (steps(), steps(only_successes=True), steps(shortest_demo=5), steps(longest_demo=5)) == (16, 11, 12, 9)
+    with pytest.raises(RamcadeError, match="No demonstration is left"):
+        steps(shortest_demo=8)
+
+
+def test_a_diamond_is_told_by_its_reward_and_not_by_minerls_flag(tmp_path):
+    won = by_hand(tmp_path, env="MineRLObtainDiamond-v0", success=False, reward=np.array([0, 0, 0, 0, 0, 1024]))
+    assert reading.Trajectory.read(won).success
+
+
+def _scramble_late_frames(folder):
+    video = bytearray((folder / "recording.mp4").read_bytes())
+    end = video.index(b"moov") - 4
+    video[end - 60 : end] = b"\xff" * 60
+    (folder / "recording.mp4").write_bytes(video)
+
+
+def _bomb(folder):
+    with zipfile.ZipFile(folder / "rendered.npz", "a", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("filler.npy", bytes(2**21))
+
+
+DAMAGE = {
+    "no video": lambda folder: (folder / "recording.mp4").unlink(),
+    "cut video": lambda folder: (folder / "recording.mp4").write_bytes((folder / "recording.mp4").read_bytes()[:900]),
+    "scrambled video": _scramble_late_frames,
+    "empty arrays": lambda folder: (folder / "rendered.npz").write_bytes(b""),
+    "no actions": lambda folder: np.savez(folder / "rendered.npz", reward=np.zeros(6)),
+    "too many steps": lambda folder: np.savez(folder / "rendered.npz", reward=np.zeros(60)),
+    "a pickle": lambda folder: np.savez(folder / "rendered.npz", reward=np.array([{}], object)),
+    "a bomb": _bomb,
+    "no json": lambda folder: (folder / "metadata.json").write_text("{"),
+}
+
+
+@pytest.mark.parametrize("kind", DAMAGE)
+def test_a_damaged_trajectory_is_named_and_skipped(tmp_path, monkeypatch, kind):
+    monkeypatch.setattr(reading, "MAX_ARRAYS", 2**20)
+    DAMAGE[kind](by_hand(tmp_path, "v3_broken"))
+    by_hand(tmp_path, "v3_whole", steps=4)
+    with pytest.warns(RamcadeWarning, match="damaged trajectory .*v3_broken. Its"):
+        found = studied(tmp_path, frame_skip=1)
+    assert (found.steps, found.firsts, found.terminals) == (4, [0], [3])
+
+
+def test_a_dataset_that_does_not_fit_is_refused(tmp_path):
+    by_hand(tmp_path)
+    hidden = by_hand(tmp_path, env="MineRLTreechopVectorObf-v0", **{"action$vector": np.zeros((6, 64))})
+    for game, root, settings, message in [
+        ("treechop", tmp_path, {}, "has no MineRLTreechop-v0, only MineRLNavigate-v0"),
+        ("treechop", hidden.parent, {}, "obfuscated"),
+        ("navigate", tmp_path, {"obs": "compact"}, "Use --obs pixels"),
+        ("CartPole-v1", tmp_path, {}, "is a MineRL dataset"),
+    ]:
+        with pytest.raises(RamcadeError, match=message):
+            studied(root, game, **settings)
+
+
+def test_observations_past_the_memory_limit_come_back_from_the_disk(tmp_path, monkeypatch):
+    by_hand(tmp_path)
+    rows = np.array([6, 0, 3, 3, 1])
+    whole = studied(tmp_path, frame_skip=1).observations(rows)
+    monkeypatch.setattr(lessons, "IN_MEMORY", 30_000)
+    monkeypatch.setattr(lessons, "user_cache_path", lambda _: tmp_path / "cache")
+    with closing(studied(tmp_path, frame_skip=1)) as spilled:
+        assert np.array_equal(spilled.observations(rows)["pov"], whole["pov"])
+    assert not list((tmp_path / "cache").iterdir())
+
+
+def test_our_own_play_makes_a_dataset_that_teaches_the_same(tmp_path):
+    (recording,) = ramcade.demonstrate("obtain-diamond", 1, max_frames=202)
+    (folder,) = write_dataset([recording], tmp_path)
+    assert (folder.parent.name, "script" in folder.name) == ("MineRLObtainDiamond-v0", True)
+    assert list(read_recordings(tmp_path)) == [recording]
+    plan = make_plan("obtain-diamond", "ppo", None, {"obs": "pixels"})
+    direct, read = replay_all([recording], plan.task).lessons, studied(tmp_path, "obtain-diamond")
+    assert np.array_equal(direct.actions, read.actions) and np.array_equal(direct.rewards, read.rewards)
+    ours, theirs = (each.observations(np.arange(len(direct))) for each in (direct, read))
+    assert np.array_equal(ours["status"], theirs["status"])
+    assert np.abs(ours["pov"].astype(int) - theirs["pov"]).mean() < 5
+
+
+def test_the_commands_take_a_dataset(cli, tmp_path):
+    cli("demos", "treechop", "--episodes", 2, "--out", "shown", "--set", "max_frames=40")
+    assert cli("convert", "shown", "data").status == cli("convert", "data", "again").status == 0
+    assert read_demos("again") == read_demos("shown")
+    facts = cli("info", "data", "--json").json
+    assert (facts["episodes"], facts["steps"], facts["made_by"]) == (2, 80, ["script, in ramcade's world"])
+    assert cli("train", "treechop", "--agent", "bc", "--demos", "data", "--steps", 1, "--set", "updates=1").status == 0
+    shutil.rmtree("data")
+    assert "holds no MineRL trajectories" in cli("resume", "runs/treechop-bc-1", "--steps", 200).err
+    by_hand(tmp_path / "real")
+    assert "was not played in ramcade's world" in cli("convert", "real", "back").err

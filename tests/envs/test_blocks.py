@@ -1,0 +1,136 @@
+import gymnasium
+import numpy as np
+import pytest
+from gymnasium.utils.env_checker import check_env
+
+import ramcade
+from ramcade import RamcadeError, RamcadeWarning
+from ramcade.envs.replay import pictures
+from ramcade.games.blocks import BLOCK_GAMES
+from tests.runs.test_training import DQN, same
+
+KEYS = {"attack", "back", "forward", "jump", "left", "right", "sneak", "sprint", "camera"}
+
+
+@pytest.mark.parametrize("game", BLOCK_GAMES)
+@pytest.mark.parametrize("choices", [{}, {"obs": "pixels+compact", "actions": "basic", "stack": 2}])
+@pytest.mark.filterwarnings("ignore:.*symmetric and normalized")
+def test_each_game_passes_gymnasiums_checks(game, choices):
+    with gymnasium.make(f"ramcade:ramcade/{game}-v0", **choices) as env:
+        check_env(env.unwrapped, skip_render_check=True)
+
+
+def test_the_dictionaries_are_minerls():
+    chop, find, mine = map(ramcade.make, ("treechop", "navigate", "obtain-diamond"))
+    assert (set(chop.action_space.keys()), set(chop.observation_space.keys())) == (KEYS, {"pov"})
+    assert find.action_space["place"].values == ("dirt", "none")
+    assert find.reset(seed=0)[0]["inventory"] == {"dirt": 0}
+    assert {key: mine.action_space[key].n for key in mine.action_space.keys() - KEYS} == {
+        "craft": 5,
+        "nearbyCraft": 8,
+        "nearbySmelt": 3,
+        "place": 7,
+        "equip": 8,
+    }
+    seen, _ = mine.reset(seed=0)
+    assert (seen["pov"].shape, len(seen["inventory"]), "diamond" in seen["inventory"]) == ((64, 64, 3), 18, False)
+    assert seen["equipped_items"] == {"mainhand": {"type": "air", "damage": 0, "maxDamage": 0}}
+
+
+def test_a_batch_takes_and_gives_dictionaries():
+    envs = ramcade.make_vec("obtain-diamond", 3, max_frames=2)
+    envs.reset(seed=0)
+    for _ in range(2):
+        seen, _, _, truncated, info = envs.step(envs.action_space.sample())
+    assert truncated.all() and seen in envs.observation_space and info["final_obs"][0] in envs.single_observation_space
+
+
+@pytest.mark.parametrize(("game", "limit"), [("treechop", 8000), ("navigate", 6000), ("obtain-diamond", 18_000)])
+def test_an_episode_is_cut_at_minerls_limit(game, limit):
+    (episode,) = ramcade.evaluate(lambda _: {}, 1, game=game, obs="compact", frame_skip=599).episodes
+    assert (episode.recording.length, episode.outcome.ending) == (limit, "time_limit")
+
+
+@pytest.mark.parametrize(
+    ("game", "total"), [("treechop", 64), ("navigate", 100), ("obtain-iron-pickaxe", 547), ("obtain-diamond", 1571)]
+)
+def test_the_scripted_players_earn_minerls_full_rewards(game, total):
+    result = ramcade.evaluate("scripted", 3, game=game)
+    assert (result.returns, result.success_rate, result.rule) == ([total] * 3, 1, "scripted")
+    assert result.best.made_by == "script"
+
+
+def test_the_dense_reward_is_the_fall_in_distance_and_the_compass_points_the_way():
+    env = ramcade.make("navigate-dense")
+    angle = float(env.reset(seed=1)[0]["compass"]["angle"])
+    assert 0 < abs(env.step({"camera": [0, angle]})[0]["compass"]["angle"]) < abs(angle)  # the needle lags
+    world = env.batch.worlds.records[0]
+
+    def away():
+        return np.linalg.norm(world.beacon - (world.x, world.y, world.z))
+
+    before = away()
+    assert np.hypot(*world.goal[::2]) == pytest.approx(64, abs=1)
+    assert sum(env.step({"forward": 1, "jump": 1})[1] for _ in range(40)) == pytest.approx(before - away())
+    assert before - away() > 1
+
+
+@pytest.mark.parametrize(
+    ("choices", "message"),
+    [
+        ({"obs": "ram"}, "Choose from: minerl, pixels, compact"),
+        ({"stack": 2}, "cannot be stacked"),
+        ({"actions": "basik"}, "Did you mean 'basic'"),
+        ({"actions": "attack,craft:planks"}, "Unknown part of an action 'craft'"),
+        ({"start": "1-1"}, "is in the block world, and 'start' is for console games"),
+        ({"max_frames": 10**6}, "may have 72,000 ticks"),
+    ],
+)
+def test_wrong_choices_are_explained(choices, message):
+    with pytest.raises(RamcadeError, match=message):
+        ramcade.make("treechop", **choices)
+
+
+def test_wrong_actions_are_explained():
+    env = ramcade.make("Navigate")
+    env.reset(seed=0)
+    for action, message in [(1, "actions='basic'"), ({"place": "torch"}, "dirt, none"), ({"jump": 2}, "0 or 1")]:
+        with pytest.raises(RamcadeError, match=message):
+            env.step(action)
+
+
+def test_a_recording_replays_and_a_changed_one_says_so(tmp_path):
+    (recording,) = ramcade.demonstrate("navigate-dense", 1, max_frames=18)
+    stored = ramcade.Recording.load(recording.save(tmp_path / "walk.rec"))
+    assert ramcade.watch(stored).seconds == pytest.approx(19 / 20)
+    with pytest.warns(RamcadeWarning, match="where the recording earned"):
+        list(pictures(stored.but(seed=1), every=9)[0])
+    with pytest.raises(RamcadeError, match="no command of the block world"):
+        stored.but(inputs=[(7 << 40, 1)])
+
+
+@pytest.mark.parametrize(
+    ("agent", "settings"),
+    [("ppo", {"obs": "pixels"}), ("predqn", DQN | {"obs": "compact", "pretraining": 5, "demos": "scripted:1"})],
+)
+def test_a_resumed_run_ends_as_an_unbroken_one(tmp_path, agent, settings):
+    def train(name, steps):
+        small = {"envs": 2, "horizon": 32, "max_frames": 300, "quiet": True}
+        return ramcade.train("treechop", agent, out=tmp_path / name, steps=steps, **small | settings)
+
+    assert same(train("whole", 256), ramcade.resume(train("halves", 128), steps=256, quiet=True))
+
+
+def test_the_commands_work_from_demonstrations_to_the_item_tree(cli):
+    short = ("--set", "max_frames=1200")
+    made = cli("demos", "obtain-diamond", "--episodes", 2, "--out", "shown", *short, "--json").json
+    assert (made["made_by"], cli("info", "shown", "--json").json["made_by"]) == ("script", ["script"])
+    trained = cli("train", "obtain-diamond", "--agent", "bc", "--demos", "shown", "--steps", 64, "--out", "run", *short)
+    assert trained.status == 0 and "outside the action set" not in trained.err
+    assert cli("report", "run", "--episodes", 2, "--no-clips", "--out", "page.html").status == 0
+    with open("page-tables/obtain-diamond-items.csv", encoding="utf-8-sig") as file:  # noqa: PTH123
+        assert next(line for line in file if "scripted" in line).split(",")[1:4] == ["1.0"] * 3
+    assert "treechop" in [game["name"] for game in cli("games", "--json").json["games"]]
+    assert "no scripted player" in cli("demos", "cavern").err
+    assert "is in the block world" in cli("solve", "treechop").err
+    assert cli("audit", "navigate-dense", "--steps", 500).status == 0

@@ -1,0 +1,88 @@
+import gymnasium
+import numpy as np
+import pytest
+from gymnasium import spaces
+
+import ramcade
+from ramcade import RamcadeError, RamcadeWarning
+from ramcade.blocks.commands import KEYS
+
+
+class OldGym:
+    """A stand-in with MineRL 0.3's calls and keys, and MineDojo's picture."""
+
+    action_space = spaces.Dict(
+        {key: spaces.Discrete(2) for key in (*KEYS, "use")} | {"camera": spaces.Box(-9, 9, (2,))}
+    )
+
+    def __init__(self, crash_at=None):
+        self.moves, self.seeds, self.crash_at = [], [], crash_at
+
+    def seed(self, seed):
+        self.seeds.append(seed)
+
+    def reset(self):
+        picture = np.zeros((3, 90, 160), np.uint8)
+        picture[0] = 200
+        return {"rgb": picture, "compassAngle": 90.0, "inventory": {"dirt": np.array(0)}}
+
+    def step(self, move):
+        self.moves.append(move)
+        if len(self.moves) == self.crash_at:
+            raise ConnectionError("Java has gone")
+        return self.reset(), 1, len(self.moves) == 6, {"TimeLimit.truncated": True} if len(self.moves) == 6 else {}
+
+
+def test_an_old_env_is_seeded_and_given_our_keys_over_its_own_noop():
+    backend = OldGym()
+    env = ramcade.Minecraft(lambda: backend, "navigate", "noop,forward+yaw:15")
+    seen, _ = env.reset(seed=5)
+    assert (backend.seeds, seen["pov"][9, 9].tolist(), seen in env.observation_space) == ([5], [200, 0, 0], True)
+    assert seen["status"] == pytest.approx([0.5, 1, 0, 0], abs=1e-6)
+    assert [env.step(1)[1:4] for _ in range(2)] == [(4, False, False), (2, False, True)]
+    assert [(m["forward"], m["use"], m["camera"][1]) for m in backend.moves[:2]] == [(1, 0, 15), (1, 0, 0)]
+
+
+def test_an_env_with_no_task_is_given_one():
+    env = ramcade.Minecraft(OldGym, reward=lambda seen, info: seen["compassAngle"], ended=lambda *_: True)
+    env.reset()
+    assert env.step(0)[1:4] == (90, True, False)
+
+
+def test_a_crash_cuts_the_episode_and_the_env_is_made_again():
+    backends = iter([OldGym(crash_at=2), OldGym()])
+    env = ramcade.Minecraft(lambda: next(backends))
+    env.reset()
+    with pytest.warns(RamcadeWarning, match="Java has gone"):
+        assert env.step(0)[1:] == (1, False, True, {"crashed": True})
+    env.reset()
+    assert env.step(0)[1] == 4
+
+
+def test_crafting_is_refused_where_the_env_has_none():
+    with pytest.raises(RamcadeError, match="has no action 'craft'"):
+        ramcade.Minecraft(OldGym, "obtain-diamond")
+
+
+def test_a_policy_of_the_block_world_sees_the_same_through_the_adapter():
+    adapted = ramcade.Minecraft(lambda: ramcade.make("obtain-diamond"), "obtain-diamond")
+    direct = ramcade.make("obtain-diamond", obs="pixels", actions="basic", frame_skip=4)
+    assert (adapted.observation_space, adapted.action_space) == (direct.observation_space, direct.action_space)
+    adapted.reset(seed=3), direct.reset(seed=3)
+    for action in [11, 11, 11, *[0] * 6, *range(25)]:
+        ours, theirs = direct.step(action)[0], adapted.step(action)[0]
+        assert all(np.array_equal(ours[name], theirs[name]) for name in ours)
+    assert ours["status"][3] > 0  # some dirt has been dug
+
+
+def test_an_agent_trains_on_crafter(tmp_path):
+    crafter = pytest.importorskip("crafter")
+
+    def make(render_mode=None):
+        return ramcade.Minecraft(lambda: crafter.Env(area=(16, 16), length=20), frame_skip=1, render_mode=render_mode)
+
+    gymnasium.register("AdaptedCrafter-v0", make)
+    small = {"envs": 1, "horizon": 48, "steps": 48, "validation_episodes": 0}
+    run = ramcade.train("AdaptedCrafter-v0", out=tmp_path, quiet=True, **small)
+    assert [episode["length"] for episode in run.episodes()] == [20, 20]
+    assert make().get_action_meanings()[:2] == ["noop", "move_left"]
