@@ -30,6 +30,8 @@ class BCSettings(AgentSettings):
     """At the start."""
     final_rate: float = Field(1, gt=0)
     """The share of the learning rate that is left at the end of the schedule."""
+    smoothing: float = Field(0, ge=0, lt=1)
+    """The share of each target that is spread over all actions. A sampling policy then never stays stuck."""
     held_out: float = Field(0.1, ge=0, le=0.5)
     """The share that is kept back to measure accuracy on: whole episodes if there are enough, or else single steps."""
     hidden: Widths = Field([128, 128])
@@ -71,7 +73,8 @@ class BC(Agent):
         s, rng, losses = self.settings, self.round_rng(), []
         self.optimizer.param_groups[0]["lr"] = s.learning_rate * self.scheduled(1, s.final_rate)
         for _ in range(s.updates):
-            loss = torch.nn.functional.cross_entropy(*self._predict(rng.choice(self._learned, s.batch_size)))
+            logits, actions = self._predict(rng.choice(self._learned, s.batch_size))
+            loss = torch.nn.functional.cross_entropy(logits, actions, label_smoothing=s.smoothing)
             self.descend(loss)
             losses.append(loss.detach())
         for _ in range(s.horizon):

@@ -35,7 +35,7 @@ def register(commands: Any) -> None:
 
     parser = command(commands, "demos", demos)
     parser.add_argument("game", metavar="GAME", help="a game of the block world, such as treechop")
-    parser.add_argument("--episodes", type=int, help="how many to play (100)")
+    parser.add_argument("--episodes", type=int, help="how many to play (300)")
     parser.add_argument("--out", metavar="DIR", type=Path, help="for the recordings; the default is runs/demos-GAME")
     parser.add_argument("--actions", help="an action set (basic)")
     parser.add_argument("--frame-skip", type=int, help="ticks for each action (4)")

@@ -17,7 +17,7 @@ from ramcade.games.task import Task
 
 SCRIPTED = "scripted"
 """Stands for a game's scripted player, where a policy or demonstrations are asked for."""
-SCRIPTED_EPISODES = 100
+SCRIPTED_EPISODES = 300
 
 
 def scripted_task(task: Task) -> Task:

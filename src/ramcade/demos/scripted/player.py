@@ -10,7 +10,6 @@ import numpy as np
 
 from ramcade.blocks.catalogue import BLOCK, ITEM
 from ramcade.blocks.commands import DEGREE, turns
-from ramcade.blocks.hands import REACH
 from ramcade.blocks.senses import BODY, COLUMNS, ROWS, SPACING
 from ramcade.envs.blocks import BlockEnv
 
@@ -18,6 +17,8 @@ MIDDLE = ROWS // 2
 PATIENCE = 240
 """After so many ticks in which it has gained nothing, a player tries another way."""
 STEEPEST = 60
+CLOSE = 3.3
+"""It chops from well within its reach, so that an agent which misjudges the distance still hits."""
 
 _DOWN, _ACROSS = (np.indices((ROWS, COLUMNS)) - MIDDLE) * SPACING
 
@@ -75,7 +76,7 @@ class Player:
     def chop(self) -> str:
         """Break the logs in reach, and then walk to the nearest in view."""
         logs = self.kinds == BLOCK["log"]
-        near = logs & (self.distances <= REACH)
+        near = logs & (self.distances <= CLOSE)
         if self.is_stuck(self.world.gathered[ITEM["log"]] + (self.world.progress if near[MIDDLE, MIDDLE] else 0) / 1e3):
             return self._plan.pop()
         if near[MIDDLE, MIDDLE]:
