@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from ramcade.envs.making import make, make_vec
     from ramcade.envs.minecraft import Minecraft
     from ramcade.lab.audit.auditing import audit
+    from ramcade.lab.drafting.drafting import draft
     from ramcade.recordings import Recording
     from ramcade.report.maps.writing import write_maps
     from ramcade.report.page import write_report
@@ -31,6 +32,7 @@ __all__ = [
     "Recording",
     "audit",
     "demonstrate",
+    "draft",
     "evaluate",
     "load",
     "make",
@@ -51,6 +53,7 @@ _HOMES = {
     "Recording": "recordings",
     "audit": "lab.audit.auditing",
     "demonstrate": "runs.demonstrating",
+    "draft": "lab.drafting.drafting",
     "evaluate": "runs.evaluation",
     "load": "runs.loading",
     "make": "envs.making",

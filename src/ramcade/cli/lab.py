@@ -1,16 +1,31 @@
-"""The commands that explain an agent: its reward, and where it goes."""
+"""The commands that look into a game: its RAM, its reward, and where an agent goes."""
 
 import re
+import shlex
 from argparse import Namespace
 from dataclasses import asdict
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 from ramcade.cli.parsing import Answer, add_set, command, settings, table
-from ramcade.errors import RamcadeError
+from ramcade.errors import RamcadeError, missing_extra
 
 
 def register(commands: Any) -> None:
+    parser = command(commands, "new", new)
+    parser.add_argument("rom", metavar="ROM", help="an NES ROM, or a zip with one")
+    parser.add_argument("--out", metavar="GAME.toml", help="the default is named after the ROM")
+    parser.add_argument("--demos", nargs="+", action="extend", metavar="PATH", help="recordings to learn from as well")
+    parser.add_argument("--no-library", action="store_true", help="experiment even if the library knows the ROM")
+    parser.add_argument("--seed", type=int, default=0, help="picks other play")
+    parser.add_argument("--force", action="store_true", help="replace the game file if it exists")
+
+    parser = command(commands, "studio", studio)
+    parser.add_argument("paths", metavar="PATH", nargs="*", help="folders to work in (.), or a game to open")
+    parser.add_argument("--port", type=int, default=0, help="the default is any free one")
+    parser.add_argument("--no-browser", action="store_true", help="only print the address")
+
     auditing, mapping = command(commands, "audit", audit), command(commands, "map", maps)
     auditing.add_argument("source", metavar="GAME_OR_RUN", help="a library name, a game file, or a run")
     auditing.add_argument("--reward", help="a reward of the game file")
@@ -30,6 +45,34 @@ def register(commands: Any) -> None:
         parser.add_argument("--rom", help="the ROM's path, if it is not registered")
         parser.add_argument("--seed", type=int, help="picks other play")
         add_set(parser, "max_frames=20000")
+
+
+def new(arguments: Namespace) -> Answer:
+    """draft a game file for a ROM, by experiment"""
+    from ramcade.lab.drafting.drafting import draft
+
+    options = {name: getattr(arguments, name) for name in ("demos", "seed", "force")}
+    made = draft(arguments.rom, arguments.out, use_library=not arguments.no_library, **options)
+    rows = [(name, facts["expression"], facts.get("confidence", "")) for name, facts in made.variables.items()]
+    if made.library:
+        lines = [f"The library knows this ROM as {made.library}, so this is its file. --no-library drafts another."]
+    else:
+        lines = [table([("VARIABLE", "EXPRESSION", "CONFIDENCE"), *rows]), ""] * bool(rows)
+        lines += [f"Not found: {', '.join(made.missing)}."] * bool(made.missing)
+        lines.append(f"Episodes begin as in {made.screenshot}.")
+    quoted = shlex.quote(str(made.path))
+    lines.append(f"Wrote {made.path}. Next: `ramcade studio {quoted}` or `ramcade train {quoted} --minutes 3`.")
+    data = {"out": str(made.path), "variables": made.variables, "missing": made.missing, "library": made.library}
+    return Answer(data, "\n".join(lines))
+
+
+def studio(arguments: Namespace) -> Answer:
+    """play, search RAM, edit game files and follow runs, in a browser"""
+    if not (find_spec("fastapi") and find_spec("uvicorn")):
+        raise missing_extra("studio", "The studio")
+    from ramcade.studio.server import serve
+
+    return Answer({"url": serve(arguments.paths, arguments.port, not arguments.no_browser)}, "The studio has stopped.")
 
 
 def audit(arguments: Namespace) -> Answer:

@@ -97,6 +97,11 @@ class ConsoleEnv(Env):
         exact = bool((differences.min(axis=1) == 0).all()) and not pads[:, 1].any()
         return int((differences.sum(axis=0) + differences[-1] / 16).argmin()), exact
 
+    def observe_afresh(self) -> Arrays:
+        """The observation's parts from RAM as it stands, after a write to it. The rules begin again from there."""
+        self.rules.begin(self._lanes, self.console.read(self.rules.frame_program.addresses))
+        return self._observe(self._lanes)
+
     def positions(self) -> Positions:
         return locate(self.game, self.rules)
 

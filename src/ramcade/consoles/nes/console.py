@@ -152,6 +152,14 @@ class NES(Console):
         screen.draw(*work)
         return picture
 
+    def video(self) -> tuple[Bytes, Bytes, Indices]:
+        """What each machine's picture is made of: its sprites, (count, 64, 4), as y, tile, attributes and x; the bytes
+        of its nametables; and the scroll that it last set, as x + 256 y."""
+        machines = self._machines
+        address = machines["temp_address"]
+        scroll = (address & 31) << 3 | machines["fine_x"] | (address >> 5 & 31) << 11 | (address >> 12 & 7) << 8
+        return machines["oam"].reshape(-1, 64, 4), machines["nametables"], scroll
+
     def snapshot(self, indices: Indices) -> Snapshots:
         return self._raw[self._indices(indices)]
 

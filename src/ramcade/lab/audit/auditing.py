@@ -103,6 +103,8 @@ def _task_and_episodes(
         with warnings.catch_warnings(action="ignore", category=WeakEvidence):
             own = evaluate(source, settings.episodes, seed=settings.seed, **rules).recordings
         task = source.task.but(**rules)
+    elif isinstance(source, Task):
+        own, task = [], source.but(**rules)
     else:
         own, task = [], Task.parse({"game": source, **rules}, "")
         if demos and task.on_console and not task.start:

@@ -1,0 +1,1 @@
+"""The studio: a page on loopback for playing, searching RAM, editing game files and following runs."""

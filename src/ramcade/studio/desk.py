@@ -1,0 +1,262 @@
+"""What is open in the studio. Each public method is something that the page can ask for."""
+
+import re
+import secrets
+import threading
+import time
+from concurrent.futures import Future
+from pathlib import Path
+from typing import Annotated, Any
+
+import numpy as np
+from pydantic import Field
+
+from ramcade.blocks import commands
+from ramcade.consoles.base import Bytes, Indices
+from ramcade.demos.datasets.writing import write_dataset
+from ramcade.demos.scripted.actor import scripted_task
+from ramcade.envs.blocks import BlockEnv
+from ramcade.envs.console import ConsoleEnv
+from ramcade.errors import RamcadeError, choose
+from ramcade.games.task import Task
+from ramcade.lab.audit.auditing import Audit, audit
+from ramcade.lab.describe import list_games
+from ramcade.recordings import SUFFIX, Recording, save_all
+from ramcade.runs.evaluation import evaluate
+from ramcade.runs.loading import load
+from ramcade.studio.editing import Document, with_entry
+from ramcade.studio.finder import Finder, Test
+from ramcade.studio.folders import Folders
+from ramcade.studio.mind import Mind
+from ramcade.studio.timeline import Timeline
+from ramcade.studio.views import Facts, View, run_facts, view
+
+AUDIT_STEPS = 12_000
+Frames = Annotated[int, Field(ge=1, le=600)]
+
+
+class Desk:
+    def __init__(self, folders: Folders) -> None:
+        self._folders = folders
+        self._open: Timeline | None = None
+        self._document: Document | None = None
+        self._finder: Finder | None = None
+        self._mind: Mind | None = None
+        self._audit: Future[Audit] | None = None
+        self._unsaved = False
+        self._autosave: Path | None = None
+
+    def contents(self) -> Facts:
+        library = [game["name"] for game in list_games() if game["rom_found"]]
+        return {
+            "games": [*self._folders.listed("game"), *library],
+            "recordings": list(self._folders.listed("recording")),
+        }
+
+    def session(self) -> Facts | None:
+        """What stays the same from frame to frame. A page that is opened again goes on from here."""
+        if self._open is None:
+            return None
+        envs, task = self._open.envs, self._open.task
+        facts: Facts = {"game": self._folders.name(Path(task.game)), "rate": envs.frame_rate, "agent": bool(self._mind)}
+        if isinstance(envs, BlockEnv):
+            return facts | {"title": envs.game.title, "choices": envs.game.all_choices, "starts": []}
+        assert self._document
+        facts |= {"title": envs.game.file.title, "starts": list(envs.game.file.starts), "start": task.start[0]}
+        return facts | {
+            "text": task.source,
+            "file": self._folders.name(self._document.path),
+            "buttons": envs.game.kind.buttons,
+        }
+
+    def open(self, game: str) -> Facts | None:
+        files = self._folders.listed("game")
+        task = Task(game=str(choose("game", game, {name: files.get(name, name) for name in self.contents()["games"]})))
+        return self._begin(scripted_task(task) if task.in_blocks else task)
+
+    def restart(self, start: str = "") -> Facts | None:
+        task = self._timeline.task
+        if start and start not in task.start:
+            choose("start", start, task.load_game().file.starts if task.on_console else {})
+        return self._begin(task.but(start=[start]) if start else task)
+
+    def replay(self, recording: str) -> Facts | None:
+        path = choose("recording", recording, self._folders.listed("recording"))
+        return self._switch(Timeline.of(Recording.load(path)))
+
+    def play(self, held: int | dict[str, Any], frames: Frames = 1) -> View:
+        """`held` is a pad's byte, or an action of the block world."""
+        timeline = self._timeline
+        if isinstance(timeline.envs, BlockEnv) and isinstance(held, dict):
+            inputs = commands.spread(commands.encode(held, 1, timeline.envs.game.all_choices), frames)[0].tolist()
+        elif isinstance(timeline.envs, ConsoleEnv) and held in range(256):
+            inputs = [held] * frames
+        else:
+            raise RamcadeError(f"{held!r:.60} is no input of this game.")
+        self._forget_agent()
+        self._unsaved = True
+        timeline.play(inputs)
+        return view(timeline)
+
+    def seek(self, frame: int | None = None) -> View:
+        timeline = self._timeline
+        timeline.seek(timeline.frame if frame is None else frame)
+        return view(timeline, self._mind and self._mind.values(timeline.frame))
+
+    def save_demonstration(self, as_dataset: bool = False) -> str:
+        """Up to the present frame."""
+        recording, game = self._so_far(), Path(self._timeline.task.game).stem
+        if as_dataset:
+            write_dataset([recording], folder := self._folders.place("dataset"))
+        else:
+            save_all([recording], folder := self._folders.place("demos", _file_name(game)))
+        return f"Saved. Learn from it with: ramcade train {self._timeline.task.game} --demos {folder}"
+
+    def save_start(self, name: str) -> Facts | None:
+        document, recording = self._edited, self._so_far()
+        if not re.fullmatch(r"[\w -]{1,60}", name):
+            raise RamcadeError("A start's name may have up to 60 letters, digits, spaces and hyphens.")
+        (path,) = save_all([recording], self._folders.inside(document.path.with_name(f"{document.path.stem}-starts")))
+        try:
+            entry = {"recording": path.relative_to(document.path.parent).as_posix()}
+            return self.save_game(with_entry(self._timeline.task.source or "", "starts", name, entry))
+        except RamcadeError:
+            path.unlink()
+            raise
+
+    def save_game(self, text: str) -> Facts | None:
+        """The play so far is then judged by the new rules."""
+        old, document = self._timeline, self._edited
+        new = Timeline.of(old.recording(), document.task_with(text, old.task))
+        document.save(text)
+        new.seek(old.frame)
+        self._forget_agent()
+        self._open = new
+        old.close()
+        return self.session()
+
+    def name_variable(self, name: str, expression: str) -> Facts | None:
+        return self.save_game(with_entry(self._timeline.task.source or "", "variables", name.strip(), expression))
+
+    def search(
+        self, test: Test | None = None, number: Annotated[int, Field(ge=0, lt=2**62)] = 0, anew: bool = False
+    ) -> Facts:
+        addresses, memory = self._memory()
+        if anew or self._finder is None:
+            self._finder = Finder(addresses, memory)
+        if test:
+            self._finder.narrow(test, memory, number)
+        count, rows = self._finder.results(memory) if self._finder.history else (0, [])
+        marked = self._finder.addresses if self._finder.history else []
+        return {"history": self._finder.history, "count": count, "rows": rows, "addresses": marked}
+
+    def start_audit(self) -> None:
+        """It plays by itself for a while, and looks at the person's play too."""
+        if self._audit and not self._audit.done():
+            raise RamcadeError("An audit is already under way.")
+        timeline, result = self._timeline, Future[Audit]()
+        task, demos = timeline.task, [timeline.recording()] * bool(timeline.inputs)
+
+        def work() -> None:
+            try:
+                result.set_result(audit(task, steps=AUDIT_STEPS, demos=demos, quiet=True))
+            except Exception as error:
+                result.set_exception(error)
+
+        self._audit = result
+        threading.Thread(target=work, daemon=True).start()
+
+    def findings(self) -> Facts | None:
+        """Nothing, until the audit has ended."""
+        if not (self._audit and self._audit.done()):
+            return None
+        result, keys = self._audit.result(), ("kind", "term", "message", "suggestion")
+        return {
+            "findings": [{key: getattr(each, key) for key in keys} for each in result.findings],
+            "notes": result.notes,
+        }
+
+    def show_finding(self, number: int) -> Facts | None:
+        findings = self._audit.result().findings if self._audit and self._audit.done() else []
+        if number not in range(len(findings)):
+            raise RamcadeError("There is no such finding. Run the audit again.")
+        timeline = Timeline.of(findings[number].recording)
+        timeline.seek(len(timeline.inputs))
+        return self._switch(timeline)
+
+    def runs(self) -> list[Facts]:
+        paths = self._folders.listed("run")
+        return [run_facts(name, paths[name]) for name in paths]
+
+    def curve(self, run: str) -> Facts:
+        return run_facts(run, choose("run", run, self._folders.listed("run")), curve=True)
+
+    def watch(self, run: str) -> Facts | None:
+        """An episode of a run's best policy so far."""
+        policy = load(choose("run", run, self._folders.listed("run")))
+        if policy.task.in_gymnasium:
+            raise RamcadeError(
+                f"{policy.task.nature}, which the studio cannot show. `ramcade watch` makes a video of it."
+            )
+        (recording,) = evaluate(policy, 1, seed=secrets.randbelow(2**32), threads=1).recordings
+        self._switch(Timeline.of(recording))
+        self._mind = Mind(policy, recording)
+        return self.session()
+
+    def sway(self) -> list[dict[str, float]]:
+        return self._mind.sway(self._timeline.frame) if self._mind else []
+
+    def keep(self) -> None:
+        """Write the play to its file in `autosaves`, if it has grown. The server does so every few seconds."""
+        if self._unsaved and self._open:
+            stem = f"{_file_name(Path(self._open.task.game).stem)}-{time.strftime('%Y%m%d-%H%M%S')}"
+            self._autosave = self._autosave or self._folders.place(
+                "autosaves", f"{stem}-{secrets.token_hex(2)}{SUFFIX}"
+            )
+            self._open.recording().save(self._autosave)
+            self._unsaved = False
+
+    @property
+    def _timeline(self) -> Timeline:
+        if self._open is None:
+            raise RamcadeError("Open a game first.")
+        return self._open
+
+    @property
+    def _edited(self) -> Document:
+        if self._document is None:
+            raise RamcadeError(f"{self._timeline.task.nature}, and has no game file.")
+        return self._document
+
+    def _so_far(self) -> Recording:
+        if not self._timeline.frame:
+            raise RamcadeError("Nothing has been played up to this frame. Play first.")
+        return self._timeline.recording(self._timeline.frame)
+
+    def _memory(self) -> tuple[Indices, Bytes]:
+        if not isinstance(envs := self._timeline.envs, ConsoleEnv):
+            raise RamcadeError("The block world has no RAM to search.")
+        addresses = np.array([*envs.game.kind.ram, *envs.game.kind.wram])
+        return addresses, np.concatenate([envs.console.ram[0], envs.console.wram[0]])
+
+    def _begin(self, task: Task) -> Facts | None:
+        return self._switch(Timeline(task, secrets.randbits(62) * task.in_blocks))
+
+    def _switch(self, timeline: Timeline) -> Facts | None:
+        self.keep()
+        self._forget_agent()
+        if self._open:
+            self._finder = self._finder if self._open.task.game == timeline.task.game else None
+            self._open.close()
+        self._open, self._autosave = timeline, None
+        self._document = Document.of(timeline.task, self._folders) if timeline.task.on_console else None
+        return self.session()
+
+    def _forget_agent(self) -> None:
+        if self._mind:
+            self._mind.close()
+        self._mind = None
+
+
+def _file_name(text: str) -> str:
+    return re.sub(r"[^\w-]+", "-", text)[:60]

@@ -1,0 +1,78 @@
+"""A game file that is being edited. Its text is saved as it was typed, comments and all."""
+
+from dataclasses import dataclass
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+import tomlkit
+from tomlkit.exceptions import TOMLKitError
+
+from ramcade.errors import RamcadeError
+from ramcade.files import read_text, write_bytes
+from ramcade.games.game import Game
+from ramcade.games.task import Task
+from ramcade.studio.folders import Folders
+
+
+@dataclass
+class Document:
+    folders: Folders
+    path: Path
+    on_disk: str | None
+    """Its text when it was last read or saved. A game from elsewhere is saved as a new copy."""
+
+    @classmethod
+    def of(cls, task: Task, folders: Folders) -> "Document":
+        path = Path(task.game)
+        if path.suffix.lower() == ".toml" and path.is_file() and folders.holds(path) and _read(path) == task.source:
+            return cls(folders, path, task.source)
+        stem = path.stem.replace(":", "-")
+        names = (f"{stem}{f'-{number}' * (number > 1)}.toml" for number in count(1))
+        return cls(folders, next(path for name in names if not (path := folders.roots[0] / name).exists()), None)
+
+    def task_with(self, text: str, task: Task) -> Task:
+        """The task as it will be once `text` is saved."""
+        old, game = task.load_game(), Game.parse(text, self.path.name, self.path.parent)
+        for path in _paths(game) - _paths(old):
+            self.folders.inside(path)
+        start = [name for name in task.start if name in game.file.starts or name not in old.file.starts]
+        reward = task.reward if task.reward in game.file.rewards else None
+        kept = {
+            name: value
+            for name, value in task.moments.items()
+            if game.file.starts.get(name) == old.file.starts.get(name)
+        }
+        place = {"game": str(self.path), "source": text, "folder": str(self.path.parent)}
+        return Task.parse({**place, "start": start, "reward": reward, "rom": task.rom, "moments": kept}, "").settled()
+
+    def save(self, text: str) -> None:
+        if (_read(self.path) if self.path.exists() else None) != self.on_disk:
+            raise RamcadeError(
+                f"Another program has changed {self.path.name}. Copy your text, and open the game again."
+            )
+        write_bytes(self.folders.inside(self.path).resolve(), text.encode())
+        self.on_disk = text
+
+
+def with_entry(text: str, table: str, name: str, value: Any) -> str:
+    """A game file's text with one more variable or start."""
+    try:
+        document = tomlkit.parse(text)
+        if name in document.get(table, {}):
+            raise RamcadeError(f"The game file's [{table}] already has {name!r}. Use another name.")
+        if table == "starts" and table not in document:  # which would no longer be there by default
+            document[table] = {"power-on": {}}
+        document.setdefault(table, tomlkit.table())[name] = value
+    except (TOMLKitError, TypeError) as error:
+        raise RamcadeError(f"The game file cannot be added to: {error}. Correct it first.") from None
+    return tomlkit.dumps(document)
+
+
+def _read(path: Path) -> str:
+    return read_text(path, "game file")
+
+
+def _paths(game: Game) -> set[Path]:
+    named = [game.file.rom, *(path for start in game.file.starts.values() for path in (start.state, start.recording))]
+    return {game.folder / Path(path).expanduser() for path in named if path}

@@ -1,0 +1,140 @@
+"""Serves the page on loopback, and answers that page alone."""
+
+import secrets
+import signal
+import socket
+import sys
+import threading
+import webbrowser
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Annotated, Any
+
+import uvicorn
+from fastapi import Body, FastAPI, Request, Response
+from fastapi.responses import JSONResponse
+from pydantic import ValidationError, validate_call
+
+from ramcade.errors import RamcadeError, choose
+from ramcade.studio.desk import Desk
+from ramcade.studio.folders import Folders
+from ramcade.studio.views import View
+
+HOST = "127.0.0.1"
+MAX_REQUEST = 4 * 2**20
+AUTOSAVE_SECONDS = 2
+PAGE = Path(__file__).parent / "page"
+TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript"}
+HEADERS = {
+    "Content-Security-Policy": "default-src 'self'; img-src data:; frame-ancestors 'none'",
+    "X-Content-Type-Options": "nosniff",
+    "Cache-Control": "no-store",
+}
+
+
+def serve(paths: list[str], port: int = 0, browse: bool = True) -> str:
+    """Until Ctrl-C. Each path is a folder or a game. Returns the address that it had."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with running(paths, port) as url, suppress(KeyboardInterrupt):
+        print(f"The studio is at {url}\nKeep that address to yourself. Ctrl-C stops it.", file=sys.stderr, flush=True)
+        if browse:
+            webbrowser.open(url)
+        while not threading.Event().wait(1):  # a wait with no limit cannot be interrupted on Windows
+            pass
+    return url
+
+
+@contextmanager
+def running(paths: list[str], port: int = 0) -> Iterator[str]:
+    """Gives the page's address, with its token."""
+    desk, lock, token, stopped = _desk(paths), threading.Lock(), secrets.token_urlsafe(24), threading.Event()
+    try:
+        listener = socket.create_server((HOST, port))
+    except (OSError, OverflowError) as error:
+        raise RamcadeError(f"Cannot listen on port {port}: {error}. Leave --port out for a free one.") from error
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    port = listener.getsockname()[1]
+    server = uvicorn.Server(uvicorn.Config(_app(desk, lock, token, port), log_level="warning", ws="none"))
+
+    def keep() -> None:
+        try:
+            with lock:
+                desk.keep()
+        except RamcadeError as error:
+            print(f"Warning: {error}", file=sys.stderr)
+
+    def keep_often() -> None:
+        while not stopped.wait(AUTOSAVE_SECONDS):
+            keep()
+
+    threads = [threading.Thread(target=server.run, args=([listener],)), threading.Thread(target=keep_often)]
+    for thread in threads:
+        thread.start()
+    try:
+        yield f"http://{HOST}:{port}/#{token}"
+    finally:
+        server.should_exit = True
+        stopped.set()
+        for thread in threads:
+            thread.join()
+        keep()
+
+
+def _desk(paths: list[str]) -> Desk:
+    given = [Path(path).expanduser() for path in paths]
+    folders = Folders([path if path.is_dir() else path.parent for path in given if path.exists()] or [Path()])
+    desk = Desk(folders)
+    for path in (path for path in given if not path.is_dir()):
+        desk.open(folders.name(path.resolve()) if path.exists() else str(path))
+    return desk
+
+
+def _app(desk: Desk, lock: threading.Lock, token: str, port: int) -> FastAPI:
+    app = FastAPI(openapi_url=None)
+    calls = {name: validate_call(getattr(desk, name)) for name in vars(Desk) if not name.startswith("_")}
+    hosts = {f"{HOST}:{port}", f"localhost:{port}"}
+
+    @app.middleware("http")
+    async def guard(request: Request, proceed: Callable[[Request], Awaitable[Response]]) -> Response:
+        """Another site's page can send requests here, or give its own name this address, but cannot know the token."""
+        host, length = request.headers.get("host"), request.headers.get("content-length", "")
+        if host not in hosts or request.headers.get("origin", f"http://{host}") != f"http://{host}":
+            response: Response = _refusal("The studio answers only its own page.", 403)
+        elif request.method != "GET" and not secrets.compare_digest(
+            request.headers.get("token", "").encode(), token.encode()
+        ):
+            response = _refusal("This page's token is wrong. Open the address that `ramcade studio` printed.", 403)
+        elif request.method != "GET" and not (length.isdecimal() and int(length) <= MAX_REQUEST):
+            response = _refusal(f"A request may have {MAX_REQUEST // 2**20} MiB.", 413)
+        else:
+            response = await proceed(request)
+        response.headers.update(HEADERS)
+        return response
+
+    @app.post("/api/{name}")
+    def call(name: str, arguments: Annotated[dict[str, Any], Body()]) -> Response:
+        try:
+            with lock:
+                result = choose("request", name, calls)(**arguments)
+        except RamcadeError as error:
+            return _refusal(str(error), 400)
+        except ValidationError as error:
+            first = error.errors()[0]
+            return _refusal(f"{'.'.join(map(str, first['loc']))}: {first['msg']}.", 400)
+        return (
+            Response(result.data, media_type="application/octet-stream")
+            if isinstance(result, View)
+            else JSONResponse(result)
+        )
+
+    @app.get("/{name:path}")
+    def file(name: str) -> Response:
+        path = {path.name: path for path in PAGE.iterdir() if path.suffix in TYPES}.get(name or "index.html")
+        return Response(path.read_bytes(), media_type=TYPES[path.suffix]) if path else _refusal("No such page.", 404)
+
+    return app
+
+
+def _refusal(message: str, status: int) -> Response:
+    return JSONResponse({"error": message.encode(errors="replace").decode()}, status)

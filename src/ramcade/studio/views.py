@@ -1,0 +1,68 @@
+"""What the page is shown of a frame, and of a run."""
+
+import json
+import math
+import time
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ramcade.envs.console import ConsoleEnv
+from ramcade.errors import RamcadeError
+from ramcade.runs.folder import METRICS, Run
+from ramcade.studio.timeline import Timeline
+
+Facts = dict[str, Any]
+
+LIVE_SECONDS = 30
+"""A run whose log grew this lately is taken to be training."""
+CURVE_POINTS = 300
+
+
+class View(NamedTuple):
+    data: bytes
+    """The length of some JSON in four bytes, the JSON, the picture as RGB, and the RAM."""
+
+
+def view(timeline: Timeline, agent: Facts | None = None) -> View:
+    envs, picture, info = timeline.envs, timeline.envs.screen(), timeline.info
+    regions = []
+    if isinstance(envs, ConsoleEnv):
+        kind, console = envs.game.kind, envs.console
+        regions = [(kind.ram.start, console.ram[0]), *[(kind.wram.start, console.wram[0])] * bool(console.wram.any())]
+    facts = {
+        "frame": timeline.frame,
+        "length": len(timeline.inputs),
+        "size": picture.shape[1::-1],
+        "regions": [(first, len(memory)) for first, memory in regions],
+        "variables": [
+            (k, _finite(v[0])) for k, v in info.items() if f"_{k}" in info and k not in ("ending", "success")
+        ],
+        "terms": list(zip(envs.term_names, map(_finite, envs.paid[0]), strict=True)),
+        "ending": timeline.outcome and (timeline.outcome.ending, timeline.outcome.steps),
+        "agent": agent,
+    }
+    text = json.dumps(facts).encode()
+    return View(
+        b"".join([len(text).to_bytes(4), text, picture.tobytes(), *(memory.tobytes() for _, memory in regions)])
+    )
+
+
+def run_facts(name: str, path: Path, curve: bool = False) -> Facts:
+    try:
+        run = Run.open(path)
+    except RamcadeError as error:
+        return {"name": name, "problem": str(error)}
+    log = path / METRICS
+    live = log.is_file() and time.time() - log.stat().st_mtime < LIVE_SECONDS
+    facts = {"name": name, "game": Path(run.plan.task.game).name, "agent": run.plan.agent, "live": live}
+    if not curve:
+        return facts
+    rows = [row for row in run.metrics() if row.get("mean_return") is not None]
+    kept = [rows[i] for i in np.unique(np.linspace(0, len(rows) - 1, CURVE_POINTS, dtype=int))] if rows else []
+    return facts | {key: [row[key] for row in kept] for key in ("steps", "mean_return", "success_rate")}
+
+
+def _finite(number: Any) -> float | None:
+    return float(number) if math.isfinite(number) else None
