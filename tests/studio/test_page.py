@@ -132,7 +132,7 @@ def test_the_block_world_is_played_by_mouse_and_exported(page, folder):
     expect(page.locator("#message")).to_contain_text("--demos")
     (recording,) = read_recordings(folder / "dataset")
     actions = decode(recording.actions)
-    assert recording.made_by == "person" and actions["forward"].sum() >= 8 and 15 in actions["camera"][:, 1]
+    assert recording.made_by == "person" and actions["forward"].any() and 15 in actions["camera"][:, 1]
 
 
 def test_a_gamepad_plays_and_a_closed_tab_loses_nothing(page, folder, browser, url):

@@ -99,4 +99,5 @@ def test_the_number_on_screen_is_found_in_any_encoding(stored, expression):
     finder = Finder(np.arange(0x6000, 0x6200), memory(120))
     finder.narrow("rose", memory(4350))
     finder.narrow("equals", memory(12_900), 12_900)
+    finder.narrow("equals", memory(30_470), 30_470)
     assert finder.results(memory(20_010)) == (1, [(expression, 20_010)])

@@ -31,7 +31,7 @@ def check_return(name: str, earned: float, recorded: float) -> None:
 
 
 def retraced(envs: Env, recording: Recording, name: str) -> Iterator[tuple[Any, Step]]:
-    """As `retrace`, for any env of one that has no `autoreset`. Each step's inputs are pads, ticks or an action's number."""
+    """As `retrace`, for any env of one with no `autoreset`. A step's inputs are pads, ticks or an action's number."""
     if isinstance(envs, ConsoleEnv):
         return retrace(envs, recording, name)
     theirs, ours = recording.task, envs.task

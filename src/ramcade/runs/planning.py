@@ -10,6 +10,7 @@ from typing import Any
 
 from ramcade.agents.catalogue import AGENTS
 from ramcade.agents.policy import Policy
+from ramcade.demos.scripted.actor import SCRIPTED_EPISODES
 from ramcade.envs.opening import refuse_bare_arguments
 from ramcade.envs.random_play import random_play
 from ramcade.envs.starts import pinned
@@ -50,10 +51,9 @@ def make_plan(game: PathLike, agent: str | None, preset: str | None, given: Valu
     if demos := read_demos(given.pop("demos", None)):
         values |= {} if task.in_blocks and preset else _suiting_demos(demos, task)
     elif entry.agent.needs_demonstrations and not given.keys() & {"datasets", "scripted_demos"}:
-        offer = ", a MineRL dataset, or the word scripted," if task.in_blocks else ""
-        raise RamcadeError(
-            f"{agent} learns from demonstrations. Give recordings, or a folder of them{offer or ','} as --demos."
-        )
+        if not task.in_blocks:
+            raise RamcadeError(f"{agent} learns from demonstrations. Give recordings, or a folder of them, as --demos.")
+        values["scripted_demos"] = SCRIPTED_EPISODES
     if given.get("datasets") and task.in_blocks:
         values["obs"] = "pixels"
     if init := given.pop("init", None):

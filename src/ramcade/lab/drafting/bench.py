@@ -15,7 +15,7 @@ A, B, SELECT, START, UP, DOWN, LEFT, RIGHT = (1 << bit for bit in range(len(BUTT
 ADDRESSES = np.array([*KINDS["nes"].ram, *KINDS["nes"].wram])
 """Of each cell of `Sight.memory`."""
 STACK = range(0x1C0, 0x200)
-LANES = (2, 8, 32, 64)
+LANES = (2, 8, 32, 48, 64)
 HIDDEN_Y = 0xEF
 COLUMNS, NAMETABLES = 32, 0x800
 
@@ -77,8 +77,9 @@ class Bench:
         return self.run(states, np.repeat(np.reshape(buttons, (-1, 1)), frames, axis=1))
 
     def in_control(self, states: Snapshots) -> NDArray[np.bool_]:
-        """Whether opposite directions take things on the screen further and further apart. A menu's cursor only hops."""
-        pairs, looks = np.array([LEFT, RIGHT, UP, DOWN]), []
+        """Whether opposite directions take things on the screen further and further apart. A menu's cursor only hops,
+        and a player between two walls may have to jump."""
+        pairs, looks = np.array([LEFT, RIGHT, UP, DOWN, LEFT | A, RIGHT | A]), []
         branches = np.repeat(states, len(pairs))
         for _ in range(8):
             sight = self.hold(branches, np.tile(pairs, len(states)), 4)

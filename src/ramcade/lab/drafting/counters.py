@@ -47,10 +47,11 @@ def _period(values: Indices) -> int | None:
 
 
 def vital(bench: Bench, log: Log, taken: set[int], shown: list[Number]) -> Iterator[tuple[str, Number]]:
-    """Lives and health: bytes that fall now and then, and that take the control away if they are made to run out."""
+    """Lives and health: bytes that fall now and then, and that take the control away if they are made to run out.
+    A small number on the screen that no button uses up will do as well."""
     opening, names = log.stretches[0].first[0], set()
     on_screen = {number.cells[-1]: number for number in shown}
-    rare = np.flatnonzero((log.changes > 0) & (log.changes < RARE * log.steps) & (opening > 0))
+    rare = np.flatnonzero((log.changes > 0) & (log.changes < RARE * log.steps) & (opening > 0) & log.own)
     ranked = []
     for cell in set(rare.tolist()) - taken:
         values = log.stretches[0].bytes([cell])[..., 0].astype(np.int64)
@@ -65,13 +66,14 @@ def vital(bench: Bench, log: Log, taken: set[int], shown: list[Number]) -> Itera
     for _, by_one, _, cell, moment, count in sorted(ranked)[:MOST_TRIED]:
         fatal, pauses = _runs_out(bench, cell, moment)
         name = "lives" if -by_one > 0.7 and (pauses or opening[cell] <= 9) else "health"
-        if fatal and name not in names:
+        seen = cell in on_screen
+        unasked = seen and name == "lives" and bench.hold(moment.before, 0, STEP).memory[0, cell] == moment.new
+        if (fatal or unasked) and name not in names:
             names.add(name)
-            number = Number((Part(cell),), evidence=on_screen[cell].evidence if cell in on_screen else ())
-            evidence = (
-                f"It begins at {opening[cell]} and fell {count:,} times. Made to run out, it took the control away."
-            )
-            yield name, number.given(evidence, "high" if cell in on_screen or opening[cell] > 1 else "medium")
+            number = Number((Part(cell),), evidence=on_screen[cell].evidence if seen else ())
+            proof = "Made to run out, it took the control away." if fatal else "No button made it fall."
+            evidence = f"It begins at {opening[cell]} and fell {count:,} times. {proof}"
+            yield name, number.given(evidence, "high" if fatal and seen else "medium")
 
 
 def _runs_out(bench: Bench, cell: int, moment: Moment) -> tuple[bool, bool]:
@@ -91,7 +93,7 @@ def _runs_out(bench: Bench, cell: int, moment: Moment) -> tuple[bool, bool]:
 
 
 def level(log: Log, ending: Stretch, x: Number, lives: Number | None, shown: list[Number]) -> Number | None:
-    """`ending` is play from the furthest places. The level goes up by one where x then begins anew and no life is lost."""
+    """`ending` is play from the furthest places. The level rises by one where x begins anew and no life is lost."""
     anew = (np.abs(np.diff(ending.read(x))) > 512).any(axis=1)
     if lives:
         first_jump = (np.abs(np.diff(ending.read(x))) > 512).argmax(axis=1)

@@ -26,9 +26,12 @@ def enter(bench: Bench, rng: np.random.Generator) -> tuple[list[int], Snapshots]
 
 
 def _playing(bench: Bench, states: Snapshots) -> NDArray[np.bool_]:
-    """Now, and a while later: a logo that some button cuts short answers only once."""
+    """Now, and later. Each direction is tapped in between, since one may cut a logo short or set off an animation."""
     playing = bench.in_control(states)
-    return playing & bench.in_control(bench.hold(states, 0, 2 * BEAT).states) if playing.any() else playing
+    if playing.any():
+        taps = np.repeat([UP, DOWN, RIGHT, LEFT], PRESS)
+        playing &= bench.in_control(bench.run(states, np.hstack([taps, np.zeros(2 * BEAT), taps])).states)
+    return playing
 
 
 def _fewest(bench: Bench, taps: Bytes) -> tuple[list[int], Snapshots]:

@@ -23,7 +23,9 @@ ROAMING_STEPS, ENDING_STEPS = 360, 150
 STATES = 8
 """In which a button or a byte is tried."""
 WIDE, SCROLLING = 300, 64
-"""A game goes one way if x spans more pixels than this, and the screen scrolls to more places than that."""
+"""A game may go one way if x spans more pixels than this, and the screen scrolls to more places than that."""
+FAR = 2048
+"""It does if a search then ends the level, or gets so many pixels along."""
 MAX_DEMO_FRAMES, DEMO_LOOKS = 36_000, 64
 
 
@@ -117,12 +119,13 @@ def _study(
     if x and len(scrolls) > SCROLLING and np.ptp(places := log.stretches[0].read(x)) > WIDE:
         say("Searching for the end of the level.")
         gone = np.median(places.max(axis=1) + places.min(axis=1) - 2 * places[:, 0])
-        found.way = RIGHT if gone >= 0 else LEFT
-        found.run_button = movement.run_button(bench, start, x, y, found.way) if y else 0
-        (furthest,) = deque(search(log, start, x, y, vitals.get("lives"), found.way), maxlen=1)
-        ending = log.play(furthest, log.random_pads(len(furthest), ENDING_STEPS, found.way))
+        way = RIGHT if gone >= 0 else LEFT
+        (furthest,) = deque(search(log, start, x, y, vitals.get("lives"), way), maxlen=1)
+        ending = log.play(furthest, log.random_pads(len(furthest), ENDING_STEPS, way))
         numbers = readouts(bench, log, start)
         level = counters.level(log, ending, x, vitals.get("lives"), numbers)
+        if level or abs(ending.read(x)[0, 0] - places[0, 0]) > FAR:
+            found.way, found.run_button = way, movement.run_button(bench, start, x, y, way) if y else 0
     known = {"x": x, "y": y, **vitals, "level": level}
     taken = {cell for number in known.values() if number for cell in number.cells}
     known |= counters.named(log, [number for number in numbers if taken.isdisjoint(number.cells)])

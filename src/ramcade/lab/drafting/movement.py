@@ -12,8 +12,11 @@ from ramcade.lab.drafting.numbers import Number, Part
 from ramcade.lab.drafting.roaming import Log
 
 X, Y = 0, 1
-NUDGES = (8, 1)
-"""Added to a byte, to see a sprite move. The second is for a byte that counts whole tiles."""
+NUDGES = (6, -6, 1)
+"""Added to a byte, to see a sprite move. 8 would put one half of a figure where the other was, and the floor pushes
+back. The last is for a byte that counts whole tiles."""
+WAIT = 3
+"""Frames for the sprites to follow."""
 Sprite = tuple[int, int, int]
 
 
@@ -57,7 +60,7 @@ def run_button(bench: Bench, start: Snapshots, x: Number, y: Number, way: int) -
 def position(bench: Bench, log: Log, states: Snapshots) -> tuple[Number | None, Number | None]:
     """x is what the directions change and what moves sprites. y moves the same sprites."""
     for scrolled in (False, True):
-        levers, best = _levers(bench, states, np.flatnonzero(log.changes), scrolled), dict[int, Lever]()
+        levers, best = _levers(bench, states, np.flatnonzero(log.changes * log.own), scrolled), dict[int, Lever]()
         for axis, ways in ((X, (LEFT, RIGHT)), (Y, (UP, DOWN))):
             memory = bench.hold(np.repeat(states, 2), np.tile(ways, len(states)), 24).memory
             follows = np.sign((memory[1::2] - memory[::2]).astype(np.int8)).mean(axis=0)
@@ -80,11 +83,13 @@ def _levers(bench: Bench, states: Snapshots, cells: Indices, scrolled: bool) -> 
         state, tried = states[number : number + 1], cells if number < 3 else sorted({cell for cell, _ in found})
         scales: dict[tuple[int, int], float] = {}
         for nudge in NUDGES if len(tried) else ():
-            for cell, (shift, moved) in zip(
-                map(int, tried), _shifts(bench, state, tried, nudge, scrolled), strict=True
-            ):
+            shifts = _shifts(bench, state, tried, nudge, scrolled)
+            for cell, (shift, moved) in zip(map(int, tried), shifts, strict=True):
                 axis = int(abs(shift[Y]) > abs(shift[X]))
-                if shift[axis] >= 4 and abs(shift[1 - axis]) <= shift[axis] / 4:
+                if shift[axis] * np.sign(nudge) < 4 or abs(shift[1 - axis]) > abs(shift[axis]) / 4:
+                    continue
+                ((later, _),) = _shifts(bench, state, [cell], nudge, scrolled, 2 * WAIT)
+                if later[axis] / shift[axis] < 1.5:  # or else it is a speed
                     scales.setdefault((cell, axis), shift[axis] / nudge)
                     found.setdefault((cell, axis), Lever(cell, axis, [], set())).moved |= {(number, s) for s in moved}
         for key, scale in scales.items():
@@ -93,7 +98,7 @@ def _levers(bench: Bench, states: Snapshots, cells: Indices, scrolled: bool) -> 
 
 
 def _shifts(
-    bench: Bench, state: Snapshots, cells: Indices | list[int], nudge: int, scrolled: bool
+    bench: Bench, state: Snapshots, cells: Indices | list[int], nudge: int, scrolled: bool, wait: int = WAIT
 ) -> Iterator[tuple[tuple[int, int], set[Sprite]]]:
     """For each cell, the move that most of the sprites which it disturbs have made, and those sprites."""
 
@@ -101,7 +106,7 @@ def _shifts(
         scroll = int(sight.scroll[row]) * scrolled
         return {((x + scroll) % 256, y, tile) for y, tile, _, x in sight.sprites[row][sight.visible[row]].tolist()}
 
-    waiting = np.zeros(3)
+    waiting = np.zeros(wait)
     before, sight = sprites(bench.run(state, waiting), 0), bench.run(state, waiting, cells, nudge)
     for after in (sprites(sight, row) for row in range(len(cells))):
         gone, come = before - after, after - before
@@ -115,7 +120,7 @@ def _widened(bench: Bench, log: Log, lever: Lever, states: Snapshots, scrolled: 
     scale, divisor = lever.scale, 1
     parts: tuple[Part, ...] = (Part(lever.cell, scale),)
     neighbours, halves = [(lever.cell + side) % len(log.changes) for side in (-1, 1)], np.zeros(2)
-    for number in range(len(states)) if scale > 1 else ():
+    for number in range(len(states)) if scale > 2 else ():
         shifts = _shifts(bench, states[number : number + 1], neighbours, 128, scrolled)
         halves += [abs(abs(shift[lever.axis]) - scale / 2) <= 1 for shift, _ in shifts]
     if halves.max() >= 2:

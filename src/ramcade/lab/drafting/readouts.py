@@ -6,14 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from ramcade.consoles.base import Bytes, Indices, Snapshots
-from ramcade.lab.drafting.bench import COLUMNS, NAMETABLES, STACK, Bench, Sight
+from ramcade.lab.drafting.bench import COLUMNS, NAMETABLES, Bench, Sight
 from ramcade.lab.drafting.numbers import Encoding, Number, Part
 from ramcade.lab.drafting.roaming import Log
 
 WAIT = 8
 """Frames for the screen to follow."""
 NEIGHBOURS = 7
-BUSY = 0.3
+BUSY = 0.6
 """A byte that changes on more of the steps than this is not looked for on the screen."""
 WIDTHS = {"digit": 1, "bcd": 2, "binary": 2}
 
@@ -44,7 +44,7 @@ class _Trial:
 
 def readouts(bench: Bench, log: Log, start: Snapshots) -> list[Number]:
     """Many games redraw a number only as it changes, so each byte is tried at the moments when it did."""
-    quiet = (log.changes < BUSY * log.steps) & ~np.isin(np.arange(len(log.changes)), STACK)
+    quiet = (log.changes < BUSY * log.steps) & log.own
     usual = np.flatnonzero(quiet & ((np.arange(len(quiet)) < 0x800) | (log.changes > 0)))
     digits = {digit.cell: digit for digit in _digits(_Trial(bench, start, np.zeros(WAIT, np.uint8)), usual)}
     for cell in np.flatnonzero(quiet & (log.changes > 0)).tolist():

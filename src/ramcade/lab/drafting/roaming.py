@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ramcade.consoles.base import Bytes, Indices, Snapshots
 from ramcade.lab.drafting.bench import ADDRESSES, DOWN, LEFT, RIGHT, STACK, UP, A, B, Bench, Sight
@@ -13,7 +14,7 @@ from ramcade.lab.drafting.numbers import Number
 
 STEP = 8
 """The frames from one look at the memory to the next."""
-MACHINES = 32
+MACHINES, PAGES = 32, 8
 MOMENTS = 3
 """Kept for each byte."""
 LEG, MAX_LEGS, IDLE_LEGS = 14, 80, 12
@@ -59,6 +60,13 @@ class Log:
         self.steps = 0
         self._due = np.ones(len(ADDRESSES), np.int64)
         self._due[STACK] = 2**62
+        self._likeness = np.zeros(PAGES)
+
+    @property
+    def own(self) -> NDArray[np.bool_]:
+        """The cells that may hold a variable: not the stack, nor the page from which the sprites are copied."""
+        cells = np.arange(len(self.changes))
+        return ~np.isin(cells, STACK) & ~np.isin(cells // 256, np.flatnonzero(self._likeness > 0.7 * self.steps))
 
     def play(self, states: Snapshots, pads: Bytes, each: Callable[[Sight], None] | None = None) -> Stretch:
         """`pads` is (machines, frames). `each` is shown every step."""
@@ -96,6 +104,9 @@ class Log:
         changed = before.memory != after.memory
         self.changes += changed.sum(axis=0)
         self.steps += len(changed)
+        tiles = after.memory[:, 1 : 256 * PAGES : 4].reshape(len(changed), PAGES, -1)
+        alike = (tiles == after.sprites[:, None, :, 1]) & after.visible[:, None]
+        self._likeness += (alike.sum(axis=2) >= 0.5 * after.visible.sum(axis=1, keepdims=True).clip(1)).sum(axis=0)
         for cell in np.flatnonzero(self.changes >= self._due).tolist():
             lane, moments = int(self.rng.choice(np.flatnonzero(changed[:, cell]))), self.moments[cell]
             values = int(before.memory[lane, cell]), int(after.memory[lane, cell])

@@ -102,8 +102,10 @@ def _start(found: Findings, demos: list[str]) -> list[str]:
 
 
 def _preset(found: Findings) -> list[str]:
+    """Where the player can turn back, a greedy policy may pace for ever."""
     patience = ["patience = 600  # An episode that goes unpaid for so many frames is cut."] * bool(found.way)
-    return ["[presets.default]", *patience, "ppo = { batch_size = 512, entropy = 0.02 }"]
+    rule = "greedy" if found.way else "sampled"
+    return ["[presets.default]", *patience, f'ppo = {{ batch_size = 512, entropy = 0.02, rule = "{rule}" }}']
 
 
 def _comment(text: str) -> list[str]:

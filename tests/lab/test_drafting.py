@@ -1,0 +1,85 @@
+import shutil
+
+import numpy as np
+import pytest
+
+import ramcade
+from ramcade.games.game import LIBRARY, load_game
+from ramcade.lab.drafting.numbers import Number, Part
+from tests.consoles.nes.cartridges import image
+
+CAVERN = LIBRARY / "cavern.nes"
+
+
+def test_marios_variables_are_found_without_the_library(cli, mario):
+    found = cli("new", mario, "--no-library", "--out", "m.toml", "--json").json
+    assert {name: facts["expression"] for name, facts in found["variables"].items()} == {
+        "x": "256 * u8(0x6D) + u8(0x86)",
+        "y": "u8(0xCE)",
+        "lives": "u8(0x75A)",
+        "level": "u8(0x75C)",
+        "timer": "digits(0x7F8, 3)",
+        "score": "10 * digits(0x7DE, 5)",
+        "counter_1": "digits(0x7ED, 2)",
+    }
+    assert (found["variables"]["x"]["addresses"], found["missing"]) == ([0x6D, 0x86], [])
+    assert ramcade.make_vec("m.toml").action_names == ["right+B", "right+B+A"]
+
+
+def test_a_draft_agrees_with_the_known_file_and_moves_with_its_rom(tmp_path):
+    (first := tmp_path / "first").mkdir()
+    draft = ramcade.draft(shutil.copy(CAVERN, first / 'Zoë "2".nes'), first / "g.toml", use_library=False, quiet=True)
+    assert draft.missing == ["timer", "level"] and "It did not find: timer, level." in draft.path.read_text("utf-8")
+    path = first.rename(tmp_path / "second") / "g.toml"
+    assert load_game(path).file.title == 'Zoë "2"'
+    envs, rng, scores = ramcade.make_vec(path, 16, obs="full"), np.random.default_rng(0), set()
+    envs.reset(seed=0)
+    for actions in np.repeat(rng.integers(len(envs.action_names), size=(100, 16)), 5, axis=0):
+        full, *_, info = envs.step(actions)
+        assert np.array_equal(info["x"], 256 * full[:, 0x16].astype(int) + full[:, 0x20])
+        assert np.array_equal(info["score"], full[:, 0x803:0x808] @ 10 ** np.arange(5)[::-1])
+        scores.update(info["score"].tolist())
+    assert len(scores) > 1
+
+
+def test_a_rom_that_never_plays_still_gets_a_file_that_says_so(cli, tmp_path):
+    (tmp_path / "still.nes").write_bytes(image())
+    result = cli("new", "still.nes")
+    assert result.status == 0 and "Not found: a way into play, x, y" in result.out
+    assert "--demos" in (tmp_path / "still.toml").read_text("utf-8")
+    assert ramcade.make("still.toml").reset()[0].shape == (2048,)
+
+
+def test_a_recording_shows_the_way_in(tmp_path, monkeypatch):
+    shown = ramcade.evaluate("cavern", 1).best
+    monkeypatch.setattr("ramcade.lab.drafting.investigating.enter", lambda *_: None)
+    draft = ramcade.draft(CAVERN, tmp_path / "g.toml", demos=shown, use_library=False, quiet=True)
+    assert "a way into play" not in draft.missing and draft.variables["score"]["addresses"][0] == 0x6003
+    assert ramcade.make(draft).reset()[1]["lives"] == 5
+
+
+def test_a_known_rom_gets_the_librarys_file_and_nothing_is_overwritten(cli, tmp_path):
+    found = cli("new", CAVERN, "--json").json
+    assert (found["library"], found["variables"]["x"]["addresses"]) == ("cavern", [0x16, 0x20])
+    (tmp_path / "notes.nes").write_text("not a ROM")
+    for arguments, message in [
+        ([CAVERN], "already exists"),
+        ([CAVERN, "--out", "x.txt"], "ends in .toml"),
+        (["notes.nes"], "notes.nes"),
+        ([LIBRARY / "meadow.gb", "--no-library"], "not an NES ROM"),
+    ]:
+        result = cli("new", *arguments)
+        assert (result.status, message in result.err) == (2, True)
+
+
+@pytest.mark.parametrize(
+    ("number", "expression", "value"),
+    [
+        (Number((Part(1, 256), Part(0)), 16), "u16le(0x0) // 16", 0x123),
+        (Number((Part(0, 1000, "bcd"), Part(1, 10, "bcd"))), "10 * bcd(0x0, 2)", 34_120),
+        (Number((Part(1, 10, "digit"), Part(0, 1, "digit"))), "digits_le(0x0, 2)", 24),
+        (Number((Part(1, 100), Part(0))), "100 * u8(0x1) + u8(0x0)", 1852),
+    ],
+)
+def test_a_number_is_spelt_as_it_is_read(number, expression, value):
+    assert (number.expression, number.of(np.array([0x34, 0x12], np.uint8)[number.cells])) == (expression, value)
