@@ -4,24 +4,32 @@ python -m benchmarks.blocks speed
 python -m benchmarks.blocks scripted
 python -m benchmarks.blocks learning treechop --agent bc --demos scripted
 python -m benchmarks.blocks controls treechop
+python -m benchmarks.blocks memory
 """
 
 import argparse
+import os
+import resource
+import shutil
 import statistics
 import tempfile
 import time
 from contextlib import closing
 from pathlib import Path
 
+import av
 import numpy as np
 
 import ramcade
+from ramcade.demos.datasets.reading import VIDEO, Trajectory
+from ramcade.demos.datasets.writing import write_dataset
 from ramcade.games.blocks import BLOCK_GAMES
 from ramcade.runs.evaluation import Evaluation, play
 from ramcade.runs.seeds import EVALUATION, episode_seeds
 
 EPISODES, CONTROL_EPISODES = 100, 32
 ROUNDS, STEPS = 5, 1000
+DATASET_BYTES, DATASET_TICKS = 1.5e9, 450_000
 
 
 def ours(game, obs, count):
@@ -106,8 +114,28 @@ def controls(options):
     show(f"The best constant action, {best}", constants[best])
 
 
+def memory(options):
+    """Cloning from a dataset as large as MineRL's Treechop: copies of one scripted episode, with a grainy video."""
+    with tempfile.TemporaryDirectory() as folder:
+        (first,) = write_dataset(ramcade.demonstrate("treechop", 1), root := Path(folder, "dataset"))
+        frames, rng = list(Trajectory.read(first).frames()), np.random.default_rng(0)
+        with av.open(first / VIDEO, "w") as container:
+            stream = container.add_stream("libx264", 20, {"qp": "0", "preset": "veryfast"}, width=64, height=64)
+            for frame in frames:
+                grainy = frame ^ rng.integers(8, size=frame.shape, dtype=np.uint8)
+                container.mux(stream.encode(av.VideoFrame.from_ndarray(grainy, format="rgb24")))
+            container.mux(stream.encode())
+        size = sum(file.stat().st_size for file in first.iterdir())
+        copies = 1 + int(max(DATASET_BYTES / size, DATASET_TICKS / len(frames)))
+        for number in range(1, copies):
+            shutil.copytree(first, f"{first}-{number}", copy_function=os.link)
+        ramcade.train("treechop", "bc", demos=root, steps=640, threads=1, out=Path(folder, "run"))
+    peak = 1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    print(f"{copies * size / 1e9:.2f} GB and {copies * len(frames):,} frames, with a peak of {peak / 1e9:.2f} GB")
+
+
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (speed, scripted, learning, controls)}
+    parts = {part.__name__: part for part in (speed, scripted, learning, controls, memory)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("what", choices=parts)
     parser.add_argument("game", nargs="?", default="treechop")

@@ -1,6 +1,7 @@
 """Reading users' files within a limit, and writing ours whole or not at all."""
 
 import os
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -35,18 +36,20 @@ def read_text(path: PathLike, what: str, limit: int = MIB) -> str:
 
 @contextmanager
 def replacing(path: PathLike) -> Iterator[Path]:
-    """Yield a scratch path that takes the place of `path` once it is whole, so that a crash loses no old file."""
+    """Yield a scratch path that takes the place of `path` once it is whole, so that a crash loses no old file.
+
+    It has a folder to itself, which takes along whatever a writer that was killed had put beside it."""
     target = Path(path).expanduser()
-    scratch = target.with_name(f".{target.stem}.partial{target.suffix}")
+    scratch = target.parent / f".{target.name}.partial" / target.name
     try:
-        target.parent.mkdir(parents=True, exist_ok=True)
+        scratch.parent.mkdir(parents=True, exist_ok=True)
         try:
             yield scratch
             with scratch.open("rb+") as file:
                 os.fsync(file.fileno())
             scratch.replace(target)
         finally:
-            scratch.unlink(missing_ok=True)
+            shutil.rmtree(scratch.parent, ignore_errors=True)
     except OSError as error:
         raise RamcadeError(f"Cannot write {target}: {error.strerror}. Check the path and the free space.") from error
 

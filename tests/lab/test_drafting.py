@@ -31,7 +31,7 @@ def test_a_draft_agrees_with_the_known_file_and_moves_with_its_rom(tmp_path):
     draft = ramcade.draft(shutil.copy(CAVERN, first / 'Zoë "2".nes'), first / "g.toml", use_library=False, quiet=True)
     assert draft.missing == ["timer", "level"] and "It did not find: timer, level." in draft.path.read_text("utf-8")
     path = first.rename(tmp_path / "second") / "g.toml"
-    assert load_game(path).file.title == 'Zoë "2"'
+    assert load_game(str(path)).file.title == 'Zoë "2"'
     envs, rng, scores = ramcade.make_vec(path, 16, obs="full"), np.random.default_rng(0), set()
     envs.reset(seed=0)
     for actions in np.repeat(rng.integers(len(envs.action_names), size=(100, 16)), 5, axis=0):
@@ -55,7 +55,7 @@ def test_a_recording_shows_the_way_in(tmp_path, monkeypatch):
     monkeypatch.setattr("ramcade.lab.drafting.investigating.enter", lambda *_: None)
     draft = ramcade.draft(CAVERN, tmp_path / "g.toml", demos=shown, use_library=False, quiet=True)
     assert "a way into play" not in draft.missing and draft.variables["score"]["addresses"][0] == 0x6003
-    assert ramcade.make(draft).reset()[1]["lives"] == 5
+    assert ramcade.make(draft).reset()[1]["lives"] == 3
 
 
 def test_a_known_rom_gets_the_librarys_file_and_nothing_is_overwritten(cli, tmp_path):

@@ -1,45 +1,15 @@
-import json
 import shutil
-import signal
-import subprocess
-import sys
 
 import numpy as np
 import pytest
 
 import ramcade
 from ramcade import RamcadeError, RamcadeWarning
-from ramcade.agents.ppo import PPO
 from ramcade.games.game import LIBRARY
-from ramcade.runs.folder import Run, locked
-from ramcade.runs.storage import CHECKPOINTS, fetch, fetch_checkpoint
+from ramcade.runs.storage import fetch, fetch_checkpoint
+from tests.runs.small import DQN, same, train
 
-SMALL = {"envs": 8, "horizon": 16, "batch_size": 32, "hidden": [16], "quiet": True, "validation_episodes": 0}
 pytestmark = pytest.mark.filterwarnings("error::ramcade.RamcadeWarning")
-DQN = {"learning_starts": 100, "replay_size": 400, "target_period": 7, "schedule_steps": 3000}
-
-
-def train(out, agent="ppo", game="cavern", **settings):
-    return ramcade.train(game, agent, out=out, **{"steps": 256} | SMALL | settings)
-
-
-def same(first, second):
-    """Whether two runs have the same weights, optimiser, replay, consoles, best policy and logs."""
-    arrays = [fetch_checkpoint(run.path)[0] | fetch(run.path / "policy.safetensors")[0] for run in (first, second)]
-    logs = [
-        [row | {"seconds": 0, "core_seconds": 0} for row in run.metrics()] + run.episodes() for run in (first, second)
-    ]
-    return logs[0] == logs[1] and all(np.array_equal(array, arrays[1][name]) for name, array in arrays[0].items())
-
-
-@pytest.fixture(scope="module")
-def trained(tmp_path_factory):
-    return train(tmp_path_factory.mktemp("run"))
-
-
-@pytest.fixture
-def run(trained, tmp_path):
-    return Run.open(shutil.copytree(trained.path, tmp_path / "moved é"))
 
 
 def test_the_same_seed_gives_the_same_weights_on_any_number_of_threads(trained, tmp_path):
@@ -107,50 +77,6 @@ def test_a_run_outlives_its_game_file(tmp_path):
     run = train(tmp_path / "run", game=game)
     game.unlink()
     assert ramcade.resume(run, steps=384, quiet=True).steps == 384
-
-
-def test_a_damaged_checkpoint_falls_back_and_doubles_no_metric(run):
-    ramcade.resume(run, steps=384, quiet=True)
-    damaged = bytearray((run.path / CHECKPOINTS[0]).read_bytes())
-    damaged[-100] ^= 1
-    (run.path / CHECKPOINTS[0]).write_bytes(damaged)
-    with pytest.warns(RamcadeWarning, match="Using the checkpoint before it"):
-        ramcade.resume(run, steps=512, quiet=True)
-    assert [row["steps"] for row in run.metrics()] == [128, 256, 384, 512]
-
-
-def test_a_loss_that_is_no_number_stops_the_run_and_keeps_its_weights(run, monkeypatch):
-    before, loss = (run.path / "policy.safetensors").read_bytes(), PPO.loss
-    monkeypatch.setattr(PPO, "loss", lambda *arguments: [part * np.nan for part in loss(*arguments)])
-    with pytest.raises(RamcadeError, match="keeps the last good weights"):
-        ramcade.resume(run, steps=512, quiet=True)
-    assert (run.path / "policy.safetensors").read_bytes() == before
-
-
-def test_two_trainers_cannot_share_a_run(run):
-    with locked(run.path), pytest.raises(RamcadeError, match="Another process"):
-        ramcade.resume(run, steps=512)
-
-
-def test_a_run_is_never_overwritten_and_a_newer_one_is_refused(run):
-    with pytest.raises(RamcadeError, match="already holds a run"):
-        train(run.path)
-    (run.path / "run.json").write_text(json.dumps({"format": 99}))
-    with pytest.raises(RamcadeError, match=r"format 99.*Upgrade"):
-        ramcade.load(run.path)
-
-
-@pytest.mark.skipif(sys.platform == "win32", reason="sends a POSIX signal")
-def test_ctrl_c_saves_the_run(tmp_path):
-    command = [sys.executable, "-m", "ramcade", "train", "cavern", "--minutes", "5", "--out", tmp_path]
-    default = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)  # noqa: E731 (a background job ignores Ctrl-C)
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, preexec_fn=default) as process:
-        assert any(line.startswith("Training") for line in process.stderr)
-        process.send_signal(signal.SIGINT)
-        said = process.stderr.read()
-    assert (process.returncode, "Traceback" in said) == (130, False)
-    assert f"Saved at step {Run.open(tmp_path).steps:,}" in said
-    assert ramcade.load(tmp_path)
 
 
 def test_bytes_that_wake_up_are_reported_and_can_be_the_next_runs_observation(tmp_path, capsys):

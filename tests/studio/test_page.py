@@ -123,6 +123,7 @@ def test_an_agents_episode_is_scrubbed_and_taken_over(page, folder):
 
 
 def test_the_block_world_is_played_by_mouse_and_exported(page, folder):
+    ramcade.make("treechop", obs="pixels+compact", actions="basic").reset()  # compiling may outlast the page's wait
     open_game(page, "treechop")
     page.click("#screen")
     page.wait_for_function("() => document.pointerLockElement")

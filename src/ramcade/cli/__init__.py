@@ -4,7 +4,7 @@ import json
 import sys
 import warnings
 from collections.abc import Sequence
-from contextlib import redirect_stdout
+from contextlib import redirect_stdout, suppress
 
 from ramcade.cli import convert, games, lab, runs, search, studies
 from ramcade.cli.parsing import Answer, Parser
@@ -25,7 +25,7 @@ def main(argv: Sequence[str] | None = None) -> int:
             parser.print_help()
             return 0
         with warnings.catch_warnings(), redirect_stdout(sys.stderr):
-            warnings.showwarning = lambda message, *_, **__: print(f"Warning: {message}", file=sys.stderr)
+            warnings.showwarning = _warn
             answer: Answer = arguments.run_command(arguments)
     except RamcadeError as error:
         print(f"Error: {error}", file=sys.stderr)
@@ -36,3 +36,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         return INTERRUPTED
     print(json.dumps(answer.data) if arguments.json else answer.text)
     return answer.status
+
+
+def _warn(message: object, *_: object, **__: object) -> None:
+    with suppress(OSError):  # the work goes on even if nobody can be told
+        print(f"Warning: {message}", file=sys.stderr)

@@ -3,7 +3,7 @@
 import json
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -140,19 +140,29 @@ class Run:
         """For each address whose byte has changed in training, on how many steps it did."""
         if not (self.path / ACTIVITY).is_file():
             return {}
-        return {int(key, 16): count for key, count in json.loads(read_text(self.path / ACTIVITY, "activity")).items()}
+        try:
+            return {int(key, 16): int(n) for key, n in json.loads(read_text(self.path / ACTIVITY, "activity")).items()}
+        except (ValueError, TypeError, AttributeError, RecursionError):
+            raise RamcadeError(f"{self.path / ACTIVITY} is damaged. `ramcade resume` writes it again.") from None
 
     def save_activity(self, counts: dict[int, int]) -> None:
-        write_bytes(self.path / ACTIVITY, json.dumps({f"{key:#06x}": count for key, count in counts.items()}).encode())
+        try:
+            write_bytes(self.path / ACTIVITY, json.dumps({f"{key:#06x}": n for key, n in counts.items()}).encode())
+        except RamcadeError as error:
+            warnings.warn(str(error), RamcadeWarning, stacklevel=1)
 
     def demos(self) -> list[Recording]:
         return [Recording.load(path) for path in sorted((self.path / DEMOS).glob(f"[0-9]*{SUFFIX}"))]
 
     def log(self, name: str, rows: Iterable[Row]) -> None:
+        """All of the rows or, with a warning, none."""
+        sizes = self.log_sizes()
         try:
             with (self.path / name).open("ab") as file:
                 file.write(b"".join(json.dumps(row).encode() + b"\n" for row in rows))
         except OSError as error:
+            with suppress(OSError):
+                self.rewind_logs(sizes)
             warnings.warn(f"Cannot write to {self.path / name}: {error.strerror}.", RamcadeWarning, stacklevel=1)
 
     def log_sizes(self) -> dict[str, int]:
@@ -168,10 +178,9 @@ class Run:
         if (self.path / name).is_file():
             with (self.path / name).open("rb") as file:
                 for line in file:
-                    try:
-                        yield json.loads(line)
-                    except ValueError:
-                        continue  # a line that is being written, or that a full disk tore
+                    with suppress(ValueError):  # a line that is being written
+                        row = json.loads(line)
+                        yield from [row] * isinstance(row, dict)
 
     def _last(self, key: str) -> float:
         return float(max((row[key] for row in self._rows(METRICS)), default=0))

@@ -1,6 +1,7 @@
 """The live progress bar, on standard error."""
 
 import time
+from contextlib import suppress
 from types import TracebackType
 from typing import Self
 
@@ -13,11 +14,17 @@ LOG_SECONDS = 10
 """How often a line is printed where there is no terminal to redraw."""
 
 
+class _Console(Console):
+    def on_broken_pipe(self) -> None:
+        """Rich would exit, and training goes on with nobody reading."""
+        self.quiet = True
+
+
 class ProgressBar:
     def __init__(self, quiet: bool, winnable: bool) -> None:
         """A game that cannot be won shows its score in place of a success rate."""
         self._winnable = winnable
-        self._console = Console(stderr=True, quiet=quiet, markup=False, highlight=False)
+        self._console = _Console(stderr=True, quiet=quiet, markup=False, highlight=False)
         self._live = not quiet and (self._console.is_terminal or self._console.is_jupyter)
         columns = BarColumn(bar_width=10), TextColumn("{task.description}")
         self._bar = Progress(*columns, console=self._console, disable=not self._live, refresh_per_second=2)
@@ -31,10 +38,14 @@ class ProgressBar:
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: TracebackType | None) -> None:
         if self._live:
-            self._bar.stop()
+            with suppress(OSError):  # the terminal has gone
+                self._bar.stop()
 
     def say(self, text: str) -> None:
-        self._console.print(text, soft_wrap=True)
+        try:
+            self._console.print(text, soft_wrap=True)
+        except OSError:
+            self._console.quiet = True
 
     def update(self, row: Row, rate: float, elapsed: float, left: float) -> None:
         text = f"{row['steps']:,} steps {rate:,.0f}/s"

@@ -28,10 +28,13 @@ def store(path: Path, arrays: Arrays, facts: Facts, keep_old_as: Path | None = N
     arrays = {name: np.asarray(array, order="C") for name, array in arrays.items()}
     header = {"format": FORMAT, "facts": facts, "crc32": _checksum(arrays, facts)}
     with replacing(path) as scratch:
+        scratch.touch()
+        usual = scratch.stat().st_mode  # safetensors would let nobody else read it
         try:
             save_file(arrays, scratch, {"ramcade": json.dumps(header)})
         except SafetensorError as error:
             raise RamcadeError(f"Cannot write {path}: {error}. Check the free space.") from error
+        scratch.chmod(usual)
         if keep_old_as and path.exists():
             path.replace(keep_old_as)
 

@@ -73,10 +73,11 @@ class Trainer:
         return sorted(set(self.activity.changed) - set(self.plan.task.active or ()))
 
     def round(self, run: Run) -> Row:
-        every = self.plan.run.validate_every
+        every, good = self.plan.run.validate_every, self.agent.policy.weights()
         before, row = self.steps, dict[str, float | None](self.agent.learn())
         finite = all(bool(weights.isfinite().all()) for weights in self.agent.policy.parameters())
         if not finite or not all(math.isfinite(value or 0) for value in row.values()):
+            save_policy(run.path / POLICY, self.agent.policy, self._best or good, self._best_steps or before)
             raise RamcadeError(
                 f"Learning broke down at step {self.steps:,}: a loss or a weight is no longer a number. {run.path} "
                 "keeps the last good weights. Try a lower learning_rate, or smaller rewards."

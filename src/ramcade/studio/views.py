@@ -18,6 +18,7 @@ Facts = dict[str, Any]
 LIVE_SECONDS = 30
 """A run whose log grew this lately is taken to be training."""
 CURVE_POINTS = 300
+PAGE = 256
 
 
 class View(NamedTuple):
@@ -30,7 +31,9 @@ def view(timeline: Timeline, agent: Facts | None = None) -> View:
     regions = []
     if isinstance(envs, ConsoleEnv):
         kind, console = envs.game.kind, envs.console
-        regions = [(kind.ram.start, console.ram[0]), *[(kind.wram.start, console.wram[0])] * bool(console.wram.any())]
+        used = np.flatnonzero(console.wram[0]) // PAGE  # most of cartridge RAM is often blank
+        pages = [(kind.wram.start + at, console.wram[0, at : at + PAGE]) for at in (PAGE * np.unique(used)).tolist()]
+        regions = [(kind.ram.start, console.ram[0]), *pages]
     facts = {
         "frame": timeline.frame,
         "length": len(timeline.inputs),

@@ -44,6 +44,7 @@ class _Trial:
 
 def readouts(bench: Bench, log: Log, start: Snapshots) -> list[Number]:
     """Many games redraw a number only as it changes, so each byte is tried at the moments when it did."""
+    start = bench.hold(start, 0, WAIT).states  # tiles that are queued for the screen would pass for digits
     quiet = (log.changes < BUSY * log.steps) & log.own
     usual = np.flatnonzero(quiet & ((np.arange(len(quiet)) < 0x800) | (log.changes > 0)))
     digits = {digit.cell: digit for digit in _digits(_Trial(bench, start, np.zeros(WAIT, np.uint8)), usual)}

@@ -161,7 +161,7 @@ def _stamps(folder: Path) -> dict[str, tuple[int, int]]:
     stamps = {}
     for path in folder.rglob("*"):
         with suppress(FileNotFoundError):  # a checkpoint is being replaced
-            if path.is_file() and not path.name.startswith("."):
+            if path.is_file() and not any(part[0] == "." for part in path.relative_to(folder).parts):
                 stamps[path.relative_to(folder).as_posix()] = path.stat().st_mtime_ns, path.stat().st_size
     if CHECKPOINTS[0] in stamps:
         stamps.pop(CHECKPOINTS[-1], None)

@@ -8,7 +8,7 @@ const COOLING = 0.93;
 
 let before = new Uint8Array(), heat = new Float32Array(), found = new Set();
 
-const columns = () => (state.view.memory.length > 2048 ? 256 : state.view.memory.length > 128 ? 128 : 32);
+const columns = () => (state.view.memory.length > 10240 ? 256 : state.view.memory.length > 128 ? 128 : 32);
 
 function addressOf(cell) {
   for (const [first, length] of state.view.regions) {

@@ -25,7 +25,7 @@ function fill() {
 
 function finding({ kind, term, message, suggestion }, number) {
   const onclick = paused(() => change("show_finding", { number }));
-  const heading = make("h2", {}, `${kind.replace("_", " ")}: ${term}`);
+  const heading = make("b", {}, `${kind.replace("_", " ")}: ${term}`);
   return make("article", {}, heading, make("p", {}, message), make("p", {}, suggestion), make("button", { onclick }, "Show the moment"));
 }
 
