@@ -54,7 +54,7 @@ def test_a_recording_with_another_value(tmp_path, data):
     stored = rewritten(data, json.loads(gzip.decompress((STORED / name).read_bytes())))
     (path := tmp_path / name).write_bytes(gzip.compress(json.dumps(stored).encode()))
     with suppress(RamcadeError):
-        assert describe(str(path))["episodes"] == 1
+        assert describe(str(path))["made_by"]
         assert all(picture.ndim == 3 for picture in pictures(ramcade.Recording.load(path), every=1000)[0])
 
 

@@ -11,7 +11,7 @@ from ramcade.envs.curriculum import Curriculum
 from ramcade.envs.guided import GuidedEnv
 from ramcade.games.task import Task
 from tests.cartridges.plays import winning_play
-from tests.runs.test_training import DQN, same, train
+from tests.runs.small import DQN, same, train
 
 
 @pytest.fixture(scope="module")
@@ -77,6 +77,7 @@ def test_a_run_keeps_its_demonstrations_and_resumes_exactly(demo, tmp_path, agen
 def test_unfit_demonstrations_are_refused_before_anything_is_written(demo, tmp_path):
     cases = {
         "learns from demonstrations": {},
+        "searches from 1 to 100": {"demos": "solved:many"},
         "holds no recordings": {"demos": tmp_path},
         "not a start of this run": {"demos": demo, "start": "quest"},
         "another ROM": {"demos": demo.but(emulation=demo.emulation.but(sha1="0" * 40))},
@@ -85,6 +86,14 @@ def test_unfit_demonstrations_are_refused_before_anything_is_written(demo, tmp_p
         with pytest.raises(RamcadeError, match=message):
             ramcade.train("cavern", "bc", out=tmp_path / "run", **choices)
     assert not list(tmp_path.iterdir())
+
+
+def test_a_run_searches_for_its_own_demonstrations(tmp_path):
+    shown = train(tmp_path, "bc", demos="solved:2", start="trial").demos()
+    assert [(each.made_by, each.outcome.success, each.task.start) for each in shown] == [
+        ("solver", True, ["trial"])
+    ] * 2
+    assert shown[0].inputs != shown[1].inputs
 
 
 def test_demonstrations_work_where_a_gymnasium_envs_actions_have_names():

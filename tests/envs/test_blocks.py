@@ -7,7 +7,7 @@ import ramcade
 from ramcade import RamcadeError, RamcadeWarning
 from ramcade.envs.replay import pictures
 from ramcade.games.blocks import BLOCK_GAMES
-from tests.runs.test_training import DQN, same
+from tests.runs.small import DQN, same
 
 KEYS = {"attack", "back", "forward", "jump", "left", "right", "sneak", "sprint", "camera"}
 

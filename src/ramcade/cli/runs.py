@@ -41,7 +41,7 @@ def register(commands: Any) -> None:
     parser.add_argument("game", metavar="GAME", help=GAME_HELP)
     _add_flags(parser, _TRAIN_FLAGS)
     parser.add_argument(
-        "--demos", nargs="+", action="extend", metavar="PATH", help="recordings, folders, MineRL datasets or `scripted`"
+        "--demos", nargs="+", action="extend", metavar="PATH", help="recordings, datasets, `scripted` or `solved`"
     )
     add_set(parser, "learning_rate=0.0003, or a Gymnasium env's own, env.is_slippery=false")
 

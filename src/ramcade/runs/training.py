@@ -7,6 +7,7 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
+from functools import partial
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -21,6 +22,7 @@ from ramcade.runs.materials import adopt, sort_demos
 from ramcade.runs.planning import make_plan, try_out
 from ramcade.runs.progress import ProgressBar
 from ramcade.runs.trainer import Trainer
+from ramcade.search.solving import solve
 
 CHECKPOINT_SECONDS = 20.0
 SAVING_SHARE = 0.03
@@ -41,13 +43,14 @@ def train(
     """Train an agent, PPO by default, in a new folder. The settings are those of `make` (`start`, `obs`, ...), of the
     run (`steps`, `minutes`, `seed`, `device`, ...) and of the agent; docs/training.md lists them.
 
-    `demos` are recordings, their files or their folders, MineRL datasets, or `scripted`. `init` is a run whose weights
-    this one begins from."""
-    recordings, sources = sort_demos(demos)
+    `demos` are recordings, their files or their folders, MineRL datasets, `scripted` or `solved`. `init` is a run whose
+    weights this one begins from."""
     given = {key: value for key, value in settings.items() if value is not None or key == "patience"}
+    if out is not None:
+        check_vacant(Path(out).expanduser())  # before any search
+    recordings, sources = sort_demos(demos, game, given, partial(solve, quiet=quiet))
     plan = make_plan(game, agent, preset, sources | given | {"demos": recordings, "init": init})
     folder = _unused_folder(plan) if out is None else Path(out).expanduser()
-    check_vacant(folder)
     plan = try_out(plan)
     with ExitStack() as cleanup, steady_torch():
         trainer = Trainer(plan, recordings, cleanup)

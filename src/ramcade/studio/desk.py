@@ -19,7 +19,8 @@ from ramcade.envs.blocks import BlockEnv
 from ramcade.envs.console import ConsoleEnv
 from ramcade.errors import RamcadeError, choose
 from ramcade.games.task import Task
-from ramcade.lab.audit.auditing import Audit, audit
+from ramcade.lab.audit.auditing import audit
+from ramcade.lab.audit.findings import Audit
 from ramcade.lab.describe import list_games
 from ramcade.recordings import SUFFIX, Recording, save_all
 from ramcade.runs.evaluation import evaluate
@@ -101,7 +102,7 @@ class Desk:
     def seek(self, frame: int | None = None) -> View:
         timeline = self._timeline
         timeline.seek(timeline.frame if frame is None else frame)
-        return view(timeline, self._mind and self._mind.values(timeline.frame))
+        return view(timeline, self._mind.values(timeline.frame) if self._mind else None)
 
     def save_demonstration(self, as_dataset: bool = False) -> str:
         """Up to the present frame."""

@@ -61,14 +61,14 @@ class Bench:
         self.power_on = self._consoles[LANES[0]].snapshot(np.zeros(1, np.int64))
         self.frames = 0
 
-    def run(self, states: Snapshots, pads: ArrayLike, cells: ArrayLike | None = None, add: ArrayLike = 0) -> Sight:
+    def run(self, states: Snapshots, pads: ArrayLike, cells: ArrayLike = 0, add: ArrayLike = 0) -> Sight:
         """Play `pads`, (machines, frames), after adding `add` to a cell of each machine's memory. One state, one row
         of pads or one number serves for all."""
         pads = np.atleast_2d(np.asarray(pads, np.uint8))
         count = max(len(states), len(pads), np.size(cells), np.size(add))
         states, pads = np.broadcast_to(states, count), np.broadcast_to(pads, (count, pads.shape[1]))
         pokes = np.zeros((count, 2), np.int64)
-        pokes[:, 0], pokes[:, 1] = 0 if cells is None else cells, add
+        pokes[:, 0], pokes[:, 1] = cells, add
         groups = (slice(first, first + LANES[-1]) for first in range(0, count, LANES[-1]))
         results = [self._run(states[group], pads[group], pokes[group]) for group in groups]
         return Sight(*(np.concatenate(part) for part in zip(*results, strict=True)))

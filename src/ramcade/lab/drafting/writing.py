@@ -15,7 +15,8 @@ MAX_FRAMES = 7200
 
 def missing(found: Findings) -> list[str]:
     have = {*found.variables, *["lives"] * ("health" in found.variables)}
-    return ["a way into play"] * (found.taps is found.moment is None) + [name for name in SOUGHT if name not in have]
+    entered = found.taps is not None or found.moment is not None
+    return ["a way into play"] * (not entered) + [name for name in SOUGHT if name not in have]
 
 
 def game_file(found: Findings, title: str, sha1: str, rom: str, demos: list[str]) -> str:

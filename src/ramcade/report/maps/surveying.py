@@ -49,7 +49,6 @@ class Survey:
     walks: list[Walk]
     canvases: dict[int, Canvas]
     cell: int
-    steps_a_second: float
 
 
 def survey(recordings: Sequence[Recording], rom: str | None = None) -> Survey:
@@ -75,7 +74,7 @@ def survey(recordings: Sequence[Recording], rom: str | None = None) -> Survey:
     if painter.misfits > MOST_MISFITS * painter.shots:
         message = f"{painter.misfits:,} of {painter.shots:,} screens fitted nowhere. Give [position] a `camera`."
         warnings.warn(message, RamcadeWarning, stacklevel=3)
-    return Survey(walks, painter.canvases, painter.position.cell, envs.metadata["render_fps"])
+    return Survey(walks, painter.canvases, painter.position.cell)
 
 
 @dataclass(frozen=True)

@@ -20,6 +20,7 @@ from ramcade.runs.results import Result
 from ramcade.runs.sweeps.folder import Cell, Entry, Index, IndexedGrid, State
 from ramcade.runs.sweeps.job import Job
 from ramcade.runs.sweeps.study import Grid, Study
+from ramcade.search.solving import solve
 
 PATH_SETTINGS = ("game", "rom", "active", "demos", "init")
 NAME_LENGTH = 80
@@ -30,12 +31,12 @@ Attempt = Job | RamcadeError
 def plan_grid(grid: Grid) -> list[Attempt]:
     """A job for each cell, or what is wrong with it. A grid in which every cell is wrong is refused."""
     attempts: list[Attempt] = []
-    load_once = cache(load)
+    load_once, solve_once = cache(load), cache(solve)
     for cell in grid.cells():
         given = {"threads": 1} | {key: _located(key, value, grid.file.parent) for key, value in cell.items()}
         game, agent, preset, init = (str(given.pop(key, "")) for key in ("game", "agent", "preset", "init"))
         try:
-            demos, sources = sort_demos(given.pop("demos", None) or None)
+            demos, sources = sort_demos(given.pop("demos", None) or None, game, given, solve_once)
             plan = make_plan(game, agent or None, preset or None, sources | given | {"demos": demos, "init": init})
             attempts.append(Job.planned(plan, demos, load_once(init) if init else None))
         except RamcadeError as error:
