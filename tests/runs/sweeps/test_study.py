@@ -4,12 +4,13 @@ from pathlib import Path
 import pytest
 
 import ramcade
-from ramcade import RamcadeError
+from ramcade import RamcadeError, Recording
 from ramcade.runs.sweeps.job import Job
 from ramcade.runs.sweeps.planning import plan_grid
 from ramcade.runs.sweeps.study import read_study
 
 STUDIES = Path(__file__).parents[3] / "studies"
+OTHERS = {"novelty.toml": 3, "minerl.toml": 12, "mario-levels.toml": 32, "demonstrations.toml": 12}
 BROUGHT = ["donkey-kong", "ice-climber", "kung-fu", "metroid"]
 
 
@@ -90,9 +91,17 @@ def test_identity_follows_the_rules_of_a_game_and_not_their_spelling(tmp_path):
     assert Job(a.plan.but(settings=stored_before_a_setting_existed)).identity == a.identity
 
 
+@pytest.mark.parametrize("name", OTHERS)
+def test_every_run_of_the_other_studies_can_be_planned(name, monkeypatch):
+    shown = Recording.load(STUDIES.parent / "tests" / "stored" / "cavern.rec")
+    monkeypatch.setattr("ramcade.runs.sweeps.planning.solve", lambda *_, **__: shown)
+    jobs = [job for grid in read_study(STUDIES / name).grids for job in plan_grid(grid)]
+    assert [type(job).__name__ for job in jobs] == ["Job"] * OTHERS[name]
+
+
 def test_every_run_of_the_whole_study_can_be_planned():
     grids = read_study(STUDIES / "barajas2020.toml", {"seed": 0}).grids
-    assert {grid.file.name for grid in grids} | {"barajas2020.toml"} == {path.name for path in STUDIES.glob("*.toml")}
+    assert {grid.file.name for grid in grids} | {"barajas2020.toml", *OTHERS} == {p.name for p in STUDIES.iterdir()}
     jobs = [job for grid in grids for job in plan_grid(grid)]
     assert [str(job) for job in jobs if not isinstance(job, Job)] == []
     assert {job.plan.task.game for job in jobs} == {"mario", "cavern", *BROUGHT}
