@@ -1,15 +1,19 @@
+import io
+
 import pytest
 
 import ramcade
+from ramcade.cli import main
+from ramcade.games.blocks import BLOCK_GAMES
 from ramcade.games.game import LIBRARY, library, load_game
 
 CAVERN = LIBRARY / "cavern.nes"
-NOT_RUN = ["donkey-kong", "ice-climber", "kung-fu", "metroid"]
+NOT_RUN = ["donkey-kong", "ice-climber", "kung-fu", "metroid", "pokemon-red"]
 
 
 def test_games_says_which_roms_are_found_and_which_files_never_met_their_cartridge(cli):
     games = {game["name"]: game for game in cli("games", "--json").json["games"]}
-    assert list(games) == list(library())
+    assert list(games) == [*library(), *BLOCK_GAMES]
     assert (games["cavern"]["rom_found"], games["metroid"]["rom_found"]) == (True, False)
     assert (games["cavern"]["console"], games["atari-bowling"]["console"]) == ("nes", "atari")
     lines = cli("games").out.splitlines()
@@ -49,7 +53,7 @@ def test_info_on_a_rom(cli):
 def test_every_game_of_the_library_compiles(cli, name):
     facts = cli("info", name, "--json").json
     assert (facts["kind"], facts["name"]) == ("game", name)
-    assert "default" in facts["rewards"]
+    assert facts["rewards"][0] == ("v2" if name == "pokemon-red" else "default")
 
 
 def test_info_on_a_run_its_policy_and_its_recordings(cli):
@@ -149,3 +153,9 @@ def test_info_on_a_gymnasium_env(cli):
 def test_info_on_another_kind_of_file_says_what_it_reads(cli, tmp_path):
     (tmp_path / "notes.txt").write_text("text")
     assert "recordings (.rec)" in cli("info", "notes.txt").err
+
+
+def test_a_title_that_the_output_cannot_spell_is_escaped(tmp_path, monkeypatch):
+    (path := tmp_path / "game.toml").write_text('title = "マリオ"', "utf-8")
+    monkeypatch.setattr("sys.stdout", out := io.TextIOWrapper(io.BytesIO(), "cp1252", write_through=True))
+    assert main(["info", str(path)]) == 0 and rb"\u30de" in out.buffer.getvalue()

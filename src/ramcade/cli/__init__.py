@@ -5,6 +5,7 @@ import sys
 import warnings
 from collections.abc import Sequence
 from contextlib import redirect_stdout, suppress
+from io import TextIOWrapper
 
 from ramcade.cli import convert, games, lab, runs, search, studies
 from ramcade.cli.parsing import Answer, Parser
@@ -34,6 +35,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         return USER_ERROR
     except KeyboardInterrupt:
         return INTERRUPTED
+    if isinstance(sys.stdout, TextIOWrapper):  # a pipe on Windows has few letters
+        sys.stdout.reconfigure(errors="backslashreplace")
     print(json.dumps(answer.data) if arguments.json else answer.text)
     return answer.status
 
