@@ -28,7 +28,8 @@ def variant(tmp_path, old, new):
 
 @pytest.mark.parametrize("obs", [*OBSERVATIONS, "ram+features"])
 def test_every_observation_passes_gymnasiums_checker(obs):
-    with gymnasium.make("ramcade:ramcade/cavern-v0", obs=obs) as env, warnings.catch_warnings(action="error"):
+    game = "meadow" if obs == "bits" else "cavern"
+    with gymnasium.make(f"ramcade:ramcade/{game}-v0", obs=obs) as env, warnings.catch_warnings(action="error"):
         check_env(env.unwrapped, skip_render_check=True)
 
 
