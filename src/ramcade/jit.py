@@ -18,9 +18,17 @@ from numba.extending import register_jitable
 F = TypeVar("F", bound=Callable[..., Any])
 
 if TYPE_CHECKING:
-    wide = int
+    wide = narrow = unsigned = int
+    single = float
+
+    def leading_zeros(bits: int) -> int: ...
+    def trailing_zeros(bits: int) -> int: ...
 else:
+    from numba.cpython.unsafe.numbers import leading_zeros, trailing_zeros  # noqa: F401 (of 64 bits, when compiled)
+
     wide = np.int64  # Compiled, arithmetic on bytes is unsigned, and mixing it with signed numbers gives floats.
+    narrow, single = np.int32, np.float32  # Twice as many fit in a vector, but a bare literal widens them again.
+    unsigned = np.uint64  # Such an index is not tested for counting from the end.
 
 
 def fields(record: type) -> dict[str, Any]:

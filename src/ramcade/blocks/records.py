@@ -19,6 +19,8 @@ CHUNK = 16 * 16 * HEIGHT
 """The blocks of 16 x 16 columns."""
 KEPT = 8
 """The world has no edge. So many chunks a side are kept round the player, and the others are made again when needed."""
+LOWEST_BIT = HEIGHT - 64
+"""The height that bit 0 of a column stands for, with all below it."""
 
 
 class Layout(NamedTuple):
@@ -82,6 +84,8 @@ class World:
     """Whether a block that recipes need has been placed."""
     slots: Annotated[Array, Layout("<i8", (KEPT * KEPT,))]
     """Which chunk each part of `blocks` holds."""
+    columns: Annotated[Array, Layout("<i8", (16 * KEPT * 16 * KEPT,))]
+    """A bit for each height at which there is a block, or once was."""
     blocks: Annotated[Array, Layout("u1", (KEPT * KEPT * CHUNK,))]
 
 

@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from ramcade.blocks.catalogue import BLOCK
-from ramcade.blocks.records import CHUNK, HEIGHT, KEPT, Rules, World
-from ramcade.jit import inline, outline, wide
+from ramcade.blocks.records import CHUNK, HEIGHT, KEPT, LOWEST_BIT, Rules, World
+from ramcade.jit import inline, outline, unsigned, wide
 
 AIR, BEDROCK, STONE, DIRT, GRASS, LOG, LEAVES, GOAL = (
     BLOCK[name] for name in ("air", "bedrock", "stone", "dirt", "grass", "log", "leaves", "diamond_block")
@@ -66,6 +66,12 @@ def place_number(x: int, y: int, z: int) -> int:
 
 
 @inline
+def place_of(number: int) -> tuple[int, int, int]:
+    """Undoes `place_number`. The height is always one that `index` takes, even from a damaged file."""
+    return (number >> 28) - _HALF, min(number & 0xFF, HEIGHT - 1), (number >> 8 & 0xFFFFF) - _HALF
+
+
+@inline
 def _slot(x: int, z: int) -> int:
     return (x >> 4 & KEPT - 1) * KEPT + (z >> 4 & KEPT - 1)
 
@@ -74,6 +80,12 @@ def _slot(x: int, z: int) -> int:
 def index(x: int, y: int, z: int) -> int:
     """Into `World.blocks`. Any x and z stay inside it, and y must be from 0 to below HEIGHT."""
     return _slot(x, z) * CHUNK + (y << 8 | (x & 15) << 4 | z & 15)
+
+
+@inline
+def column(x: int, z: int) -> int:
+    """Into `World.columns`."""
+    return unsigned((x & 16 * KEPT - 1) * 16 * KEPT + (z & 16 * KEPT - 1))
 
 
 @inline
@@ -108,9 +120,15 @@ def make_surroundings(w: World, rules: Rules) -> None:
 
 @inline
 def _put(w: World, rules: Rules, x: int, y: int, z: int, kind: int) -> None:
-    w.blocks[index(x, y, z)] = kind
-    w.ceiling = max(w.ceiling, y + 1)
+    _fill(w, x, y, z, kind)
     w.stations |= rules.is_station[kind]
+
+
+@inline
+def _fill(w: World, x: int, y: int, z: int, kind: int) -> None:
+    w.blocks[index(x, y, z)] = kind
+    w.columns[column(x, z)] |= 1 << max(y - LOWEST_BIT, 0)
+    w.ceiling = max(w.ceiling, y + 1)
 
 
 @inline
@@ -120,14 +138,14 @@ def _lay_ground(w: World, left: int, front: int) -> None:
     w.blocks[first + (lowest << 8) : first + CHUNK] = AIR
     for x in range(left, left + 16):
         for z in range(front, front + 16):
-            top, column, bits = ground(w.seed, x, z), index(x, 0, z), hashed(w.seed, ROCK, x, z)
-            w.ceiling = max(w.ceiling, top + 1)
+            top, foot, bits = ground(w.seed, x, z), index(x, 0, z), hashed(w.seed, ROCK, x, z)
+            w.columns[column(x, z)] = (1 << top - LOWEST_BIT) - 1
             for y in range(BEDROCK_LAYERS):
                 if (bits >> 8 * y & 0xFF) % BEDROCK_LAYERS >= y:
-                    w.blocks[column + (y << 8)] = BEDROCK
+                    w.blocks[foot + (y << 8)] = BEDROCK
             for y in range(lowest, top):
-                w.blocks[column + (y << 8)] = STONE if y < top - SOIL else DIRT
-            w.blocks[column + (top << 8)] = GOAL if (x, top, z) == (w.goal[0], w.goal[1], w.goal[2]) else GRASS
+                w.blocks[foot + (y << 8)] = STONE if y < top - SOIL else DIRT
+            _fill(w, x, top, z, GOAL if (x, top, z) == (w.goal[0], w.goal[1], w.goal[2]) else GRASS)
 
 
 @inline
@@ -161,22 +179,21 @@ def _plant_trees(w: World, rules: Rules, left: int, front: int) -> None:
 @inline
 def _grow(w: World, left: int, front: int, x: int, z: int, trunk: int) -> None:
     root = ground(w.seed, x, z)
-    w.ceiling = max(w.ceiling, root + trunk + 3)
     for y in range(root + 1, root + trunk + 3):
         radius = 0 if y < root + trunk - 1 else 2 if y <= root + trunk else 1
         for across in range(max(x - radius, left), min(x + radius + 1, left + 16)):
             for along in range(max(z - radius, front), min(z + radius + 1, front + 16)):
                 corner = abs(across - x) == abs(along - z) == radius > 0
                 if across == x and along == z and y <= root + trunk:
-                    w.blocks[index(x, y, z)] = LOG
+                    _fill(w, x, y, z, LOG)
                 elif w.blocks[index(across, y, along)] == AIR and not (corner and y != root + trunk + 1):
-                    w.blocks[index(across, y, along)] = LEAVES
+                    _fill(w, across, y, along, LEAVES)
 
 
 @inline
 def _redo_edits(w: World, rules: Rules, left: int, front: int) -> None:
     for number in range(w.edit_count):
         edit = w.edits[number]
-        x, z = (edit >> 36) - _HALF, (edit >> 16 & 0xFFFFF) - _HALF
+        x, y, z = place_of(edit >> 8)
         if x & ~15 == left and z & ~15 == front:
-            _put(w, rules, x, min(edit >> 8 & 0xFF, HEIGHT - 1), z, edit & 0xFF)
+            _put(w, rules, x, y, z, edit & 0xFF)

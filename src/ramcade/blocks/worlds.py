@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ramcade.blocks.commands import Commands
-from ramcade.blocks.picture import draw
+from ramcade.blocks.picture import draw, make_easel
 from ramcade.blocks.records import CHUNK, HEIGHT, KEPT, STORED, WORLD, Array, make_rules
 from ramcade.blocks.senses import BODY, COLUMNS, ROWS, sense
 from ramcade.blocks.terrain import NOWHERE, block_at
@@ -16,7 +16,7 @@ from ramcade.blocks.ticks import run_ticks
 from ramcade.jit import prepare
 
 TICK_RATE = 20
-PIXELS_FOR_A_THREAD = 8192
+PIXELS_FOR_A_THREAD = 16384
 """Less work than this is not worth waking one."""
 
 Lanes = NDArray[np.int64]
@@ -33,7 +33,7 @@ class Worlds:
         """`task` gives the first fields of `Rules`."""
         self.records = np.zeros(count, WORLD)
         self.rules = make_rules(**task)
-        self._threads = threads
+        self._easels = [make_easel() for _ in range(threads)]
         self._pool = ThreadPoolExecutor(max(threads - 1, 1), "ramcade-blocks")
 
     def begin(self, lanes: Lanes, seeds: NDArray[np.int64]) -> None:
@@ -48,9 +48,10 @@ class Worlds:
 
     def pictures(self, lanes: Lanes, side: int = 64) -> NDArray[np.uint8]:
         pictures = np.empty((len(lanes), side, side, 3), np.uint8)
-        shares = max(min(self._threads, len(lanes), len(lanes) * side * side // PIXELS_FOR_A_THREAD), 1)
-        ours, *others = zip(np.array_split(lanes, shares), np.array_split(pictures, shares), strict=True)
-        self._call(draw, lanes[:0], pictures[:0])  # compiles on this thread
+        count = max(min(len(self._easels), len(lanes), len(lanes) * side * side // PIXELS_FOR_A_THREAD), 1)
+        cuts = [slice(len(lanes) * i // count, len(lanes) * (i + 1) // count) for i in range(count)]
+        ours, *others = [(lanes[cut], pictures[cut], easel) for cut, easel in zip(cuts, self._easels, strict=False)]
+        prepare(draw, (self.records, self.rules, *ours), "the block world (draw)")
         helpers = [self._pool.submit(draw, self.records, self.rules, *share) for share in others]
         draw(self.records, self.rules, *ours)
         for helper in helpers:

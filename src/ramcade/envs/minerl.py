@@ -72,9 +72,8 @@ def observation_spaces(game: BlockGame) -> dict[str, Space[Any]]:
         parts[COMPASS] = spaces.Box(-180, 180, (), np.float32)
     parts |= {f"inventory${item}": spaces.Box(0, MAX_COUNT, (), np.int32) for item in game.seen_items}
     if game.workshop:
-        parts |= {key: spaces.Box(-1, MOST_DAMAGE, (), np.int64) for key in (DAMAGE, MAX_DAMAGE)} | {
-            HAND: Enum(IN_HAND)
-        }
+        parts |= {key: spaces.Box(-1, MOST_DAMAGE, (), np.int64) for key in (DAMAGE, MAX_DAMAGE)}
+        parts[HAND] = Enum(IN_HAND)
     return parts
 
 
@@ -88,16 +87,14 @@ def status(game: BlockGame, facts: Mapping[str, NDArray[Any]]) -> Arrays:
     """All of a batch of observations but the picture, as numbers: the compass's angle, sine and cosine, the logarithm
     of one more than each count, which thing is in hand, and how worn it is."""
     try:
-        columns = [np.log1p(np.clip(facts[f"inventory${item}"], 0, MAX_COUNT)) for item in game.seen_items]
+        columns = list(np.log1p(np.clip([facts[f"inventory${item}"] for item in game.seen_items], 0, MAX_COUNT)))
         if game.goal_distance:
             angle = np.radians((facts[COMPASS].astype(np.float64) + 180) % 360 - 180)
             columns = [angle / np.pi, np.sin(angle), np.cos(angle), *columns]
         if game.workshop:
             hand = facts[HAND] if facts[HAND].dtype.kind == "U" else np.array(IN_HAND)[facts[HAND]]
-            columns += [
-                *(hand == name for name in IN_HAND),
-                np.clip(facts[DAMAGE] / np.maximum(facts[MAX_DAMAGE], 1), 0, 1),
-            ]
+            wear = np.clip(facts[DAMAGE] / np.maximum(facts[MAX_DAMAGE], 1), 0, 1)
+            columns += [*(hand == np.array(IN_HAND)[:, None]), wear]
     except KeyError as error:
         raise RamcadeError(f"The observations lack {error}, which {game.title} needs.") from None
     return {STATUS: np.array(columns, np.float32).T.copy()} if columns else {}
