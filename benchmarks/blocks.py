@@ -28,7 +28,7 @@ from ramcade.runs.evaluation import Evaluation, play
 from ramcade.runs.seeds import EVALUATION, episode_seeds
 
 EPISODES, CONTROL_EPISODES = 100, 32
-ROUNDS, STEPS = 5, 1000
+ROUNDS, STEPS = 5, 400
 DATASET_BYTES, DATASET_TICKS = 1.5e9, 450_000
 
 
@@ -37,9 +37,9 @@ def ours(game, obs, count):
 
     def run(rng):
         envs.reset(seed=int(rng.integers(2**31)))
-        for actions in rng.integers(len(envs.action_names), size=(STEPS // count, count)):
+        for actions in rng.integers(len(envs.action_names), size=(STEPS, count)):
             envs.step(actions)
-        return STEPS // count * count
+        return STEPS * count
 
     return run
 
@@ -51,16 +51,17 @@ def crafter():
     env.reset()
 
     def run(rng):
-        for action in rng.integers(env.action_space.n, size=STEPS // 4):
+        for action in rng.integers(env.action_space.n, size=STEPS):
             if env.step(action)[2]:
                 env.reset()
-        return STEPS // 4
+        return STEPS
 
     return run
 
 
 def speed(options):
-    """The sides take turns, on one thread, with random actions. A step is one tick, and resets count."""
+    """The sides take turns, on one thread, with random actions. A step is one tick. Resets count, and each env has
+    one in a round."""
     sides = {"Crafter": crafter()}
     for obs, count in (("pixels", 1), ("pixels", 16), ("compact", 1), ("compact", 16)):
         for game in ("treechop", "navigate", "obtain-diamond"):

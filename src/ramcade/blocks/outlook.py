@@ -12,13 +12,13 @@ from ramcade.blocks.records import LOWEST_BIT, Array, Layout, World
 from ramcade.blocks.terrain import column
 from ramcade.jit import inline, leading_zeros, narrow, outline, single, trailing_zeros, unsigned
 
-FAN = 32
+FAN = 16
 """The sectors of a quarter of the compass."""
 SECTORS = 4 * FAN
 SLICES = int(SIGHT)
 """Those further off are never leapt over."""
 EVERY_SLICE = -1
-LOWEST, STEEPEST, SLOPES = -0.5, 2.5, 192
+LOWEST, STEEPEST, SLOPES = -2.0, 3.0, 320
 """A ray that rises or falls by more than this in a slice soon ends, and is not looked up."""
 UNLISTED = SLOPES
 """The slope of such a ray."""
