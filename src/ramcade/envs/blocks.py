@@ -77,7 +77,7 @@ class BlockEnv(Env):
         if game.workshop:
             held = records["held"][lanes]
             facts[minerl.HAND], facts[minerl.DAMAGE] = _IN_HAND[held], records["damage"][lanes, held]
-            facts[minerl.MAX_DAMAGE] = self.worlds.rules.durability[held]
+            facts[minerl.MAX_DAMAGE] = self.worlds.rules["durability"][held]
         return facts
 
     def nearest_action(self, ticks: Commands) -> tuple[int, bool]:

@@ -87,13 +87,14 @@ def status(game: BlockGame, facts: Mapping[str, NDArray[Any]]) -> Arrays:
     """All of a batch of observations but the picture, as numbers: the compass's angle, sine and cosine, the logarithm
     of one more than each count, which thing is in hand, and how worn it is."""
     try:
-        columns = list(np.log1p(np.clip([facts[f"inventory${item}"] for item in game.seen_items], 0, MAX_COUNT)))
+        counts = np.array([facts[f"inventory${item}"] for item in game.seen_items], np.float64)
+        columns = list(np.log1p(counts.clip(0, MAX_COUNT)))
         if game.goal_distance:
             angle = np.radians((facts[COMPASS].astype(np.float64) + 180) % 360 - 180)
             columns = [angle / np.pi, np.sin(angle), np.cos(angle), *columns]
         if game.workshop:
             hand = facts[HAND] if facts[HAND].dtype.kind == "U" else np.array(IN_HAND)[facts[HAND]]
-            wear = np.clip(facts[DAMAGE] / np.maximum(facts[MAX_DAMAGE], 1), 0, 1)
+            wear = (facts[DAMAGE] / np.maximum(facts[MAX_DAMAGE], 1)).clip(0, 1)
             columns += [*(hand == np.array(IN_HAND)[:, None]), wear]
     except KeyError as error:
         raise RamcadeError(f"The observations lack {error}, which {game.title} needs.") from None
