@@ -10,7 +10,6 @@ import gymnasium
 import onnxruntime
 
 import ramcade
-from ramcade.runs.exporting import export_onnx
 
 
 def play(path):
@@ -27,7 +26,7 @@ def play(path):
 def main(steps=40_000):
     with TemporaryDirectory() as folder:
         run = ramcade.train("CartPole-v1", steps=steps, out=Path(folder, "run"))
-        return play(export_onnx(run, Path(folder, "cartpole.onnx")))
+        return play(ramcade.export_onnx(run, Path(folder, "cartpole.onnx")))
 
 
 if __name__ == "__main__":

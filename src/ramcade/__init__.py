@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from ramcade.report.watching import watch
     from ramcade.runs.demonstrating import demonstrate
     from ramcade.runs.evaluation import evaluate
+    from ramcade.runs.exporting import export_onnx
     from ramcade.runs.loading import load
     from ramcade.runs.sweeps.running import sweep
     from ramcade.runs.training import resume, train
@@ -34,6 +35,7 @@ __all__ = [
     "demonstrate",
     "draft",
     "evaluate",
+    "export_onnx",
     "load",
     "make",
     "make_vec",
@@ -55,6 +57,7 @@ _HOMES = {
     "demonstrate": "runs.demonstrating",
     "draft": "lab.drafting.drafting",
     "evaluate": "runs.evaluation",
+    "export_onnx": "runs.exporting",
     "load": "runs.loading",
     "make": "envs.making",
     "make_vec": "envs.making",

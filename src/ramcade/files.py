@@ -1,12 +1,16 @@
 """Reading users' files within a limit, and writing ours whole or not at all."""
 
+import json
 import os
+import re
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from itertools import count
 from pathlib import Path
+from typing import Any
 
-from ramcade.errors import RamcadeError
+from ramcade.errors import RamcadeError, check_format
 
 PathLike = str | os.PathLike[str]
 
@@ -32,6 +36,26 @@ def read_text(path: PathLike, what: str, limit: int = MIB) -> str:
         return read_bytes(path, what, limit).decode("utf-8-sig")
     except UnicodeDecodeError as error:
         raise RamcadeError(f"The {what} {path} is not UTF-8 text. Save it again as UTF-8.") from error
+
+
+def read_json(path: PathLike, what: str, limit: int = MIB, newest_format: int | None = None) -> Any:
+    try:
+        data = json.loads(read_text(path, what, limit))
+    except (ValueError, RecursionError) as error:
+        raise RamcadeError(f"The {what} {path} is not valid JSON: {error}. Correct it.") from None
+    if newest_format and isinstance(data, dict):
+        check_format(f"The {what} {path}", data.get("format"), newest_format)
+    return data
+
+
+def file_stem(text: str) -> str:
+    """A user's words as part of a file's name, on any system."""
+    return re.sub(r"[^\w-]+", "-", text)[:60]
+
+
+def first_unused(path_for: Callable[[int], Path]) -> Path:
+    """Of the paths for 1, 2, 3 and so on."""
+    return next(path for path in map(path_for, count(1)) if not path.exists())
 
 
 @contextmanager

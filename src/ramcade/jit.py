@@ -3,7 +3,6 @@
 import hashlib
 import inspect
 import os
-import sys
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -14,6 +13,8 @@ from numba import njit, typeof
 from numba.core import event
 from numba.core.caching import FunctionCache
 from numba.extending import register_jitable
+
+from ramcade.messages import say
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -98,7 +99,7 @@ class _Announcer(event.Listener):  # type: ignore[misc]
 
     def on_start(self, started: Any) -> None:
         if started.data["dispatcher"] is self.function:
-            print(f"Compiling {self.what}. This happens once.", file=sys.stderr, flush=True)
+            say(f"Compiling {self.what}. This happens once.")
 
     def on_end(self, ended: Any) -> None:
         pass

@@ -18,6 +18,7 @@ from numpy.typing import NDArray
 from pydantic import Field, model_validator
 
 from ramcade.blocks.commands import are_valid
+from ramcade.consoles.base import Console
 from ramcade.errors import RamcadeError, check_format
 from ramcade.files import MIB, PathLike, read_bytes, write_bytes
 from ramcade.games.task import Task
@@ -42,6 +43,10 @@ class Emulation(Model):
     """How many of the frames come before the episode's first step."""
     checksums: list[tuple[Count, Count]] = Field([])
     """A number of frames, and the CRC-32 of console RAM after that many."""
+
+    @classmethod
+    def on(cls, console: Console, **others: Any) -> Self:
+        return cls.model_validate({"sha1": console.sha1, "core": console.core, "timing": console.timing, **others})
 
 
 class Outcome(Model):
@@ -85,13 +90,12 @@ class Recording(Model):
     @property
     def actions(self) -> NDArray[np.int64]:
         """The inputs, one by one."""
-        values, repeats = np.array(self.inputs, np.int64).reshape(-1, 2).T
-        return np.repeat(values, repeats)
+        return unpack(self.inputs)
 
     @property
     def pads(self) -> NDArray[np.uint8]:
         """Both pads' buttons on each frame, (frames, 2)."""
-        return self.actions.astype("<u2").view(np.uint8).reshape(-1, 2)
+        return unpack_pads(self.inputs)
 
     def steps(self, frame_skip: int) -> NDArray[np.uint8]:
         """The pads after the idle frames, (steps, frame_skip, 2). The last frame's fill out the last step."""
@@ -130,10 +134,13 @@ def read_demos(given: Any) -> list[Recording]:
     path = Path(given).expanduser()
     if not path.is_dir():
         return [Recording.load(path)]
-    files = [file for file in sorted(path.iterdir()) if file.suffix.lower() == SUFFIX and file.name[0] != "."]
-    if not files:
+    if not (files := recordings_in(path)):
         raise RamcadeError(f"The folder {path} holds no recordings ({SUFFIX}). Check the path.")
     return read_demos(files)
+
+
+def recordings_in(folder: Path) -> list[Path]:
+    return [file for file in sorted(folder.iterdir()) if file.suffix.lower() == SUFFIX and file.name[0] != "."]
 
 
 def save_all(recordings: Iterable[Recording], folder: Path) -> list[Path]:
@@ -149,6 +156,15 @@ def pack(inputs: Iterable[int]) -> list[tuple[int, int]]:
 
 def pack_pads(pads: NDArray[np.uint8]) -> list[tuple[int, int]]:
     return pack(np.ascontiguousarray(pads).view("<u2").ravel().tolist())
+
+
+def unpack(inputs: list[tuple[int, int]]) -> NDArray[np.int64]:
+    values, repeats = np.array(inputs, np.int64).reshape(-1, 2).T
+    return np.repeat(values, repeats)
+
+
+def unpack_pads(inputs: list[tuple[int, int]]) -> NDArray[np.uint8]:
+    return unpack(inputs).astype("<u2").view(np.uint8).reshape(-1, 2)
 
 
 def checksum(ram: NDArray[np.uint8]) -> int:

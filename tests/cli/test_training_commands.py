@@ -1,3 +1,4 @@
+import shlex
 import subprocess
 import sys
 
@@ -52,3 +53,17 @@ def test_bad_input_gets_cause_and_remedy_before_anything_is_written(cli, tmp_pat
     assert (result.status, result.out) == (2, "")
     assert message in result.err
     assert not list(tmp_path.iterdir())
+
+
+def test_a_suggested_command_can_be_pasted_whatever_the_folder_is_called(cli):
+    training = ["train", "FrozenLake-v1", "--agent", "random", "--steps", 1, "--out", "Ann's runs/$HOME; no. 1"]
+    trained, refused = cli(*training), cli(*training)
+    for text, verb in ((trained.out, "eval"), (refused.err, "resume")):
+        program, *words = shlex.split(text.split("`")[1])
+        assert [program, *words] == ["ramcade", verb, training[-1]]
+        assert cli(*words).status == 0
+
+
+@pytest.mark.parametrize("command", ["train", "check", "solve", "demos"])
+def test_the_game_is_not_a_setting(cli, command):
+    assert "game is not a setting" in cli(command, "cavern", "--set", "game=mario").err

@@ -2,6 +2,7 @@ import random
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -228,3 +229,11 @@ def test_help_lists_the_agents_without_importing_torch():
 def test_each_agent_of_the_catalogue_takes_its_switches():
     for entry in AGENTS.values():
         assert entry.agent.Settings(**entry.switches).model_dump().items() >= entry.switches.items()
+
+
+def test_playing_a_dqn_needs_no_room_for_its_replay(tmp_path, monkeypatch):
+    run = ramcade.train("CartPole-v1", "dqn", steps=1, out=tmp_path, quiet=True, validation_episodes=0)
+    monkeypatch.setattr("psutil.virtual_memory", lambda: SimpleNamespace(available=0))
+    assert len(ramcade.evaluate(run, 2).returns) == 2
+    with pytest.raises(RamcadeError, match="A replay of"):
+        ramcade.resume(run, steps=10_000, quiet=True)

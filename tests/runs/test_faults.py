@@ -75,12 +75,17 @@ def test_a_log_that_cannot_be_written_stops_no_training(run, name):
 
 
 @pytest.mark.parametrize("error", [BrokenPipeError(), OSError(28, "No space left on device")])
-def test_progress_that_cannot_be_printed_stops_no_training(tmp_path, monkeypatch, error):
+def test_progress_that_cannot_be_printed_stops_no_work(tmp_path, monkeypatch, error):
     def fail(_):
         raise error
 
     monkeypatch.setattr(sys.stderr, "write", fail)
-    assert train(tmp_path, quiet=False).steps == 256
+    monkeypatch.setattr("ramcade.search.progress.LOG_SECONDS", 0)
+    assert train(tmp_path / "run", quiet=False).steps == 256
+    assert ramcade.solve("cavern", "trial", passes=0).outcome.success
+    assert ramcade.audit("CartPole-v1", steps=80).steps > 0
+    (study := tmp_path / "study.toml").write_text('game = "FrozenLake-v1"\nagent = "random"\nsteps = 1')
+    assert len(ramcade.sweep(study, tmp_path / "sweep").runs) == 1
 
 
 def test_a_run_that_breaks_down_before_any_checkpoint_keeps_its_last_good_weights(trained, tmp_path, monkeypatch):

@@ -4,14 +4,13 @@ import json
 import sys
 import warnings
 from collections.abc import Sequence
-from contextlib import redirect_stdout, suppress
+from contextlib import redirect_stdout
 from io import TextIOWrapper
 
 from ramcade.cli import convert, games, lab, runs, search, studies
-from ramcade.cli.parsing import Answer, Parser
+from ramcade.cli.parsing import INTERRUPTED, USER_ERROR, Answer, Parser
 from ramcade.errors import RamcadeError
-
-USER_ERROR, INTERRUPTED = 2, 130
+from ramcade.messages import say
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -29,7 +28,7 @@ def main(argv: Sequence[str] | None = None) -> int:
             warnings.showwarning = _warn
             answer: Answer = arguments.run_command(arguments)
     except RamcadeError as error:
-        print(f"Error: {error}", file=sys.stderr)
+        say(f"Error: {error}")
         if "--json" in argv:
             print(json.dumps({"error": str(error)}))
         return USER_ERROR
@@ -42,5 +41,4 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _warn(message: object, *_: object, **__: object) -> None:
-    with suppress(OSError):  # the work goes on even if nobody can be told
-        print(f"Warning: {message}", file=sys.stderr)
+    say(f"Warning: {message}")

@@ -6,6 +6,7 @@ from typing import Any
 
 from ramcade.cli.parsing import Answer, command
 from ramcade.errors import RamcadeError
+from ramcade.messages import suggested
 
 _CONVERSIONS = (
     "a stable-retro integration folder or retro:NAME to .toml, a run to .onnx, a .rec recording to .fm2, .fm2 to "
@@ -54,7 +55,7 @@ def _to_game_file(arguments: Namespace, out: Path) -> str:
     file = convert_integration(arguments.source, out).file
     states = any(start.state for start in file.starts.values())
     kept = "Its starts name the integration's save states, so leave those where they are. " if states else ""
-    return f"{kept}Next: `ramcade check {out}`."
+    return f"{kept}Next: {suggested('check', out)}."
 
 
 def _to_onnx(arguments: Namespace, out: Path) -> str:
@@ -88,4 +89,4 @@ def _to_recording(arguments: Namespace, out: Path) -> str:
     if arguments.game is None:
         raise RamcadeError(f"Say which game {arguments.source} plays, as in --game mario.")
     read_fm2(arguments.source, arguments.game, rom=arguments.rom).save(out)
-    return f"Next: `ramcade watch {out}`."
+    return f"Next: {suggested('watch', out)}."

@@ -1,7 +1,6 @@
 """The commands for games, ROMs and files."""
 
 import json
-import re
 from argparse import Namespace
 from dataclasses import asdict
 from pathlib import Path
@@ -9,6 +8,7 @@ from typing import Any
 
 from ramcade.cli.parsing import Answer, add_set, command, settings, table
 from ramcade.errors import RamcadeError
+from ramcade.files import file_stem
 
 
 def register(commands: Any) -> None:
@@ -90,8 +90,8 @@ def check(arguments: Namespace) -> Answer:
     from ramcade.games.task import Task
     from ramcade.lab.check import check
 
-    task = Task.parse({"game": arguments.game} | settings(arguments, "start", "reward", "rom"), "")
-    folder = arguments.out or Path("runs", "check-" + re.sub(r"[^\w-]+", "-", Path(arguments.game).stem))
+    task = Task.parse({"game": arguments.game} | settings(arguments, "start", "reward", "rom", reserved=["game"]), "")
+    folder = arguments.out or Path("runs", f"check-{file_stem(Path(arguments.game).stem)}")
     result = check(task, folder)
     endings = [
         (name, ", ".join(f"{n} {how}" for how, n in ends.items()) or "none") for name, ends in result.starts.items()

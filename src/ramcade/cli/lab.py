@@ -1,7 +1,5 @@
 """The commands that look into a game: its RAM, its reward, and where an agent goes."""
 
-import re
-import shlex
 from argparse import Namespace
 from dataclasses import asdict
 from importlib.util import find_spec
@@ -9,7 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from ramcade.cli.parsing import Answer, add_set, command, settings, table
-from ramcade.errors import RamcadeError, missing_extra
+from ramcade.errors import missing_extra
+from ramcade.files import file_stem
+from ramcade.messages import suggested
 
 
 def register(commands: Any) -> None:
@@ -60,8 +60,8 @@ def new(arguments: Namespace) -> Answer:
         lines = [table([("VARIABLE", "EXPRESSION", "CONFIDENCE"), *rows]), ""] * bool(rows)
         lines += [f"Not found: {', '.join(made.missing)}."] * bool(made.missing)
         lines.append(f"Episodes begin as in {made.screenshot}.")
-    quoted = shlex.quote(str(made.path))
-    lines.append(f"Wrote {made.path}. Next: `ramcade studio {quoted}` or `ramcade train {quoted} --minutes 3`.")
+    onward = suggested("studio", made.path), suggested("train", made.path, "--minutes", "3")
+    lines.append(f"Wrote {made.path}. Next: {' or '.join(onward)}.")
     data = {"out": str(made.path), "variables": made.variables, "missing": made.missing, "library": made.library}
     return Answer(data, "\n".join(lines))
 
@@ -110,12 +110,10 @@ def maps(arguments: Namespace) -> Answer:
 
 
 def _given(arguments: Namespace, *flags: str) -> dict[str, Any]:
-    given = settings(arguments, "start", "rom", "seed", "episodes", *flags)
-    for name in given.keys() & {"source", "out", "clips", "video", "quiet", "trace"}:
-        raise RamcadeError(f"{name} is not a setting. See --help for how to give it.")
-    return given
+    options = "source", "out", "clips", "video", "quiet", "trace"
+    return settings(arguments, "start", "rom", "seed", "episodes", *flags, reserved=options)
 
 
 def _folder(arguments: Namespace, doing: str) -> Path:
-    name = re.sub(r"[^\w-]+", "-", Path(arguments.source).resolve().stem)
+    name = file_stem(Path(arguments.source).resolve().stem)
     return Path(arguments.out or Path("runs", f"{doing}-{name}"))

@@ -2,11 +2,12 @@
 
 import json
 from argparse import ArgumentParser, Namespace
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Any, NamedTuple, NoReturn
 
 from ramcade.errors import RamcadeError, unknown
 
+USER_ERROR, INTERRUPTED = 2, 130
 GAME_HELP = "a library name (see `games`), a game file, or a Gymnasium id"
 
 
@@ -48,14 +49,16 @@ def add_set(parser: ArgumentParser, example: str) -> None:
     parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE", help=f"any other setting: {example}")
 
 
-def settings(arguments: Namespace, *flags: str) -> dict[str, Any]:
-    """The flags that were given, and the pairs of --set."""
+def settings(arguments: Namespace, *flags: str, reserved: Collection[str] = ()) -> dict[str, Any]:
+    """The flags that were given, and the pairs of --set. `reserved` are the other arguments of the call they go to."""
     values = {flag: getattr(arguments, flag) for flag in flags if getattr(arguments, flag) is not None}
     for pair in arguments.set:
         key, equals, text = (part.strip() for part in pair.partition("="))
         key = key.replace("-", "_")
         if not equals or not key:
             raise RamcadeError(f"Cannot read --set {pair}. Write it as KEY=VALUE, such as learning_rate=0.001.")
+        if key in reserved:
+            raise RamcadeError(f"{key} is not a setting, so --set cannot give it. See --help for how to.")
         if key in values:
             raise RamcadeError(f"{key} is given twice. Remove one.")
         values[key] = _value(text)

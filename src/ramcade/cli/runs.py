@@ -1,6 +1,5 @@
 """The commands that train, evaluate and show agents."""
 
-import shlex
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterable
 from pathlib import Path
@@ -9,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import ramcade
 from ramcade.agents.catalogue import AGENTS
 from ramcade.cli.parsing import GAME_HELP, Answer, add_set, command, settings, table
+from ramcade.messages import suggested
 
 if TYPE_CHECKING:
     from ramcade.runs.evaluation import Evaluation
@@ -71,9 +71,7 @@ def register(commands: Any) -> None:
 
 def train(arguments: Namespace) -> Answer:
     """train an agent"""
-    given = settings(arguments, *_TRAIN_FLAGS, "demos")
-    if "game" in given:
-        raise ramcade.RamcadeError("The game is not a setting. Name it after `train`.")
+    given = settings(arguments, *_TRAIN_FLAGS, "demos", reserved=["game"])
     return _trained(ramcade.train(arguments.game, **given))
 
 
@@ -85,7 +83,7 @@ def resume(arguments: Namespace) -> Answer:
 
 def evaluate(arguments: Namespace) -> Answer:
     """measure how well a run's best policy, or your own, plays"""
-    from ramcade.recordings import SUFFIX
+    from ramcade.recordings import SUFFIX, save_all
 
     out = Path(arguments.out).expanduser() if arguments.out else None
     if out and (out.is_file() or any(out.glob(f"episode-*{SUFFIX}"))):
@@ -95,8 +93,7 @@ def evaluate(arguments: Namespace) -> Answer:
     result = ramcade.evaluate(arguments.run, **tracing | _choices(arguments))
     summary = result.summary()
     if out:
-        for number, recording in enumerate(result.recordings, 1):
-            recording.save(out / f"episode-{number:03}{SUFFIX}")
+        save_all(result.recordings, out)
     lines = [f"Episode {number}\n{trace}\n" for number, trace in enumerate(result.traces, 1)]
     lines += [repr(result), "Endings: " + ", ".join(f"{count} {name}" for name, count in summary["endings"].items())]
     if "by_start" in summary:
@@ -127,13 +124,11 @@ def _start_table(result: "Evaluation") -> str:
 
 
 def _choices(arguments: Namespace) -> dict[str, Any]:
-    given = settings(arguments, "game", "episodes", "seed", "rule", *_TASK_FLAGS)
-    for name in given.keys() & {"policy", "source", "out", "trace", "grid", "speed"}:
-        raise ramcade.RamcadeError(f"{name} is not a setting. See --help for how to give it.")
-    return given
+    options = "policy", "source", "out", "trace", "grid", "speed"
+    return settings(arguments, "game", "episodes", "seed", "rule", *_TASK_FLAGS, reserved=options)
 
 
 def _trained(run: "Run") -> Answer:
     data = {"run": str(run.path), "steps": run.steps, "seconds": run.seconds}
-    onward = " or ".join(f"`ramcade {name} {shlex.quote(run.path.as_posix())}`" for name in ("eval", "watch"))
+    onward = " or ".join(suggested(name, run.path) for name in ("eval", "watch"))
     return Answer(data, f"Trained for {run.steps:,} steps in {run.seconds:,.1f} s. Next: {onward}.")

@@ -1,17 +1,16 @@
 """The commands that make demonstrations: by search, and by script."""
 
-import re
-import shlex
 import time
 from argparse import Namespace
-from itertools import count
 from pathlib import Path
 from typing import Any
 
-from ramcade.cli.parsing import Answer, add_set, command, settings
+from ramcade.cli.parsing import INTERRUPTED, Answer, add_set, command, settings
 from ramcade.errors import RamcadeError
+from ramcade.files import file_stem, first_unused, write_bytes
+from ramcade.messages import suggested
 
-UNSOLVED, INTERRUPTED = 1, 130
+UNSOLVED = 1
 
 _FLAGS: dict[str, tuple[type, str]] = {
     "start": (str, "a start of the game file, or a moment of a recording: FILE.rec@FRAME"),
@@ -48,27 +47,23 @@ def demos(arguments: Namespace) -> Answer:
     from ramcade.recordings import save_all
     from ramcade.runs.demonstrating import demonstrate
 
-    given = settings(arguments, "episodes", "actions", "frame_skip", "seed")
-    if "game" in given:
-        raise RamcadeError("The game is not a setting. Name it after `demos`.")
+    given = settings(arguments, "episodes", "actions", "frame_skip", "seed", reserved=["game"])
     recordings = demonstrate(arguments.game, **given)
     out = arguments.out or Path("runs", f"demos-{recordings[0].task.game}")
     save_all(recordings, out.expanduser())
     outcomes = [recording.outcome for recording in recordings if recording.outcome]
     data = {"out": str(out), "made_by": "script", "episodes": len(outcomes), "steps": sum(o.steps for o in outcomes)}
     data |= {"successes": sum(o.success for o in outcomes), "returns": [o.total_reward for o in outcomes]}
-    onward = f"ramcade train {arguments.game} --agent bc --demos {shlex.quote(str(out))}"
+    onward = suggested("train", arguments.game, "--agent", "bc", "--demos", out)
     text = "Wrote {episodes:,} scripted episodes in {out}, and {successes:,} succeeded.".format(**data)
-    return Answer(data, f"{text} Next: `{onward}`.")
+    return Answer(data, f"{text} Next: {onward}.")
 
 
 def solve(arguments: Namespace) -> Answer:
     """search for a way through a game, and save it as a recording"""
     from ramcade.search.solving import Solver
 
-    given = settings(arguments, *_FLAGS)
-    if "game" in given:
-        raise RamcadeError("The game is not a setting. Name it after `solve`.")
+    given = settings(arguments, *_FLAGS, reserved=["game"])
     began, solver = time.monotonic(), Solver(arguments.game, **given)
     out = arguments.out or _new_path(solver.task.game, solver.task.start[0])
     _check_writable(out.expanduser())
@@ -89,19 +84,16 @@ def solve(arguments: Namespace) -> Answer:
         text = "Not solved in {seconds:.1f} s. The best attempt has {frames:,} frames."
     else:
         text = "The game has no `success`. The best attempt in {seconds:.1f} s earns {total_reward:,.6g}."
-    return Answer(data, f"{text.format(**data)} Next: `ramcade watch {shlex.quote(str(out))}`.", status)
+    return Answer(data, f"{text.format(**data)} Next: {suggested('watch', out)}.", status)
 
 
 def _new_path(game: str, start: str) -> Path:
-    stem = re.sub(r"[^\w-]+", "-", f"{Path(game).stem}-{Path(start).name}")[:100]
-    paths = (Path(f"{stem}.rec" if number == 1 else f"{stem}.{number}.rec") for number in count(1))
-    return next(path for path in paths if not path.exists())
+    stem = file_stem(f"{Path(game).stem}-{Path(start).name}")
+    return first_unused(lambda number: Path(f"{stem}.rec" if number == 1 else f"{stem}.{number}.rec"))
 
 
 def _check_writable(out: Path) -> None:
     """Before the search, so that its result is not lost."""
-    from ramcade.files import write_bytes
-
     if out.suffix.lower() != ".rec" or out.is_dir():
         raise RamcadeError(f"--out is a recording, such as way.rec, not {out}. `ramcade convert` makes an .fm2 of it.")
     probe = out.with_name(f".{out.name}.probe")

@@ -5,7 +5,7 @@ from collections import Counter
 from typing import TYPE_CHECKING, Any
 
 from ramcade.cli.parsing import Answer, add_set, command, settings, table
-from ramcade.errors import RamcadeError
+from ramcade.messages import say
 
 if TYPE_CHECKING:
     from ramcade.report.page import Report
@@ -36,7 +36,7 @@ def sweep(arguments: Namespace) -> Answer:
     """train and evaluate every run of a study, and report on them"""
     from ramcade.runs.sweeps.running import sweep
 
-    given = _settings(arguments, ("study", "out", "workers", "ray", "quiet"))
+    given = settings(arguments, reserved=("study", "out", "workers", "ray", "quiet"))
     swept = sweep(arguments.study, arguments.out, workers=arguments.workers, ray=arguments.ray, **given)
     rows, page = swept.rows(), None
     states = Counter(row["state"] for row in rows)
@@ -52,7 +52,7 @@ def sweep(arguments: Namespace) -> Answer:
     if done and not arguments.no_report:
         from ramcade.report.page import write_report
 
-        print("Drawing the report.")
+        say("Drawing the report.")
         page = write_report(swept, out=swept.path / "report.html")
         lines.append(_written(page))
     data = {
@@ -68,18 +68,11 @@ def report(arguments: Namespace) -> Answer:
     """write one web page about runs, a sweep or your own policy"""
     from ramcade.report.page import write_report
 
-    given = _settings(arguments, ("out", "title", "episodes", "clips"), "game", "obs")
+    given = settings(arguments, "game", "obs", reserved=("out", "title", "episodes", "clips"))
     options = {name: getattr(arguments, name) for name in ("out", "title", "episodes")}
     page = write_report(*arguments.sources, clips=not arguments.no_clips, **options, **given)
     data = {"out": str(page.path), "tables": list(map(str, page.tables)), "problems": page.problems}
     return Answer(data, "\n".join([*page.problems, _written(page)]))
-
-
-def _settings(arguments: Namespace, options: tuple[str, ...], *flags: str) -> dict[str, Any]:
-    given = settings(arguments, *flags)
-    for name in given.keys() & options:
-        raise RamcadeError(f"{name} is not a setting, so --set cannot give it. See --help for the options.")
-    return given
 
 
 def _written(page: "Report") -> str:

@@ -43,6 +43,10 @@ class Console(ABC):
         row: Bytes = self.ram[index]
         return row
 
+    def memory_of(self, index: int) -> Bytes:
+        """A copy of one machine's console RAM, and then its cartridge RAM."""
+        return np.concatenate([self.ram_of(index), self.wram[index]])
+
     @property
     @abstractmethod
     def wram(self) -> Bytes:

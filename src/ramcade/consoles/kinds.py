@@ -27,6 +27,11 @@ class Kind:
     high_ram: range = range(0)
     """Expressions can read it, and observations of bytes leave it out."""
 
+    @property
+    def addresses(self) -> list[int]:
+        """Of each byte of `Console.memory_of`."""
+        return [*self.ram, *self.wram]
+
 
 def _describe_nes(path: Path) -> dict[str, Any]:
     rom = read_rom(path)

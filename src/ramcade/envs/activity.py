@@ -15,7 +15,7 @@ class Activity:
 
     def __init__(self, game: Game, console: Console) -> None:
         self._console = console
-        self.addresses = np.array([*game.kind.ram, *game.kind.wram], np.int64)
+        self.addresses = np.array(game.kind.addresses, np.int64)
         self.counts = np.zeros(len(self.addresses), np.int64)
         self._last = [console.ram.copy(), console.wram.copy()]
         self.period = 1 if console.cheap else DEAR_STEPS

@@ -255,7 +255,5 @@ class ConsoleEnv(Env):
 
     def _inputs(self, lane: int) -> tuple[list[tuple[int, int]], Emulation]:
         checksums = list(dict([*self._checksums[lane], self._checksum(lane)]).items())
-        console, idle = self.console, int(self._progress["idle"][lane])
-        facts = {"sha1": console.sha1, "core": console.core, "timing": console.timing}
-        emulation = Emulation.model_validate(facts | {"idle": idle, "checksums": checksums})
+        emulation = Emulation.on(self.console, idle=int(self._progress["idle"][lane]), checksums=checksums)
         return pack_pads(np.concatenate(self._pressed[lane])), emulation

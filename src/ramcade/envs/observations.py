@@ -84,7 +84,7 @@ def _gatherer(kind: str, task: Task, game: Game, console: Console, rules: Rules)
     addresses = rules.named if kind == "named" else np.array(task.active or [], np.int64)
     if kind == "bits":
         addresses = Compiler(game, task.start[0]).bit_fields()
-    if kind == "active" and (stray := set(addresses.tolist()) - {*game.kind.ram, *game.kind.wram, *game.kind.high_ram}):
+    if kind == "active" and (stray := set(addresses.tolist()) - {*game.kind.addresses, *game.kind.high_ram}):
         raise RamcadeError(f"There is no RAM at the active address {min(stray):#x}. Remove it from the list.")
     gatherers: dict[str, Observer] = {
         "ram": lambda lanes: console.ram[lanes],

@@ -99,8 +99,7 @@ def record(console: Console, task: Task, pads: Bytes, made_by: Maker) -> Recordi
         total_reward=total,
         score=None if score is None else float(score[0]),
     )
-    facts = {"sha1": console.sha1, "core": console.core, "timing": console.timing, "checksums": checksums}
-    emulation = Emulation.model_validate(facts)
+    emulation = Emulation.on(console, checksums=checksums)
     return Recording(made_by=made_by, task=task, inputs=pack_pads(pads), emulation=emulation, outcome=outcome)
 
 

@@ -17,7 +17,8 @@ from ramcade.games.roms import find_rom, store
 from ramcade.games.rules import Condition
 from ramcade.games.schema import MAX_SCRIPT_FRAMES
 from ramcade.games.task import MOMENT, Moment, Task
-from ramcade.recordings import MAX_INPUTS, Recording, checksum, pack_pads
+from ramcade.messages import suggested
+from ramcade.recordings import MAX_INPUTS, Recording, checksum, pack_pads, unpack_pads
 
 TAP_PERIOD, TAP_FRAMES = 16, 4
 MAX_STATE = 16 * MIB
@@ -99,10 +100,9 @@ def _play_moment(console: Console, moment: Moment, name: str) -> Bytes:
             f"The start {name!r} was recorded on the ROM with SHA-1 {moment.sha1} at {moment.timing} timing, and the "
             f"one at hand is {console.sha1} at {console.timing}. Pass the first as --rom."
         )
-    values, repeats = np.array(moment.inputs, np.int64).reshape(-1, 2).T
-    if repeats.sum() > MAX_INPUTS:
+    if sum(repeats for _, repeats in moment.inputs) > MAX_INPUTS:
         raise RamcadeError(f"The start {name!r} is damaged: a recording may have {MAX_INPUTS:,} inputs.")
-    pads = np.repeat(values, repeats).astype("<u2").view(np.uint8).reshape(-1, 2)
+    pads = unpack_pads(moment.inputs)
     before = _play_start(console, moment.task, moment.task.load_game(), moment.task.start[0])
     frame, expected = moment.checksum or (0, None)
     console.run(pads[None, :frame], NOTHING_WATCHED)
@@ -137,7 +137,7 @@ def _play_script(console: Console, game: Game, name: str) -> Bytes:
             if until:
                 raise StartError(
                     f"{game.name}: in step {number} of start {name!r}, `{step.until}` never came true in {frames:,} "
-                    f"frames. `ramcade check {game.name}` saves a screenshot of where it was stuck.",
+                    f"frames. {suggested('check', game.name)} saves a screenshot of where it was stuck.",
                     console.screen(),
                 )
     return np.array([[pad, 0] for pad in pressed], np.uint8).reshape(-1, 2)

@@ -15,6 +15,7 @@ from ramcade.games.blocks import BLOCK_GAMES
 from ramcade.games.buttons import every_action, parse_buttons
 from ramcade.games.retro import catalogue
 from ramcade.games.schema import FORMAT, Endings, GameFile, Position, Start, Term
+from ramcade.messages import suggested
 from ramcade.models import Location
 
 LIBRARY = Path(__file__).parent / "library"
@@ -118,7 +119,9 @@ def load_game(name: str) -> Game:
     if path.suffix.lower() in {".zip", *(suffix for kind in KINDS.values() for suffix in kind.suffixes)}:
         raise RamcadeError(f"{name} is a ROM, not a game. Name a game or a game file, and pass this one as --rom.")
     if (path / "data.json").is_file():
-        raise RamcadeError(f"{name} is a stable-retro integration. First run `ramcade convert {name} GAME.toml`.")
+        raise RamcadeError(
+            f"{name} is a stable-retro integration. First run {suggested('convert', name, 'GAME.toml')}."
+        )
     if path.suffix.lower() != ".toml" and not path.is_file():
         raise RamcadeError(_no_such_game(name, path))
     return Game.parse(read_text(path, "game file"), name, path.resolve().parent)

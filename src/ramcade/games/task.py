@@ -42,6 +42,15 @@ def _names(separators: str) -> BeforeValidator:
 Text = Annotated[str, BeforeValidator(lambda path: os.fspath(path) if isinstance(path, os.PathLike) else path)]
 
 
+def env_gathered(choices: dict[str, Any]) -> dict[str, Any]:
+    """With each `env.NAME` moved into `env`."""
+    dotted = {key.removeprefix("env."): value for key, value in choices.items() if key.startswith("env.")}
+    others = {key: value for key, value in choices.items() if not key.startswith("env.")}
+    if not dotted or not isinstance(arguments := others.get("env") or {}, dict):  # a Task refuses such an `env`
+        return others
+    return others | {"env": arguments | dotted}
+
+
 class Moment(Model):
     """A recording up to one of its frames: all that it takes to get there again without its file."""
 
@@ -114,6 +123,11 @@ class Task(Model):
         """For messages."""
         kind = "a console game" if self.on_console else "in the block world" if self.in_blocks else "a Gymnasium env"
         return f"{self.game} is {kind}"
+
+    @property
+    def has_success(self) -> bool:
+        """Whether the game file of a settled console task says what winning is."""
+        return self.load_game().endings(self.start[0]).success is not None
 
     def load_game(self) -> Game:
         """The game, which also knows those of this task's starts that its file does not list."""

@@ -1,6 +1,5 @@
 """Checks a game file against its ROM: does each start work, do variables move, do endings fire?"""
 
-import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -8,6 +7,7 @@ from ramcade.agents.catalogue import AGENTS
 from ramcade.envs.random_play import Findings, random_play
 from ramcade.envs.starts import StartError
 from ramcade.errors import RamcadeError
+from ramcade.files import file_stem
 from ramcade.games.game import Game
 from ramcade.games.task import Task
 from ramcade.report.video import save_png
@@ -48,7 +48,7 @@ def check(task: Task, folder: Path) -> Check:
             assert found.screen is not None
             screen, result.starts[name], played[name] = found.screen, dict(found.endings), found
             result.problems += [f"Start {name!r}: {problem}" for problem in _start_problems(found)]
-        path = folder / "{:02}-{}.png".format(number, re.sub(r"[^\w-]+", "_", name)[:60])
+        path = folder / f"{number:02}-{file_stem(name)}.png"
         save_png(path, screen)
         result.screenshots.append(str(path))
     if not played:

@@ -10,7 +10,7 @@ from ramcade.games.blocks import BLOCK_GAMES, MINERL
 from ramcade.games.game import Game, library, load_game
 from ramcade.games.retro import catalogue, integration
 from ramcade.games.task import Task
-from ramcade.recordings import SUFFIX, Recording
+from ramcade.recordings import SUFFIX, Recording, recordings_in
 
 Facts = dict[str, Any]
 
@@ -153,8 +153,7 @@ def _recording(recording: Recording) -> Facts:
 
 
 def _recordings(folder: Path) -> Facts:
-    paths = [path for path in sorted(folder.iterdir()) if path.suffix.lower() == SUFFIX and path.name[0] != "."]
-    if not paths:
+    if not (paths := recordings_in(folder)):
         raise RamcadeError(f"{folder} holds neither a run nor {SUFFIX} files. Name a file in it, or another folder.")
     recordings = [Recording.load(path) for path in paths]
     outcomes = [recording.outcome for recording in recordings if recording.outcome]

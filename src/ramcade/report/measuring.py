@@ -13,7 +13,7 @@ from ramcade.demos.scripted.actor import SCRIPTED, scripted_task
 from ramcade.envs.making import open_env
 from ramcade.envs.replay import pictures
 from ramcade.errors import RamcadeError
-from ramcade.games.task import Task
+from ramcade.games.task import Task, env_gathered
 from ramcade.recordings import Recording
 from ramcade.report.drawing import Plot
 from ramcade.report.maps.drawing import Atlas
@@ -45,10 +45,9 @@ def measure_trained(section: Section, episodes: int) -> None:
 def add_own(section: Section, label: str, policy: Any, choices: dict[str, Any], episodes: int) -> None:
     """A user's policy plays under each set of rules that the section's runs did."""
     trained = _by_rules(section, [arm for arm in section.arms if arm.kind == "trained"])
-    arguments = choices.get("env", {}) | {key[4:]: value for key, value in choices.items() if key.startswith("env.")}
-    given = {key: value for key, value in choices.items() if not key.startswith("env")}
     for rules, spelt in trained or [(Task.parse({"game": section.game}, ""), {})]:
-        subject = Subject(label, rules.but(**given, env=rules.env | arguments).settled(), policy)
+        task = rules.but(**env_gathered(choices))
+        subject = Subject(label, task.but(env=rules.env | task.env).settled(), policy)
         _measure(subject, episodes)
         before, settings = task_settings(rules.settled()), task_settings(subject.task)
         changed = {key: value for key, value in settings.items() if is_rule(key) and before.get(key) != value}

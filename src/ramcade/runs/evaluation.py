@@ -22,7 +22,7 @@ from ramcade.envs.making import open_env
 from ramcade.envs.opening import refuse_bare_arguments
 from ramcade.errors import RamcadeError, RamcadeWarning
 from ramcade.files import PathLike
-from ramcade.games.task import EVALUATION_NOISE, Task
+from ramcade.games.task import EVALUATION_NOISE, Task, env_gathered
 from ramcade.models import Model
 from ramcade.recordings import SUFFIX, Recording
 from ramcade.runs.devices import steady_torch
@@ -55,7 +55,7 @@ class Evaluation:
         """Whether success means anything: many games can only be played for points."""
         recording = self.episodes[0].recording
         if recording and (task := recording.task).on_console:
-            return task.load_game().endings(task.start[0]).success is not None
+            return task.has_success
         return all(episode.outcome.ending != "terminated" for episode in self.episodes)
 
     @property
@@ -235,12 +235,10 @@ def _task(policy: Any, game: PathLike | None, choices: dict[str, Any]) -> Task:
         # What the policy sees and does carries over. Starts, rewards, ROMs and arguments belong to the old game.
         kept = ("stack",) if other.in_gymnasium else ("stack", "obs", "actions", "frame_skip", "active", "patience")
         task = other.but(**{name: getattr(task, name) for name in kept})
-    dotted = {key.removeprefix("env."): choices.pop(key) for key in list(choices) if key.startswith("env.")}
-    refuse_bare_arguments(task, choices.keys() - Task.model_fields.keys())
-    changed = noisy(task).but(
-        **{key: value for key, value in choices.items() if value is not None or key == "patience"}
-    )
-    return changed.but(env=task.env | changed.env | dotted)
+    given = env_gathered({key: value for key, value in choices.items() if value is not None or key == "patience"})
+    refuse_bare_arguments(task, given.keys() - Task.model_fields.keys())
+    changed = noisy(task).but(**given)
+    return changed.but(env=task.env | changed.env)
 
 
 def _check_fit(policy: Policy, envs: Env) -> None:

@@ -12,9 +12,10 @@ from filelock import FileLock, Timeout
 from pydantic import Field
 
 from ramcade.envs.starts import MAX_STATE, state_file
-from ramcade.errors import RamcadeError, RamcadeWarning, check_format
-from ramcade.files import MIB, PathLike, read_bytes, read_text, write_bytes
+from ramcade.errors import RamcadeError, RamcadeWarning
+from ramcade.files import MIB, PathLike, read_bytes, read_json, read_text, write_bytes
 from ramcade.games.task import Task
+from ramcade.messages import suggested
 from ramcade.models import Model
 from ramcade.recordings import SUFFIX, Recording
 
@@ -22,6 +23,7 @@ FORMAT = 1
 PLAN, GAME, POLICY, STARTS = "run.json", "game.toml", "policy.safetensors", "starts"
 METRICS, EPISODES, ACTIVITY, DEMOS = "metrics.jsonl", "episodes.jsonl", "activity.json", "demos"
 LOCK = ".lock"
+MAX_PLAN = 4 * MIB
 
 Row = dict[str, Any]
 
@@ -81,12 +83,7 @@ class Run:
         folder = Path(path).expanduser()
         if not (folder / PLAN).is_file():
             raise RamcadeError(f"{folder} is not a run: it has no {PLAN}. Give the folder that `train` printed.")
-        try:
-            data = json.loads(read_text(folder / PLAN, "run's settings", 4 * MIB))
-        except (ValueError, RecursionError) as error:
-            raise RamcadeError(f"{folder / PLAN} is not valid JSON: {error}. Correct it.") from None
-        check_format(f"The run {folder}", data.get("format") if isinstance(data, dict) else None, FORMAT)
-        plan = Plan.parse(data, str(folder / PLAN))
+        plan = Plan.parse(read_json(folder / PLAN, "run's settings", MAX_PLAN, FORMAT), str(folder / PLAN))
         if plan.task.on_console:
             states = {name: str((folder / copy).resolve()) for name, copy in plan.task.states.items()}
             plan = plan.but(task=plan.task.but(source=read_text(folder / GAME, "game file"), states=states))
@@ -110,7 +107,7 @@ class Run:
 
     def with_settings(self, settings: RunSettings) -> "Run":
         """Store other limits for the run."""
-        stored = json.loads(read_text(self.path / PLAN, "run's settings", 4 * MIB)) | {"run": settings.model_dump()}
+        stored = read_json(self.path / PLAN, "run's settings", MAX_PLAN) | {"run": settings.model_dump()}
         write_bytes(self.path / PLAN, json.dumps(stored, indent=2).encode())
         return Run(self.path, self.plan.but(run=settings))
 
@@ -188,7 +185,9 @@ class Run:
 
 def check_vacant(folder: Path) -> None:
     if (folder / PLAN).exists():
-        raise RamcadeError(f"{folder} already holds a run. Go on with `ramcade resume {folder}`, or use another --out.")
+        raise RamcadeError(
+            f"{folder} already holds a run. Go on with {suggested('resume', folder)}, or use another --out."
+        )
     if folder.exists() and not folder.is_dir():
         raise RamcadeError(f"{folder} is a file, and a run needs a folder. Use another --out.")
     for name in (GAME, POLICY, METRICS, EPISODES, STARTS, ACTIVITY, DEMOS):

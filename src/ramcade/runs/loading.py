@@ -8,6 +8,7 @@ from ramcade.errors import RamcadeError
 from ramcade.files import PathLike
 from ramcade.games.game import LIBRARY, library
 from ramcade.games.task import Task
+from ramcade.messages import suggested
 from ramcade.runs.folder import POLICY, Run
 from ramcade.runs.storage import fetch, store
 
@@ -28,7 +29,7 @@ def load(source: PathLike) -> Policy:
         run = Run.open(path)
         path = run.path / POLICY
         if not path.exists():
-            raise RamcadeError(f"The run {run.path} has saved no policy yet. Go on with `ramcade resume {run.path}`.")
+            raise RamcadeError(f"The run {run.path} has saved no policy yet. Go on with {suggested('resume', run)}.")
     weights, facts = fetch(path)
     if "blueprint" not in facts:
         raise RamcadeError(f"{path} is not a policy. Give a run's folder, or its {POLICY}.")

@@ -19,7 +19,8 @@ from ramcade.files import PathLike
 from ramcade.games.blocks import DEFAULT_ACTIONS, DEFAULT_SKIP, MINERL
 from ramcade.games.compiler import Compiler
 from ramcade.games.functions import single
-from ramcade.games.task import EVALUATION_NOISE, Task
+from ramcade.games.task import EVALUATION_NOISE, Task, env_gathered
+from ramcade.messages import suggested
 from ramcade.recordings import Recording, read_demos
 from ramcade.runs.devices import pick_device
 from ramcade.runs.folder import Plan, Run, RunSettings
@@ -88,7 +89,7 @@ def try_out(plan: Plan) -> Plan:
     dead = [name for name in _on_constant_bytes(task, found.changed) if name not in found.paying]
     if dead or not found.paying:
         what = f"the reward term {', '.join(map(repr, dead))}" if found.paying else "the reward"
-        message = f"In random play, {what} of {task.game} paid nothing. Check it with `ramcade check {task.game}`."
+        message = f"In random play, {what} of {task.game} paid nothing. Check it with {suggested('check', task.game)}."
         warnings.warn(message, RamcadeWarning, stacklevel=3)
     return plan.but(task=task.but(active=found.changed)) if "active" in task.obs and task.active is None else plan
 
@@ -143,8 +144,7 @@ def _suiting_policy(policy: Policy) -> Values:
 
 def _spelt_out(values: Values) -> Values:
     """Expand the short ways of giving a setting."""
-    if arguments := {key.removeprefix("env."): values.pop(key) for key in list(values) if key.startswith("env.")}:
-        values["env"] = values.get("env", {}) | arguments
+    values = env_gathered(values)
     if values.get("patience") == "none":  # TOML has no null
         values["patience"] = None
     if isinstance(values.get("active"), str | os.PathLike):

@@ -5,29 +5,23 @@ from contextlib import suppress
 from types import TracebackType
 from typing import Self
 
-from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn
 
 from ramcade.runs.folder import Row
+from ramcade.terminal import Terminal
 
 LOG_SECONDS = 10
 """How often a line is printed where there is no terminal to redraw."""
-
-
-class _Console(Console):
-    def on_broken_pipe(self) -> None:
-        """Rich would exit, and training goes on with nobody reading."""
-        self.quiet = True
 
 
 class ProgressBar:
     def __init__(self, quiet: bool, winnable: bool) -> None:
         """A game that cannot be won shows its score in place of a success rate."""
         self._winnable = winnable
-        self._console = _Console(stderr=True, quiet=quiet, markup=False, highlight=False)
-        self._live = not quiet and (self._console.is_terminal or self._console.is_jupyter)
+        self._terminal = Terminal(quiet)
+        self._live = self._terminal.redraws
         columns = BarColumn(bar_width=10), TextColumn("{task.description}")
-        self._bar = Progress(*columns, console=self._console, disable=not self._live, refresh_per_second=2)
+        self._bar = Progress(*columns, console=self._terminal, disable=not self._live, refresh_per_second=2)
         self._task = self._bar.add_task("starting", total=1)
         self._logged_at = time.monotonic()
 
@@ -42,10 +36,7 @@ class ProgressBar:
                 self._bar.stop()
 
     def say(self, text: str) -> None:
-        try:
-            self._console.print(text, soft_wrap=True)
-        except OSError:
-            self._console.quiet = True
+        self._terminal.say(text)
 
     def update(self, row: Row, rate: float, elapsed: float, left: float) -> None:
         text = f"{row['steps']:,} steps {rate:,.0f}/s"

@@ -1,11 +1,10 @@
 """The numbers of an evaluation, as a sweep keeps them in a run's folder and a report shows them."""
 
-import json
 from statistics import fmean
 from typing import TYPE_CHECKING, Literal, Self
 
 from ramcade.errors import RamcadeError, check_format
-from ramcade.files import MIB, read_text, write_bytes
+from ramcade.files import MIB, read_json, write_bytes
 from ramcade.models import Model
 from ramcade.recordings import Outcome
 from ramcade.runs.folder import Run
@@ -41,8 +40,8 @@ class Result(Model):
     def kept(cls, run: Run, episodes: int) -> Self | None:
         """The result in a run's folder, unless it is damaged, of another length, or older than the run's weights."""
         try:
-            data = json.loads(read_text(run.path / RESULT, "result", 64 * MIB))
-        except (RamcadeError, ValueError):
+            data = read_json(run.path / RESULT, "result", 64 * MIB)
+        except RamcadeError:
             return None
         check_format(str(run.path / RESULT), data.get("format") if isinstance(data, dict) else None, FORMAT)
         try:

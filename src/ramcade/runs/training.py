@@ -1,19 +1,18 @@
 """`train` and `resume`: rounds until a limit or Ctrl-C, with checkpoints on the way."""
 
 import math
-import re
 import signal
 import threading
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from functools import partial
-from itertools import count
 from pathlib import Path
 from typing import Any
 
 from ramcade.errors import RamcadeError
-from ramcade.files import PathLike
+from ramcade.files import PathLike, file_stem, first_unused
+from ramcade.messages import suggested
 from ramcade.runs.board import Board
 from ramcade.runs.devices import steady_torch
 from ramcade.runs.folder import Plan, Run, check_vacant, locked
@@ -99,8 +98,7 @@ def _train(trainer: Trainer, run: Run, quiet: bool) -> None:
         done = trainer.agent.finished or trainer.best_success_rate >= (limits.target or math.inf)
         return trainer.steps < (limits.steps or math.inf) and clock.left(limits) > 0 and not done
 
-    task = run.plan.task
-    winnable = not task.on_console or task.load_game().endings(task.start[0]).success is not None
+    winnable = not run.plan.task.on_console or run.plan.task.has_success
     with ProgressBar(quiet, winnable) as progress, _deferred_interrupt() as interrupted, ExitStack() as cleanup:
         board = cleanup.enter_context(closing(Board(run.path))) if limits.tensorboard else None
         if going():
@@ -129,7 +127,7 @@ def _train(trainer: Trainer, run: Run, quiet: bool) -> None:
         _report_woken(trainer, woken, progress)
         trainer.finish(run)
         if interrupted.is_set():
-            progress.say(f"Saved at step {trainer.steps:,}. Go on with `ramcade resume {run.path}`.")
+            progress.say(f"Saved at step {trainer.steps:,}. Go on with {suggested('resume', run)}.")
             raise KeyboardInterrupt
 
 
@@ -160,5 +158,5 @@ def _deferred_interrupt() -> Iterator[threading.Event]:
 
 
 def _unused_folder(plan: Plan) -> Path:
-    game = re.sub(r"[^\w-]+", "-", Path(plan.task.game).name.removesuffix(".toml"))
-    return next(path for number in count(1) if not (path := Path("runs", f"{game}-{plan.agent}-{number}")).exists())
+    game = file_stem(Path(plan.task.game).name.removesuffix(".toml"))
+    return first_unused(lambda number: Path("runs", f"{game}-{plan.agent}-{number}"))

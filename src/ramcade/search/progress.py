@@ -1,12 +1,13 @@
 """The search's clock, and its line of progress on standard error."""
 
 import time
+from contextlib import suppress
 from typing import Self
 
-from rich.console import Console
 from rich.live import Live
 
 from ramcade.search.archive import Archive
+from ramcade.terminal import Terminal
 
 REDRAW_SECONDS = 0.25
 LOG_SECONDS = 5
@@ -15,9 +16,8 @@ LOG_SECONDS = 5
 
 class Status:
     def __init__(self, seconds: float, quiet: bool) -> None:
-        self._console = Console(stderr=True, quiet=quiet, markup=False, highlight=False)
-        redraws = not quiet and (self._console.is_terminal or self._console.is_jupyter)
-        self._live = Live(console=self._console, auto_refresh=False, transient=True) if redraws else None
+        self._terminal = terminal = Terminal(quiet)
+        self._live = Live(console=terminal, auto_refresh=False, transient=True) if terminal.redraws else None
         self._seconds, self._began = seconds, time.monotonic()
         self._shown_at = 0.0
 
@@ -28,7 +28,8 @@ class Status:
 
     def __exit__(self, *_: object) -> None:
         if self._live:
-            self._live.stop()
+            with suppress(OSError):  # the terminal has gone
+                self._live.stop()
 
     @property
     def time_left(self) -> bool:
@@ -44,6 +45,7 @@ class Status:
         facts += [f"{len(best.path):,} steps in", f"{len(archive):,} cells", f"{frames / elapsed:,.0f} frames/s"]
         text = f"{elapsed:.0f} of {self._seconds:g} s, {doing}: {', '.join(facts)}"
         if self._live:
-            self._live.update(text, refresh=True)
+            with suppress(OSError):
+                self._live.update(text, refresh=True)
         else:
-            self._console.print(text, soft_wrap=True)
+            self._terminal.say(text)

@@ -74,7 +74,7 @@ class Solver:
                 raise RamcadeError(unknown("search setting", key, [*Settings.model_fields, *TASK_KEYS]))
         self.task = _task(game, {key: given.pop(key) for key in TASK_KEYS if key in given})
         self.settings = Settings.parse(given, "")
-        self.has_goal = self.task.load_game().endings(self.task.start[0]).success is not None
+        self.has_goal = self.task.has_success
         self.solved = False
         self.frames = 0
         """How many have been emulated."""

@@ -18,10 +18,12 @@ from ramcade.demos.scripted.actor import scripted_task
 from ramcade.envs.blocks import BlockEnv
 from ramcade.envs.console import ConsoleEnv
 from ramcade.errors import RamcadeError, choose
+from ramcade.files import file_stem
 from ramcade.games.task import Task
 from ramcade.lab.audit.auditing import audit
 from ramcade.lab.audit.findings import Audit
 from ramcade.lab.describe import list_games
+from ramcade.messages import suggested
 from ramcade.recordings import SUFFIX, Recording, save_all
 from ramcade.runs.evaluation import evaluate
 from ramcade.runs.loading import load
@@ -110,8 +112,8 @@ class Desk:
         if as_dataset:
             write_dataset([recording], folder := self._folders.place("dataset"))
         else:
-            save_all([recording], folder := self._folders.place("demos", _file_name(game)))
-        return f"Saved. Learn from it with: ramcade train {self._timeline.task.game} --demos {folder}"
+            save_all([recording], folder := self._folders.place("demos", file_stem(game)))
+        return f"Saved. Learn from it with {suggested('train', self._timeline.task.game, '--demos', folder)}."
 
     def save_start(self, name: str) -> Facts | None:
         document, recording = self._edited, self._so_far()
@@ -210,7 +212,7 @@ class Desk:
     def keep(self) -> None:
         """Write the play to its file in `autosaves`, if it has grown. The server does so every few seconds."""
         if self._unsaved and self._open:
-            stem = f"{_file_name(Path(self._open.task.game).stem)}-{time.strftime('%Y%m%d-%H%M%S')}"
+            stem = f"{file_stem(Path(self._open.task.game).stem)}-{time.strftime('%Y%m%d-%H%M%S')}"
             self._autosave = self._autosave or self._folders.place(
                 "autosaves", f"{stem}-{secrets.token_hex(2)}{SUFFIX}"
             )
@@ -237,8 +239,7 @@ class Desk:
     def _memory(self) -> tuple[Indices, Bytes]:
         if not isinstance(envs := self._timeline.envs, ConsoleEnv):
             raise RamcadeError("The block world has no RAM to search.")
-        addresses = np.array([*envs.game.kind.ram, *envs.game.kind.wram])
-        return addresses, np.concatenate([envs.console.ram[0], envs.console.wram[0]])
+        return np.array(envs.game.kind.addresses), envs.console.memory_of(0)
 
     def _begin(self, task: Task) -> Facts | None:
         return self._switch(Timeline(task, secrets.randbits(62) * task.in_blocks))
@@ -257,7 +258,3 @@ class Desk:
         if self._mind:
             self._mind.close()
         self._mind = None
-
-
-def _file_name(text: str) -> str:
-    return re.sub(r"[^\w-]+", "-", text)[:60]

@@ -1,7 +1,6 @@
 """A game file that is being edited. Its text is saved as it was typed, comments and all."""
 
 from dataclasses import dataclass
-from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +8,7 @@ import tomlkit
 from tomlkit.exceptions import TOMLKitError
 
 from ramcade.errors import RamcadeError
-from ramcade.files import read_text, write_bytes
+from ramcade.files import first_unused, read_text, write_bytes
 from ramcade.games.game import Game
 from ramcade.games.task import Task
 from ramcade.studio.folders import Folders
@@ -28,8 +27,7 @@ class Document:
         if path.suffix.lower() == ".toml" and path.is_file() and folders.holds(path) and _read(path) == task.source:
             return cls(folders, path, task.source)
         stem = path.stem.replace(":", "-")
-        names = (f"{stem}{f'-{number}' * (number > 1)}.toml" for number in count(1))
-        return cls(folders, next(path for name in names if not (path := folders.roots[0] / name).exists()), None)
+        return cls(folders, first_unused(lambda n: folders.roots[0] / f"{stem}{f'-{n}' * (n > 1)}.toml"), None)
 
     def task_with(self, text: str, task: Task) -> Task:
         """The task as it will be once `text` is saved."""

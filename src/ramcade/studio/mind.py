@@ -27,7 +27,7 @@ class Mind:
         while True:
             if isinstance(envs, ConsoleEnv) and len(self._inputs) % SNAPSHOT_EVERY == 0:
                 self._snapshots.append(envs.snapshot(_ONLY))
-                memories.append(np.concatenate([envs.console.ram[0], envs.console.wram[0]]))
+                memories.append(envs.console.memory_of(0))
             self._states.append(state.copy())
             self._scores.append(policy.scores(policy.gather(envs.observation), state)[0])
             if (step := next(steps, None)) is None:
@@ -56,8 +56,8 @@ class Mind:
         envs.restore(self._snapshots[step // SNAPSHOT_EVERY], _ONLY)
         for pads in self._inputs[step - step % SNAPSHOT_EVERY : step]:
             envs.step_pads(pads[None])
-        addresses, console = [*envs.game.kind.ram, *envs.game.kind.wram], envs.console
-        now = np.concatenate([console.ram[0], console.wram[0]])
+        addresses, console = envs.game.kind.addresses, envs.console
+        now = console.memory_of(0)
         cells = np.flatnonzero((self._memories != now).any(axis=0))[:MOST_TRIED].tolist()
         seen = [self._seen(envs)]
         for cell in cells:

@@ -3,7 +3,6 @@
 import secrets
 import signal
 import socket
-import sys
 import threading
 import webbrowser
 from collections.abc import Awaitable, Callable, Iterator
@@ -17,6 +16,7 @@ from fastapi.responses import JSONResponse
 from pydantic import ValidationError, validate_call
 
 from ramcade.errors import RamcadeError, choose
+from ramcade.messages import say
 from ramcade.studio.desk import Desk
 from ramcade.studio.folders import Folders
 from ramcade.studio.views import View
@@ -37,7 +37,7 @@ def serve(paths: list[str], port: int = 0, browse: bool = True) -> str:
     """Until Ctrl-C. Each path is a folder or a game. Returns the address that it had."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with running(paths, port) as url, suppress(KeyboardInterrupt):
-        print(f"The studio is at {url}\nKeep that address to yourself. Ctrl-C stops it.", file=sys.stderr, flush=True)
+        say(f"The studio is at {url}\nKeep that address to yourself. Ctrl-C stops it.")
         if browse:
             webbrowser.open(url)
         while not threading.Event().wait(1):  # a wait with no limit cannot be interrupted on Windows
@@ -62,7 +62,7 @@ def running(paths: list[str], port: int = 0) -> Iterator[str]:
             with lock:
                 desk.keep()
         except RamcadeError as error:
-            print(f"Warning: {error}", file=sys.stderr)
+            say(f"Warning: {error}")
 
     def keep_often() -> None:
         while not stopped.wait(AUTOSAVE_SECONDS):

@@ -86,12 +86,8 @@ class Timeline:
         """Up to a frame; by default, all of it. It has an outcome only if it ends at the present frame."""
         frames, emulation, outcome = len(self.inputs) if frames is None else frames, None, None
         if isinstance(self.envs, ConsoleEnv):
-            console, checksums = (
-                self.envs.console,
-                [pair for pair in sorted(self._checksums.items()) if pair[0] <= frames],
-            )
-            facts = {"sha1": console.sha1, "core": console.core, "timing": console.timing, "checksums": checksums}
-            emulation = Emulation.model_validate(facts)
+            checksums = [pair for pair in sorted(self._checksums.items()) if pair[0] <= frames]
+            emulation = Emulation.on(self.envs.console, checksums=checksums)
         if frames == self.frame:
             outcome = self.outcome or Outcome(ending=UNFINISHED, steps=frames, total_reward=float(self.envs.paid.sum()))
             outcome = outcome.but(steps=math.ceil(outcome.steps / (self.task.frame_skip or 1)))

@@ -4,19 +4,18 @@ import os
 import pickle
 import warnings
 import weakref
-import zlib
 from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
-import safetensors.numpy
 from numpy.typing import NDArray
 
 from ramcade.consoles.atari.rom import RAM, describe
 from ramcade.consoles.atari.stella import RAM_SIZE, VERSION, Helper, Machine, Played, Stella
 from ramcade.consoles.base import Bytes, Console, Indices, Snapshots, usable_cores
-from ramcade.errors import RamcadeError, RamcadeWarning, check_format
-from ramcade.files import MIB, PathLike
+from ramcade.consoles.envelope import seal, unsealed
+from ramcade.errors import RamcadeError, RamcadeWarning
+from ramcade.files import PathLike
 
 FORMAT = 1
 MAGIC = b"ramcade Atari state\n"
@@ -120,30 +119,18 @@ class Atari(Console):
 
     def save(self, index: int = 0) -> bytes:
         m = self._machines[index]
-        parts = {"state": m.state, "ram": m.ram, "before": m.before, "since": m.since}
-        parts |= {"sha1": bytes.fromhex(self.sha1), "core": self.core.encode()}
-        named = {name: np.frombuffer(part, np.uint8) for name, part in parts.items()}
-        named |= {"format": np.array(FORMAT, np.uint8), "over": np.array(m.over, np.uint8)}
-        return MAGIC + zlib.compress(safetensors.numpy.save(named), 1)
+        parts = {"state": m.state, "ram": m.ram, "over": m.over, "before": m.before, "since": m.since}
+        return seal(MAGIC, FORMAT, self.sha1, parts | {"core": self.core.encode()})
 
     def load(self, state: bytes, index: int = 0) -> None:
         if not isinstance(state, bytes) or not state.startswith(MAGIC):
             raise RamcadeError("This is not a ramcade Atari save state. Use the bytes that save() returned.")
-        try:
-            stream = zlib.decompressobj()
-            named = safetensors.numpy.load(stream.decompress(state[len(MAGIC) :], MIB))
-            check_format("The save state", named["format"].item(), FORMAT)
+        with unsealed(state, MAGIC, FORMAT, self.sha1) as named:
             part = {name: array.tobytes() for name, array in named.items()}
             machine = Machine(part["state"], part["ram"], bool(named["over"]), part["before"], part["since"])
-            sha1, core = part["sha1"].hex(), part["core"].decode()
-            if not stream.eof or len(machine.ram) != RAM_SIZE or not set(machine.since) <= set(_ACTIONS.tolist()):
-                raise ValueError("it is cut short, or holds what no console would")
-        except (zlib.error, safetensors.SafetensorError, KeyError, ValueError) as error:
-            raise RamcadeError(f"The save state is damaged ({error}). Use another copy of it.") from error
-        if sha1 != self.sha1:
-            raise RamcadeError(
-                f"The save state is of another ROM (SHA-1 {sha1}) than this one ({self.sha1}). Load it with its own."
-            )
+            core = part["core"].decode()
+            if len(machine.ram) != RAM_SIZE or not set(machine.since) <= set(_ACTIONS.tolist()):
+                raise ValueError("it holds what no console would")
         if not all(map(self._stella.understands, filter(None, [machine.state, machine.before]))):
             raise RamcadeError(
                 f"The save state was made with {core}, and {self.core} cannot read it. Install that version of ale-py."

@@ -1,19 +1,18 @@
 """A batch of Game Boys."""
 
-import zlib
 from concurrent.futures import ThreadPoolExecutor, wait
 from importlib.metadata import version
 from itertools import groupby
 
 import numpy as np
-import safetensors.numpy
 from numpy.typing import NDArray
 
 from ramcade.consoles.base import Bytes, Console, Indices, Snapshots, usable_cores
+from ramcade.consoles.envelope import seal, unsealed
 from ramcade.consoles.gameboy.machine import Machine, Reading
 from ramcade.consoles.gameboy.rom import CARTRIDGE_RAM, RAM, read_rom
-from ramcade.errors import RamcadeError, check_format
-from ramcade.files import MIB, PathLike
+from ramcade.errors import RamcadeError
+from ramcade.files import PathLike
 
 FORMAT = 1
 MAGIC = b"ramcade Game Boy state\n"
@@ -97,10 +96,8 @@ class GameBoy(Console):
 
     def save(self, index: int = 0) -> bytes:
         machine = self._machines[index]
-        parts = {"state": machine.save(), "sha1": bytes.fromhex(self.sha1), "core": self.core.encode()}
-        named = {name: np.frombuffer(part, np.uint8) for name, part in parts.items()}
-        named |= {"format": np.array(FORMAT, np.uint8), "drawn": np.array(machine.drawn, np.uint8)}
-        return MAGIC + zlib.compress(safetensors.numpy.save(named), 1)
+        parts = {"state": machine.save(), "core": self.core.encode(), "drawn": machine.drawn}
+        return seal(MAGIC, FORMAT, self.sha1, parts)
 
     def load(self, state: bytes, index: int = 0) -> None:
         """Also takes a state that PyBoy itself saved, which does not say what cartridge it is of."""
@@ -134,18 +131,5 @@ class GameBoy(Console):
         return found.reshape(len(machines), reading.length).take(reading.columns, axis=1)
 
     def _unwrap(self, state: bytes) -> tuple[bytes, bool, str]:
-        try:
-            stream = zlib.decompressobj()
-            named = safetensors.numpy.load(stream.decompress(state[len(MAGIC) :], 4 * MIB))
-            check_format("The save state", named["format"].item(), FORMAT)
-            if not stream.eof:
-                raise ValueError("it is cut short")
-            sha1 = named["sha1"].tobytes().hex()
-            found = named["state"].tobytes(), bool(named["drawn"]), named["core"].tobytes().decode()
-        except (zlib.error, safetensors.SafetensorError, KeyError, ValueError) as error:
-            raise RamcadeError(f"The save state is damaged ({error}). Use another copy of it.") from error
-        if sha1 != self.sha1:
-            raise RamcadeError(
-                f"The save state is of another ROM (SHA-1 {sha1}) than this one ({self.sha1}). Load it with its own."
-            )
-        return found
+        with unsealed(state, MAGIC, FORMAT, self.sha1) as named:
+            return named["state"].tobytes(), bool(named["drawn"]), named["core"].tobytes().decode()

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from ramcade.consoles.envelope import damaged
 from ramcade.consoles.nes import apu, cpu, power, states, video
 from ramcade.consoles.nes.records import NEVER, Array, Cart, Machine
 from ramcade.consoles.nes.rom import AXROM, MAPPERS, MMC1, MMC2, MMC3, NROM, Rom
@@ -58,7 +59,7 @@ def state_fields(data: bytes) -> dict[str, bytes]:
             for name, value in _chunks(section, "<4sI")
         }
     except (zlib.error, struct.error, ValueError) as error:
-        raise states.damaged(error) from error
+        raise damaged(error) from error
 
 
 def _unzip(data: bytes) -> bytes:
@@ -112,7 +113,7 @@ def load(state: bytes, rom: Rom, cart: Cart) -> Array:
         if fields.number("IQLB", 4) & RESET:  # It was saved before its first frame.
             power.press_reset(s, cart)
     except (ValueError, OverflowError) as error:
-        raise states.damaged(error) from error
+        raise damaged(error) from error
     s.dot = 0  # The state has no picture, so `screen` gets one with the last settings throughout.
     video.log_settings(s)
     s.dot = PICTURE_END

@@ -59,7 +59,6 @@ class Rom:
     trainer: bytes = field(repr=False)
     mirroring: Literal["horizontal", "vertical", "four-screen"]
     timing: Literal["ntsc", "pal"]
-    battery: bool
 
 
 def read_rom(path: PathLike) -> Rom:
@@ -106,7 +105,6 @@ def parse_rom(data: bytes, name: str) -> Rom:
         trainer=data[HEADER:prg_start],
         mirroring="four-screen" if header[6] & 8 else "vertical" if header[6] & 1 else "horizontal",
         timing="pal" if (header[12] & 3 == 1 if nes2 else header[9] & 1) else "ntsc",
-        battery=bool(header[6] & 2),
     )
 
 

@@ -6,6 +6,7 @@ from ramcade.consoles.nes import apu, bus, cpu, ppu
 from ramcade.consoles.nes.compiler import outline, switch
 from ramcade.consoles.nes.opcodes import CROSSING, OPCODES, Access
 from ramcade.consoles.nes.records import NEVER, Cart, Machine
+from ramcade.consoles.nes.rom import MMC1
 from ramcade.jit import inline, wide
 
 NMI_VECTOR = 0xFFFA
@@ -65,7 +66,7 @@ def execute(s: Machine, cart: Cart, opcode: int) -> None:
             value &= (address >> 8) + 1 - s.crossed
             if s.crossed:
                 address = value << 8 | address & 0xFF
-        if access == Access.MODIFY and address >= 0x8000 and cart.mapper == 1:
+        if access == Access.MODIFY and address >= bus.PRG and cart.mapper == MMC1:
             s.effects += 1  # MMC1 ignores a write that directly follows another.
         else:
             bus.write(s, cart, address, value)

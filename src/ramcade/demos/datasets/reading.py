@@ -27,6 +27,7 @@ MAX_ARRAYS = 256 * MIB
 """Unpacked. An hour of ObtainDiamond takes 45 MiB."""
 MAX_SIDE = 1920
 
+_PYTHON_ERRORS = OSError, EOFError, ValueError, TypeError, IndexError, AttributeError, MemoryError, RuntimeError
 _GAMES = {game.minerl: game for game in BLOCK_GAMES.values()}
 
 
@@ -167,18 +168,5 @@ def _blamed(name: str) -> Iterator[None]:
         yield
     except KeyError as error:
         raise Damage(f"Its {name} lacks {error}.") from None
-    except (
-        *(
-            RamcadeError,
-            OSError,
-            EOFError,
-            ValueError,
-            TypeError,
-            IndexError,
-            AttributeError,
-            MemoryError,
-            RuntimeError,
-        ),
-        *(zipfile.BadZipFile, zlib.error, av.FFmpegError),
-    ) as error:
+    except (RamcadeError, *_PYTHON_ERRORS, zipfile.BadZipFile, zlib.error, av.FFmpegError) as error:
         raise Damage(f"Its {name} cannot be used: {str(getattr(error, 'strerror', 0) or error).rstrip('.')}.") from None

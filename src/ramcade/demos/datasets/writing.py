@@ -5,7 +5,7 @@ import json
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import closing
-from itertools import chain, count
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +19,7 @@ from ramcade.envs import minerl
 from ramcade.envs.blocks import BlockEnv
 from ramcade.envs.retracing import fitted, retraced
 from ramcade.errors import RamcadeError
-from ramcade.files import write_bytes
+from ramcade.files import first_unused, write_bytes
 from ramcade.games.blocks import MINERL
 from ramcade.recordings import Recording, pack
 
@@ -74,8 +74,8 @@ def _write(recording: Recording, root: Path) -> Path:
     arrays |= {f"action${key}": part for key, part in decode(recording.actions[:steps], game.all_choices).items()}
     np.savez_compressed(packed := io.BytesIO(), reward=np.array(rewards, np.float32), **arrays)
 
-    names = (f"v{VERSION}_{OURS}_{recording.made_by}-{number}_0-{steps}" for number in count(1))
-    folder = next(path for name in names if not (path := root / game.minerl / name).exists())
+    stem = f"v{VERSION}_{OURS}_{recording.made_by}"
+    folder = first_unused(lambda number: root / game.minerl / f"{stem}-{number}_0-{steps}")
     metadata = {
         "success": any(episode.outcome.success for episode in envs.finished),
         "duration_ms": 1000 * steps // TICK_RATE,
@@ -85,10 +85,7 @@ def _write(recording: Recording, root: Path) -> Path:
         "true_video_frame_count": steps + 1,
         OURS: recording.model_dump(mode="json", exclude={"inputs"}),
     }
-    for name, data in {
-        METADATA: json.dumps(metadata).encode(),
-        VIDEO: video.getvalue(),
-        ARRAYS: packed.getvalue(),
-    }.items():
+    files = {METADATA: json.dumps(metadata).encode(), VIDEO: video.getvalue(), ARRAYS: packed.getvalue()}
+    for name, data in files.items():
         write_bytes(folder / name, data)
     return folder

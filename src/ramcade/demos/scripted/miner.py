@@ -6,7 +6,6 @@ import math
 import numpy as np
 
 from ramcade.blocks.catalogue import BLOCK, CATALOGUE, ITEM
-from ramcade.blocks.commands import DEGREE
 from ramcade.blocks.terrain import BEDROCK_LAYERS
 from ramcade.demos.scripted.player import MIDDLE, Player
 
@@ -99,7 +98,7 @@ class Miner(Player):
     def _tunnel(self, east: int, north: int) -> str:
         """Looking half down from against a wall, the crosshair meets the upper block and then the lower."""
         w = self.world
-        off = (math.degrees(math.atan2(east, north)) - w.yaw / DEGREE + 180) % 360 - 180
+        off = self.bearing(east, north)
         if abs(off) >= self.turn / 2:
             return self.yaw_by(off)
         if abs(self.pitch - WORKING_PITCH) >= self.turn / 2:

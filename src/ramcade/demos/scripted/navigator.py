@@ -2,7 +2,6 @@
 
 import math
 
-from ramcade.blocks.commands import DEGREE
 from ramcade.demos.scripted.player import Player
 
 RUN = "attack+forward+sprint"
@@ -17,10 +16,7 @@ class Navigator(Player):
     def wish(self) -> str:
         w = self.world
         east, north = w.goal[0] + 0.5 - w.x, w.goal[2] + 0.5 - w.z
-        away, bearing = (
-            math.hypot(east, north),
-            (math.degrees(math.atan2(east, north)) - w.yaw / DEGREE + 180) % 360 - 180,
-        )
+        away, bearing = math.hypot(east, north), self.bearing(east, north)
         if self.is_stuck(-round(away), RUN):
             return self.act()
         if (away < PLAIN_TO_SEE and abs(bearing) < VIEW) or w.ticks > PATIENT_TICKS:

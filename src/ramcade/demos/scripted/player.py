@@ -51,6 +51,10 @@ class Player:
     def has(self, item: str) -> int:
         return int(self.world.inventory[ITEM[item]])
 
+    def bearing(self, east: float, north: float) -> float:
+        """Of a direction, in degrees to the right of straight ahead."""
+        return float((math.degrees(math.atan2(east, north)) - self.world.yaw / DEGREE + 180) % 360 - 180)
+
     def yaw_by(self, degrees: float) -> str:
         return f"yaw:{math.copysign(self.turn, degrees)}"
 

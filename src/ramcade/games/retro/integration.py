@@ -1,6 +1,5 @@
 """The files of an integration folder."""
 
-import json
 import re
 from pathlib import Path
 from typing import Annotated, Any, Self
@@ -8,7 +7,7 @@ from typing import Annotated, Any, Self
 from pydantic import AfterValidator, Field, model_validator
 
 from ramcade.errors import RamcadeError
-from ramcade.files import read_text
+from ramcade.files import read_json, read_text
 from ramcade.models import Model
 
 TYPE = re.compile(r"(><|<>|>=|<=|[<>=|])([uidn])([1-8])")
@@ -31,11 +30,7 @@ class Part(Model):
 
     @classmethod
     def read(cls, path: Path) -> Self:
-        try:
-            data = json.loads(read_text(path, "integration's file"))
-        except (ValueError, RecursionError) as error:
-            raise RamcadeError(f"{path} is not valid JSON: {error}. Correct it.") from None
-        return cls.parse(data, str(path))
+        return cls.parse(read_json(path, "integration's file"), str(path))
 
 
 class Variable(Part):

@@ -1,8 +1,6 @@
 """`audit`: gathers play, runs each check on each term, and writes the moments out."""
 
 import os
-import re
-import sys
 import warnings
 from contextlib import closing
 from dataclasses import replace
@@ -18,16 +16,17 @@ from ramcade.envs.replay import pictures, record
 from ramcade.envs.retracing import fitted
 from ramcade.envs.starts import open_console, pinned
 from ramcade.errors import RamcadeError, unknown
-from ramcade.files import PathLike, write_bytes
+from ramcade.files import PathLike, file_stem, write_bytes
 from ramcade.games.compiler import Compiler
 from ramcade.games.functions import single
-from ramcade.games.task import Task
+from ramcade.games.task import Task, env_gathered
 from ramcade.lab.audit import readings
 from ramcade.lab.audit.findings import Audit, Finding, Share
 from ramcade.lab.audit.plays import pacing_plays, random_plays, searched_plays
 from ramcade.lab.audit.probes import Laboratory
 from ramcade.lab.audit.readings import Suspect
 from ramcade.lab.audit.traces import Trace, trace_all
+from ramcade.messages import say
 from ramcade.models import Model
 from ramcade.recordings import SUFFIX, Recording, read_demos
 from ramcade.report.video import encode
@@ -58,9 +57,7 @@ def audit(
 
     `demos` are recordings to look at as well. With `out`, each finding's recording and clip go into that folder.
     The choices are the Settings, and `start`, `reward`, `actions`, `frame_skip` and `rom`."""
-    given = {key: value for key, value in choices.items() if value is not None}
-    if arguments := {key.removeprefix("env."): given.pop(key) for key in list(given) if key.startswith("env.")}:
-        given["env"] = given.get("env", {}) | arguments
+    given = env_gathered({key: value for key, value in choices.items() if value is not None})
     for key in given.keys() - {*TASK_KEYS, *Settings.model_fields}:
         raise RamcadeError(unknown("audit setting", key, [*Settings.model_fields, *TASK_KEYS]))
     rules = {key: given.pop(key) for key in TASK_KEYS if key in given}
@@ -68,17 +65,14 @@ def audit(
     if folder and folder.is_file():
         raise RamcadeError(f"{folder} is a file, and the findings need a folder. Use another --out.")
 
-    def say(text: str) -> None:
-        print(text, file=sys.stderr, flush=True) if not quiet else None
-
     shown = read_demos(demos)
     task, own = _task_and_episodes(source, rules, settings, shown)
-    say(f"Playing {task.game} for {settings.steps:,} steps.")
+    say(f"Playing {task.game} for {settings.steps:,} steps.", quiet)
     if not (plays := [*own, *shown, *_own_plays(task, settings)]):
         raise RamcadeError("There is no play to look at. Raise --steps above 0, or give --demos.")
     played = fitted(task, plays)
     traces = trace_all(played, plays)
-    say("Looking at what each term paid.")
+    say("Looking at what each term paid.", quiet)
     findings, notes = _examine(played, traces, settings.seed)
     findings = [_completed(finding, folder, number, clips) for number, finding in enumerate(findings, 1)]
     whose = "the policy's episodes" if own else "all the play"
@@ -192,7 +186,7 @@ def _completed(finding: Finding, folder: Path | None, number: int, clips: bool) 
             recording = record(console, task, recording.pads, recording.made_by)
     files = []
     if folder:
-        stem = "{}-{}-{}".format(number, finding.kind.replace("_", "-"), re.sub(r"[^\w-]+", "_", finding.term)[:60])
+        stem = f"{number}-{finding.kind.replace('_', '-')}-{file_stem(finding.term)}"
         files.append(recording.save(folder / f"{stem}{SUFFIX}"))
         if clips and task.on_console and recording.length:
             frames, rate = pictures(recording, first=max(recording.length - 60 * CLIP_SECONDS, 0), every=2)

@@ -113,8 +113,7 @@ def searched_plays(task: Task, steps: int, seed: int, greedy: bool) -> list[Reco
 
 
 def _recordings(envs: ConsoleEnv, task: Task, paths: list[bytes]) -> list[Recording]:
-    console = envs.console
-    emulation = Emulation.model_validate({"sha1": console.sha1, "core": console.core, "timing": console.timing})
+    emulation = Emulation.on(envs.console)
     inputs = [pack_pads(envs.pads_of(np.array(list(path))).reshape(-1, 2)) for path in paths if path]
     return [Recording(made_by="solver", task=task, inputs=each, emulation=emulation) for each in inputs]
 

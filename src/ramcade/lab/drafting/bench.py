@@ -12,7 +12,7 @@ from ramcade.consoles.kinds import KINDS
 from ramcade.consoles.nes.console import NES
 
 A, B, SELECT, START, UP, DOWN, LEFT, RIGHT = (1 << bit for bit in range(len(BUTTONS)))
-ADDRESSES = np.array([*KINDS["nes"].ram, *KINDS["nes"].wram])
+ADDRESSES = np.array(KINDS["nes"].addresses)
 """Of each cell of `Sight.memory`."""
 STACK = range(0x1C0, 0x200)
 LANES = (2, 8, 32, 48, 64)

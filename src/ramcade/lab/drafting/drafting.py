@@ -1,8 +1,8 @@
 """`draft`: from a ROM to a game file."""
 
 import os
-import sys
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +15,7 @@ from ramcade.games.compiler import Compiler
 from ramcade.games.game import Game, library, load_game
 from ramcade.lab.drafting.investigating import investigate
 from ramcade.lab.drafting.writing import game_file, missing
+from ramcade.messages import say
 from ramcade.recordings import SUFFIX, read_demos
 from ramcade.report.video import save_png
 
@@ -64,7 +65,7 @@ def draft(
     if facts["console"] != "nes":
         raise RamcadeError(f"{source} is not an NES ROM, and only those can be drafted. See docs/game-files.md.")
 
-    found = investigate(source, recordings, seed, threads, lambda text: None if quiet else print(text, file=sys.stderr))
+    found = investigate(source, recordings, seed, threads, partial(say, quiet=quiet))
     copies = [f"{path.stem}-start{SUFFIX}"] * len(recordings)
     if found.moment:
         recordings[found.moment[0]].save(path.with_name(copies[0]))

@@ -1,12 +1,10 @@
 """The Sweep: a folder of runs, and an index that says which cell of which grid each one is."""
 
-import json
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-from ramcade.errors import RamcadeError, check_format
-from ramcade.files import MIB, PathLike, read_text, write_bytes
+from ramcade.files import MIB, PathLike, read_json, write_bytes
 from ramcade.models import Model
 from ramcade.runs.folder import Run
 from ramcade.runs.results import Result
@@ -61,11 +59,7 @@ class Sweep:
     @classmethod
     def open(cls, path: PathLike) -> "Sweep":
         folder = Path(path).expanduser()
-        try:
-            data = json.loads(read_text(folder / INDEX, "sweep's index", 64 * MIB))
-        except (ValueError, RecursionError) as error:
-            raise RamcadeError(f"{folder / INDEX} is not valid JSON: {error}. Run the sweep again.") from None
-        check_format(f"The sweep {folder}", data.get("format") if isinstance(data, dict) else None, FORMAT)
+        data = read_json(folder / INDEX, "sweep's index", 64 * MIB, FORMAT)
         return cls(folder, Index.parse(data, str(folder / INDEX)))
 
     def __fspath__(self) -> str:

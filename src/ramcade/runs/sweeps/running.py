@@ -1,13 +1,14 @@
 """`sweep`: each run of a study that its folder lacks, on as many workers as there are cores."""
 
-import sys
 from collections import Counter, deque
 from collections.abc import Callable
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+from ramcade import messages
 from ramcade.consoles.base import usable_cores
 from ramcade.errors import RamcadeError
 from ramcade.files import PathLike
@@ -47,10 +48,7 @@ def sweep(
     if (folder / INDEX).exists():
         _check_ours(folder)
 
-    def say(text: str) -> None:
-        if not quiet:
-            print(text, file=sys.stderr, flush=True)
-
+    say = partial(messages.say, quiet=quiet)
     with ExitStack() as cleanup:
         cores = usable_cores() if ray is None else cleanup.enter_context(connected(ray))
         cleanup.enter_context(locked(folder))
