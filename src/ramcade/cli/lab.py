@@ -106,7 +106,8 @@ def maps(arguments: Namespace) -> Answer:
     made = write_maps(arguments.source, folder, video=not arguments.no_video, **_given(arguments, "rule"))
     data = {key: str(value) if isinstance(value, Path) else value for key, value in asdict(made).items()}
     names = ", ".join(path.name for path in (made.world, made.visits, made.flow, made.walkers) if path)
-    return Answer(data, f"Wrote {names} in {folder}: {made.cells:,} cells visited in {made.episodes:,} episodes.")
+    played = f"{made.episodes:,} episode{'s' * (made.episodes != 1)}"
+    return Answer(data, f"Wrote {names} in {folder}: {made.cells:,} cells visited in {played}.")
 
 
 def _given(arguments: Namespace, *flags: str) -> dict[str, Any]:
