@@ -92,8 +92,8 @@ def test_the_command_audits_a_run_and_writes_each_moment(cli, tmp_path):
     assert (finding["kind"], finding["term"], data["terms"][0]["share"]) == ("farming", "a/b <i>", 1)
     assert ramcade.Recording.load(finding["recording"]).made_by == "agent"
     assert sorted(path.name for path in (tmp_path / "found").iterdir()) == [
-        "1-farming-a_b_i_.mp4",
-        "1-farming-a_b_i_.rec",
+        "1-farming-a-b-i-.mp4",
+        "1-farming-a-b-i-.rec",
     ]
 
 
