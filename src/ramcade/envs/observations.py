@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 from gymnasium import Space, spaces
@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from ramcade.consoles.base import Console, Indices
 from ramcade.envs.base import Positions
 from ramcade.envs.recollections import RECENT, RecentActions, RecentRewards, RecentScreens, Visited
+from ramcade.envs.surroundings import place, sprites
 from ramcade.envs.thumbnails import shrink, thumbnail
 from ramcade.errors import RamcadeError
 from ramcade.games.compiler import Compiler
@@ -18,6 +19,9 @@ from ramcade.games.game import Game
 from ramcade.games.machine import LARGEST
 from ramcade.games.rules import Rules
 from ramcade.games.task import Task
+
+if TYPE_CHECKING:
+    from ramcade.consoles.nes.console import NES
 
 Observer = Callable[[Indices], NDArray[np.generic]]
 
@@ -48,7 +52,7 @@ def observer(kind: str, task: Task, game: Game, console: Console, rules: Rules) 
     if kind == "features":
         low, high = rules.feature_bounds
         return spaces.Box(low, np.maximum(high, low + 1), dtype=np.float32), gather
-    return spaces.Box(0, 1 if kind in ("bits", "visited") else 255, example.shape, np.uint8), gather
+    return spaces.Box(0, 1 if kind in ("bits", "visited", "place") else 255, example.shape, np.uint8), gather
 
 
 def locate(game: Game, rules: Rules) -> Positions:
@@ -80,7 +84,20 @@ def _recollection(kind: str, game: Game, console: Console, rules: Rules) -> Obse
     return None
 
 
+def _surroundings(kind: str, game: Game, console: Console, rules: Rules) -> Observer:
+    position = game.needed_position(f"The `{kind}` observation")
+    if kind == "place":
+        return lambda lanes: place(locate(game, rules))[lanes]
+    if game.file.console != "nes":
+        raise RamcadeError("The `sprites` observation is for the NES only. Try `thumbnails`.")
+    if position.camera is None:
+        raise RamcadeError(f"The `sprites` observation needs `camera` in the [position] table of {game.name}.")
+    return lambda lanes: sprites(locate(game, rules), cast("NES", console).video()[0])[lanes]
+
+
 def _gatherer(kind: str, task: Task, game: Game, console: Console, rules: Rules) -> Observer:
+    if kind in ("place", "sprites"):
+        return _surroundings(kind, game, console, rules)
     addresses = rules.named if kind == "named" else np.array(task.active or [], np.int64)
     if kind == "bits":
         addresses = Compiler(game, task.start[0]).bit_fields()

@@ -16,7 +16,7 @@ from ramcade.games.schema import MAX_FRAME_SKIP, Endings, Start
 from ramcade.models import Model
 
 OBSERVATIONS = (
-    *("ram", "wram", "full", "active", "named", "features", "bits"),
+    *("ram", "wram", "full", "active", "named", "features", "bits", "place", "sprites"),
     *("pixels", "screens", "thumbnails", "visited", "actions", "rewards"),
 )
 EVALUATION_NOISE = {"idle": 30, "sticky": 0.25}
