@@ -46,6 +46,15 @@ def test_past_its_schedule_it_still_learns():
     assert not np.array_equal(before, agent.policy.weights()["actor.0.weight"])
 
 
+@pytest.mark.parametrize(("final", "steps", "weight"), [(1, 100, 0.5), (0.2, 0, 0.5), (0.2, 50, 0.3), (0.2, 900, 0.1)])
+def test_the_weight_of_entropy_follows_its_schedule(final, steps, weight):
+    agent = build("ppo", horizon=4, entropy=0.5, final_entropy=final, value_weight=0, schedule_steps=100)
+    rollout = collect(agent.envs, agent.policy, agent.settings, agent.round_rng(), agent.policy.blank_state(1), 1)
+    agent.envs.total_steps = steps
+    loss, (policy_loss, _, entropy, _) = agent.loss(rollout, rollout.experience.sequences)
+    assert loss.item() == pytest.approx((policy_loss - weight * entropy).item())
+
+
 def test_scaling_measured_in_batches_equals_that_of_the_whole():
     scaler = Numbers(Input(kind="numbers", shape=(3,), dtype="uint8"), "standard")
     data = np.random.default_rng(0).integers(256, size=(100, 3), dtype=np.uint8)

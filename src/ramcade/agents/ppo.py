@@ -30,6 +30,8 @@ class PPOSettings(AgentSettings):
     """How far an action's probability may move, as a ratio, before it stops being pushed."""
     entropy: float = Field(0.01, ge=0)
     """The weight of the bonus for keeping options open."""
+    final_entropy: float = Field(1, ge=0)
+    """The share of that weight that is left at the end of the schedule."""
     value_weight: float = Field(0.5, ge=0)
     """The weight of the critic's error."""
     max_gradient: float = Field(0.5, gt=0)
@@ -92,7 +94,8 @@ class PPO(Agent):
         entropy = -(log_probabilities.exp() * log_probabilities).sum(dim=1).mean()
         with torch.no_grad():
             parts = torch.stack([policy_loss, value_loss, entropy, (ratio - 1 - log_ratio).mean()])
-        return policy_loss + s.value_weight * value_loss - s.entropy * entropy, parts
+        bonus = s.entropy * self.scheduled(1, s.final_entropy)
+        return policy_loss + s.value_weight * value_loss - bonus * entropy, parts
 
     def state(self) -> Arrays:
         return super().state() | ({"core_state": self._core_state} if self.settings.recurrent else {})
