@@ -1,15 +1,23 @@
 """These files were written in each format's first version. They are never made again: every release must open them."""
 
+import json
 import shutil
+import warnings
+import zlib
 from pathlib import Path
 
+import numpy as np
 import pytest
+from safetensors.numpy import load_file
 
 import ramcade
 from ramcade.demos.arrays import replay_all
 from ramcade.envs.replay import Replay
+from tests.stored import screen_env  # noqa: F401 (it registers the env of one run)
 
 HERE = Path(__file__).parent
+EXPECTED = json.loads((HERE / "expected.json").read_text())
+"""For each folder of runs/, what the release that made it got from three greedy episodes."""
 pytestmark = pytest.mark.filterwarnings("error::ramcade.RamcadeWarning")
 
 
@@ -36,3 +44,60 @@ def test_the_block_worlds_recording_chops_the_same_logs():
 def test_the_game_file_pays_as_it_did():
     result = ramcade.evaluate(ramcade.load(HERE / "run"), 1, game=HERE / "game.toml")
     assert result.returns == pytest.approx([13.24])
+
+
+@pytest.mark.parametrize("name", EXPECTED)
+def test_each_agent_and_console_plays_as_it_did(name):
+    warnings.filterwarnings("ignore", "All 3 episodes were identical")
+    for source in (HERE / "runs" / name, HERE / "runs" / name / "policy.safetensors"):
+        result = ramcade.evaluate(source, 3, rule=None if name == "random" else "greedy")
+        assert result.returns == pytest.approx(EXPECTED[name]["returns"])
+        assert [episode.outcome.steps for episode in result.episodes] == EXPECTED[name]["lengths"]
+        assert [zlib.crc32(each.actions.tobytes()) for each in result.recordings] == EXPECTED[name]["inputs_crc32"]
+
+
+@pytest.mark.parametrize("name", [name for name in EXPECTED if not name.endswith("iteration")])
+def test_each_agent_and_console_resumes_from_its_checkpoint(name, tmp_path):
+    folder, steps = shutil.copytree(HERE / "runs" / name, tmp_path / name), EXPECTED[name]["steps"]
+    logs = {log: (folder / log).read_bytes() for log in ("metrics.jsonl", "episodes.jsonl")}
+    before = load_file(folder / "checkpoint.safetensors")
+    run = ramcade.resume(folder, steps=steps + 1, quiet=True)
+    assert run.metrics()[-2]["steps"] == steps < run.steps
+    assert all((folder / log).read_bytes().startswith(text) for log, text in logs.items())
+    after = load_file(folder / "checkpoint.safetensors")
+    for key in (key for key in before if key.startswith("agent.optimizer.") and key.endswith(".step")):
+        assert after[key] > before[key]  # Adam's count of updates goes on, where a new optimiser's would start again
+    weights = [key for key in before if key.startswith("agent.policy.") and key.endswith((".weight", ".values"))]
+    old, new = (np.concatenate([arrays[key].ravel() for key in weights]) for arrays in (before, after))
+    assert np.linalg.norm(new - old) <= 0.5 * np.linalg.norm(old)
+
+
+@pytest.mark.parametrize("name", ["value-iteration", "policy-iteration"])
+def test_a_finished_plan_stays_finished(name, tmp_path):
+    run = ramcade.resume(shutil.copytree(HERE / "runs" / name, tmp_path / name), quiet=True)
+    assert run.steps == EXPECTED[name]["steps"]
+    assert ramcade.evaluate(run, 3).returns == EXPECTED[name]["returns"]
+
+
+def test_the_sweep_opens_and_has_nothing_left_to_train(tmp_path):
+    folder = shutil.copytree(HERE / "sweep", tmp_path / "sweep")
+    files = {path: path.read_bytes() for path in folder.glob("*/*")}
+    swept = ramcade.sweep(HERE / "study.toml", folder, quiet=True)
+    assert [(row["state"], row["mean_return"]) for row in swept.rows()] == [("finished", n) for n in (9, 10, 0)]
+    assert {path: path.read_bytes() for path in folder.glob("*/*")} == files
+
+
+@pytest.mark.parametrize(
+    ("game", "at_the_start", "later"), [("cavern", 3287722404, 3359591545), ("meadow", 1434765331, 730649836)]
+)
+def test_a_save_state_gives_the_ram_that_it_did(game, at_the_start, later):
+    with ramcade.make(game, start=str(HERE / "states" / f"{game}.state")) as env:
+        assert zlib.crc32(env.reset(seed=0)[0].tobytes()) == at_the_start
+        observations = [env.step(step % 3)[0] for step in range(20)]
+    assert zlib.crc32(observations[-1].tobytes()) == later
+
+
+@pytest.mark.parametrize("name", ["atari", "blocks", "cartpole", "from-a-recording", "gameboy"])
+def test_each_kind_of_recording_replays_without_drifting(name, tmp_path):
+    video = ramcade.watch(HERE / "recordings" / f"{name}.rec", tmp_path / "play.mp4", speed=16)
+    assert video.seconds > 0
