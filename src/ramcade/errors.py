@@ -4,6 +4,8 @@ import difflib
 from collections.abc import Iterable, Mapping
 from typing import TypeVar
 
+from ramcade.messages import printable
+
 T = TypeVar("T")
 
 NAMES_SHOWN = 12
@@ -12,9 +14,15 @@ NAMES_SHOWN = 12
 class RamcadeError(Exception):
     """Something that the user can fix. The message gives the cause and the remedy."""
 
+    def __str__(self) -> str:
+        return printable(super().__str__())
+
 
 class RamcadeWarning(UserWarning):
     """Something that the user should know, though the work goes on."""
+
+    def __str__(self) -> str:
+        return printable(super().__str__())
 
 
 def unknown(kind: str, name: object, known: Iterable[str]) -> str:

@@ -4,8 +4,12 @@ import json
 import os
 import re
 import shutil
+import stat
+import tempfile
+import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import partial
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -16,6 +20,14 @@ PathLike = str | os.PathLike[str]
 
 KIB = 1024
 MIB = KIB * KIB
+SIGNATURE_WITHIN = 4 * KIB
+SCRATCH_SUFFIX = ".partial"
+RETRY_DELAYS = (0.01, 0.03, 0.1, 0.3, 0.6, 1.0, 0.0)
+"""Seconds to wait after each attempt to replace a file that is open."""
+
+
+class InUseError(RamcadeError):
+    """A file cannot be replaced now, and may be later."""
 
 
 def read_bytes(path: PathLike, what: str, limit: int) -> bytes:
@@ -53,31 +65,117 @@ def file_stem(text: str) -> str:
     return re.sub(r"[^\w-]+", "-", text)[:60]
 
 
+def check_output(path: PathLike, force: bool = False, *, signature: bytes | None = None) -> Path:
+    """Return the path of a file that a command is about to write, or refuse it. Call it before any long work.
+
+    A file that exists is replaced only with `force`, or if it is empty. A derived output, which can be made again,
+    gives a `signature`: bytes that are near the start of every earlier output of its kind, which it may replace too.
+    """
+    target = Path(path).expanduser()
+    try:
+        real = _real_file(target)
+        if real.exists() and real.stat().st_size and not force:
+            with real.open("rb") as file:
+                earlier_output = signature is not None and signature in file.read(SIGNATURE_WITHIN)
+            if not earlier_output:
+                raise RamcadeError(f"{target} already exists. Use another name, or add --force to replace it.")
+        tempfile.TemporaryFile(dir=next(folder for folder in real.parents if folder.exists())).close()
+    except OSError as error:
+        raise _cannot_write(target, error) from error
+    return target
+
+
 def first_unused(path_for: Callable[[int], Path]) -> Path:
-    """Of the paths for 1, 2, 3 and so on."""
-    return next(path for path in map(path_for, count(1)) if not path.exists())
+    """Return the first of the paths for 1, 2, 3 and so on that does not exist. It is only a suggestion: another process
+    may take it. `new_folder` and `write_new` cannot lose that race."""
+    return next(path for path in map(path_for, count(1)) if not os.path.lexists(path))
+
+
+def new_folder(path_for: Callable[[int], Path]) -> Path:
+    """Create the first of the folders for 1, 2, 3 and so on that does not exist, and return it."""
+    return _claim(path_for, Path.mkdir)
+
+
+def write_new(path_for: Callable[[int], Path], data: bytes) -> Path:
+    """Write the first of the files for 1, 2, 3 and so on that does not exist, and return its path."""
+    path = _claim(path_for, partial(Path.touch, exist_ok=False))
+    try:
+        write_bytes(path, data)
+    except BaseException:
+        path.unlink(missing_ok=True)
+        raise
+    return path
 
 
 @contextmanager
 def replacing(path: PathLike) -> Iterator[Path]:
-    """Yield a scratch path that takes the place of `path` once it is whole, so that a crash loses no old file.
+    """Yield an empty scratch file that takes the place of `path` once it is whole, so that a crash loses no old file.
 
-    It has a folder to itself, which takes along whatever a writer that was killed had put beside it."""
+    The old file's mode is kept, and a symbolic link goes on pointing at the new file. Each writer has a scratch folder
+    to itself, since some libraries put temporary files beside the one that they write.
+    """
     target = Path(path).expanduser()
-    scratch = target.parent / f".{target.name}.partial" / target.name
     try:
-        scratch.parent.mkdir(parents=True, exist_ok=True)
+        real = _real_file(target)
+        real.parent.mkdir(parents=True, exist_ok=True)
+        folder = Path(tempfile.mkdtemp(SCRATCH_SUFFIX, ".", real.parent))
         try:
+            scratch = folder / real.name
+            scratch.touch()
+            mode = (real if real.exists() else scratch).stat().st_mode
             yield scratch
             with scratch.open("rb+") as file:
                 os.fsync(file.fileno())
-            scratch.replace(target)
+            scratch.chmod(stat.S_IMODE(mode))
+            move(scratch, real)
         finally:
-            shutil.rmtree(scratch.parent, ignore_errors=True)
+            shutil.rmtree(folder, ignore_errors=True)
     except OSError as error:
-        raise RamcadeError(f"Cannot write {target}: {error.strerror}. Check the path and the free space.") from error
+        raise _cannot_write(target, error) from error
 
 
 def write_bytes(path: PathLike, data: bytes) -> None:
     with replacing(path) as scratch:
         scratch.write_bytes(data)
+
+
+def move(source: Path, target: Path) -> None:
+    """Rename a file over another. Windows refuses while either is open, so a reader is given a moment to finish."""
+    for delay in RETRY_DELAYS:
+        try:
+            source.replace(target)
+            return
+        except PermissionError:
+            time.sleep(delay)
+    raise InUseError(f"Cannot replace {target}: it is read-only, or another program has it open. Close that program.")
+
+
+def remove_scratch(folder: Path) -> None:
+    """Delete what writers that were killed have left in a folder. No other process may be writing there."""
+    for leftover in folder.glob(f".*{SCRATCH_SUFFIX}"):
+        shutil.rmtree(leftover, ignore_errors=True)
+
+
+def _claim(path_for: Callable[[int], Path], create: Callable[[Path], None]) -> Path:
+    """Create the first unused path. `create` must raise FileExistsError if another process has just taken it."""
+    while True:
+        path = first_unused(path_for)
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with suppress(FileExistsError):
+                create(path)
+                return path
+        except OSError as error:
+            raise _cannot_write(path, error) from error
+
+
+def _real_file(path: Path) -> Path:
+    """Follow symbolic links, and refuse a folder, a device or a pipe."""
+    real = Path(os.path.realpath(path))
+    if os.path.lexists(real) and not real.is_file():
+        raise RamcadeError(f"Cannot write {path}: it is {'a folder' if real.is_dir() else 'no file'}. Name a file.")
+    return real
+
+
+def _cannot_write(path: Path, error: OSError) -> RamcadeError:
+    return RamcadeError(f"Cannot write {path}: {error.strerror}. Check the path and the free space.")

@@ -18,14 +18,14 @@ from ramcade.games.task import Task
 from ramcade.messages import suggested
 from ramcade.models import Model
 from ramcade.recordings import SUFFIX, Recording
+from ramcade.runs.logs import Row as Row
+from ramcade.runs.logs import is_episode_row, is_metrics_row, read_rows
 
 FORMAT = 1
 PLAN, GAME, POLICY, STARTS = "run.json", "game.toml", "policy.safetensors", "starts"
 METRICS, EPISODES, ACTIVITY, DEMOS = "metrics.jsonl", "episodes.jsonl", "activity.json", "demos"
 LOCK = ".lock"
 MAX_PLAN = 4 * MIB
-
-Row = dict[str, Any]
 
 
 class RunSettings(Model):
@@ -127,11 +127,19 @@ class Run:
 
     def metrics(self) -> list[Row]:
         """One row for each round."""
-        return list(self._rows(METRICS))
+        return list(self.iter_metrics())
 
     def episodes(self) -> list[Row]:
         """One row for each training episode."""
-        return list(self._rows(EPISODES))
+        return list(self.iter_episodes())
+
+    def iter_metrics(self) -> Iterator[Row]:
+        """Yield the rows of `metrics` one at a time."""
+        return read_rows(self.path / METRICS, is_metrics_row)
+
+    def iter_episodes(self) -> Iterator[Row]:
+        """Yield the rows of `episodes` one at a time, for a log that is too long to hold."""
+        return read_rows(self.path / EPISODES, is_episode_row)
 
     def activity(self) -> dict[int, int]:
         """For each address whose byte has changed in training, on how many steps it did."""
@@ -171,16 +179,8 @@ class Run:
             with (self.path / name).open("rb+") as file:
                 file.truncate(min(size, sizes.get(name, 0)))
 
-    def _rows(self, name: str) -> Iterator[Row]:
-        if (self.path / name).is_file():
-            with (self.path / name).open("rb") as file:
-                for line in file:
-                    with suppress(ValueError):  # a line that is being written
-                        row = json.loads(line)
-                        yield from [row] * isinstance(row, dict)
-
     def _last(self, key: str) -> float:
-        return float(max((row[key] for row in self._rows(METRICS)), default=0))
+        return float(max((row[key] for row in self.iter_metrics()), default=0))
 
 
 def check_vacant(folder: Path) -> None:

@@ -20,7 +20,7 @@ class ProgressBar:
         self._winnable = winnable
         self._terminal = Terminal(quiet)
         self._live = self._terminal.redraws
-        columns = BarColumn(bar_width=10), TextColumn("{task.description}")
+        columns = BarColumn(bar_width=10), TextColumn("{task.description}", markup=False)
         self._bar = Progress(*columns, console=self._terminal, disable=not self._live, refresh_per_second=2)
         self._task = self._bar.add_task("starting", total=1)
         self._logged_at = time.monotonic()
