@@ -1,6 +1,14 @@
 """Bring a game, get an agent that plays it, in minutes, on a laptop."""
 
 import sys
+
+# `python -m ramcade` puts the working folder first on sys.path, where a downloaded `torch.py` would be imported in
+# place of torch. This runs before `__main__`, and before any import that could be shadowed.
+if sys.argv[:1] == ["-m"] and not sys.flags.safe_path:
+    _main_module = sys.orig_argv[-len(sys.argv)]  # `ramcade`, or joined to its option as in `-mramcade`
+    if (_main_module.partition("m")[2] if _main_module.startswith("-") else _main_module) == "ramcade":
+        del sys.path[0]
+
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -9,6 +17,7 @@ from ramcade.errors import RamcadeError, RamcadeWarning
 
 if TYPE_CHECKING:
     from ramcade.consoles.nes.console import NES
+    from ramcade.envs.approval import approve
     from ramcade.envs.making import make, make_vec
     from ramcade.envs.minecraft import Minecraft
     from ramcade.lab.audit.auditing import audit
@@ -31,6 +40,7 @@ __all__ = [
     "RamcadeError",
     "RamcadeWarning",
     "Recording",
+    "approve",
     "audit",
     "demonstrate",
     "draft",
@@ -53,6 +63,7 @@ _HOMES = {
     "Minecraft": "envs.minecraft",
     "NES": "consoles.nes.console",
     "Recording": "recordings",
+    "approve": "envs.approval",
     "audit": "lab.audit.auditing",
     "demonstrate": "runs.demonstrating",
     "draft": "lab.drafting.drafting",

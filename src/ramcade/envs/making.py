@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from ramcade.envs.adapter import GymnasiumEnv
+from ramcade.envs.approval import approve_named
 from ramcade.envs.base import Env
 from ramcade.envs.blocks import BlockEnv
 from ramcade.envs.console import ConsoleEnv
@@ -28,6 +29,7 @@ def make_vec(
     game: PathLike, num_envs: int = 1, *, threads: int | None = None, render_mode: str | None = None, **choices: Any
 ) -> Env:
     """A `VectorEnv` with same-step autoreset. It takes the choices of `make`."""
+    approve_named(game)
     given = {key: value for key, value in choices.items() if value is not None}
     refuse_bare_arguments(Task.parse({"game": game}, ""), [key for key in given if key not in Task.model_fields])
     return open_env(Task.parse({"game": game, **given}, ""), num_envs, threads, render_mode)

@@ -7,7 +7,6 @@ import sys
 import warnings
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from importlib import import_module
 from itertools import product
 from typing import Any
 
@@ -17,6 +16,7 @@ from gymnasium import spaces
 from gymnasium.envs.registration import EnvSpec, find_highest_version, get_env_id, load_env_creator, parse_env_id
 
 from ramcade.consoles.base import Bytes
+from ramcade.envs.approval import ATARI_MODULE, check_approved, import_approved
 from ramcade.envs.toys import check_repeatable
 from ramcade.errors import RamcadeError, missing_extra, unknown
 from ramcade.games.task import Task
@@ -37,7 +37,7 @@ def open_gymnasium(task: Task, render_mode: str | None = None) -> gymnasium.Env[
         os.environ.setdefault("SDL_VIDEODRIVER", "dummy")  # or SDL prints an error, though it draws all the same
     try:
         with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
-            _check_arguments(task, _find(task.game), render_mode)
+            _check_arguments(task, _find(task), render_mode)
             env = gymnasium.make(task.game, **arguments)
     except (gymnasium.error.Error, ImportError) as error:
         raise RamcadeError(f"Gymnasium cannot make {task.game}: {error}") from error
@@ -54,7 +54,7 @@ def refuse_bare_arguments(task: Task, strangers: Iterable[str]) -> None:
     """Of the settings that ramcade does not know, say so if one is an argument of the task's Gymnasium env."""
     for name in strangers if task.in_gymnasium else ():
         with suppress(gymnasium.error.Error, ImportError):
-            if name in (*_parameters(_find(task.game)), "max_episode_steps"):
+            if name in (*_parameters(_find(task)), "max_episode_steps"):
                 raise RamcadeError(
                     f"{name} is an argument of {task.game} itself. Write --set env.{name}=VALUE, or in Python, "
                     f"env={{{name!r}: VALUE}}."
@@ -102,18 +102,21 @@ def draw(env: gymnasium.Env[Any, Any]) -> Bytes:
     return picture
 
 
-def _find(game: str) -> EnvSpec:
+def _find(task: Task) -> EnvSpec:
+    """Import the module that the task's id names, if the user has approved it, and return the id's spec."""
+    game = task.game
     module, _, name = game.rpartition(":")
     if module.endswith(".py"):
         raise RamcadeError(f"An id names a module, not a file. Write {module.removesuffix('.py')}:{name}.")
     if name.startswith("ALE/") and not module:
-        module = "ale_py"
+        module = ATARI_MODULE
+    check_approved(task)
     try:
         if module:
-            import_module(module)
+            import_approved(module)
         return gymnasium.spec(name)
     except ModuleNotFoundError as error:
-        if error.name == "ale_py":
+        if error.name == ATARI_MODULE:
             raise missing_extra("atari", game) from error
         raise RamcadeError(
             f"{game} needs the module {error.name}. Install it, or add its folder to PYTHONPATH."

@@ -17,6 +17,7 @@ from pydantic import Field
 from ramcade.agents.policy import Blueprint, Policy, Rule
 from ramcade.demos.scripted.actor import SCRIPTED, ScriptedActor, scripted_task
 from ramcade.envs import chance
+from ramcade.envs.approval import approve_named
 from ramcade.envs.base import Env, Episode
 from ramcade.envs.making import open_env
 from ramcade.envs.opening import refuse_bare_arguments
@@ -137,6 +138,7 @@ def evaluate(
     Several starts take turns. Unless told, it plays 30 episodes, or one for each start if there are more starts.
     """
     asked = _Request.parse({"episodes": episodes, "seed": seed, "rule": rule, "threads": threads}, "")
+    approve_named(game)
     policy = find_policy(policy) if isinstance(policy, str | os.PathLike) else ready(policy)
     trained, scripted = isinstance(policy, Policy), policy is SCRIPTED
     if rule and not trained:
