@@ -111,7 +111,7 @@ def test_a_state_of_another_board_or_a_damaged_one_is_refused(fceumm, game):
         gzip.compress(b"text"),
         state.replace(b"RAM", b"ROM"),
     ):
-        with pytest.raises(RamcadeError, match=r"damaged|not an FCEUmm"):
+        with pytest.raises(RamcadeError, match=r"damaged|not an NES save state"):
             nes.load(bad)
     assert whole(nes) == before
 

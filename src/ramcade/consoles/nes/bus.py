@@ -3,7 +3,7 @@
 from ramcade.consoles.nes import apu, mappers, ppu
 from ramcade.consoles.nes.compiler import outline
 from ramcade.consoles.nes.records import Cart, Machine
-from ramcade.consoles.nes.rom import MAX_PRG
+from ramcade.consoles.nes.rom import MAX_PRG, PRG_RAM
 from ramcade.jit import inline, wide
 
 PPU = 0x2000
@@ -45,6 +45,18 @@ def read(s: Machine, cart: Cart, address: int) -> int:
     return peek(s, cart, address)
 
 
+@inline
+def write_wram(s: Machine, cart: Cart, address: int, value: int) -> None:
+    """Write to cartridge RAM.
+
+    `wram` holds what each of the 8 KiB of addresses reads as, so that reading need not ask about the board. A smaller
+    chip is written at each of its mirrors. With no chip, `wram` keeps the open bus values.
+    """
+    if cart.prg_ram:
+        for mirror in range(address & cart.prg_ram - 1, PRG_RAM, cart.prg_ram):
+            s.wram[mirror & 0x1FFF] = value
+
+
 @outline
 def write(s: Machine, cart: Cart, address: int, value: int) -> None:
     if address < PPU:
@@ -65,7 +77,7 @@ def write(s: Machine, cart: Cart, address: int, value: int) -> None:
     elif address >= PRG:
         mappers.write(s, cart, address, value & peek(s, cart, address) if cart.bus_conflicts else value)
     elif address >= WRAM:
-        s.wram[address & 0x1FFF] = value
+        write_wram(s, cart, address, value)
 
 
 @outline

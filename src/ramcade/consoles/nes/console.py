@@ -13,8 +13,9 @@ from numpy.typing import ArrayLike, NDArray
 from ramcade.consoles.base import Bytes, Console, Indices, Snapshots, usable_cores
 from ramcade.consoles.nes import bus, fceumm, power, revisions, screen, states
 from ramcade.consoles.nes.frames import CORE, LARGEST_SQUAD, run_frames
+from ramcade.consoles.nes.ram_init import initial_ram
 from ramcade.consoles.nes.records import MACHINE, Array
-from ramcade.consoles.nes.rom import Rom, read_rom
+from ramcade.consoles.nes.rom import PRG_RAM, Rom, read_rom
 from ramcade.consoles.nes.timing import FRAME_RATES
 from ramcade.errors import RamcadeError, choose
 from ramcade.files import PathLike
@@ -32,10 +33,9 @@ _RAW = np.dtype((np.void, MACHINE.itemsize))  # NumPy copies records field by fi
 class NES(Console):
     """`count` consoles that run one cartridge, from power-on, on `threads` threads (by default, one for each core).
 
-    `timing` is "ntsc" or "pal", and by default what the ROM's header says. `skip_idle` changes only the speed.
+    `timing` is "ntsc" or "pal", and `board` is as `Rom.board` gives it. Both default to what the ROM's file says.
+    `power_on_ram` is "zeros", "ff", "fceux" or "random:SEED". `skip_idle` changes only the speed.
     """
-
-    core = "nes-1"
 
     def __init__(
         self,
@@ -44,6 +44,8 @@ class NES(Console):
         threads: int | None = None,
         timing: str | None = None,
         skip_idle: bool = True,
+        board: dict[str, Any] | None = None,
+        power_on_ram: str = "zeros",
     ) -> None:
         if not isinstance(rom, Rom | str | os.PathLike):
             raise RamcadeError(f"rom must be the path of a .nes or .zip file, not {type(rom).__name__}.")
@@ -53,6 +55,12 @@ class NES(Console):
         self._squad = math.ceil(self.count / squads)
         self._stride = max(FRAMES_PER_CALL * self.threads // self.count, 1)
         self.rom = rom if isinstance(rom, Rom) else read_rom(rom)
+        if board is not None:
+            self.rom = self.rom.with_board(board)
+        self.board = self.rom.board
+        self.power_on_ram = power_on_ram
+        # "nes-1" gave every board 8 KiB of cartridge RAM. Those that have as much still run exactly as they did.
+        self.core = "nes-1" if self.rom.prg_ram == PRG_RAM else "nes-2"
         self.sha1 = self.rom.sha1
         self.timing = self.rom.timing if timing is None else timing
         self.frame_rate = choose("timing", self.timing, FRAME_RATES)
@@ -61,6 +69,7 @@ class NES(Console):
         self._raw = self._machines.view(_RAW)
         self._raw[:] = power.switch_on(self.rom, self._carts[0]).view(_RAW)
         self._ram: Bytes = self._machines["ram"]
+        self._ram[:] = np.frombuffer(initial_ram(power_on_ram), np.uint8)
         self._wram: Bytes = self._machines["wram"]
         self._pool: ThreadPoolExecutor | None = None
         self._pool_process = 0
@@ -138,8 +147,13 @@ class NES(Console):
 
     def write(self, index: int, address: int, value: int) -> None:
         address = int(_addresses([address])[0])
-        memory = self._wram if address >= bus.WRAM else self._ram
-        memory[self._index(index), address % memory.shape[1]] = _whole("value", value, 0, 0xFF)
+        index, value = self._index(index), _whole("value", value, 0, 0xFF)
+        if address < bus.WRAM:
+            self._ram[index, address & 0x7FF] = value
+        elif self.rom.prg_ram:
+            bus.write_wram(self._machines[index], self._carts[0], address, value)
+        else:
+            raise RamcadeError(f"Cannot write to {address:#x}: {self.rom.name} has no cartridge RAM.")
 
     def screen(self, index: int = 0) -> Bytes:
         return screen.COLOURS.take(self.colour_indices(index), axis=0)
@@ -173,17 +187,19 @@ class NES(Console):
         return states.save(self._copy(index), self._carts[0], self.sha1)
 
     def load(self, state: bytes, index: int = 0, check_revision: bool = True) -> None:
-        """Overwrite one machine with a state from `save`, or from FCEUmm, gzipped or plain.
+        """Overwrite one machine with a state from `save`, or from FCEUX or FCEUmm.
 
-        FCEUmm's states do not name their ROM, so it is judged from their contents, unless `check_revision` is false.
+        Their states do not name their ROM, so it is judged from their contents, unless `check_revision` is false.
         """
         index = self._index(index)
-        if fceumm.is_state(state):
+        if not isinstance(state, bytes | bytearray | memoryview):
+            raise RamcadeError(f"This is not an NES save state. Pass the bytes of one, not {type(state).__name__}.")
+        if state[: len(states.MAGIC)] == states.MAGIC:
+            machine = states.load(state, self._carts[0], self.sha1)
+        else:
             machine = fceumm.load(state, self.rom, self._carts[0])
             if check_revision:
                 revisions.check(machine, self._carts, self.rom)
-        else:
-            machine = states.load(state, self._carts[0], self.sha1)
         self._raw[index] = machine.view(_RAW)[0]
 
     def close(self) -> None:

@@ -1,26 +1,23 @@
-"""Reading the save states of FCEUmm, the emulator inside stable-retro.
+"""Reading the save states of FCEUX, and of its relative FCEUmm, the emulator inside stable-retro.
 
-A state is a 16-byte header and then sections, each a list of named fields. FCEUmm saves as the picture ends, which is
+A state is a header and then sections, most of them lists of named fields. Both save as the picture ends, which is
 where our frames end too.
 """
 
 import struct
-import zlib
 from collections.abc import Iterator
 
 import numpy as np
 
 from ramcade.consoles.envelope import damaged
-from ramcade.consoles.nes import apu, cpu, power, states, video
+from ramcade.consoles.nes import apu, cpu, power, state_files, states, video
 from ramcade.consoles.nes.records import NEVER, Array, Cart, Machine
 from ramcade.consoles.nes.rom import AXROM, MAPPERS, MMC1, MMC2, MMC3, NROM, Rom
 from ramcade.consoles.nes.timing import PICTURE_END, dot_now
 from ramcade.errors import RamcadeError
-from ramcade.files import MIB
 
-GZIP = b"\x1f\x8b"
-MAGIC = b"FCS"
-HEADER = 16
+RAW_SECTIONS = (7, 8)
+"""FCEUX's movie and picture, which are not lists of fields."""
 
 # The bits of IQLB, the interrupts that are waiting.
 MAPPER_IRQ, RESET, NMI, DMC_IRQ, FRAME_IRQ = 0x001, 0x020, 0x0C0, 0x100, 0x200
@@ -40,36 +37,18 @@ TELLTALES = LATCH_FIELDS.union({"REG", "PRG", "PRGB"}, *BOARD_FIELDS.values())
 """Which of these a state has tells its board, or that it is a board that we lack."""
 
 
-def is_state(data: object) -> bool:
-    return isinstance(data, bytes | bytearray | memoryview) and bytes(data[:3]).startswith((GZIP, MAGIC))
-
-
 def state_fields(data: bytes) -> dict[str, bytes]:
-    """The fields of a state, gzipped or plain, by name: "RAM", "WRAM", "PC" and so on."""
+    """Return the fields of a state file by name: "RAM", "WRAM", "PC" and so on."""
+    sections = state_files.sections(bytes(data))
     try:
-        data = _unzip(bytes(data))
-        if not data.startswith(MAGIC):
-            raise RamcadeError("This is not an FCEUmm save state. Use a .state file of an NES game.")
-        (size,) = struct.unpack_from("<I", data, 4)
-        if len(data) < HEADER + size:
-            raise ValueError("it is cut short")
         return {
-            name.rstrip(b"\0").decode("latin-1"): value
-            for _, section in _chunks(data[HEADER : HEADER + size], "<cI")
+            name.partition(b"\0")[0].decode("latin-1"): value
+            for number, section in _chunks(sections, "<cI")
+            if number[0] not in RAW_SECTIONS
             for name, value in _chunks(section, "<4sI")
         }
-    except (zlib.error, struct.error, ValueError) as error:
+    except (struct.error, ValueError) as error:
         raise damaged(error) from error
-
-
-def _unzip(data: bytes) -> bytes:
-    if not data.startswith(GZIP):
-        return data
-    stream = zlib.decompressobj(16 + zlib.MAX_WBITS)
-    plain = stream.decompress(data, MIB)
-    if not stream.eof:
-        raise ValueError("it is cut short, or far too large")
-    return plain
 
 
 def _chunks(data: bytes, layout: str) -> Iterator[tuple[bytes, bytes]]:
@@ -169,7 +148,8 @@ def _load_apu(s: Machine, cart: Cart, fields: _Fields) -> None:
         s.lengths[channel] = fields.number(f"LEN{channel}", 4) & 0xFF
         s.channels_halted |= (control >> (7 if channel == apu.TRIANGLE else 5) & 1) << channel
 
-    s.dmc_control, s.dmc_length, s.dmc_buffered = map(fields.number, ("5FMT", "5SZL", "5VDM"))
+    s.dmc_control, s.dmc_length = map(fields.number, ("5FMT", "5SZL"))
+    s.dmc_buffered = fields.number("5HVD" if "5HVD" in fields.named else "5VDM")  # FCEUX's name, and FCEUmm's
     s.dmc_remaining = fields.number("5SIZ", 4)
     s.dmc_at = START + fields.number("5ACC", 4) + (7 - fields.number("5BIT") & 7) * apu.dmc_rate(s, cart)
     if s.dmc_remaining and not s.dmc_buffered:
@@ -191,8 +171,8 @@ def _check_board(rom: Rom, fields: _Fields) -> None:
 
 
 def _load_board(s: Machine, cart: Cart, fields: _Fields) -> None:
-    wram = np.frombuffer(fields.named.get("WRAM", b"")[: len(s.wram)], np.uint8)
-    s.wram[: len(wram)] = wram
+    if wram := fields.named.get("WRAM"):
+        s.wram[:] = np.resize(np.frombuffer(wram, np.uint8), len(s.wram))  # A small chip is mirrored.
     if not cart.chr_banks:
         s.chr_ram[:] = fields.array("CHRR", len(s.chr_ram))
 

@@ -23,10 +23,12 @@ def _whole_banks(data: bytes, size: int) -> Array:
 
 def plug_in(rom: Rom, pal: bool, skip_idle: bool) -> Array:
     """An array of one `Cart`."""
+    rom.check_prg_ram()
     carts = np.zeros(1, CART)
     cart: Cart = carts[0]
     prg, chr_ = _whole_banks(rom.prg, BANK), _whole_banks(rom.chr, 0x400)
     cart.mapper, cart.pal, cart.skip_idle = rom.mapper, pal, skip_idle
+    cart.prg_ram = rom.prg_ram
     # Submapper 1 says that a board has no bus conflicts and 2 that it has. Some CNROM games rely on them.
     submapper = rom.submapper or (2 if rom.mapper == CNROM else 1)
     cart.bus_conflicts = rom.mapper in (UXROM, CNROM, AXROM) and submapper == 2
@@ -84,3 +86,5 @@ def derive(s: Machine, cart: Cart) -> None:
     mappers.map_banks(s, cart)
     s.dot, s.logged = dot, logged
     s.hit_dot = s.overflow_dot = s.dma_page = -1
+    if not cart.prg_ram:  # The open bus holds the high byte of the address.
+        s.wram[:] = np.arange(bus.WRAM, bus.PRG) >> 8

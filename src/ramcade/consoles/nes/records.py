@@ -159,6 +159,8 @@ class Machine:
 class Cart:
     mapper: Derived
     bus_conflicts: Derived
+    prg_ram: Derived
+    """The size of cartridge RAM, in bytes. See `bus.write_wram`."""
     prg_banks: Derived
     """In units of 8 KiB."""
     chr_banks: Derived

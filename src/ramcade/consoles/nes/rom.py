@@ -3,13 +3,16 @@
 import hashlib
 import io
 import lzma
+import re
 import zipfile
 import zlib
-from dataclasses import dataclass, field
-from pathlib import PurePosixPath
-from typing import Literal
+from dataclasses import dataclass, field, replace
+from pathlib import PurePosixPath, PureWindowsPath
+from typing import Annotated, Any, Literal
 
-from ramcade.errors import RamcadeError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from ramcade.errors import RamcadeError, choose
 from ramcade.files import KIB, MIB, PathLike, read_bytes
 
 NROM, MMC1, UXROM, CNROM, MMC3, AXROM, MMC2, COLOR_DREAMS, GXROM = 0, 1, 2, 3, 4, 7, 9, 11, 66
@@ -28,8 +31,15 @@ MAX_PRG = MIB
 MAX_CHR = 256 * KIB
 MAX_FILE = 16 * MIB
 CHR_RAM = 8 * KIB
+PRG_RAM = 8 * KIB
+"""The cartridge RAM that fits at $6000 without banking."""
 HEADER = 16
 TRAINER = 512
+PAL_TAGS = {"Europe", "PAL", "Australia", "France", "Germany", "Italy", "Spain", "Sweden", "Sw", *"AEFGISaefgis"}
+"""The regions in a file's name that FCEUmm runs at PAL timing. FCEUX knows some of them."""
+
+Timing = Literal["ntsc", "pal"]
+Mirroring = Literal["horizontal", "vertical", "four-screen"]
 
 _NES = b"NES\x1a"
 _ZIP = b"PK"
@@ -46,6 +56,19 @@ _OTHER_FORMATS = {
 }
 
 
+class _Board(BaseModel):
+    """What a header says of a cartridge, apart from its timing. Sizes are in bytes."""
+
+    model_config = ConfigDict(strict=True, extra="forbid")
+
+    mapper: int
+    submapper: Annotated[int, Field(ge=0, le=15)]
+    mirroring: Mirroring
+    prg_rom: Annotated[int, Field(gt=0, le=MAX_PRG)]
+    prg_ram: Annotated[int, Field(ge=0)]
+    trainer: Annotated[str, Field(pattern=f"^([0-9a-f]{{{2 * TRAINER}}})?$")] = ""
+
+
 @dataclass(frozen=True)
 class Rom:
     name: str
@@ -57,8 +80,57 @@ class Rom:
     chr: bytes = field(repr=False)
     """Empty on a cartridge with CHR RAM."""
     trainer: bytes = field(repr=False)
-    mirroring: Literal["horizontal", "vertical", "four-screen"]
-    timing: Literal["ntsc", "pal"]
+    mirroring: Mirroring
+    prg_ram: int
+    """The size of cartridge RAM, in bytes."""
+    timing: Timing
+    """As the header says or, if that is an old one, the region tag in the file's name."""
+    header_timing: Timing
+
+    @property
+    def board(self) -> dict[str, Any]:
+        """All that the hash and the timing leave out and that changes emulation, as plain JSON values."""
+        return _Board(
+            mapper=self.mapper,
+            submapper=self.submapper,
+            mirroring=self.mirroring,
+            prg_rom=len(self.prg),
+            prg_ram=self.prg_ram,
+            trainer=self.trainer.hex(),
+        ).model_dump(exclude_defaults=True)
+
+    def with_board(self, board: dict[str, Any]) -> "Rom":
+        """Return the same data on another board, given as `board` gives it."""
+        try:
+            given = _Board.model_validate(board)
+        except ValidationError as error:
+            problem = error.errors()[0]
+            where = ".".join(map(str, ("board", *problem["loc"])))
+            raise RamcadeError(f"{where} is not valid for {self.name}: {problem['msg']}.") from error
+        _check_mapper(given.mapper, self.name)
+        data = self.prg + self.chr
+        if not 0 <= len(data) - given.prg_rom <= MAX_CHR:
+            raise RamcadeError(f"board.prg_rom is {given.prg_rom:,}, which does not fit the data of {self.name}.")
+        if given.prg_ram <= PRG_RAM and given.prg_ram.bit_count() > 1:
+            raise RamcadeError(f"board.prg_ram must be 0 or a power of two, not {given.prg_ram:,}.")
+        return replace(
+            self,
+            mapper=given.mapper,
+            submapper=given.submapper,
+            mirroring=given.mirroring,
+            prg=data[: given.prg_rom],
+            chr=data[given.prg_rom :],
+            prg_ram=given.prg_ram,
+            trainer=bytes.fromhex(given.trainer),
+        )
+
+    def check_prg_ram(self) -> None:
+        """Refuse a board whose cartridge RAM is banked."""
+        if self.prg_ram > PRG_RAM:
+            raise RamcadeError(
+                f"{self.name} has {self.prg_ram // KIB} KiB of cartridge RAM, and banking more than 8 KiB is not "
+                "supported. Use another game or, if this one needs only 8 KiB, a dump whose header says so."
+            )
 
 
 def read_rom(path: PathLike) -> Rom:
@@ -66,16 +138,50 @@ def read_rom(path: PathLike) -> Rom:
     return parse_rom(read_bytes(path, "ROM", MAX_FILE), str(path))
 
 
+def with_timing_in_header(path: PathLike, timing: str | None = None) -> bytes:
+    """Return a ROM as a .nes file whose header states `timing` (by default its own), so that it can be renamed."""
+    data, name, tagged_pal = _unpack(read_bytes(path, "ROM", MAX_FILE), str(path))
+    rom = _parse(data, name, tagged_pal)
+    rom.check_prg_ram()
+    timing = timing or rom.timing
+    if timing == rom.header_timing:
+        return data
+    header = bytearray(_header(data, name))
+    header[12 if _is_nes2(bytes(header)) else 9] = choose("timing", timing, {"ntsc": 0, "pal": 1})
+    return bytes(header) + data[HEADER:]
+
+
 def parse_rom(data: bytes, name: str) -> Rom:
-    """Make sense of a file's bytes. `name` is for messages."""
+    """Return the ROM in a file's bytes. The file's `name` is used in messages, and for its region tag."""
+    return _parse(*_unpack(data, name))
+
+
+def _unpack(data: bytes, name: str) -> tuple[bytes, str, bool]:
+    """Return the .nes file, a name for messages, and whether its own name, or failing that its zip's, says PAL."""
+    regions = _tags(name)
     if data.startswith(_ZIP):
-        data, name = _unzip(data, name)
-    header = _header(data, name)
-    nes2 = _is_nes2(header)
-    mapper = header[6] >> 4 | header[7] & 0xF0 | ((header[8] & 0x0F) << 8 if nes2 else 0)
+        data, member = _unzip(data, name)
+        name = f"{member} in {name}"
+        regions = _tags(member) or regions
+    return data, name, any(tag <= PAL_TAGS for tag in regions)
+
+
+def _tags(path: str) -> list[set[str]]:
+    """Return the words of each bracketed tag in a file's name: "(USA, Europe)" has two."""
+    return [set(re.split(", ?", tag)) for tag in re.findall(r"\(([^()]+)\)", PureWindowsPath(path).name)]
+
+
+def _check_mapper(mapper: int, name: str) -> None:
     if mapper not in MAPPERS:
         supported = ", ".join(f"{number} ({board})" for number, board in MAPPERS.items())
         raise RamcadeError(f"{name} needs mapper {mapper}, which is not supported. Use a game on mapper {supported}.")
+
+
+def _parse(data: bytes, name: str, tagged_pal: bool) -> Rom:
+    header = _header(data, name)
+    nes2 = _is_nes2(header)
+    mapper = header[6] >> 4 | header[7] & 0xF0 | ((header[8] & 0x0F) << 8 if nes2 else 0)
+    _check_mapper(mapper, name)
     if header[7] & 1:
         raise RamcadeError(f"{name} is for an arcade or clone machine, not the NES. Use the game's home release.")
 
@@ -86,7 +192,7 @@ def parse_rom(data: bytes, name: str) -> Rom:
             f"The header of {name} declares {prg_size:,} bytes of program and {chr_size:,} of graphics, but a "
             f"cartridge has 1 to {MAX_PRG:,} and at most {MAX_CHR:,}. Use another dump of the game."
         )
-    if nes2 and not chr_size and 64 << (header[11] & 0x0F) > CHR_RAM:
+    if nes2 and not chr_size and _ram_size(header[11]) > CHR_RAM:
         raise RamcadeError(f"{name} needs more than the 8 KiB of CHR RAM that are supported. Use another game.")
     prg_start = HEADER + (TRAINER if header[6] & 4 else 0)
     chr_start = prg_start + prg_size
@@ -95,6 +201,10 @@ def parse_rom(data: bytes, name: str) -> Rom:
         raise RamcadeError(
             f"{name} is truncated: its header promises {end:,} bytes and it has {len(data):,}. Copy or dump it again."
         )
+    prg_ram = _ram_size(header[10]) if nes2 else PRG_RAM
+    if prg_start > HEADER:  # A trainer is loaded into cartridge RAM.
+        prg_ram = max(prg_ram, PRG_RAM)
+    header_timing: Timing = "pal" if (header[12] & 3 if nes2 else header[9]) == 1 else "ntsc"
     return Rom(
         name=name,
         sha1=hashlib.sha1(data[prg_start:end], usedforsecurity=False).hexdigest(),
@@ -104,7 +214,9 @@ def parse_rom(data: bytes, name: str) -> Rom:
         chr=data[chr_start:end],
         trainer=data[HEADER:prg_start],
         mirroring="four-screen" if header[6] & 8 else "vertical" if header[6] & 1 else "horizontal",
-        timing="pal" if (header[12] & 3 == 1 if nes2 else header[9] & 1) else "ntsc",
+        prg_ram=prg_ram,
+        timing="pal" if tagged_pal and not nes2 else header_timing,
+        header_timing=header_timing,
     )
 
 
@@ -118,10 +230,24 @@ def _header(data: bytes, name: str) -> bytes:
     header = data[:HEADER]
     if len(header) < HEADER:
         raise RamcadeError(f"{name} is truncated: it ends inside its header. Copy or dump it again.")
-    # Old tools signed their name over bytes 7-15 ("DiskDude!").
-    text = all(byte == 0 or 0x20 <= byte < 0x7F for byte in header[7:]) and min(header[7:11]) >= 0x20
-    dirty = text or (not _is_nes2(header) and (header[7] & 0x0C or any(header[12:])))
-    return header[:7].ljust(HEADER, b"\0") if dirty else header
+    return header[: _unsigned_length(header)].ljust(HEADER, b"\0")
+
+
+def _unsigned_length(header: bytes) -> int:
+    """Return how many of a header's bytes can be trusted.
+
+    Old tools signed their name over the rest: "DiskDude!" from byte 7, which holds the mapper's upper half, but "Ni03"
+    from byte 10, which leaves the mapper whole.
+    """
+    if all(byte == 0 or 0x20 <= byte < 0x7F for byte in header[7:]) and min(header[7:11]) >= 0x20:
+        return 8 if header[7] == GXROM & 0xF0 else 7  # That would be "@", with which no name begins.
+    if _is_nes2(header):
+        return HEADER
+    if header[7] & 0x0C:
+        return 7
+    if any(header[12:]):
+        return 8 if header[8] <= 4 and header[9] <= 1 else 7  # a likely size of RAM, and the PAL flag
+    return HEADER
 
 
 def _is_nes2(header: bytes) -> bool:
@@ -134,7 +260,14 @@ def _size(low: int, high: int, unit: int) -> int:
     return (high << 8 | low) * unit
 
 
+def _ram_size(shifts: int) -> int:
+    """Return the size of NES 2.0's plain and battery-backed RAM together, rounded up to a power of two."""
+    size = sum(64 << shift for shift in divmod(shifts, 16) if shift)
+    return 1 << (size - 1).bit_length() if size else 0
+
+
 def _unzip(data: bytes, name: str) -> tuple[bytes, str]:
+    """Return the one ROM in a zip, and its name there."""
     try:
         with zipfile.ZipFile(io.BytesIO(data)) as archive:
             roms = [member for member in archive.infolist() if _is_rom(member)]
@@ -147,7 +280,7 @@ def _unzip(data: bytes, name: str) -> tuple[bytes, str]:
             if roms[0].file_size > MAX_FILE:
                 raise RamcadeError(f"{name} is larger than the {MAX_FILE // KIB:,} KiB that a ROM may be.")
             with archive.open(roms[0]) as file:
-                return file.read(MAX_FILE), name
+                return file.read(MAX_FILE), roms[0].filename
     # RuntimeError is how zipfile reports a password or an unknown compression method.
     except (zipfile.BadZipFile, zlib.error, lzma.LZMAError, RuntimeError, EOFError, OSError, ValueError) as error:
         raise RamcadeError(f"Cannot unzip {name}: {error}. Unpack it yourself and use the .nes file.") from error

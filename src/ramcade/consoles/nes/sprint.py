@@ -15,6 +15,7 @@ from ramcade.consoles.nes import apu, bus, compiler, cpu
 from ramcade.consoles.nes.decode import GENERAL, HANDLERS, LIVE, OVERRUN, STOP, Instruction, Region
 from ramcade.consoles.nes.opcodes import CROSSING, Access, Opcode
 from ramcade.consoles.nes.records import BANK, Cart, Machine
+from ramcade.consoles.nes.rom import PRG_RAM
 from ramcade.consoles.nes.step import LENGTHS, POLL, conclude, is_branch
 from ramcade.jit import inline, wide
 
@@ -90,13 +91,13 @@ def advance(c: Machine, length: int, cycles: int, pays_for_crossing: int) -> Non
 
 
 @inline
-def readable(address: int) -> bool:
+def readable(cart: Cart, address: int) -> bool:
     return not bus.PPU <= address < bus.WRAM
 
 
 @inline
-def writable(address: int) -> bool:
-    return address < bus.PPU or bus.WRAM <= address < bus.PRG
+def writable(cart: Cart, address: int) -> bool:
+    return address < bus.PPU or (bus.WRAM <= address < bus.PRG and cart.prg_ram == PRG_RAM)
 
 
 @inline
@@ -241,7 +242,7 @@ class _Writer:
         in_ram = region == Region.RAM
         value = address = self.call(opcode.address, c, s, operand)
         if access >= Access.READ and not in_ram:
-            self.stop_unless(self.call(readable if access == Access.READ else writable, address))
+            self.stop_unless(self.call(readable if access == Access.READ else writable, cart, address))
         self.call(advance, c, opcode.length, opcode.cycles, int(access == Access.READ and opcode.mode in CROSSING))
 
         if access == Access.ACCUMULATOR:

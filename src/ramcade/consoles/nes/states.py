@@ -24,9 +24,7 @@ def save(machine: Array, cart: Cart, sha1: str) -> bytes:
 
 
 def load(state: bytes, cart: Cart, sha1: str) -> Array:
-    """An array of the one machine that `state` holds."""
-    if not isinstance(state, bytes | bytearray | memoryview) or state[: len(MAGIC)] != MAGIC:
-        raise RamcadeError("This is not an NES save state. Use the bytes from NES.save(), or of an FCEUmm .state file.")
+    """Return an array of the one machine in a state that begins with `MAGIC`."""
     machines = np.zeros(1, MACHINE)
     with unsealed(state, MAGIC, FORMAT, sha1) as named:
         if bool(named["pal"]) != bool(cart.pal):

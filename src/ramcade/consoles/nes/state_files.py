@@ -1,0 +1,93 @@
+"""Other emulators' save state files: unpacking those that we can load, and naming the rest."""
+
+import struct
+import zlib
+
+from ramcade.consoles.envelope import damaged
+from ramcade.errors import RamcadeError
+from ramcade.files import MIB
+
+MAX_UNPACKED = 16 * MIB
+"""An FCEUX state may hold a whole movie."""
+HEADER = 16
+GZIP = b"\x1f\x8b"
+RZIP = b"#RZIPv\x01#"
+RASTATE = b"RASTATE\x01"
+FCEUX = b"FCSX"
+FCEUMM = b"FCS"
+UNCOMPRESSED = 0xFFFFFFFF
+
+_UNSUPPORTED = {
+    b"MST": "a save state of Mesen",
+    b"MSS": "a save state of Mesen",
+    b"NST\x1a": "a save state of Nestopia",
+    b"NESS": "a save state of QuickNES",
+    b"VirtuaNES ST": "a save state of VirtuaNES",
+}
+_REMEDY = "Use a state saved by ramcade, FCEUX, or FCEUmm (in RetroArch or stable-retro)."
+
+
+def sections(data: bytes) -> bytes:
+    """Return the sections of an FCEUX or FCEUmm state, without its header, compression or RetroArch's wrappers."""
+    try:
+        if data.startswith(GZIP):
+            data = _inflate(data, 16 + zlib.MAX_WBITS)
+        elif data.startswith(RZIP):
+            data = _unpack_rzip(data)
+        if data.startswith(RASTATE):
+            data = _core_state(data)
+        if not data.startswith(FCEUMM):
+            raise RamcadeError(f"This is {_identify(data)}. {_REMEDY}")
+        size, _, compressed_size = struct.unpack_from("<3I", data, 4)
+        compressed = data.startswith(FCEUX) and compressed_size != UNCOMPRESSED
+        body = _inflate(data[HEADER:]) if compressed else data[HEADER:]
+        if len(body) < size:
+            raise ValueError("it is cut short")
+        return body[:size]
+    except (zlib.error, struct.error, ValueError) as error:
+        raise damaged(error) from error
+
+
+def _identify(data: bytes) -> str:
+    for magic, name in _UNSUPPORTED.items():
+        if data.startswith(magic):
+            return f"{name}, whose format is not supported"
+    if data.startswith(b"PK"):
+        if b"BizState" in data or b"BizVersion" in data:  # the names of its members
+            return "a save state of BizHawk, whose format is not supported"
+        return "a zip, not an NES save state. Unpack it"
+    if data.startswith(b"ramcade "):
+        return "not an NES save state, but one of another console"
+    return "not an NES save state of any format that ramcade knows"
+
+
+def _inflate(data: bytes, window_bits: int = zlib.MAX_WBITS) -> bytes:
+    stream = zlib.decompressobj(window_bits)
+    plain = stream.decompress(data, MAX_UNPACKED)
+    if not stream.eof:
+        raise ValueError("it is cut short, or far too large")
+    return plain
+
+
+def _unpack_rzip(data: bytes) -> bytes:
+    """Undo RetroArch's compression: a header with the total size, then zlib streams, each after its own size."""
+    (total,) = struct.unpack_from("<Q", data, 12)
+    if total > MAX_UNPACKED:
+        raise ValueError("it is far too large")
+    plain, offset = bytearray(), 20
+    while len(plain) < total:
+        (size,) = struct.unpack_from("<I", data, offset)
+        plain += _inflate(data[offset + 4 : offset + 4 + size])
+        offset += 4 + size
+    return bytes(plain)
+
+
+def _core_state(data: bytes) -> bytes:
+    """Return the emulator's own block of a RetroArch state. Blocks are padded to 8 bytes."""
+    offset = len(RASTATE)
+    while True:
+        name, size = struct.unpack_from("<4sI", data, offset)
+        offset += 8
+        if name == b"MEM ":
+            return data[offset : offset + size]
+        offset += size + -size % 8
