@@ -12,6 +12,7 @@ from ramcade.agents.catalogue import AGENTS
 from ramcade.agents.policy import Policy
 from ramcade.games.game import LIBRARY
 from ramcade.runs.evaluation import find_policy
+from tests.runs import small
 
 LAKE, POLE = "FrozenLake-v1", "CartPole-v1"
 POLICIES = """
@@ -88,6 +89,30 @@ def test_several_starts_take_turns_and_each_has_its_result(cli, tmp_path):
     result = cli(*arguments, "--episodes", 2)
     assert "Only the first 2 of the 3 starts" in result.err
     assert [line.split()[:3] for line in result.out.splitlines()[-2:]] == [["quest", "1", "0%"], ["near", "1", "0%"]]
+
+
+def test_a_named_game_file_is_read_as_it_is_now_however_its_path_is_spelt(cli, tmp_path):
+    text = (LIBRARY / "cavern.toml").read_text() + '[rewards.clock]\ntick = { event = "mode == 1", weight = 1 }\n'
+    (file := tmp_path / "mine.toml").write_text(text)
+    choices = {"rom": LIBRARY / "cavern.nes", "reward": "clock", "start": "quest", "max_frames": 8}
+    run = small.train("run", game="mine.toml", **choices)
+    (before,) = ramcade.evaluate(run, 1).returns
+    file.write_text(text.replace('"mode == 1", weight = 1 }', '"mode == 1", weight = 3 }'))
+    for name in ("mine.toml", "./mine.toml", file):
+        assert cli("eval", "run", "--game", name, "--episodes", 1, "--json").json["returns"] == [3 * before]
+    assert ramcade.evaluate(run, 1).returns == [before] != [0]
+
+
+def test_a_setting_given_as_none_takes_effect_or_is_refused(cli, firm):
+    small.train("run", max_frames=8, patience=200)
+    assert cli("eval", "run", "--episodes", 1, "--json").json["endings"] == {"time_limit": 1}
+    assert cli("eval", "run", "--episodes", 1, "--set", "max_frames=none", "--json").json["endings"] == {"stalled": 1}
+    assert "stalled" in cli("watch", "run", "--episodes", 1, "--speed", 50, "--set", "max_frames=none").out
+    assert "sticky cannot be none" in cli("eval", "run", "--set", "sticky=none").err
+    assert "Did you mean 'max_frames'" in cli("eval", "run", "--set", "max_frame=none").err
+    assert "With no map" in cli("eval", firm.path, "--set", "env.map_name=none").err
+    with pytest.raises(RamcadeError, match="Did you mean 'max_frames'"):
+        ramcade.make("cavern", max_frame=None)
 
 
 def test_a_game_with_no_goal_is_not_said_to_fail(tmp_path):

@@ -7,10 +7,9 @@ from pydantic import Field
 from torch import Tensor
 
 from ramcade.agents.base import Agent, AgentSettings, Metrics, Widths
-from ramcade.agents.inputs import Scaling
+from ramcade.agents.inputs import Input, Scaling
 from ramcade.agents.policy import Activation, Blueprint, Policy, Rule
 from ramcade.agents.rollouts import Rollout, collect
-from ramcade.envs.base import Env
 
 ROUND_STEPS = 2048
 """A round holds enough updates for about this many steps."""
@@ -50,10 +49,11 @@ class A2C(Agent):
     settings: A2CSettings
     optimizer: torch.optim.Adam
 
-    def __init__(self, envs: Env, settings: A2CSettings, seed: int, device: torch.device) -> None:
-        super().__init__(envs, settings, seed, device)
+    def build(self, inputs: dict[str, Input] | None) -> None:
+        envs, settings, seed, device = self.envs, self.settings, self.seed, self.device
         design = settings.model_dump(include={"hidden", "activation", "scaling", "rule"})
-        self.policy = Policy(Blueprint.fitting(envs, head="actor-critic", **design), envs.task, seed).to(device)
+        blueprint = Blueprint.fitting(envs, inputs, head="actor-critic", **design)
+        self.policy = Policy(blueprint, envs.task, seed).to(device)
         self.optimizer = torch.optim.Adam(self.policy.parameters(), eps=1e-5, fused=True)
 
     def learn(self) -> Metrics:

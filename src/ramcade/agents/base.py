@@ -5,18 +5,22 @@ from typing import Annotated, Any, ClassVar
 
 import numpy as np
 import torch
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Field, TypeAdapter
 
+from ramcade.agents.inputs import Input
 from ramcade.agents.policy import Policy
 from ramcade.consoles.base import Indices
 from ramcade.envs.base import Arrays, Env
 from ramcade.envs.lessons import Lessons
 from ramcade.envs.making import MAX_ENVS
+from ramcade.errors import RamcadeError
 from ramcade.models import Model
 
 Metrics = dict[str, float]
 
 MOST_MEASURED = 20_000
+
+_INPUTS = TypeAdapter(dict[str, Input])
 
 Widths = Annotated[
     list[Annotated[int, Field(ge=1, le=8192)]],
@@ -43,6 +47,11 @@ class Agent(ABC):
 
     def __init__(self, envs: Env, settings: Any, seed: int, device: torch.device) -> None:
         self.envs, self.settings, self.seed, self.device = envs, settings, seed, device
+        self.build(None)
+
+    @abstractmethod
+    def build(self, inputs: dict[str, Input] | None) -> None:
+        """Create the policy and all that depends on it. `inputs` keeps the encoding of an earlier network."""
 
     @abstractmethod
     def learn(self) -> Metrics:
@@ -58,7 +67,8 @@ class Agent(ABC):
             self.policy.encoder.measure(self.policy.tensors(self.policy.gather(lessons.observations(chunk))))
 
     def adopt(self, policy: Policy) -> None:
-        """Begin from the weights of a policy with the same blueprint."""
+        """Begin from the weights of a policy with the same design."""
+        self._encode_as(policy.blueprint.inputs)
         self.policy.load_weights(policy.weights())
 
     def round_rng(self) -> np.random.Generator:
@@ -83,11 +93,16 @@ class Agent(ABC):
 
     def state(self) -> Arrays:
         state = prefixed("policy", self.policy.weights())
+        state["inputs"] = np.frombuffer(_INPUTS.dump_json(self.policy.blueprint.inputs), np.uint8)
         for index, moments in self.optimizer.state_dict()["state"].items() if self.optimizer else ():
             state |= {f"optimizer.{index}.{name}": tensor.cpu().numpy() for name, tensor in moments.items()}
         return state
 
     def load_state(self, state: Arrays) -> None:
+        if "inputs" in state:
+            self._encode_as(_INPUTS.validate_json(state["inputs"].tobytes()))
+        else:
+            self._encode_as({name: part.as_first_release() for name, part in self.policy.blueprint.inputs.items()})
         self.policy.load_weights(under("policy", state))
         if self.optimizer:
             moments: dict[int, dict[str, torch.Tensor]] = {}
@@ -95,6 +110,18 @@ class Agent(ABC):
                 index, name = key.split(".")
                 moments.setdefault(int(index), {})[name] = torch.tensor(array)
             self.optimizer.load_state_dict(self.optimizer.state_dict() | {"state": moments})
+
+    def _encode_as(self, inputs: dict[str, Input]) -> None:
+        """Rebuild the network if the weights to be loaded took the observation another way, such as densely."""
+        ours = self.policy.blueprint.inputs
+        if inputs == ours:
+            return
+        if any(name not in inputs or inputs[name].without_encoding() != ours[name].without_encoding() for name in ours):
+            raise RamcadeError(
+                f"The observation_space of {self.envs.task.game} has changed since these weights were trained. "
+                "Change it back, or train a new run."
+            )
+        self.build(inputs)
 
 
 def prefixed(prefix: str, arrays: Arrays) -> Arrays:

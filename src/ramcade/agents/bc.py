@@ -6,10 +6,9 @@ from pydantic import Field
 from torch import Tensor
 
 from ramcade.agents.base import Agent, AgentSettings, Metrics, Widths
-from ramcade.agents.inputs import Scaling
+from ramcade.agents.inputs import Input, Scaling
 from ramcade.agents.policy import Activation, Blueprint, Policy, Rule
 from ramcade.consoles.base import Indices
-from ramcade.envs.base import Env
 from ramcade.envs.lessons import NO_ACTION, Lessons
 
 MOST_JUDGED = 1024
@@ -51,11 +50,12 @@ class BC(Agent):
     needs_demonstrations = True
     learns_by_playing = False
 
-    def __init__(self, envs: Env, settings: BCSettings, seed: int, device: torch.device) -> None:
-        super().__init__(envs, settings, seed, device)
+    def build(self, inputs: dict[str, Input] | None) -> None:
+        envs, settings, seed, device = self.envs, self.settings, self.seed, self.device
         design = settings.model_dump(include={"hidden", "activation", "scaling", "rule"})
         # The critic is not trained. It is there so that PPO can go on from this policy.
-        self.policy = Policy(Blueprint.fitting(envs, head="actor-critic", **design), envs.task, seed).to(device)
+        blueprint = Blueprint.fitting(envs, inputs, head="actor-critic", **design)
+        self.policy = Policy(blueprint, envs.task, seed).to(device)
         learned = [*self.policy.encoder.parameters(), *self.policy.actor.parameters()]
         self.optimizer = torch.optim.Adam(learned, settings.learning_rate, fused=True)
 

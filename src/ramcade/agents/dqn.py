@@ -11,10 +11,10 @@ from pydantic import Field
 from torch import Tensor
 
 from ramcade.agents.base import Agent, AgentSettings, Metrics, Widths, final_observations, prefixed, under
-from ramcade.agents.inputs import Scaling
+from ramcade.agents.inputs import Input, Scaling
 from ramcade.agents.policy import Activation, Blueprint, Policy
 from ramcade.agents.replay import Batch, Parts, Replay
-from ramcade.envs.base import Arrays, Env
+from ramcade.envs.base import Arrays
 
 SMALLEST_PRIORITY = 1e-3
 
@@ -77,10 +77,10 @@ class DQN(Agent):
     settings: DQNSettings
     optimizer: torch.optim.Adam
 
-    def __init__(self, envs: Env, settings: DQNSettings, seed: int, device: torch.device) -> None:
-        super().__init__(envs, settings, seed, device)
+    def build(self, inputs: dict[str, Input] | None) -> None:
+        envs, settings, seed, device = self.envs, self.settings, self.seed, self.device
         design = settings.model_dump(include={"hidden", "activation", "scaling"})
-        blueprint = Blueprint.fitting(envs, head="dueling" if settings.dueling else "values", **design)
+        blueprint = Blueprint.fitting(envs, inputs, head="dueling" if settings.dueling else "values", **design)
         self.policy = Policy(blueprint, envs.task, seed).to(device)
         self.target = copy.deepcopy(self.policy).requires_grad_(False)
         self.optimizer = torch.optim.Adam(self.policy.parameters(), eps=1e-5, fused=True)

@@ -1,6 +1,7 @@
 """From observations to the numbers that a network takes: shrinking pictures, scaling bytes, coding choices."""
 
 import math
+from collections.abc import Iterable
 from typing import Any, Literal
 
 import numpy as np
@@ -8,14 +9,17 @@ import torch
 from gymnasium import Space, spaces
 from torch import Tensor, nn
 
+from ramcade.envs.base import Env
+from ramcade.envs.pictures import Channels, PictureFormat
+from ramcade.errors import RamcadeError
 from ramcade.models import Model
 
 Scaling = Literal["standard", "unit", "none"]
 
 PICTURE_SIDE = 96
 """Larger pictures are thinned to this many pixels a side, or fewer."""
-SMALLEST_PICTURE = 36
-"""What the convolutions need. Anything smaller is taken as plain numbers."""
+MAX_NETWORK_INPUTS = 2**18
+"""For training a network. A rollout of 2,048 such observations takes 2 GB."""
 CLIP = 5.0
 """In standard deviations. A byte that wakes up late would otherwise be huge."""
 
@@ -29,22 +33,72 @@ class Input(Model):
     sizes: list[int] | None = None
     """For choices: how many values each has, counting from `firsts`."""
     firsts: list[int] | None = None
+    channels: Channels = "last"
+    """For pictures: `last` is (..., height, width, channels), and `first` is (..., height, width)."""
+    value_range: tuple[float, float] = (0, 255)
+    """For pictures: the values that are scaled to 0 and 1."""
 
     @classmethod
-    def of(cls, space: Space[Any]) -> "Input":
+    def of(cls, space: Space[Any], picture: PictureFormat | None = None) -> "Input":
         shape, dtype = space.shape or (), str(space.dtype)
         if isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
             sizes = np.ravel(space.n if isinstance(space, spaces.Discrete) else space.nvec).tolist()
             return cls(kind="choices", shape=shape, dtype=dtype, sizes=sizes, firsts=np.ravel(space.start).tolist())
-        picture = dtype == "uint8" and len(shape) in (3, 4) and min(shape[-3:-1]) >= SMALLEST_PICTURE
-        return cls(kind="picture" if picture else "numbers", shape=shape, dtype=dtype)
+        if picture:
+            return cls(kind="picture", shape=shape, dtype=dtype, **picture._asdict())
+        return cls(kind="numbers", shape=shape, dtype=dtype)
+
+    def without_encoding(self) -> dict[str, Any]:
+        """Return what an env must give, leaving out how the network takes it."""
+        return self.model_dump(include={"shape", "dtype", "sizes", "firsts"})
+
+    def as_first_release(self) -> "Input":
+        """Return this part as the first release encoded it, since its checkpoints do not say."""
+        if self.kind == "choices":
+            return self
+        picture = self.dtype == "uint8" and len(self.shape) in (3, 4) and min(self.shape[-3:-1]) >= 36
+        return Input(kind="picture" if picture else "numbers", shape=self.shape, dtype=self.dtype)
+
+    @property
+    def sides(self) -> tuple[int, ...]:
+        """A picture's height and width."""
+        return self.shape[-3:-1] if self.channels == "last" else self.shape[-2:]
 
     def shrink(self, batch: Any) -> Any:
         """What is worth storing of a batch, be it an array or a tensor."""
         if self.kind != "picture":
             return batch
-        down, across = (math.ceil(side / PICTURE_SIDE) for side in self.shape[-3:-1])
-        return batch[..., ::down, ::across, :]
+        down, across = (math.ceil(side / PICTURE_SIDE) for side in self.sides)
+        return batch[..., ::down, ::across, :] if self.channels == "last" else batch[..., ::down, ::across]
+
+    def check_range(self, batch: Any) -> None:
+        """Refuse a picture whose space misstates its scale, such as 0-255 in a Box of 0-1. Noise may overstep it."""
+        low, high = self.value_range
+        if self.kind != "picture" or high >= 255 or not batch.size:
+            return
+        if (brightest := batch.max()) > high + 4 * (high - low):
+            raise RamcadeError(
+                f"A picture holds the value {brightest!s}, but its observation_space, by which it is scaled, goes from "
+                f"{low:g} to {high:g}. Correct one of the two."
+            )
+
+
+def inputs_of(envs: Env) -> dict[str, Input]:
+    """Return how a new network takes each part of the observation. One that is no dictionary has an empty name."""
+    space = envs.single_observation_space
+    if isinstance(space, spaces.Dict):
+        return {name: Input.of(part, envs.pictures.get(name)) for name, part in space.items()}
+    return {"": Input.of(space, next(iter(envs.pictures.values()), None))}
+
+
+def check_width(inputs: Iterable[Input], limit: int) -> None:
+    """Refuse observations that come to more than `limit` numbers, apart from pictures, before any is allocated."""
+    width = sum(sum(part.sizes) if part.sizes else math.prod(part.shape) for part in inputs if part.kind != "picture")
+    if width > limit:
+        raise RamcadeError(
+            f"The observation is too large: it makes {width:,} inputs, with one for each value of a Discrete, and this "
+            f"agent may have {limit:,}. Use a smaller one, or split a large Discrete into a MultiDiscrete."
+        )
 
 
 class Numbers(nn.Module):
@@ -88,8 +142,9 @@ class Choices(nn.Module):
 
     def __init__(self, part: Input) -> None:
         super().__init__()
-        ranges = [range(first, first + size) for first, size in zip(part.firsts or [], part.sizes or [], strict=True)]
-        owners, values = torch.tensor([(i, value) for i, values in enumerate(ranges) for value in values]).T
+        sizes = part.sizes or []
+        ranges = [torch.arange(first, first + size) for first, size in zip(part.firsts or [], sizes, strict=True)]
+        owners, values = torch.repeat_interleave(torch.tensor(sizes)), torch.cat(ranges)
         self.choices, self.width = len(ranges), len(values)
         self.register_buffer("owner", owners, persistent=False)
         self.register_buffer("value", values, persistent=False)
@@ -103,17 +158,21 @@ class Picture(nn.Module):
 
     def __init__(self, part: Input) -> None:
         super().__init__()
+        self._part = part
+        channels = math.prod(part.shape) // math.prod(part.sides)
         example = part.shrink(torch.zeros(1, *part.shape))
         self.layers = nn.Sequential(
-            *(nn.Conv2d(math.prod(part.shape[:-3]) * part.shape[-1], 16, 8, stride=4), nn.ReLU()),
+            *(nn.Conv2d(channels, 16, 8, stride=4), nn.ReLU()),
             *(nn.Conv2d(16, 32, 4, stride=2), nn.ReLU()),
             *(nn.Conv2d(32, 32, 3), nn.ReLU(), nn.Flatten()),
         )
         self.width: int = self(example).shape[1]
 
     def forward(self, batch: Tensor) -> Tensor:
-        channels_first = batch.movedim(-1, -3).flatten(1, -3)  # stacked frames become further channels
-        features: Tensor = self.layers(channels_first.float() / 255)
+        batch = batch.movedim(-1, -3) if self._part.channels == "last" else batch.unsqueeze(-3)
+        images = batch.flatten(1, -3).float()  # stacked frames become further channels
+        low, high = self._part.value_range
+        features: Tensor = self.layers((images - low if low else images) / (high - low))
         return features
 
 

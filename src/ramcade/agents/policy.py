@@ -6,13 +6,12 @@ from typing import Any, Literal
 
 import numpy as np
 import torch
-from gymnasium import spaces
 from numpy.typing import NDArray
 from pydantic import Field
 from torch import Tensor, nn
 
-from ramcade.agents.inputs import Encoder, Input, Scaling
-from ramcade.agents.table import Table
+from ramcade.agents.inputs import MAX_NETWORK_INPUTS, Encoder, Input, Scaling, check_width, inputs_of
+from ramcade.agents.table import MAX_ENTRIES, Table
 from ramcade.envs.base import Arrays, Env
 from ramcade.errors import RamcadeError
 from ramcade.games.task import Task
@@ -39,11 +38,18 @@ class Blueprint(Model):
     """How it acts unless told otherwise."""
 
     @classmethod
-    def fitting(cls, envs: Env, **design: Any) -> "Blueprint":
-        space = envs.single_observation_space
-        parts = space.spaces if isinstance(space, spaces.Dict) else {"": space}
-        inputs = {name: Input.of(part) for name, part in parts.items()}
+    def fitting(cls, envs: Env, inputs: dict[str, Input] | None = None, **design: Any) -> "Blueprint":
+        """Return a blueprint for these envs. `inputs` keeps the encoding of an earlier network."""
+        if inputs is None:
+            inputs = inputs_of(envs)
+            if design["head"] not in ("table", "uniform"):
+                check_width(inputs.values(), MAX_NETWORK_INPUTS)
         return cls(inputs=inputs, actions=len(envs.action_names), **design)
+
+    def design(self) -> dict[str, Any]:
+        """Return what must be equal for an agent to adopt a policy. It takes over the policy's encoding of inputs."""
+        inputs = {name: part.without_encoding() for name, part in self.inputs.items()}
+        return self.model_dump(exclude={"rule"}) | {"inputs": inputs}
 
 
 class Dense(nn.Module):
@@ -94,6 +100,7 @@ class Policy(nn.Module):
 
     def __init__(self, blueprint: Blueprint, task: Task, seed: int = 0) -> None:
         super().__init__()
+        check_width(blueprint.inputs.values(), MAX_ENTRIES)
         self.blueprint = blueprint
         self.task = task
         """What it was trained on."""
@@ -115,7 +122,10 @@ class Policy(nn.Module):
     def gather(self, observations: Any) -> list[NDArray[Any]]:
         """A batch of observations as a list of parts, as small as they can be stored."""
         inputs = self.blueprint.inputs
-        return [part.shrink(observations[name] if name else observations) for name, part in inputs.items()]
+        batches = [part.shrink(observations[name] if name else observations) for name, part in inputs.items()]
+        for part, batch in zip(inputs.values(), batches, strict=True):
+            part.check_range(batch)
+        return batches
 
     def tensors(self, parts: Sequence[NDArray[Any]]) -> list[Tensor]:
         singles = (part.astype(np.float32) if part.dtype == np.float64 else part for part in parts)  # MPS lacks doubles

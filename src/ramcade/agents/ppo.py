@@ -5,10 +5,10 @@ from pydantic import Field
 from torch import Tensor
 
 from ramcade.agents.base import Agent, AgentSettings, Metrics, Widths
-from ramcade.agents.inputs import Scaling
+from ramcade.agents.inputs import Input, Scaling
 from ramcade.agents.policy import Activation, Blueprint, Policy, Rule
 from ramcade.agents.rollouts import Rollout, collect
-from ramcade.envs.base import Arrays, Env
+from ramcade.envs.base import Arrays
 
 
 class PPOSettings(AgentSettings):
@@ -59,11 +59,12 @@ class PPO(Agent):
     settings: PPOSettings
     optimizer: torch.optim.Adam
 
-    def __init__(self, envs: Env, settings: PPOSettings, seed: int, device: torch.device) -> None:
-        super().__init__(envs, settings, seed, device)
+    def build(self, inputs: dict[str, Input] | None) -> None:
+        envs, settings, seed, device = self.envs, self.settings, self.seed, self.device
         design = settings.model_dump(include={"hidden", "activation", "scaling", "rule"})
         design["core"] = settings.core_size * settings.recurrent
-        self.policy = Policy(Blueprint.fitting(envs, head="actor-critic", **design), envs.task, seed).to(device)
+        blueprint = Blueprint.fitting(envs, inputs, head="actor-critic", **design)
+        self.policy = Policy(blueprint, envs.task, seed).to(device)
         self.optimizer = torch.optim.Adam(self.policy.parameters(), eps=1e-5, fused=True)
         self._core_state = self.policy.blank_state(envs.num_envs)
 

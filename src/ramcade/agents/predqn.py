@@ -1,5 +1,7 @@
 """Dueling Double DQN that first learns from demonstrations, and never forgets them (after Hester and others, 2018)."""
 
+from typing import Any
+
 import numpy as np
 import torch
 from pydantic import Field
@@ -7,7 +9,7 @@ from torch import Tensor
 
 from ramcade.agents.base import Metrics, prefixed, under
 from ramcade.agents.dqn import DQN, DQNSettings
-from ramcade.agents.replay import LessonReplay
+from ramcade.agents.replay import LessonReplay, Parts
 from ramcade.envs.base import Arrays
 from ramcade.envs.lessons import Lessons
 
@@ -34,7 +36,11 @@ class PreDQN(DQN):
 
     def study(self, lessons: Lessons) -> None:
         self.measure(lessons, np.arange(len(lessons)))
-        self.demos = LessonReplay(lessons, self.policy.gather, self.settings.reward_scale, self.settings.prioritised)
+
+        def gather(observations: Any) -> Parts:
+            return self.policy.gather(observations)  # not bound now, since loading weights may rebuild the policy
+
+        self.demos = LessonReplay(lessons, gather, self.settings.reward_scale, self.settings.prioritised)
 
     def learn(self) -> Metrics:
         rng = np.random.default_rng(self.seed)

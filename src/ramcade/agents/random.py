@@ -1,11 +1,10 @@
 """The baseline: every action is as likely as any other."""
 
-import torch
 from pydantic import Field
 
 from ramcade.agents.base import Agent, AgentSettings, Metrics
+from ramcade.agents.inputs import Input
 from ramcade.agents.policy import Blueprint, Policy
-from ramcade.envs.base import Env
 
 ROUND_STEPS = 32
 
@@ -18,9 +17,9 @@ class RandomSettings(AgentSettings):
 class Random(Agent):
     Settings = RandomSettings
 
-    def __init__(self, envs: Env, settings: RandomSettings, seed: int, device: torch.device) -> None:
-        super().__init__(envs, settings, seed, device)
-        self.policy = Policy(Blueprint.fitting(envs, head="uniform", rule="sampled"), envs.task, seed)
+    def build(self, inputs: dict[str, Input] | None) -> None:
+        envs, seed = self.envs, self.seed
+        self.policy = Policy(Blueprint.fitting(envs, inputs, head="uniform", rule="sampled"), envs.task, seed)
 
     def learn(self) -> Metrics:
         for actions in self.round_rng().integers(len(self.envs.action_names), size=(ROUND_STEPS, self.envs.num_envs)):

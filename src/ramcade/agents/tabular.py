@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from ramcade.agents.base import Agent, AgentSettings, Metrics, final_observations
+from ramcade.agents.inputs import Input
 from ramcade.agents.policy import Blueprint, Policy
 from ramcade.agents.table import Table
 from ramcade.envs.base import Arrays, Env
@@ -60,9 +61,9 @@ class Transition(NamedTuple):
 class TableAgent(Agent):
     """An agent whose policy takes the action with the highest value in a table."""
 
-    def __init__(self, envs: Env, settings: Any, seed: int, device: torch.device) -> None:
-        super().__init__(envs, settings, seed, device)
-        self.policy = Policy(Blueprint.fitting(envs, head="table"), envs.task, seed)
+    def build(self, inputs: dict[str, Input] | None) -> None:
+        envs, seed = self.envs, self.seed
+        self.policy = Policy(Blueprint.fitting(envs, inputs, head="table"), envs.task, seed)
         assert isinstance(self.policy.actor, Table)
         self._table = self.policy.actor
         self.q = self._table.values.numpy()

@@ -22,7 +22,7 @@ from ramcade.games.task import Task
 from ramcade.messages import suggested
 
 ATARI_MODULE = "ale_py"
-"""Comes with our own `atari` extra, so it needs no approval."""
+"""Comes with our own `atari` extra, so it needs no approval. It is never taken from the working folder."""
 
 _approved_in_process: set[Path] = set()
 """Naming a module must work even if the ramcade home is read-only."""
@@ -56,7 +56,7 @@ def check_approved(task: Task) -> None:
         if not module or module == ATARI_MODULE or module in sys.modules or (file := _locate(module)) is None:
             continue
         marker = _marker(module, file)
-        if marker not in _approved_in_process and not os.path.exists(marker):
+        if marker not in _approved_in_process and not marker.exists():
             raise RamcadeError(
                 f"{game} would run the Python module {module} ({file}), which you have not named or approved. "
                 f"If you trust that code, run {suggested('approve', module)} and try again."
@@ -68,8 +68,8 @@ def import_approved(module: str) -> None:
     if module not in sys.modules:
         if _locate(module) is None:
             raise ModuleNotFoundError(f"No module named {module!r}", name=module)
-        if _installed(module.partition(".")[0]) is None:
-            sys.path.append(os.getcwd())
+        if module != ATARI_MODULE and _installed(module.partition(".")[0]) is None:
+            sys.path.append(str(Path.cwd()))
     import_module(module)
 
 
@@ -99,7 +99,7 @@ def _locate(module: str) -> Path | None:
     `find_spec` imports the packages above a dotted name, so they are walked here instead. If a package does not hold
     the submodule as a file, the package's own file is returned."""
     package, *submodules = module.split(".")
-    spec = package and (_installed(package) or PathFinder.find_spec(package, [os.getcwd()]))
+    spec = package and (_installed(package) or PathFinder.find_spec(package, [str(Path.cwd())]))
     if not spec:
         return None
     for name in submodules:
@@ -107,11 +107,11 @@ def _locate(module: str) -> Path | None:
         if not inner:
             break
         spec = inner
-    location = spec.origin or next(iter(spec.submodule_search_locations or []), module)
-    return Path(location).resolve() if os.path.exists(location) else Path(location)
+    location = Path(spec.origin or next(iter(spec.submodule_search_locations or []), module))
+    return location.resolve() if location.is_absolute() else location  # the origin of a built-in module is a word
 
 
 def _marker(module: str, file: Path) -> Path:
     """Return the file that records one approval. One file each lets processes approve at the same time."""
-    digest = hashlib.sha256(os.fsencode(file)).hexdigest()[:32]
-    return roms.store().with_name("approved") / f"{module}-{digest}.txt"
+    digest = hashlib.sha256(os.fsencode(f"{module} {file}")).hexdigest()[:32]
+    return roms.store().with_name("approved") / f"{digest}.txt"

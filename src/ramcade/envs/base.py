@@ -1,7 +1,9 @@
 """The Env: a Gymnasium VectorEnv that also keeps account of its episodes, and can be stored and restored."""
 
+import operator
 from abc import ABC, abstractmethod
 from collections import deque
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 from typing import Any, NamedTuple
@@ -14,6 +16,7 @@ from numpy.typing import NDArray
 
 from ramcade.consoles.base import Bytes, Indices, Snapshots
 from ramcade.envs.chance import next_seed
+from ramcade.envs.pictures import CONSOLE_GRIDS, picture_format
 from ramcade.envs.window import Window
 from ramcade.errors import RamcadeError, unknown
 from ramcade.games.task import Task
@@ -21,10 +24,12 @@ from ramcade.recordings import Emulation, Maker, Outcome, Recording
 
 Arrays = dict[str, NDArray[Any]]
 Info = dict[str, Any]
+Seeds = int | Sequence[int | None] | NDArray[np.integer[Any]] | None
 Step = tuple[Any, NDArray[np.float64], NDArray[np.bool_], NDArray[np.bool_], Info]
 
 RENDER_MODES = ["rgb_array", "human"]
 EPISODES_KEPT = 100_000
+CONSOLE_OPTIONS = ("start", "idle")
 
 
 class Ending(IntEnum):
@@ -93,6 +98,10 @@ class Env(VectorEnv[Any, Any, Any], ABC):
         self.task, self.num_envs, self.render_mode = task, count, render_mode
         self.action_names, self.term_names = action_names, term_names
         self.metadata = {"autoreset_mode": AutoresetMode.SAME_STEP, "render_modes": RENDER_MODES}
+        grids = CONSOLE_GRIDS if task.on_console else ()
+        formats = {name: picture_format(space) for name, space in parts.items() if name not in grids}
+        self.pictures = {name: found for name, found in formats.items() if found}
+        """The format of each part of the observation that is a picture."""
         if task.stack > 1:
             parts = {name: batch_space(space, task.stack) for name, space in parts.items()}
         self._as_dict = as_dict or len(parts) > 1
@@ -175,17 +184,18 @@ class Env(VectorEnv[Any, Any, Any], ABC):
         """What each term has paid in the episodes under way, (count, terms)."""
         return self._paid.copy()
 
-    def reset(self, *, seed: int | list[int] | None = None, options: Info | None = None) -> tuple[Any, Info]:
-        """Env `i` takes the seed `seed + i`, or `seed[i]`. On a console, the options `start` and `idle` fix what the
-        seed would choose for these first episodes."""
-        if seed is None:
-            self._seeds = self.np_random.integers(2**62, size=self.num_envs)
-        else:
-            seeds = seed if isinstance(seed, list) else [seed + lane for lane in range(self.num_envs)]
-            if len(seeds) != self.num_envs or not all(0 <= each < 2**63 for each in seeds):
-                raise RamcadeError(f"Give one seed or {self.num_envs}, each from 0 to 2**63 - 1, not {seed}.")
-            super().reset(seed=int(seeds[0]))
-            self._seeds = np.array(seeds, np.int64)
+    def reset(self, *, seed: Seeds = None, options: Info | list[Info] | None = None) -> tuple[Any, Info]:
+        """Begin an episode in each env. Env `i` takes the seed `seed + i`, or `seed[i]`; None draws one.
+
+        `options`, or `options[i]`, hold for these first episodes. A Gymnasium env is passed them. On a console, `start`
+        and `idle` fix what the seed would choose."""
+        seeds = seed_list(seed, self.num_envs)
+        self._check_options(options)
+        given = [each for each in seeds if each is not None]
+        if given:
+            super().reset(seed=given[0])
+        drawn = iter(self.np_random.integers(2**62, size=self.num_envs - len(given)))
+        self._seeds = np.array([next(drawn) if each is None else each for each in seeds], np.int64)
         self._seen = {}
         self._begin(self._lanes, options)
         self._show()
@@ -262,9 +272,27 @@ class Env(VectorEnv[Any, Any, Any], ABC):
             raise RamcadeError(f"Expected {self.num_envs} whole actions from 0 to {choices - 1}, not {actions!r:.80}.")
         return chosen.astype(np.int64)
 
-    def _begin(self, lanes: Indices, options: Info | None = None) -> None:
-        self._steps[lanes], self._paid[lanes], self._options = 0, 0, options or {}
-        self._restart(lanes)
+    def _check_options(self, options: Any) -> None:
+        each_env = options if isinstance(options, list) else [options]
+        wrong_length = isinstance(options, list) and len(options) != self.num_envs
+        if wrong_length or not all(each is None or isinstance(each, Mapping) for each in each_env):
+            raise RamcadeError(f"Give reset one dictionary of options or {self.num_envs}, not {options!r:.80}.")
+        for name in (name for each in each_env for name in each or ()):
+            if name == "reset_mask":
+                raise RamcadeError("The option reset_mask is not supported: reset begins an episode in every env.")
+            if not self.task.in_gymnasium:
+                if name not in (known := CONSOLE_OPTIONS if self.task.on_console else ()):
+                    raise RamcadeError(unknown("reset option", name, known))
+            elif self.recorded_by:
+                raise RamcadeError(f"A recording cannot keep the reset option {name!r}, so it would not replay.")
+
+    def _begin(self, lanes: Indices, options: Any = None) -> None:
+        """`options` are those of `reset`."""
+        self._steps[lanes], self._paid[lanes] = 0, 0
+        groups = zip(lanes[:, None], options, strict=True) if isinstance(options, list) else [(lanes, options)]
+        for group, group_options in groups:
+            self._options = group_options or {}
+            self._restart(group)
         for name, part in self._observe(lanes).items():
             seen = np.repeat(part[:, None], self.task.stack, axis=1) if self.task.stack > 1 else part
             self._seen.setdefault(name, seen)[lanes] = seen
@@ -311,6 +339,21 @@ class Env(VectorEnv[Any, Any, Any], ABC):
     def _show(self) -> None:
         if self.render_mode == "human":
             self._window.show(self.screen(), (self.task.frame_skip or 1) / self.frame_rate)
+
+
+def seed_list(seed: Any, count: int) -> list[int | None]:
+    """Return a Python integer or None for each env, given one seed or a sequence of them."""
+    problem = f"Give one seed or {count}, each a whole number from 0 to 2**63 - 1 or None, not {seed!r:.80}."
+    try:
+        if seed is None or np.ndim(seed) == 0:
+            seeds = [None if seed is None else operator.index(seed) + lane for lane in range(count)]
+        else:
+            seeds = [None if each is None else operator.index(each) for each in seed]
+    except (TypeError, ValueError):
+        raise RamcadeError(problem) from None
+    if len(seeds) != count or not all(each is None or 0 <= each < 2**63 for each in seeds):
+        raise RamcadeError(problem)
+    return seeds
 
 
 def _masked(values: Info, mask: NDArray[np.bool_]) -> Info:

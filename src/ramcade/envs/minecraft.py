@@ -16,8 +16,8 @@ from PIL import Image
 
 from ramcade.blocks import commands
 from ramcade.envs import minerl
-from ramcade.envs.base import Arrays, Info
-from ramcade.errors import RamcadeError, RamcadeWarning, choose
+from ramcade.envs.base import Arrays, Info, seed_list
+from ramcade.errors import RamcadeError, RamcadeWarning, choose, unknown
 from ramcade.games.blocks import BLOCK_GAMES, DEFAULT_ACTIONS, DEFAULT_SKIP
 
 PICTURE_KEYS = ("pov", "rgb", "image")
@@ -65,6 +65,9 @@ class Minecraft(gymnasium.Env[Any, Any]):
         return self._names
 
     def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[Arrays, Info]:
+        if options:
+            raise RamcadeError(unknown("reset option", next(iter(options)), ()))
+        (seed,) = seed_list(seed, 1)
         super().reset(seed=seed)
         for attempt in range(1, ATTEMPTS + 1):
             try:

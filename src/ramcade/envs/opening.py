@@ -6,7 +6,7 @@ import os
 import sys
 import warnings
 from collections.abc import Iterable, Mapping
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from itertools import product
 from typing import Any
 
@@ -17,6 +17,7 @@ from gymnasium.envs.registration import EnvSpec, find_highest_version, get_env_i
 
 from ramcade.consoles.base import Bytes
 from ramcade.envs.approval import ATARI_MODULE, check_approved, import_approved
+from ramcade.envs.blame import blamed, explain
 from ramcade.envs.toys import check_repeatable
 from ramcade.errors import RamcadeError, missing_extra, unknown
 from ramcade.games.task import Task
@@ -24,8 +25,21 @@ from ramcade.games.task import Task
 STEP_LIMIT = 10_000
 """For an env that has none of its own, so that every episode ends."""
 MAX_COMBINATIONS = 4096
+MAX_ACTIONS = 65_536
+INTERFACE = "reset must return (observation, info), and step (observation, reward, terminated, truncated, info)."
+ONE_INSTANCE = (
+    "If it allows one instance in a process, train with --set envs=1 --set validation_episodes=0, evaluate with "
+    "--episodes 1, and watch a recording that `eval --out` saved."
+)
 
 _NO_PICTURE = "draws no picture: it has no 'rgb_array' render mode. `eval --trace` shows an episode as text."
+
+_made_before: set[str] = set()
+"""Each id, with its arguments, that this process has made. If it fails later, the arguments are not the cause."""
+
+
+class InstanceLimitError(RamcadeError):
+    """An env that could be made once cannot be made again."""
 
 
 def open_gymnasium(task: Task, render_mode: str | None = None) -> gymnasium.Env[Any, Any]:
@@ -35,30 +49,72 @@ def open_gymnasium(task: Task, render_mode: str | None = None) -> gymnasium.Env[
     os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
     if sys.platform == "linux" and not os.environ.keys() & {"DISPLAY", "WAYLAND_DISPLAY"}:
         os.environ.setdefault("SDL_VIDEODRIVER", "dummy")  # or SDL prints an error, though it draws all the same
-    try:
-        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+    with warnings.catch_warnings(action="ignore", category=DeprecationWarning), blamed(task.game):
+        try:
             _check_arguments(task, _find(task), render_mode)
-            env = gymnasium.make(task.game, **arguments)
-    except (gymnasium.error.Error, ImportError) as error:
-        raise RamcadeError(f"Gymnasium cannot make {task.game}: {error}") from error
-    except (TypeError, ValueError, LookupError, AssertionError) as error:
-        cause = f"{type(error).__name__}: {str(error).partition(' was raised from')[0]}"
-        raise RamcadeError(f"{task.game} refuses the arguments {task.env} ({cause}). Check each env.NAME.") from error
-    check_repeatable(env)
-    if not (env.spec and env.spec.max_episode_steps):
-        env = gymnasium.wrappers.TimeLimit(env, STEP_LIMIT)
-    return env if isinstance(env.action_space, spaces.Discrete) else Combinations(env, task.game)
+        except (gymnasium.error.Error, ImportError) as error:
+            raise RamcadeError(f"Gymnasium cannot make {task.game}: {error}") from error
+        env = _make(task, arguments)
+    with ExitStack() as on_failure:
+        if not (env.spec and env.spec.max_episode_steps):
+            env = gymnasium.wrappers.TimeLimit(env, STEP_LIMIT)
+        env = on_failure.enter_context(ExplainErrors(env, task.game))
+        _check_spaces(env, task.game)
+        check_repeatable(env)
+        if not isinstance(env.action_space, spaces.Discrete):
+            env = Combinations(env, task.game)
+        on_failure.pop_all()
+    return env
 
 
 def refuse_bare_arguments(task: Task, strangers: Iterable[str]) -> None:
     """Of the settings that ramcade does not know, say so if one is an argument of the task's Gymnasium env."""
     for name in strangers if task.in_gymnasium else ():
-        with suppress(gymnasium.error.Error, ImportError):
+        with blamed(task.game), suppress(gymnasium.error.Error, ImportError):
             if name in (*_parameters(_find(task)), "max_episode_steps"):
                 raise RamcadeError(
                     f"{name} is an argument of {task.game} itself. Write --set env.{name}=VALUE, or in Python, "
                     f"env={{{name!r}: VALUE}}."
                 )
+
+
+class ExplainErrors(gymnasium.Wrapper[Any, Any, Any, Any]):
+    """Turns any exception of the env's into a RamcadeError that names the env and the line."""
+
+    def __init__(self, env: gymnasium.Env[Any, Any], name: str) -> None:
+        super().__init__(env)
+        self._name = name
+
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
+        with blamed(self._name, INTERFACE):
+            observation, info = self.env.reset(seed=seed, options=options)
+        return observation, info
+
+    def step(self, action: Any) -> Any:
+        try:  # `blamed` would slow every step
+            return self.env.step(action)
+        except RamcadeError:
+            raise
+        except (Exception, SystemExit) as error:
+            raise RamcadeError(explain(self._name, error, INTERFACE)) from error
+
+    def render(self) -> Any:
+        with blamed(f"Drawing {self._name}"):
+            try:
+                return self.env.render()
+            except gymnasium.error.DependencyNotInstalled as error:
+                if "pygame" in str(error):
+                    raise missing_extra("toys", "Drawing this env") from error
+                raise RamcadeError(f"Cannot draw this env: {error}") from error
+
+    def close(self) -> None:
+        unwinding = sys.exception() is not None
+        try:
+            with blamed(f"Closing {self._name}"):
+                self.env.close()
+        except RamcadeError:
+            if not unwinding:  # or it would hide the error that came first
+                raise
 
 
 class Combinations(gymnasium.ActionWrapper[Any, Any, Any]):
@@ -70,7 +126,7 @@ class Combinations(gymnasium.ActionWrapper[Any, Any, Any]):
         if isinstance(space, spaces.MultiDiscrete):
             ranges = [range(first, first + n) for first, n in zip(space.start.flat, space.nvec.flat, strict=True)]
         elif isinstance(space, spaces.MultiBinary):
-            ranges = [range(2)] * math.prod(space.shape)
+            ranges = [range(2)] * min(math.prod(space.shape), MAX_COMBINATIONS)
         else:
             kind = "continuous" if isinstance(space, spaces.Box) else "compound"
             raise RamcadeError(
@@ -79,7 +135,7 @@ class Combinations(gymnasium.ActionWrapper[Any, Any, Any]):
             )
         if (count := math.prod(map(len, ranges))) > MAX_COMBINATIONS:
             raise RamcadeError(
-                f"The actions of {name} combine in {count:,} ways, and an agent may have {MAX_COMBINATIONS:,}. "
+                f"The actions of {name}, {space}, combine in more than the {MAX_COMBINATIONS:,} ways that are allowed. "
                 "Register an env that wraps this one with a shorter list."
             )
         self.combinations = list(product(*ranges))
@@ -91,15 +147,45 @@ class Combinations(gymnasium.ActionWrapper[Any, Any, Any]):
 
 
 def draw(env: gymnasium.Env[Any, Any]) -> Bytes:
-    try:
-        picture = env.render()
-    except gymnasium.error.DependencyNotInstalled as error:
-        if "pygame" in str(error):
-            raise missing_extra("toys", "Drawing this env") from error
-        raise RamcadeError(f"Cannot draw this env: {error}") from error
+    picture = env.render()
     if not isinstance(picture, np.ndarray):
         raise RamcadeError(f"This env {_NO_PICTURE}")
     return picture
+
+
+def _make(task: Task, arguments: dict[str, Any]) -> gymnasium.Env[Any, Any]:
+    """Call the env's constructor, and name the likely cause if it fails."""
+    key = f"{task.game} {task.env}"
+    try:
+        env = gymnasium.make(task.game, **arguments)
+    except RamcadeError:
+        raise
+    except (Exception, SystemExit) as error:
+        # Gymnasium raises a TypeError again with all the arguments in its message.
+        cause = (error.__cause__ or error) if isinstance(error, TypeError) else error
+        if key in _made_before:
+            message = explain(f"Making another instance of {task.game}", cause)
+            raise InstanceLimitError(f"{message}. {ONE_INSTANCE}") from error
+        if isinstance(error, gymnasium.error.Error | ImportError):
+            raise RamcadeError(f"Gymnasium cannot make {task.game}: {error}") from error
+        if task.env and isinstance(error, TypeError | ValueError | LookupError | AssertionError):
+            reason = f"{type(cause).__name__}: {cause}"
+            message = f"{task.game} refuses the arguments {task.env} ({reason}). Check each env.NAME."
+            raise RamcadeError(message) from error
+        raise RamcadeError(explain(f"Making {task.game}", cause)) from error
+    _made_before.add(key)
+    return env
+
+
+def _check_spaces(env: gymnasium.Env[Any, Any], name: str) -> None:
+    for attribute in ("observation_space", "action_space"):
+        if not isinstance(getattr(env, attribute, None), spaces.Space):
+            raise RamcadeError(f"{name} has no {attribute}. Set it to one of gymnasium.spaces when the env is made.")
+    if isinstance(space := env.action_space, spaces.Discrete) and space.n > MAX_ACTIONS:
+        raise RamcadeError(
+            f"{name} has {space.n:,} actions, and an agent may have {MAX_ACTIONS:,}. "
+            "Register an env that wraps this one with a shorter list."
+        )
 
 
 def _find(task: Task) -> EnvSpec:

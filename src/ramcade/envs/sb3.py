@@ -22,8 +22,10 @@ class SB3VecEnv(VecEnv):
         super().__init__(envs.num_envs, envs.single_observation_space, envs.single_action_space)
 
     def reset(self) -> Any:
-        observation, info = self.envs.reset(seed=self._seeds[0])
+        seeds, options = self._seeds, list(self._options)
         self._reset_seeds()
+        self._reset_options()
+        observation, info = self.envs.reset(seed=seeds, options=options if any(options) else None)
         self.envs.finished.clear()
         self.reset_infos = self._split(info)
         return observation

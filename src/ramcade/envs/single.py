@@ -4,7 +4,7 @@ from typing import Any
 
 import gymnasium
 
-from ramcade.envs.base import RENDER_MODES, Env, Info
+from ramcade.envs.base import RENDER_MODES, Env, Info, seed_list
 
 
 class SingleEnv(gymnasium.Env[Any, Any]):
@@ -19,6 +19,7 @@ class SingleEnv(gymnasium.Env[Any, Any]):
         self.metadata = {"render_modes": RENDER_MODES, "render_fps": batch.frame_rate / (batch.task.frame_skip or 1)}
 
     def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[Any, Info]:
+        (seed,) = seed_list(seed, 1)
         super().reset(seed=seed)
         seed = int(self.np_random.integers(2**62)) if seed is None else seed
         _, info = self.batch.reset(seed=seed, options=options)

@@ -14,12 +14,13 @@ from typing import Any
 import numpy as np
 from pydantic import Field
 
-from ramcade.agents.policy import Blueprint, Policy, Rule
+from ramcade.agents.inputs import Input, inputs_of
+from ramcade.agents.policy import Policy, Rule
 from ramcade.demos.scripted.actor import SCRIPTED, ScriptedActor, scripted_task
 from ramcade.envs import chance
 from ramcade.envs.approval import approve_named
 from ramcade.envs.base import Env, Episode
-from ramcade.envs.making import open_env
+from ramcade.envs.making import explicit, open_env
 from ramcade.envs.opening import refuse_bare_arguments
 from ramcade.errors import RamcadeError, RamcadeWarning
 from ramcade.files import PathLike
@@ -134,8 +135,9 @@ def evaluate(
     """Play a Policy, anything that `find_policy` finds, or a user's own policy: a function of one observation, or an
     object with `select_action(observation)`, whose `reset()`, if it has one, is called before each episode.
 
-    A user's policy needs `game`. The choices are those of `make`, such as `start`. `trace` keeps every step.
-    Several starts take turns. Unless told, it plays 30 episodes, or one for each start if there are more starts.
+    A user's policy needs `game`. The choices are those of `make`, such as `start`. `max_frames=None` and
+    `patience=None` lift a run's limits. `trace` keeps every step. Several starts take turns. Unless told, it plays
+    30 episodes, or one for each start if there are more starts.
     """
     asked = _Request.parse({"episodes": episodes, "seed": seed, "rule": rule, "threads": threads}, "")
     approve_named(game)
@@ -149,7 +151,7 @@ def evaluate(
     task = scripted_task(task) if scripted else task.settled()
     seeds = seeds_in_turn(task, EVALUATION, asked.seed, asked.episodes or max(EPISODES, len(task.start)))
     lanes = min(len(seeds), LANES) if trained else 1  # a user's policy may remember things
-    with closing(open_env(task, lanes, asked.threads)) as envs, steady_torch():
+    with closing(open_env(task, lanes, asked.threads, allow_fewer=True)) as envs, steady_torch():
         envs.recorded_by = "agent" if trained else "script"
         if trained:
             _check_fit(policy, envs)
@@ -228,33 +230,55 @@ def policy_actor(policy: Policy, seed: int, rule: Rule | None = None) -> Actor:
 def _task(policy: Any, game: PathLike | None, choices: dict[str, Any]) -> Task:
     """The task that a policy was trained on, or the game that is named, changed by the user's choices."""
     if isinstance(policy, Policy):
-        task = policy.task
+        task = policy.task if game is None else _moved_to(policy.task, Task.parse({"game": game}, ""))
     elif game is None:
         raise RamcadeError("Say which game your policy plays: --game GAME, or in Python, game='CartPole-v1'.")
     else:
         task = Task.parse({"game": game}, "")
-    if game is not None and (other := Task.parse({"game": game}, "")).game != task.game:
-        # What the policy sees and does carries over. Starts, rewards, ROMs and arguments belong to the old game.
-        kept = ("stack",) if other.in_gymnasium else ("stack", "obs", "actions", "frame_skip", "active", "patience")
-        task = other.but(**{name: getattr(task, name) for name in kept})
-    given = env_gathered({key: value for key, value in choices.items() if value is not None or key == "patience"})
+    given = env_gathered(explicit(choices))
     refuse_bare_arguments(task, given.keys() - Task.model_fields.keys())
     changed = noisy(task).but(**given)
     return changed.but(env=task.env | changed.env)
 
 
+def _moved_to(trained: Task, named: Task) -> Task:
+    """Return a policy's task in the game that the user named. A game file is read as it is now, never from a copy."""
+    if not _same_game(trained, named):
+        # What the policy sees and does carries over. Starts, rewards, ROMs and arguments belong to the old game.
+        kept = ("stack",) if named.in_gymnasium else ("stack", "obs", "actions", "frame_skip", "active", "patience")
+        return named.but(**{name: getattr(trained, name) for name in kept})
+    listed = named.load_game().file.starts if named.on_console else {}
+    states = {start: copy for start, copy in trained.states.items() if start not in listed}
+    return trained.but(game=named.game, source=None, folder=None, states=states)
+
+
+def _same_game(trained: Task, named: Task) -> bool:
+    """Return whether two tasks name one game, however its path or id is spelt and wherever its file has moved."""
+    if not (trained.on_console and named.on_console):
+        names = [task.game.rpartition(":")[2].lower() for task in (trained, named)]
+        return trained.on_console == named.on_console and names[0] == names[1]
+    if Path(trained.game).name.lower() != Path(named.game).name.lower():
+        return False
+    before, now = (set(task.load_game().file.sha1) for task in (trained, named))
+    return before == now or not before.isdisjoint(now)
+
+
 def _check_fit(policy: Policy, envs: Env) -> None:
-    trained, offered = policy.blueprint, Blueprint.fitting(envs, head="uniform")
-    if (trained.inputs, trained.actions) != (offered.inputs, offered.actions):
+    trained, offered = (policy.blueprint.inputs, policy.blueprint.actions), (inputs_of(envs), len(envs.action_names))
+    if _interface(*trained) != _interface(*offered):
         raise RamcadeError(
-            f"This policy was trained with {_outline(trained)}, and here {envs.task.game} has {_outline(offered)}. "
+            f"This policy was trained with {_outline(*trained)}, and here {envs.task.game} has {_outline(*offered)}. "
             "Leave those as they were, or train another policy."
         )
 
 
-def _outline(blueprint: Blueprint) -> str:
+def _interface(inputs: dict[str, Input], actions: int) -> tuple[dict[str, Any], int]:
+    return {name: part.without_encoding() for name, part in inputs.items()}, actions
+
+
+def _outline(inputs: dict[str, Input], actions: int) -> str:
     parts = (
         f"{name} {' x '.join(map(str, part.sizes or part.shape))} {'states' if part.sizes else part.dtype}".strip()
-        for name, part in blueprint.inputs.items()
+        for name, part in inputs.items()
     )
-    return f"{blueprint.actions} actions and observations of {', '.join(parts)}"
+    return f"{actions} actions and observations of {', '.join(parts)}"

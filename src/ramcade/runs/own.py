@@ -1,5 +1,6 @@
 """A user's own policy: a function of one observation, or an object with `select_action(observation)`."""
 
+import ast
 import inspect
 import sys
 from pathlib import Path
@@ -26,16 +27,19 @@ def import_policy(text: str) -> Any:
     path = Path(file).expanduser().resolve()
     if not path.is_file():
         raise RamcadeError(f"There is no Python file {file}. Check the path.")
+    if not name:  # the file is only read, since `ramcade report *` may have swept up a stranger's
+        with blamed(file):
+            body = ast.parse(path.read_bytes(), path).body
+        defined = [node.name for node in body if isinstance(node, ast.FunctionDef | ast.ClassDef)]
+        raise RamcadeError(f"Say which policy of {file} to use, as in {file}:{defined[-1] if defined else 'NAME'}.")
     module = ModuleType(f"_ramcade_policy_{path.stem}")
     module.__file__, sys.modules[module.__name__] = str(path), module
-    if str(path.parent) not in sys.path:
-        sys.path.append(str(path.parent))  # so that it can import the files beside it
+    for folder in (path.parent, Path.cwd()):  # so that it can import the files beside it, and those of its project
+        if path.is_relative_to(folder) and str(folder) not in sys.path:
+            sys.path.append(str(folder))
     with blamed(file):
         exec(compile(path.read_bytes(), path, "exec"), vars(module))  # a cached .pyc can miss a quick edit
     candidates = {key: value for key, value in vars(module).items() if _is_policy(value)}
-    if not name:
-        own = [key for key, value in candidates.items() if getattr(value, "__module__", "") == module.__name__]
-        raise RamcadeError(f"Say which policy of {file} to use, as in {file}:{own[-1] if own else 'NAME'}.")
     return ready(vars(module)[name] if name in vars(module) else choose(f"policy in {file}", name, candidates))
 
 
