@@ -60,6 +60,15 @@ def read_json(path: PathLike, what: str, limit: int = MIB, newest_format: int | 
     return data
 
 
+@contextmanager
+def reading(path: PathLike) -> Iterator[None]:
+    """Raise a RamcadeError in place of an OSError, as when a folder may not be listed or entered."""
+    try:
+        yield
+    except OSError as error:
+        raise RamcadeError(f"Cannot read {path}: {error.strerror}. Check the path and its permissions.") from error
+
+
 def file_stem(text: str) -> str:
     """A user's words as part of a file's name, on any system."""
     return re.sub(r"[^\w-]+", "-", text)[:60]

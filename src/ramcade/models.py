@@ -38,6 +38,6 @@ class Model(BaseModel):
             source = where if isinstance(where, str) else where(culprit)
             raise RamcadeError(": ".join(filter(None, [source, ".".join(map(str, location)), message]))) from None
 
-    def but(self, **changes: Any) -> Self:
+    def but(self, /, **changes: Any) -> Self:
         """A copy with some fields changed, and checked again."""
         return self.parse(dict(self) | changes, "")

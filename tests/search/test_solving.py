@@ -1,3 +1,4 @@
+import signal
 import warnings
 from contextlib import closing
 from pathlib import Path
@@ -129,6 +130,35 @@ def test_the_best_attempt_is_kept_when_time_runs_out_and_can_be_continued(game, 
     assert cli("solve", game, "--start", "part.rec", "--set", "passes=0", "--out", "rest.rec").status == 0
     Path("part.rec").unlink()
     assert watched(Recording.load("rest.rec"), MODE)[-1] == WON
+
+
+def test_a_recording_is_replaced_only_with_force(game, cli, monkeypatch):
+    stop_after(monkeypatch, 3)
+    Path("way.rec").write_bytes(b"a winning recording")
+    result = cli("solve", game, "--out", "way.rec")
+    assert (result.status, "--force" in result.err, Path("way.rec").read_bytes()) == (2, True, b"a winning recording")
+    assert cli("solve", game, "--out", "way.rec", "--force").status == 1
+    assert Recording.load("way.rec").made_by == "solver"
+
+
+@pytest.mark.parametrize("out", [[], ["--out", "cavern-trial.rec"]])
+def test_a_name_that_is_taken_during_the_search_is_left_to_its_owner(cli, monkeypatch, out):
+    monkeypatch.setattr(Solver, "search", lambda _: Path("cavern-trial.rec").write_bytes(b"another search's"))
+    assert cli("solve", "cavern", "--start", "trial", *out, "--json").json["out"] == "cavern-trial.2.rec"
+    assert Path("cavern-trial.rec").read_bytes() == b"another search's"
+
+
+def test_sigterm_saves_the_best_attempt(game, cli, monkeypatch):
+    batches = iter(range(20))
+
+    def update(*_):
+        if next(batches, None) is None:
+            assert callable(signal.getsignal(signal.SIGTERM)), "the signal would end the tests"
+            signal.raise_signal(signal.SIGTERM)
+
+    monkeypatch.setattr(progress.Status, "update", update)
+    assert cli("solve", game, "--out", "part.rec").status == 128 + signal.SIGTERM
+    assert Recording.load("part.rec").outcome.steps > 0
 
 
 def test_the_clock_stops_a_hopeless_search(tmp_path):

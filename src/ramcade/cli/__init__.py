@@ -1,43 +1,76 @@
 """The `ramcade` command. Each subcommand imports what it needs when it runs, so that --help is quick."""
 
 import json
+import os
 import sys
 import warnings
 from collections.abc import Sequence
-from contextlib import redirect_stdout
+from contextlib import redirect_stdout, suppress
 from io import TextIOWrapper
 
-from ramcade.cli import convert, games, lab, runs, search, studies
-from ramcade.cli.parsing import INTERRUPTED, USER_ERROR, Answer, Parser
+from ramcade.cli import approval, convert, games, lab, runs, search, studies
+from ramcade.cli.parsing import USER_ERROR, Answer, Parser
 from ramcade.errors import RamcadeError
-from ramcade.messages import say
+from ramcade.interrupts import exit_status, terminating_as_interrupt
+from ramcade.messages import printable, say
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    try:
+        return _run(sys.argv[1:] if argv is None else argv)
+    except KeyboardInterrupt as interrupt:
+        return exit_status(interrupt)
+    finally:
+        _flush_or_discard()
+
+
+def _run(argv: Sequence[str]) -> int:
     parser = Parser(prog="ramcade", description="Bring a game, get an agent that plays it, in minutes, on a laptop.")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND")
-    for module in (runs, studies, search, lab, games, convert):
+    for module in (runs, studies, search, lab, games, convert, approval):
         module.register(commands)
-    argv = sys.argv[1:] if argv is None else argv
     try:
         arguments = parser.parse_args(argv)
         if "run_command" not in arguments:
-            parser.print_help()
+            _print(parser.format_help().rstrip())
             return 0
-        with warnings.catch_warnings(), redirect_stdout(sys.stderr):
+        with warnings.catch_warnings(), redirect_stdout(sys.stderr), terminating_as_interrupt():
             warnings.showwarning = _warn
             answer: Answer = arguments.run_command(arguments)
+        _print(json.dumps(answer.data) if arguments.json else answer.text)
+        return answer.status
     except RamcadeError as error:
-        say(f"Error: {error}")
-        if "--json" in argv:
-            print(json.dumps({"error": str(error)}))
-        return USER_ERROR
-    except KeyboardInterrupt:
-        return INTERRUPTED
-    if isinstance(sys.stdout, TextIOWrapper):  # a pipe on Windows has few letters
-        sys.stdout.reconfigure(errors="backslashreplace")
-    print(json.dumps(answer.data) if arguments.json else answer.text)
-    return answer.status
+        problem = str(error)
+    except OSError as error:
+        if error.filename is None:
+            raise
+        problem = f"Cannot use {error.filename}: {error.strerror}. Check the path and its permissions."
+    say(f"Error: {problem}")
+    if "--json" in argv:
+        with suppress(RamcadeError):
+            _print(json.dumps({"error": problem}))
+    return USER_ERROR
+
+
+def _print(text: str) -> None:
+    try:
+        if isinstance(sys.stdout, TextIOWrapper):  # a pipe on Windows has few letters
+            sys.stdout.reconfigure(errors="backslashreplace")
+        print(printable(text), flush=True)
+    except BrokenPipeError:
+        pass  # The reader has had enough, as `head` does.
+    except OSError as error:
+        raise RamcadeError(f"Cannot write to standard output: {error.strerror}.") from error
+
+
+def _flush_or_discard() -> None:
+    """Drop output that cannot be written, or Python would complain of it on exit."""
+    for stream in filter(None, (sys.stdout, sys.stderr)):
+        try:
+            stream.flush()
+        except OSError:
+            with open(os.devnull, "wb") as nowhere:  # noqa: PTH123
+                os.dup2(nowhere.fileno(), stream.fileno())
 
 
 def _warn(message: object, *_: object, **__: object) -> None:

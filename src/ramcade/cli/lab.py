@@ -6,7 +6,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from ramcade.cli.parsing import Answer, add_set, command, settings, table
+from ramcade.cli.parsing import TIMING_HELP, Answer, add_force, add_set, command, settings, table, without_stray_none
 from ramcade.errors import missing_extra
 from ramcade.files import file_stem
 from ramcade.messages import suggested
@@ -19,7 +19,8 @@ def register(commands: Any) -> None:
     parser.add_argument("--demos", nargs="+", action="extend", metavar="PATH", help="recordings to learn from as well")
     parser.add_argument("--no-library", action="store_true", help="experiment even if the library knows the ROM")
     parser.add_argument("--seed", type=int, default=0, help="picks other play")
-    parser.add_argument("--force", action="store_true", help="replace the game file if it exists")
+    parser.add_argument("--timing", help="ntsc or pal; the default is the ROM's")
+    add_force(parser, "the game file, its screenshot or its start")
 
     parser = command(commands, "studio", studio)
     parser.add_argument("paths", metavar="PATH", nargs="*", help="folders to work in (.), or a game to open")
@@ -36,6 +37,7 @@ def register(commands: Any) -> None:
     auditing.add_argument("--out", metavar="DIR", help="for each finding's moment; the default is runs/audit-NAME")
     auditing.add_argument("--no-clips", action="store_true", help="save recordings and no videos")
     mapping.add_argument("source", metavar="RUN", help="a run or a policy; or a recording, or a folder of them")
+    mapping.add_argument("--game", help="the game of a movie, or what your own policy plays")
     mapping.add_argument("--episodes", type=int, help="how many the policy plays (16)")
     mapping.add_argument("--rule", choices=["greedy", "sampled"], help="how actions are chosen")
     mapping.add_argument("--out", metavar="DIR", help="for the pictures and the video; the default is runs/map-NAME")
@@ -43,7 +45,9 @@ def register(commands: Any) -> None:
     for parser in (auditing, mapping):
         parser.add_argument("--start", help="a start of the game file, or several joined with commas")
         parser.add_argument("--rom", help="the ROM's path, if it is not registered")
+        parser.add_argument("--timing", help=TIMING_HELP)
         parser.add_argument("--seed", type=int, help="picks other play")
+        add_force(parser, "each output, even a file that ramcade did not make,")
         add_set(parser, "max_frames=20000")
 
 
@@ -51,7 +55,7 @@ def new(arguments: Namespace) -> Answer:
     """draft a game file for a ROM, by experiment"""
     from ramcade.lab.drafting.drafting import draft
 
-    options = {name: getattr(arguments, name) for name in ("demos", "seed", "force")}
+    options = {name: getattr(arguments, name) for name in ("demos", "seed", "timing", "force")}
     made = draft(arguments.rom, arguments.out, use_library=not arguments.no_library, **options)
     rows = [(name, facts["expression"], facts.get("confidence", "")) for name, facts in made.variables.items()]
     if made.library:
@@ -103,16 +107,20 @@ def maps(arguments: Namespace) -> Answer:
     from ramcade.report.maps.writing import write_maps
 
     folder = _folder(arguments, "map")
-    made = write_maps(arguments.source, folder, video=not arguments.no_video, **_given(arguments, "rule"))
+    made = write_maps(arguments.source, folder, video=not arguments.no_video, **_given(arguments, "game", "rule"))
     data = {key: str(value) if isinstance(value, Path) else value for key, value in asdict(made).items()}
     names = ", ".join(path.name for path in (made.world, made.visits, made.flow, made.walkers) if path)
     played = f"{made.episodes:,} episode{'s' * (made.episodes != 1)}"
-    return Answer(data, f"Wrote {names} in {folder}: {made.cells:,} cells visited in {played}.")
+    text = f"Wrote {names} in {folder}: {made.cells:,} cells visited in {played}."
+    if made.drifted:
+        text += f" {made.drifted:,} of them replayed differently from their recordings."
+    return Answer(data, text)
 
 
 def _given(arguments: Namespace, *flags: str) -> dict[str, Any]:
-    options = "source", "out", "clips", "video", "quiet", "trace"
-    return settings(arguments, "start", "rom", "seed", "episodes", *flags, reserved=options)
+    options = "out", "clips", "video", "quiet", "trace", "policy"
+    given = settings(arguments, "start", "rom", "timing", "seed", "episodes", *flags, reserved=options)
+    return without_stray_none(given) | {"force": arguments.force}
 
 
 def _folder(arguments: Namespace, doing: str) -> Path:

@@ -6,9 +6,17 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Any, NamedTuple, NoReturn
 
 from ramcade.errors import RamcadeError, unknown
+from ramcade.messages import printable
 
-USER_ERROR, INTERRUPTED = 2, 130
+USER_ERROR = 2
 GAME_HELP = "a library name (see `games`), a game file, or a Gymnasium id"
+TIMING_HELP = "ntsc or pal; the default is the game file's, or else the ROM's"
+
+_NAMES = {"game", "agent", "preset", "rom", "timing", "out", "init"}
+"""Settings that take a name or a path."""
+_MAY_BE_NONE = {"patience", "max_frames", "threads", "passes"}
+_INTERNAL = {"self", "source", "folder", "states", "moments", "rom_identity", "force"}
+"""Arguments and fields that --set must never reach."""
 
 
 class Answer(NamedTuple):
@@ -49,6 +57,10 @@ def add_set(parser: ArgumentParser, example: str) -> None:
     parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE", help=f"any other setting: {example}")
 
 
+def add_force(parser: ArgumentParser, what: str) -> None:
+    parser.add_argument("--force", action="store_true", help=f"replace {what} if it exists")
+
+
 def settings(arguments: Namespace, *flags: str, reserved: Collection[str] = ()) -> dict[str, Any]:
     """The flags that were given, and the pairs of --set. `reserved` are the other arguments of the call they go to."""
     values = {flag: getattr(arguments, flag) for flag in flags if getattr(arguments, flag) is not None}
@@ -57,12 +69,22 @@ def settings(arguments: Namespace, *flags: str, reserved: Collection[str] = ()) 
         key = key.replace("-", "_")
         if not equals or not key:
             raise RamcadeError(f"Cannot read --set {pair}. Write it as KEY=VALUE, such as learning_rate=0.001.")
-        if key in reserved:
+        if key in reserved or key in _INTERNAL:
             raise RamcadeError(f"{key} is not a setting, so --set cannot give it. See --help for how to.")
         if key in values:
             raise RamcadeError(f"{key} is given twice. Remove one.")
         values[key] = _value(text)
+        if key in _NAMES and not isinstance(values[key], str | None):
+            raise RamcadeError(f"{key} takes a name or a path, and --set reads {text:.60} as another kind of value.")
     return values
+
+
+def without_stray_none(given: dict[str, Any]) -> dict[str, Any]:
+    """Return the settings, or refuse a `none` that the library would take for a setting that was not given."""
+    for key, value in given.items():
+        if value is None and key not in _MAY_BE_NONE and not key.startswith("env."):
+            raise RamcadeError(f"{key} cannot be none. Give it a value, or leave it out.")
+    return given
 
 
 def _value(text: str) -> Any:
@@ -73,6 +95,6 @@ def _value(text: str) -> Any:
 
 
 def table(rows: Iterable[Sequence[object]]) -> str:
-    cells = [[str(cell) for cell in row] for row in rows]
+    cells = [[printable(str(cell).replace("\n", " ").replace("\t", " ")) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)

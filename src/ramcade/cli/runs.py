@@ -7,7 +7,18 @@ from typing import TYPE_CHECKING, Any
 
 import ramcade
 from ramcade.agents.catalogue import AGENTS
-from ramcade.cli.parsing import GAME_HELP, Answer, add_set, command, settings, table
+from ramcade.cli.parsing import (
+    GAME_HELP,
+    TIMING_HELP,
+    Answer,
+    add_force,
+    add_set,
+    command,
+    settings,
+    table,
+    without_stray_none,
+)
+from ramcade.files import check_output
 from ramcade.messages import suggested
 
 if TYPE_CHECKING:
@@ -23,6 +34,7 @@ _TRAIN_FLAGS: dict[str, tuple[type, str]] = {
     "frame_skip": (int, "frames for each action"),
     "stack": (int, "how many of the latest observations the agent sees"),
     "rom": (str, "the ROM's path, if it is not registered"),
+    "timing": (str, TIMING_HELP),
     "steps": (int, "stop after this many steps"),
     "minutes": (float, "stop after this long"),
     "seed": (int, "the same seed gives the same weights"),
@@ -31,7 +43,7 @@ _TRAIN_FLAGS: dict[str, tuple[type, str]] = {
     "device": (str, "cpu (the default), cuda or mps"),
     "out": (str, "the run's folder; the default is a new one in runs/"),
 }
-_TASK_FLAGS = ("obs", "start", "actions", "reward", "frame_skip", "stack", "rom")
+_TASK_FLAGS = ("obs", "start", "actions", "reward", "frame_skip", "stack", "rom", "timing")
 _METAVARS = {"init": "RUN", "out": "DIR"}
 _POLICY_HELP = "a run, a policy file, a game that ships with a policy, `scripted`, or your own policy as FILE.py:NAME"
 
@@ -41,7 +53,7 @@ def register(commands: Any) -> None:
     parser.add_argument("game", metavar="GAME", help=GAME_HELP)
     _add_flags(parser, _TRAIN_FLAGS)
     parser.add_argument(
-        "--demos", nargs="+", action="extend", metavar="PATH", help="recordings, datasets, `scripted` or `solved`"
+        "--demos", nargs="+", action="extend", metavar="PATH", help="recordings, movies, datasets, `scripted`, `solved`"
     )
     add_set(parser, "learning_rate=0.0003, or a Gymnasium env's own, env.is_slippery=false")
 
@@ -55,14 +67,15 @@ def register(commands: Any) -> None:
     evaluating.add_argument("run", metavar="RUN", help=_POLICY_HELP)
     evaluating.add_argument("--trace", action="store_true", help="print every step")
     evaluating.add_argument("--out", metavar="DIR", help="save each episode's recording in this folder")
-    watching.add_argument("run", metavar="RUN_OR_RECORDING", help=f"a recording, {_POLICY_HELP}")
+    watching.add_argument("run", metavar="RUN_OR_RECORDING", help=f"a recording, an .fm2 movie, {_POLICY_HELP}")
     watching.add_argument("--out", metavar="FILE", help="an .mp4 or .gif; the default is an .mp4 named after the input")
+    add_force(watching, "the file, even one that is no video of ramcade's,")
     evaluating.add_argument("--episodes", type=int, help="how many to play (30, or 1 with --trace)")
     watching.add_argument("--episodes", type=int, help="show the best of this many (10), or tile them (16)")
     watching.add_argument("--grid", action="store_true", help="tile many episodes, or a folder of recordings")
     watching.add_argument("--speed", type=int, default=1, help="play this many times faster")
     for parser in (evaluating, watching):
-        parser.add_argument("--game", help=f"what your own policy plays: {GAME_HELP}")
+        parser.add_argument("--game", help=f"what your own policy or a movie plays: {GAME_HELP}")
         parser.add_argument("--seed", type=int, help="picks other episodes")
         parser.add_argument("--rule", choices=["greedy", "sampled"], help="how actions are chosen")
         _add_flags(parser, _TASK_FLAGS)
@@ -72,6 +85,8 @@ def register(commands: Any) -> None:
 def train(arguments: Namespace) -> Answer:
     """train an agent"""
     given = settings(arguments, *_TRAIN_FLAGS, "demos", reserved=["game"])
+    # To `train`, None asks for a default. The word lifts a limit, is a value of `scaling`, and is otherwise refused.
+    given |= {key: "none" for key, value in given.items() if value is None and not key.startswith("env.")}
     return _trained(ramcade.train(arguments.game, **given))
 
 
@@ -89,6 +104,8 @@ def evaluate(arguments: Namespace) -> Answer:
     if out and (out.is_file() or any(out.glob(f"episode-*{SUFFIX}"))):
         problem = "is a file, not a folder" if out.is_file() else "already holds recordings"
         raise ramcade.RamcadeError(f"{out} {problem}. Use another --out.")
+    if out:
+        check_output(out / f"episode-001{SUFFIX}")
     tracing: dict[str, Any] = {"trace": True, "episodes": 1} if arguments.trace else {}
     result = ramcade.evaluate(arguments.run, **tracing | _choices(arguments))
     summary = result.summary()
@@ -103,9 +120,11 @@ def evaluate(arguments: Namespace) -> Answer:
 
 def watch(arguments: Namespace) -> Answer:
     """write a video of a run, a recording or your own policy"""
-    out = arguments.out or f"{Path(arguments.run).resolve().name.removesuffix('.rec').rpartition('.py:')[2]}.mp4"
-    video = ramcade.watch(arguments.run, out, grid=arguments.grid, speed=arguments.speed, **_choices(arguments))
-    data = {"out": str(out), "seconds": video.seconds, "caption": video.caption}
+    name = Path(arguments.run).resolve().name.removesuffix(".rec").removesuffix(".fm2").rpartition(".py:")[2]
+    out = arguments.out or f"{name}.mp4"
+    options = {name: getattr(arguments, name) for name in ("grid", "speed", "force")}
+    video = ramcade.watch(arguments.run, out, **options, **_choices(arguments))
+    data = {"out": str(out), "seconds": video.seconds, "caption": video.caption, "drifted": video.drifted}
     return Answer(data, f"Wrote {out}, {video.seconds:,.1f} s, {video.caption}")
 
 
@@ -124,8 +143,9 @@ def _start_table(result: "Evaluation") -> str:
 
 
 def _choices(arguments: Namespace) -> dict[str, Any]:
-    options = "policy", "source", "out", "trace", "grid", "speed"
-    return settings(arguments, "game", "episodes", "seed", "rule", *_TASK_FLAGS, reserved=options)
+    options = "policy", "out", "trace", "grid", "speed"
+    given = settings(arguments, "game", "episodes", "seed", "rule", *_TASK_FLAGS, reserved=options)
+    return without_stray_none(given)
 
 
 def _trained(run: "Run") -> Answer:

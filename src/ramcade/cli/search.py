@@ -2,13 +2,15 @@
 
 import time
 from argparse import Namespace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from ramcade.cli.parsing import INTERRUPTED, Answer, add_set, command, settings
+from ramcade.cli.parsing import TIMING_HELP, Answer, add_force, add_set, command, settings, without_stray_none
 from ramcade.errors import RamcadeError
-from ramcade.files import file_stem, first_unused, write_bytes
-from ramcade.messages import suggested
+from ramcade.files import check_output, file_stem, first_unused, write_new
+from ramcade.interrupts import deferred_interrupt, exit_status
+from ramcade.messages import say, suggested
 
 UNSOLVED = 1
 
@@ -18,6 +20,7 @@ _FLAGS: dict[str, tuple[type, str]] = {
     "frame_skip": (int, "frames for each action"),
     "reward": (str, "a reward of the game file"),
     "rom": (str, "the ROM's path, if it is not registered"),
+    "timing": (str, TIMING_HELP),
     "seconds": (float, "stop after this long, and keep the best attempt (600)"),
     "memory": (float, "MiB of save states to keep (1024)"),
     "seed": (int, "the same seed finds the same way"),
@@ -30,6 +33,7 @@ def register(commands: Any) -> None:
     for name, (kind, text) in _FLAGS.items():
         parser.add_argument(f"--{name.replace('_', '-')}", type=kind, help=text)
     parser.add_argument("--out", metavar="FILE", type=Path, help="the recording; the default is a new GAME-START.rec")
+    add_force(parser, "the recording")
     add_set(parser, "passes=4")
 
     parser = command(commands, "demos", demos)
@@ -47,7 +51,8 @@ def demos(arguments: Namespace) -> Answer:
     from ramcade.recordings import save_all
     from ramcade.runs.demonstrating import demonstrate
 
-    given = settings(arguments, "episodes", "actions", "frame_skip", "seed", reserved=["game"])
+    given = without_stray_none(settings(arguments, "episodes", "actions", "frame_skip", "seed", reserved=["game"]))
+    check_output((arguments.out or Path("runs")) / "episode-001.rec", force=True)  # it adds to what the folder holds
     recordings = demonstrate(arguments.game, **given)
     out = arguments.out or Path("runs", f"demos-{recordings[0].task.game}")
     save_all(recordings, out.expanduser())
@@ -63,17 +68,22 @@ def solve(arguments: Namespace) -> Answer:
     """search for a way through a game, and save it as a recording"""
     from ramcade.search.solving import Solver
 
-    given = settings(arguments, *_FLAGS, reserved=["game"])
+    given = without_stray_none(settings(arguments, *_FLAGS, reserved=["game"]))
     began, solver = time.monotonic(), Solver(arguments.game, **given)
-    out = arguments.out or _new_path(solver.task.game, solver.task.start[0])
-    _check_writable(out.expanduser())
+    out = arguments.out or Path(file_stem(f"{Path(solver.task.game).stem}-{Path(solver.task.start[0]).name}") + ".rec")
+    if out.suffix.lower() != ".rec" or (arguments.out and out.expanduser().is_dir()):
+        raise RamcadeError(f"--out is a recording, such as way.rec, not {out}. `ramcade convert` makes an .fm2 of it.")
+    check_output(arguments.out or first_unused(partial(_numbered, out)), arguments.force)
     try:
         solver.search()
         status = 0 if solver.solved or not solver.has_goal else UNSOLVED
-    except KeyboardInterrupt:
-        status = INTERRUPTED
-    recording = solver.recording()
-    recording.save(out)
+    except KeyboardInterrupt as interrupt:
+        status = exit_status(interrupt)
+    with deferred_interrupt():
+        recording = solver.recording()
+        if not (arguments.out and _is_still_free(out, arguments.force)):
+            out = write_new(partial(_numbered, out.expanduser()), b"")
+        recording.save(out)
     assert recording.outcome
     data = {"solved": solver.solved, "seconds": time.monotonic() - began, "frames": recording.length, "out": str(out)}
     data |= {"start": solver.task.start[0], "total_reward": recording.outcome.total_reward}
@@ -87,15 +97,15 @@ def solve(arguments: Namespace) -> Answer:
     return Answer(data, f"{text.format(**data)} Next: {suggested('watch', out)}.", status)
 
 
-def _new_path(game: str, start: str) -> Path:
-    stem = file_stem(f"{Path(game).stem}-{Path(start).name}")
-    return first_unused(lambda number: Path(f"{stem}.rec" if number == 1 else f"{stem}.{number}.rec"))
+def _numbered(path: Path, number: int) -> Path:
+    return path if number == 1 else path.with_stem(f"{path.stem}.{number}")
 
 
-def _check_writable(out: Path) -> None:
-    """Before the search, so that its result is not lost."""
-    if out.suffix.lower() != ".rec" or out.is_dir():
-        raise RamcadeError(f"--out is a recording, such as way.rec, not {out}. `ramcade convert` makes an .fm2 of it.")
-    probe = out.with_name(f".{out.name}.probe")
-    write_bytes(probe, b"")
-    probe.unlink()
+def _is_still_free(out: Path, force: bool) -> bool:
+    """Return whether `out` may be written, now that the search is over. Another may have taken the name meanwhile."""
+    try:
+        check_output(out, force)
+    except RamcadeError:
+        say(f"{out} can no longer be written, so the recording gets another name.")
+        return False
+    return True

@@ -11,17 +11,24 @@ from ramcade.envs.making import open_env
 from ramcade.errors import RamcadeError
 from ramcade.files import PathLike
 from ramcade.games.task import Task
+from ramcade.models import Model
 from ramcade.recordings import Recording
 from ramcade.runs.evaluation import play
 from ramcade.runs.folder import Plan
 from ramcade.runs.seeds import DEMONSTRATION, episode_seeds
 
 
+class _Request(Model):
+    episodes: int
+    seed: int
+
+
 def demonstrate(game: PathLike, episodes: int = SCRIPTED_EPISODES, *, seed: int = 0, **choices: Any) -> list[Recording]:
     """Episodes of a game's scripted player, failures too, in worlds that no evaluation uses. The choices are those of
     `make`, such as `actions` and `frame_skip`."""
-    given = {key: value for key, value in choices.items() if value is not None}
-    return _scripted(Task.parse({"game": game, **given}, ""), episodes, seed)
+    asked = _Request.parse({"episodes": episodes, "seed": seed}, "")
+    given = {key: value for key, value in choices.items() if value is not None or key not in Task.model_fields}
+    return _scripted(Task.parse({"game": game, **given}, ""), asked.episodes, asked.seed)
 
 
 def gather(plan: Plan, recordings: list[Recording]) -> Demonstrations:

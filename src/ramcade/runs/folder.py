@@ -1,6 +1,7 @@
 """The Run: one folder with the settings, game file, logs, checkpoints and best policy of one training."""
 
 import json
+import os
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -13,13 +14,14 @@ from pydantic import Field
 
 from ramcade.envs.starts import MAX_STATE, state_file
 from ramcade.errors import RamcadeError, RamcadeWarning
-from ramcade.files import MIB, PathLike, read_bytes, read_json, read_text, write_bytes
+from ramcade.files import MIB, PathLike, read_bytes, read_json, read_text, reading, write_bytes
 from ramcade.games.task import Task
 from ramcade.messages import suggested
 from ramcade.models import Model
 from ramcade.recordings import SUFFIX, Recording
 from ramcade.runs.logs import Row as Row
 from ramcade.runs.logs import is_episode_row, is_metrics_row, read_rows
+from ramcade.runs.storage import CHECKPOINTS
 
 FORMAT = 1
 PLAN, GAME, POLICY, STARTS = "run.json", "game.toml", "policy.safetensors", "starts"
@@ -81,7 +83,9 @@ class Run:
     @classmethod
     def open(cls, path: "PathLike | Run") -> "Run":
         folder = Path(path).expanduser()
-        if not (folder / PLAN).is_file():
+        with reading(folder):
+            found = (folder / PLAN).is_file()
+        if not found:
             raise RamcadeError(f"{folder} is not a run: it has no {PLAN}. Give the folder that `train` printed.")
         plan = Plan.parse(read_json(folder / PLAN, "run's settings", MAX_PLAN, FORMAT), str(folder / PLAN))
         if plan.task.on_console:
@@ -157,7 +161,9 @@ class Run:
             warnings.warn(str(error), RamcadeWarning, stacklevel=1)
 
     def demos(self) -> list[Recording]:
-        return [Recording.load(path) for path in sorted((self.path / DEMOS).glob(f"[0-9]*{SUFFIX}"))]
+        with reading(folder := self.path / DEMOS):  # glob would take a folder that it cannot read for an empty one
+            paths = sorted(folder.iterdir()) if folder.is_dir() else []
+        return [Recording.load(path) for path in paths if path.match(f"[0-9]*{SUFFIX}")]
 
     def log(self, name: str, rows: Iterable[Row]) -> None:
         """All of the rows or, with a warning, none."""
@@ -176,23 +182,26 @@ class Run:
     def rewind_logs(self, sizes: dict[str, int]) -> None:
         """Drop what was logged after a checkpoint, since it is about to be played again."""
         for name, size in self.log_sizes().items():
-            with (self.path / name).open("rb+") as file:
-                file.truncate(min(size, sizes.get(name, 0)))
+            if size > sizes.get(name, 0):
+                os.truncate(self.path / name, sizes.get(name, 0))
 
     def _last(self, key: str) -> float:
         return float(max((row[key] for row in self.iter_metrics()), default=0))
 
 
 def check_vacant(folder: Path) -> None:
-    if (folder / PLAN).exists():
+    """Refuse a folder in which a new run would replace anything."""
+    with reading(folder):
+        if folder.exists() and not folder.is_dir():
+            raise RamcadeError(f"{folder} is a file, and a run needs a folder. Use another --out.")
+        names = (PLAN, GAME, POLICY, *CHECKPOINTS, METRICS, EPISODES, STARTS, ACTIVITY, DEMOS)
+        taken = [name for name in names if (folder / name).exists()]
+    if PLAN in taken:
         raise RamcadeError(
             f"{folder} already holds a run. Go on with {suggested('resume', folder)}, or use another --out."
         )
-    if folder.exists() and not folder.is_dir():
-        raise RamcadeError(f"{folder} is a file, and a run needs a folder. Use another --out.")
-    for name in (GAME, POLICY, METRICS, EPISODES, STARTS, ACTIVITY, DEMOS):
-        if (folder / name).exists():
-            raise RamcadeError(f"A run in {folder} would overwrite the {name} that is there. Use another --out.")
+    if taken:
+        raise RamcadeError(f"A run in {folder} would overwrite the {taken[0]} that is there. Use another --out.")
 
 
 @contextmanager

@@ -33,7 +33,7 @@ def read_rows(path: Path, is_valid: Callable[[Row], bool]) -> Iterator[Row]:
                 elif line.endswith(b"\n") and line.strip():  # a line with no end is still being written
                     damaged += 1
                     first_damaged = first_damaged or number
-    except FileNotFoundError:
+    except (FileNotFoundError, IsADirectoryError):
         return
     except OSError as error:
         raise RamcadeError(f"Cannot read the log {path}: {error.strerror}.") from error

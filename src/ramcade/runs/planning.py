@@ -6,7 +6,9 @@ import warnings
 from collections.abc import Iterator
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
+
+from pydantic.fields import FieldInfo
 
 from ramcade.agents.catalogue import AGENTS
 from ramcade.agents.policy import Policy
@@ -25,6 +27,7 @@ from ramcade.recordings import Recording, read_demos
 from ramcade.runs.devices import pick_device
 from ramcade.runs.folder import Plan, Run, RunSettings
 from ramcade.runs.loading import load
+from ramcade.runs.unused import check_demos_used, warn_of_unused
 
 Values = dict[str, Any]
 
@@ -33,8 +36,12 @@ PRESETS = Path(__file__).parent / "presets"
 _AGENT_TABLES = {*AGENTS, *(entry.family for entry in AGENTS.values())}
 
 
-def make_plan(game: PathLike, agent: str | None, preset: str | None, given: Values) -> Plan:
-    """Check everything that can be checked without running the game."""
+def make_plan(
+    game: PathLike, agent: str | None, preset: str | None, given: Values, demos_to_come: bool = False
+) -> Plan:
+    """Check everything that can be checked without running the game, and return the plan.
+
+    `demos_to_come` checks the choices ahead of a search, as if its demonstrations were there already."""
     task, given = Task.parse({"game": game}, ""), dict(given)
     tables = _presets(task, preset)
     for table in tables:
@@ -49,19 +56,26 @@ def make_plan(game: PathLike, agent: str | None, preset: str | None, given: Valu
         values |= {key: value for key, value in table.items() if key not in _AGENT_TABLES and key != "agent"}
         values |= table.get(entry.family, {}) | table.get(agent, {})
     groups = [TASK_KEYS, list(RunSettings.model_fields), list(entry.agent.Settings.model_fields)]
+    known = [key for group in groups[::-1] for key in group]
+    fields = Task.model_fields | RunSettings.model_fields | entry.agent.Settings.model_fields
+    optional = {key for key in known if _is_optional_number(fields[key])}
+    # None lifts a limit. For any other setting, and for the frame skip that demonstrations imply, it is the default.
+    defaulted = set(known) - optional | {"frame_skip"}
+    given = {key: value for key, value in given.items() if value is not None or key not in defaulted}
     if demos := read_demos(given.pop("demos", None)):
         values |= {} if task.in_blocks and preset else _suiting_demos(demos, task)
-    elif entry.agent.needs_demonstrations and not given.keys() & {"datasets", "scripted_demos"}:
+    elif entry.agent.needs_demonstrations and not (
+        demos_to_come or given.get("datasets") or given.get("scripted_demos")
+    ):
         if not task.in_blocks:
             raise RamcadeError(f"{agent} learns from demonstrations. Give recordings, or a folder of them, as --demos.")
-        values["scripted_demos"] = SCRIPTED_EPISODES
+        given["scripted_demos"] = SCRIPTED_EPISODES
     if given.get("datasets") and task.in_blocks:
         values["obs"] = "pixels"
     if init := given.pop("init", None):
         values |= {key: value for key, value in _suiting_policy(load(init)).items() if key in groups[0] + groups[2]}
-    values = _spelt_out(values | entry.switches | given)
+    values = _spelt_out(values | entry.switches | given, optional)
 
-    known = [key for group in groups[::-1] for key in group]
     if strangers := [key for key in values if key not in known]:
         refuse_bare_arguments(task, strangers)
         raise RamcadeError(unknown(f"{agent} setting", strangers[0], known))
@@ -77,7 +91,13 @@ def make_plan(game: PathLike, agent: str | None, preset: str | None, given: Valu
     task = pinned(task.but(**for_task).settled())
     if task.in_blocks and MINERL in (*task.obs, *task.actions):
         raise RamcadeError("ramcade's agents cannot use MineRL's dictionaries. Use --obs pixels and --actions basic.")
-    return Plan(agent=agent, run=run, settings=settings.model_dump(mode="json"), task=task)
+    plan = Plan(agent=agent, run=run, settings=settings.model_dump(mode="json"), task=task)
+    has_demos = bool(demos or demos_to_come or run.datasets or run.scripted_demos)
+    if has_demos:
+        check_demos_used(plan)
+    if not demos_to_come:
+        warn_of_unused(plan, given, has_demos)
+    return plan
 
 
 def try_out(plan: Plan) -> Plan:
@@ -142,11 +162,14 @@ def _suiting_policy(policy: Policy) -> Values:
     return policy.task.model_dump(include=seeing) | network | core
 
 
-def _spelt_out(values: Values) -> Values:
+def _is_optional_number(field: FieldInfo) -> bool:
+    return set(get_args(field.annotation)) in ({int, type(None)}, {float, type(None)})
+
+
+def _spelt_out(values: Values, optional: set[str]) -> Values:
     """Expand the short ways of giving a setting."""
     values = env_gathered(values)
-    if values.get("patience") == "none":  # TOML has no null
-        values["patience"] = None
+    values |= {key: None for key in optional if values.get(key) == "none"}  # TOML has no null
     if isinstance(values.get("active"), str | os.PathLike):
         run = Run.open(values["active"])
         values["active"] = list(run.activity())

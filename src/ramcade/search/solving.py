@@ -69,7 +69,7 @@ def solve(game: PathLike, start: PathLike | None = None, *, quiet: bool = False,
 class Solver:
     def __init__(self, game: PathLike, **choices: Any) -> None:
         given = {key: value for key, value in choices.items() if value is not None}
-        for key in given:
+        for key in choices:
             if key not in (*TASK_KEYS, *Settings.model_fields):
                 raise RamcadeError(unknown("search setting", key, [*Settings.model_fields, *TASK_KEYS]))
         self.task = _task(game, {key: given.pop(key) for key in TASK_KEYS if key in given})
