@@ -26,20 +26,17 @@ def can_be_alone():
     return bool(shutil.which("unshare")) and subprocess.run(probe, capture_output=True).returncode == 0
 
 
-def keeping_to_itself(home):
-    """An environment in which Ray does not even try another address.
-
-    With usage statistics off it would still report that they are, and, if it has no cluster file, ask the clouds'
-    metadata addresses where it runs.
-    """
+def scratch_environment(home):
+    """`ramcade cluster` must not start the process that queries the clouds' metadata addresses and posts to Ray's
+    server. The cluster file and the empty URL keep it from trying, should that ever break."""
     Path(home, "ray_bootstrap_config.yaml").write_text("{}")
     kept = {key: value for key, value in os.environ.items() if not re.search("^ray_|_proxy$", key.lower())}
     return kept | {
         **dict.fromkeys(("HOME", "TMPDIR", "RAY_TMPDIR"), home),
         "PYTHONPATH": str(ROOT),
-        "RAY_USAGE_STATS_ENABLED": "0",
         "RAY_USAGE_STATS_REPORT_URL": "",
-        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # on any system, this makes loopback each node's address
+        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # on any system, this makes loopback each process's address
+        "RAY_DEFAULT_OBJECT_STORE_MAX_MEMORY_BYTES": str(80 * 2**20),
         "RAY_health_check_period_ms": "500",
     }
 
@@ -71,12 +68,18 @@ def test_a_sweep_on_two_nodes_with_no_shared_disk_outlives_one_of_them(tmp_path)
         seed = 2
     """)
     with tempfile.TemporaryDirectory() as short:  # Ray's sockets need a short path
-        command = [*UNSHARE, sys.executable, two_nodes.__file__, "call", brake]
+        command = [*UNSHARE, sys.executable, two_nodes.__file__, brake]
         options = {"capture_output": True, "text": True, "timeout": two_nodes.SECONDS + 20}
-        done = subprocess.run(command, cwd=caller, env=keeping_to_itself(short), **options)
+        done = subprocess.run(command, cwd=caller, env=scratch_environment(short), **options)
+        logs = {path.name for path in Path(short).glob("ray/session_2*/logs/*")}
+        tokens = [path.stat().st_mode & 0o777 for path in Path(short).glob(".ray/auth_token")]
     assert done.returncode == 0, done.stderr
     report = json.loads(done.stdout.splitlines()[-1])
     assert "Cannot join a Ray cluster at 127.0.0.1:6379" in report["without_cluster"]
+    assert "raylet.out" in logs and not logs & {"dashboard.log", "dashboard.out", "ray_client_server.out"}
+    assert tokens == [0o600]
+    assert "token" in report["wrong_token"] and "Traceback" not in report["wrong_token"]
+    assert (report["head_status"], report["left_running"]) == (0, [])
     assert [row["state"] for row in report["runs"]] == ["finished"] * 3, done.stderr
     assert not list(caller.glob("out/*/checkpoint.previous.*"))
 

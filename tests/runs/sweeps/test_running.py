@@ -3,13 +3,17 @@ import subprocess
 import sys
 import threading
 import time
+from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
+import psutil
 import pytest
 from filelock import FileLock
 
 import ramcade
 from ramcade.runs.folder import Run, locked
+from ramcade.runs.sweeps import worker
 from ramcade.runs.sweeps.folder import Sweep
 from ramcade.runs.sweeps.running import sweep
 from tests.runs.sweeps.moods import MOODY
@@ -110,6 +114,55 @@ def test_a_sweep_that_is_interrupted_and_then_killed_ends_as_an_unbroken_one(tmp
     (run,) = sweep(study, out, quiet=True).runs
     assert run.metrics()[: len(second_leg)] == second_leg and second_leg[: len(first_leg)] == first_leg
     assert same_weights(run, ramcade.train(MOODY, out=tmp_path / "alone", quiet=True, **QUICK | {"steps": 6400}))
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no SIGTERM that can be handled")
+def test_sigterm_to_every_process_saves_the_runs_under_way(tmp_path):
+    """As systemd and Slurm stop a job. The worker hears of it twice: from them, and from the sweep."""
+    (brake := tmp_path / "brake").touch()
+    study, out = tmp_path / "study.toml", tmp_path / "out"
+    study.write_text(f"{HEAD.replace('640', '64000')}env.brake = '{brake}'")
+
+    script = f"import sys; sys.path[:] = {sys.path!r}\nimport ramcade\nramcade.sweep({str(study)!r}, {str(out)!r})"
+    with psutil.Popen([sys.executable, "-c", script], stderr=subprocess.PIPE, text=True) as process:
+        try:
+            wait_for(lambda: list(out.glob("*/metrics.jsonl")) or process.poll() is not None)
+        finally:
+            for each in (*process.children(), process):
+                each.terminate()
+        assert "Saving the runs under way" in process.stderr.read()
+    (log,) = out.glob("*/sweep.log")
+    assert f"Saved at step {Run.open(log.parent).steps:,}." in log.read_text()
+
+
+def test_on_windows_a_worker_is_out_of_the_reach_of_ctrl_c(monkeypatch):
+    windows = SimpleNamespace(PIPE=-1, CREATE_NEW_PROCESS_GROUP=0x200, Popen=lambda _, **options: options)
+    monkeypatch.setattr(worker, "subprocess", windows)
+    monkeypatch.setattr(worker, "sys", SimpleNamespace(platform="win32", path=[], executable="python.exe"))
+    assert worker._spawn()["creationflags"] == 0x200
+
+
+@pytest.mark.parametrize("wrong", [{"out": 5}, {"workers": "2"}, {"workers": 1.5}, {"ray": True}])
+def test_an_argument_of_the_wrong_type_is_named(tmp_path, wrong):
+    (tmp_path / "study.toml").write_text(HEAD)
+    with pytest.raises(ramcade.RamcadeError, match=next(iter(wrong))):
+        sweep(tmp_path / "study.toml", **{"out": tmp_path / "out"} | wrong)
+
+
+def test_an_unreadable_folder_is_named(tmp_path, monkeypatch):
+    """Simulated, since root may read anything."""
+    (tmp_path / "study.toml").write_text(HEAD)
+    stat = Path.stat
+
+    def denied(path, **options):
+        if path.parent.name == "private":
+            raise PermissionError(13, "Permission denied", str(path))
+        return stat(path, **options)
+
+    monkeypatch.setattr(Path, "stat", denied)
+    monkeypatch.setattr(Path, "exists", lambda path: bool(path.stat()))
+    with pytest.raises(ramcade.RamcadeError, match="private: Permission denied"):
+        sweep(tmp_path / "study.toml", tmp_path / "private")
 
 
 def test_a_folder_or_an_option_that_will_not_do_is_refused(cli, tmp_path):

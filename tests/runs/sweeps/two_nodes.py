@@ -1,36 +1,43 @@
 """Sweeps on a two-node Ray cluster, kills one node half-way, and prints what happened as JSON.
 
 test_cluster.py runs it as the first process of new network, process and mount namespaces, so when it ends, all of Ray
-ends with it. The cluster lives in a second mount namespace, where the caller's folder is hidden.
+ends with it. Each node is a `ramcade cluster` command in a mount namespace where the caller's folder is hidden.
 """
 
 import faulthandler
 import json
 import os
-import signal
 import socket
 import subprocess
 import sys
 import threading
 import time
+from contextlib import suppress
 from pathlib import Path
 
+import psutil
+
 SECONDS = 400
-NODE = {"num_cpus": 1, "object_store_memory": 80 * 2**20, "include_dashboard": False}
+ADDRESS = "127.0.0.1:6379"
 
 
-def host(callers_folder):
-    """Prints the cluster's address, and kills its second node when a line comes."""
-    subprocess.run(["mount", "-t", "tmpfs", "none", callers_folder], check=True)
-    from ray.cluster_utils import Cluster
+def start_node(role, **variables):
+    """Returns the process once it is in the cluster or has ended, and what it said."""
+    hiding = ["unshare", "--mount", "sh", "-c", 'mount -t tmpfs none "$0" && exec "$@"', Path.cwd()]
+    command = [*hiding, sys.executable, "-m", "ramcade", "cluster", role, ADDRESS, "--cores", "1"]
+    own = {"RAMCADE_HOME": str(Path.home() / role), "RAY_AUTH_MODE": "disabled"}  # the command must overrule the second
+    node = psutil.Popen(command, cwd="/", env=os.environ | own | variables, stderr=subprocess.PIPE, text=True)
+    said = ""
+    for line in node.stderr:
+        said += line
+        if "is in the cluster" in line:
+            break
+    print(said, file=sys.stderr)
+    return node, said
 
-    cluster = Cluster(initialize_head=True, head_node_args=NODE)  # leaves a token in the scratch home, for the caller
-    doomed = cluster.add_node(**NODE)
-    print(cluster.address, flush=True)
-    input()
-    cluster.remove_node(doomed, allow_graceful=False)
-    print("killed", flush=True)
-    signal.pause()
+
+def running(processes):
+    return [each.name() for each in processes if each.is_running() and each.status() != psutil.STATUS_ZOMBIE]
 
 
 def call(brake):
@@ -42,30 +49,33 @@ def call(brake):
 
     report = {}
     try:
-        ramcade.sweep("study.toml", "out", ray="127.0.0.1:6379")
+        ramcade.sweep("study.toml", "out", ray=ADDRESS)
     except ramcade.RamcadeError as error:
         report["without_cluster"] = str(error)
-    command = ["unshare", "--mount", sys.executable, __file__, "host", Path.cwd()]
-    nodes = subprocess.Popen(command, cwd="/", stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
-    address = nodes.stdout.readline().strip()
+    head, _ = start_node("head")
+    _, report["wrong_token"] = start_node("join", RAY_AUTH_TOKEN="0" * 64)
+    doomed, _ = start_node("join")
 
     def kill_half_way():
         while len(saved := [path.parent for path in Path("out").glob("*/checkpoint.safetensors")]) < 2:
             time.sleep(0.1)
         report["before_kill"] = {folder.name: Run.open(folder).metrics() for folder in saved}
-        print(file=nodes.stdin, flush=True)
-        nodes.stdout.readline()
+        for process in (doomed, *doomed.children(recursive=True)):
+            with suppress(psutil.NoSuchProcess):
+                process.kill()
         Path(brake).unlink()
 
     threading.Thread(target=kill_half_way, daemon=True).start()
     cluster.FETCH_SECONDS = 0
-    report["runs"] = ramcade.sweep("study.toml", "out", ray=address).rows()
+    report["runs"] = ramcade.sweep("study.toml", "out", ray="auto").rows()
+    daemons = head.children()
+    head.terminate()
+    report["head_status"] = head.wait()
+    report["left_running"] = running(daemons)
     print(json.dumps(report), flush=True)
 
 
 if __name__ == "__main__":
-    role, argument = sys.argv[1:]
-    first = os.getpid() if role == "call" else os.getppid()
-    if first != 1 or [name for _, name in socket.if_nameindex()] != ["lo"]:
+    if os.getpid() != 1 or [name for _, name in socket.if_nameindex()] != ["lo"]:
         sys.exit("Ray may only start in a process namespace of its own, with no network but loopback.")
-    {"call": call, "host": host}[role](argument)
+    call(sys.argv[1])

@@ -4,65 +4,36 @@ They come back while it trains too, so that a run whose node dies goes on elsewh
 """
 
 import json
-import logging
-import os
-import socket
 import tempfile
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from itertools import count
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
 
-from ramcade.errors import RamcadeError, missing_extra
 from ramcade.files import write_bytes
 from ramcade.games.roms import find_rom
-from ramcade.runs.folder import PLAN, POLICY, Run
+from ramcade.runs.folder import ACTIVITY, PLAN, POLICY, Run, RunSettings
 from ramcade.runs.results import RESULT
 from ramcade.runs.storage import CHECKPOINTS, fetch, store
 from ramcade.runs.sweeps.worker import LocalWorker
 
 FETCH_SECONDS = 30.0
 POLL_SECONDS = 0.5
-CONNECT_SECONDS = 5
 PATIENCE_SECONDS = 60
 ATTEMPTS = 4
+PUBLISHED = (POLICY, ACTIVITY)
+"""Written after each checkpoint. `resume` refuses a run that has these and no checkpoint."""
 
 Files = dict[str, bytes]
 
 
-@contextmanager
-def connected(address: str) -> Iterator[int]:
-    """Join a cluster, and yield how many cores it has. A caller who has joined one already stays in it."""
-    os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
-    try:
-        import ray
-    except ImportError:
-        raise missing_extra("ray", "A sweep on a cluster") from None
-    if joining := not ray.is_initialized():
-        try:
-            if address != "auto":  # Ray would go on trying for minutes
-                place = urlsplit(address if "://" in address else f"//{address}")
-                if not place.hostname or not place.port:
-                    raise ValueError("it is neither HOST:PORT nor auto")
-                socket.create_connection((place.hostname, place.port), CONNECT_SECONDS).close()
-            ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
-        except ray.exceptions.RayError as error:  # such as a missing token, whose remedy Ray gives
-            raise RamcadeError(f"Cannot join the Ray cluster at {address}: {error}") from error
-        except (OSError, ValueError, RuntimeError) as error:
-            raise RamcadeError(
-                f"Cannot join a Ray cluster at {address}: {error}. Give the address that `ray start --head` printed."
-            ) from error
-    try:
-        resources: Any = ray.cluster_resources
-        yield int(resources().get("CPU", 0))
-    finally:
-        if joining:
-            ray.shutdown()
+def resources(settings: RunSettings) -> dict[str, int]:
+    """Return what a run needs of its node, as the options of a Ray actor."""
+    return {"num_cpus": settings.threads or 1, "num_gpus": int(settings.device.lower().startswith("cuda"))}
 
 
 class Guest:
@@ -107,7 +78,7 @@ class RayWorker:
         run = Run.open(folder)
         for attempt in range(1, ATTEMPTS + 1):
             actor: Any = ray.remote(Guest)
-            guest = actor.options(num_cpus=run.plan.run.threads or 1, scheduling_strategy="SPREAD").remote()
+            guest = actor.options(**resources(run.plan.run), scheduling_strategy="SPREAD").remote()
             try:
                 return self._follow(guest, run, episodes)
             except ray.exceptions.RayTaskError as error:  # the node is alive, and another try would end the same way
@@ -136,22 +107,26 @@ class RayWorker:
             if self._stopped.is_set():
                 return "It was interrupted."
             if polls == round(PATIENCE_SECONDS / POLL_SECONDS):
-                self._say(f"{run.path.name} is waiting for a node with {run.plan.run.threads or 1} of its cores free.")
+                needs = resources(run.plan.run)
+                gpu = " and a GPU" if needs["num_gpus"] else ""
+                self._say(f"{run.path.name} is waiting for a node with {needs['num_cpus']} of its cores{gpu} free.")
         if task.on_console:
             path = find_rom(task.load_game(), task.rom, task.any_rom)
             rom = path.name, path.read_bytes()
         ray.get(guest.begin.remote(_pack(run.path, {}), rom, episodes))
         problem: str | None = None
+        trained = False
         fetched = time.monotonic()
         while problem is None:
             if due := time.monotonic() - fetched >= FETCH_SECONDS:
                 fetched = time.monotonic()
             problem, files = ray.get(guest.news.remote(self._stopped.is_set(), due))
             _unpack(files, run.path)
+            trained = trained or CHECKPOINTS[0] in files
             if rom and POLICY in files:
                 weights, facts = fetch(run.path / POLICY)
                 store(run.path / POLICY, weights, facts | {"task": facts["task"] | {"rom": task.rom}})
-        if not problem:
+        if trained and not problem:
             (run.path / CHECKPOINTS[-1]).unlink(missing_ok=True)  # as its node has done
         return problem
 
@@ -171,18 +146,19 @@ def _stamps(folder: Path) -> dict[str, tuple[int, int]]:
 def _pack(folder: Path, sent: dict[str, tuple[int, int]]) -> Files:
     """The files that differ from `sent`, which is brought up to date.
 
-    Checkpoints are read before the logs, which must reach at least as far as they do.
+    The policy is read before its checkpoint, and that before the logs, so each reaches as far as the one before.
     """
     files = {}
-    for checkpoints in (True, False):
+    for group in (PUBLISHED, CHECKPOINTS, None):
         for name, stamp in _stamps(folder).items():
-            if (name in CHECKPOINTS) == checkpoints and sent.get(name) != stamp:
+            wanted = name in group if group else name not in (*PUBLISHED, *CHECKPOINTS)
+            if wanted and sent.get(name) != stamp:
                 with suppress(FileNotFoundError):
                     files[name], sent[name] = (folder / name).read_bytes(), stamp
     return files
 
 
 def _unpack(files: Files, folder: Path) -> None:
-    """The logs first, then the checkpoint, then the result: a run that is cut off between two of them still resumes."""
-    for name in sorted(files, key=lambda name: (name == RESULT, name in CHECKPOINTS)):
+    """Write the logs, the checkpoint, the policy and the result in that order, so that a run cut off resumes."""
+    for name in sorted(files, key=lambda name: (name == RESULT, name in PUBLISHED, name in CHECKPOINTS)):
         write_bytes(folder / name, files[name])

@@ -2,16 +2,19 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
-from ramcade.files import MIB, PathLike, read_json, write_bytes
+from pydantic import Field, model_validator
+
+from ramcade.files import MIB, PathLike, read_bytes, read_json, write_bytes, write_new
 from ramcade.models import Model
 from ramcade.runs.folder import Run
-from ramcade.runs.results import Result
+from ramcade.runs.results import MAX_EPISODES, Result
 from ramcade.runs.sweeps.study import Published, Values
 
 FORMAT = 1
 INDEX = "sweep.json"
+MAX_INDEX = 64 * MIB
 
 State = Literal["waiting", "finished", "failed", "skipped"]
 
@@ -44,11 +47,26 @@ class Index(Model):
     format: Literal[1] = 1
     title: str
     notes: str
-    episodes: int
+    episodes: int = Field(ge=1, le=MAX_EPISODES)
     """Of each run's evaluation."""
     grids: list[IndexedGrid]
     entries: dict[str, Entry]
     """By the name of the run's folder."""
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> Self:
+        for name, entry in self.entries.items():
+            if name in ("", "..") or "\0" in name or Path(name).name != name:
+                raise ValueError(f"The run {name!r} is not a folder of the sweep.")
+            if "game" not in entry.settings:
+                raise ValueError(f"The run {name!r} has no game.")
+        for grid in self.grids:
+            for cell in grid.cells:
+                if cell.run not in self.entries:
+                    raise ValueError(f"The grid {grid.name!r} has the run {cell.run!r}, which the entries lack.")
+                if missing := {"game", *grid.axes} - cell.settings.keys():
+                    raise ValueError(f"In the grid {grid.name!r}, the run {cell.run!r} has no {min(missing)}.")
+        return self
 
 
 @dataclass(frozen=True)
@@ -58,9 +76,11 @@ class Sweep:
 
     @classmethod
     def open(cls, path: PathLike) -> "Sweep":
-        folder = Path(path).expanduser()
-        data = read_json(folder / INDEX, "sweep's index", 64 * MIB, FORMAT)
-        return cls(folder, Index.parse(data, str(folder / INDEX)))
+        """Open a sweep's folder, or an earlier index that is kept in it."""
+        file = Path(path).expanduser()
+        if not (file.suffix == ".json" and file.is_file()):
+            file = file / INDEX
+        return cls(file.parent, Index.parse(read_json(file, "sweep's index", MAX_INDEX, FORMAT), str(file)))
 
     def __fspath__(self) -> str:
         return str(self.path)
@@ -94,6 +114,13 @@ class Sweep:
     def mark(self, name: str, state: State, problem: str = "") -> None:
         self.index.entries[name] = self.index.entries[name].but(state=state, problem=problem)
         self.save()
+
+    def keep_if_superseded(self, new: Index) -> Path | None:
+        """Copy the stored index to a new file if it lists runs on disk that `new` does not. Return that file."""
+        if not any((self.path / name).is_dir() for name in self.index.entries.keys() - new.entries.keys()):
+            return None
+        stored = read_bytes(self.path / INDEX, "sweep's index", MAX_INDEX)
+        return write_new(lambda number: self.path / f"sweep-{number}.json", stored)
 
     def save(self) -> None:
         write_bytes(self.path / INDEX, self.index.model_dump_json(indent=1).encode())

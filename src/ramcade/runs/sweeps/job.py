@@ -10,11 +10,11 @@ from typing import Any
 from ramcade.agents.catalogue import AGENTS
 from ramcade.agents.policy import Policy
 from ramcade.envs.starts import MAX_STATE, state_file
-from ramcade.errors import choose
+from ramcade.errors import RamcadeError, choose
 from ramcade.files import read_bytes, read_text, write_bytes
 from ramcade.games.task import Task
 from ramcade.recordings import Recording
-from ramcade.runs.folder import PLAN, Plan, Run
+from ramcade.runs.folder import METRICS, PLAN, POLICY, Plan, Run
 from ramcade.runs.materials import adopt
 from ramcade.runs.storage import CHECKPOINTS
 from ramcade.runs.trainer import Trainer
@@ -56,9 +56,12 @@ class Job:
             if self.origin:
                 write_bytes(folder / ORIGIN, self.origin.encode())
             Run.create(folder, self.plan, self.demos)
-        if self.init and not any((folder / name).exists() for name in CHECKPOINTS):
+        if self.init and not any((folder / name).exists() for name in (*CHECKPOINTS, POLICY)):
+            if (folder / METRICS).exists():
+                raise RamcadeError("It has lost its weights. To train it again, move its folder out of the sweep.")
+            on_cpu = self.plan.but(run=self.plan.run.but(device="cpu"))  # the GPU may be on another machine
             with ExitStack() as cleanup:
-                trainer = Trainer(self.plan, self.demos, cleanup)
+                trainer = Trainer(on_cpu, self.demos, cleanup)
                 adopt(trainer.agent, self.init)
                 trainer.save(Run.open(folder))
 

@@ -1,6 +1,7 @@
 """From a study to the runs that it needs, and which of them its folder already holds."""
 
 import re
+import warnings
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache
@@ -8,13 +9,14 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from ramcade.errors import RamcadeError
+from ramcade.envs.approval import approve_named, check_approved
+from ramcade.errors import RamcadeError, RamcadeWarning
 from ramcade.games.game import library
 from ramcade.games.roms import find_rom
 from ramcade.games.task import MOMENT, STATE_SUFFIX, Task
 from ramcade.runs.folder import PLAN, Run
 from ramcade.runs.loading import load
-from ramcade.runs.materials import sort_demos
+from ramcade.runs.materials import needs_search, sort_demos
 from ramcade.runs.planning import make_plan, try_out
 from ramcade.runs.results import Result
 from ramcade.runs.sweeps.folder import Cell, Entry, Index, IndexedGrid, State
@@ -28,22 +30,46 @@ NAME_LENGTH = 80
 Attempt = Job | RamcadeError
 
 
-def plan_grid(grid: Grid) -> list[Attempt]:
+def plan_grid(grid: Grid, on_cluster: bool = False) -> list[Attempt]:
     """A job for each cell, or what is wrong with it. A grid in which every cell is wrong is refused."""
     attempts: list[Attempt] = []
     load_once, solve_once = cache(load), cache(solve)
     for cell in grid.cells():
         given = {"threads": 1} | {key: _located(key, value, grid.file.parent) for key, value in cell.items()}
-        game, agent, preset, init = (str(given.pop(key, "")) for key in ("game", "agent", "preset", "init"))
+        game, agent, preset, init = (_text(given.pop(key, None)) for key in ("game", "agent", "preset", "init"))
+        approve_named(game)
         try:
+            node_device = _node_device(given.get("device")) if on_cluster else None
+            if node_device:
+                given["device"] = "cpu"  # this machine need not have the nodes' GPUs
+            if needs_search(given.get("demos")):  # a wrong setting is refused before the search
+                make_plan(
+                    game, agent or None, preset or None, given | {"demos": None, "init": init}, demos_to_come=True
+                )
             demos, sources = sort_demos(given.pop("demos", None) or None, game, given, solve_once)
             plan = make_plan(game, agent or None, preset or None, sources | given | {"demos": demos, "init": init})
+            check_approved(plan.task)
+            if node_device:
+                plan = plan.but(run=plan.run.but(device=node_device))
             attempts.append(Job.planned(plan, demos, load_once(init) if init else None))
         except RamcadeError as error:
             attempts.append(error)
     if all(isinstance(attempt, RamcadeError) for attempt in attempts):
         raise RamcadeError(f"{grid.where}: {attempts[0]}")
     return attempts
+
+
+def _text(value: Any) -> str:
+    return "" if value is None else str(value)
+
+
+def _node_device(device: Any) -> str | None:
+    """Return the device if it is a GPU that Ray must provide."""
+    if not isinstance(device, str) or not re.fullmatch(r"cuda(:\d+)?", device.lower()):
+        return None
+    if device.lower() not in ("cuda", "cuda:0"):
+        raise RamcadeError(f'Ray chooses the GPU of each run, so it cannot use {device!r}. Write device = "cuda".')
+    return device
 
 
 class Planner:
@@ -58,8 +84,11 @@ class Planner:
         self._skipped: dict[str, str] = {}
         self._tried: dict[str, Task] = {}
         for path in sorted(folder.glob(f"*/{PLAN}")):
-            with suppress(RamcadeError):  # a damaged run is left as it is, and done again beside it
+            try:
                 self._names.setdefault(Job.of(Run.open(path.parent)).identity, path.parent.name)
+            except RamcadeError as error:
+                message = f"{path.parent} is left as it is, and does not count as a run of the study. {error}"
+                warnings.warn(message, RamcadeWarning, stacklevel=3)
 
     def index(self, attempts: list[list[Attempt]]) -> Index:
         study, grids = self.study, []
@@ -125,7 +154,6 @@ def _located(key: str, value: Any, folder: Path) -> Any:
         return _located("demos", value, folder)
     if key not in PATH_SETTINGS or not isinstance(value, str) or not value or (key == "game" and value in library()):
         return value
-    path = folder / Path(value).expanduser()
-    with suppress(OSError, ValueError):  # it is no path at all
-        return str(path.resolve(strict=True))
+    with suppress(OSError, ValueError, RuntimeError):  # it is no path at all
+        return str((folder / Path(value).expanduser()).resolve(strict=True))
     return value

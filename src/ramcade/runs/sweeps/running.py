@@ -8,14 +8,21 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from pydantic import StrictInt
+
 from ramcade import messages
 from ramcade.consoles.base import usable_cores
+from ramcade.envs.approval import check_approved
 from ramcade.errors import RamcadeError
 from ramcade.files import PathLike
-from ramcade.runs.folder import PLAN, locked
-from ramcade.runs.sweeps.cluster import RayWorker, connected
+from ramcade.games.task import Text
+from ramcade.interrupts import terminating_as_interrupt
+from ramcade.models import Model
+from ramcade.runs.folder import PLAN, Run, locked
+from ramcade.runs.sweeps.cluster import RayWorker
 from ramcade.runs.sweeps.folder import INDEX, Sweep
 from ramcade.runs.sweeps.job import Job
+from ramcade.runs.sweeps.nodes import connected
 from ramcade.runs.sweeps.planning import Planner, plan_grid
 from ramcade.runs.sweeps.study import read_study
 from ramcade.runs.sweeps.worker import LocalWorker, Worker
@@ -23,6 +30,18 @@ from ramcade.runs.sweeps.worker import LocalWorker, Worker
 MAX_WORKERS = 1024
 
 Say = Callable[[str], None]
+
+
+class _Request(Model):
+    study: Text
+    out: Text | None
+    workers: StrictInt | None
+    ray: str | None
+
+
+def default_folder(study: PathLike) -> Path:
+    """Return the folder of a sweep that is given none."""
+    return Path("runs", Path(study).stem)
 
 
 def sweep(
@@ -38,23 +57,24 @@ def sweep(
 
     `ray` is a cluster's address. The settings take the place of the file's in every grid.
     """
+    _Request.parse({"study": study, "out": out, "workers": workers, "ray": ray}, "")
     if workers is not None and not 1 <= workers <= MAX_WORKERS:
         raise RamcadeError(f"The number of workers must be from 1 to {MAX_WORKERS:,}, not {workers}.")
     wanted = read_study(study, settings)
-    attempts = [plan_grid(grid) for grid in wanted.grids]
-    folder = Path("runs", Path(study).stem) if out is None else Path(out).expanduser()
-    if (folder / PLAN).exists():
-        raise RamcadeError(f"{folder} holds a run, and a sweep needs a folder of runs. Use another --out.")
-    if (folder / INDEX).exists():
-        _check_ours(folder)
+    folder = default_folder(study) if out is None else Path(out).expanduser()
+    _stored_sweep(folder)  # refuses an unfit folder before planning, which may run a search
+    attempts = [plan_grid(grid, on_cluster=ray is not None) for grid in wanted.grids]
 
     say = partial(messages.say, quiet=quiet)
-    with ExitStack() as cleanup:
+    with terminating_as_interrupt(), ExitStack() as cleanup:
         cores = usable_cores() if ray is None else cleanup.enter_context(connected(ray))
         cleanup.enter_context(locked(folder))
         say(f"Checking the runs of {study}.")
         planner = Planner(folder, wanted)
         swept = Sweep(folder, planner.index(attempts))
+        if (earlier := _stored_sweep(folder)) and (kept := earlier.keep_if_superseded(swept.index)):
+            report = messages.suggested("report", kept)
+            say(f"The last sweep in {folder} had runs that this one lacks. Its index is kept, for {report}.")
         swept.save()
         threads = max((job.plan.run.threads or 1 for job in planner.jobs.values()), default=1)
         count = min(workers or max(1, cores // threads), len(planner.jobs))
@@ -64,11 +84,20 @@ def sweep(
     return swept
 
 
-def _check_ours(folder: Path) -> None:
+def _stored_sweep(folder: Path) -> Sweep | None:
+    """Return the sweep that a folder holds, if any. Refuse a folder in which a sweep would overwrite something."""
     try:
-        Sweep.open(folder)
+        holds_run, holds_index = (folder / PLAN).exists(), (folder / INDEX).exists()
+    except OSError as error:
+        raise RamcadeError(f"Cannot read {folder}: {error.strerror}. Use another --out.") from error
+    if holds_run:
+        raise RamcadeError(f"{folder} holds a run, and a sweep needs a folder of runs. Use another --out.")
+    try:
+        return Sweep.open(folder) if holds_index else None
     except RamcadeError as error:
-        raise RamcadeError(f"{error} The sweep would overwrite that file: delete it, or use another --out.") from None
+        raise RamcadeError(
+            f"{error} The sweep would overwrite that file: move it away, which loses no run, or use another --out."
+        ) from None
 
 
 def _announce(swept: Sweep, workers: int, say: Say) -> None:
@@ -112,9 +141,12 @@ def _work(swept: Sweep, jobs: dict[str, Job], team: list[Worker], say: Say) -> N
 def _finish(worker: Worker, folder: Path, job: Job, episodes: int) -> str:
     try:
         job.lay_out(folder)
+        check_approved(Run.open(folder).plan.task)
         return worker.finish(folder, episodes)
     except RamcadeError as error:
         return str(error)
+    except OSError as error:
+        return f"Cannot use {error.filename or folder}: {error.strerror}."
 
 
 def _outcome(swept: Sweep, name: str) -> str:

@@ -2,7 +2,7 @@
 
 It is a fresh interpreter that runs this module, so the caller's script is never imported again and needs no guard. It
 reads a line of JSON for each run, and answers with one. When its input closes, because the sweep was interrupted or
-killed, it saves its run and exits.
+killed, or when it gets SIGTERM, it saves its run and exits.
 """
 
 import _thread
@@ -16,7 +16,7 @@ import traceback
 from contextlib import suppress
 from pathlib import Path
 from queue import SimpleQueue
-from typing import Protocol
+from typing import Any, Protocol
 
 from ramcade.errors import RamcadeError
 
@@ -74,32 +74,35 @@ class LocalWorker:
 
 def _spawn() -> "subprocess.Popen[bytes]":
     paths = os.pathsep.join(path or str(Path.cwd()) for path in sys.path)  # so that `module:Env-v0` is found there too
+    # Ctrl-C must arrive once, through the sweep: a second one would skip the saving.
+    detached: dict[str, Any]
+    if sys.platform == "win32":
+        detached = {"creationflags": subprocess.CREATE_NEW_PROCESS_GROUP}
+    else:
+        detached = {"start_new_session": True}
     return subprocess.Popen(
         [sys.executable, "-P", "-m", __name__],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         env=os.environ | ONE_THREAD | {"PYTHONPATH": paths},
-        start_new_session=True,  # Ctrl-C must arrive once, through the sweep: a second one would skip the saving
+        **detached,
     )
 
 
 def _serve() -> None:
     answers = os.fdopen(os.dup(1), "w", buffering=1)
     os.dup2(2, 1)  # whatever an env prints is no answer
-    from ramcade.runs.evaluation import evaluate
-    from ramcade.runs.results import Result
-    from ramcade.runs.storage import CHECKPOINTS
-    from ramcade.runs.training import resume
+    from ramcade.runs.sweeps.finishing import finish
 
     jobs: SimpleQueue[str] = SimpleQueue()
 
     def listen() -> None:
         for line in sys.stdin:
             jobs.put(line)
-        _thread.interrupt_main()
+        _thread.interrupt_main(signal.SIGTERM)  # unlike a second Ctrl-C, a second SIGTERM lets the saving finish
         jobs.put("")
 
-    signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell has its background jobs ignore it
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     threading.Thread(target=listen, daemon=True).start()
     while line := jobs.get():
         folder, episodes = json.loads(line)
@@ -107,9 +110,7 @@ def _serve() -> None:
             with Path(folder, LOG).open("ab") as log:
                 os.dup2(log.fileno(), 1)
                 os.dup2(log.fileno(), 2)
-            run = resume(folder)
-            Result.of(evaluate(run, episodes, threads=run.plan.run.threads), run.steps).keep(run)
-            (run.path / CHECKPOINTS[-1]).unlink(missing_ok=True)  # the spare copy of a replay memory is large
+            finish(Path(folder), episodes)
             problem = ""
         except Exception as error:
             traceback.print_exc()
