@@ -1,6 +1,6 @@
 """The Recording: a task, a seed and the inputs really applied. All else comes from replaying it.
 
-It is stored as gzipped JSON and holds no game data.
+It is stored as gzipped JSON and holds no game data, and none of this computer's paths.
 """
 
 import gzip
@@ -9,7 +9,7 @@ import json
 import os
 import zlib
 from collections.abc import Iterable
-from itertools import count, groupby
+from itertools import groupby
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -20,8 +20,9 @@ from pydantic import Field, model_validator
 from ramcade.blocks.commands import are_valid
 from ramcade.consoles.base import Console
 from ramcade.errors import RamcadeError, check_format
-from ramcade.files import MIB, PathLike, read_bytes, write_bytes
-from ramcade.games.task import Task
+from ramcade.files import MIB, PathLike, read_bytes, write_bytes, write_new
+from ramcade.games.portable import to_stored, with_local_paths
+from ramcade.games.task import RomIdentity, StoredTask, Task
 from ramcade.models import Model
 
 FORMAT = 1
@@ -64,7 +65,7 @@ class Outcome(Model):
 class Recording(Model):
     format: Literal[1] = 1
     made_by: Maker
-    task: Task
+    task: StoredTask
     seed: Count = 0
     inputs: list[tuple[Annotated[int, Field(ge=-(2**31), lt=2**63)], Count]] = Field(repr=False)
     """Each input, and how many times it repeats. On a console an input is one frame of `pad 1 + 256 * pad 2`;
@@ -81,6 +82,16 @@ class Recording(Model):
         if self.task.in_blocks and not are_valid(np.array([value for value, _ in self.inputs], np.int64)):
             raise ValueError("One of its inputs is no command of the block world.")
         return self
+
+    @property
+    def replay_task(self) -> Task:
+        """The task, on the very ROM and at the timing that this was recorded with."""
+        if self.emulation is None:
+            return self.task
+        known = self.task.rom_identity or RomIdentity(path=self.task.rom)
+        return self.task.but(
+            timing=None, rom_identity=known.but(sha1=self.emulation.sha1, timing=self.emulation.timing)
+        )
 
     @property
     def length(self) -> int:
@@ -103,8 +114,14 @@ class Recording(Model):
         filling = np.repeat(played[-1:], -len(played) % frame_skip, axis=0)
         return np.concatenate([played, filling]).reshape(-1, frame_skip, 2)
 
+    def to_bytes(self) -> bytes:
+        """Return the contents of this recording's file."""
+        task = to_stored(self.task)
+        data = self.model_dump(mode="json", exclude={"task"}) | {"task": task}
+        return gzip.compress(json.dumps(data, separators=(",", ":")).encode(), mtime=0)
+
     def save(self, path: PathLike) -> Path:
-        write_bytes(path, gzip.compress(self.model_dump_json().encode(), mtime=0))
+        write_bytes(path, self.to_bytes())
         return Path(path)
 
     @classmethod
@@ -118,6 +135,8 @@ class Recording(Model):
         except (OSError, EOFError, ValueError, RecursionError, zlib.error) as error:
             raise RamcadeError(f"{path} is not a recording, or is damaged: {error}. Check the path.") from None
         check_format(f"The recording {path}", data.get("format") if isinstance(data, dict) else None, FORMAT)
+        if isinstance(data, dict) and "task" in data:
+            data["task"] = with_local_paths(data["task"])
         return cls.parse(data, f"The recording {path} is damaged")
 
 
@@ -145,8 +164,7 @@ def recordings_in(folder: Path) -> list[Path]:
 
 def save_all(recordings: Iterable[Recording], folder: Path) -> list[Path]:
     """Under numbers that the folder does not hold yet."""
-    paths = (path for number in count(1) if not (path := folder / f"episode-{number:03}{SUFFIX}").exists())
-    return [recording.save(next(paths)) for recording in recordings]
+    return [write_new(lambda number: folder / f"episode-{number:03}{SUFFIX}", each.to_bytes()) for each in recordings]
 
 
 def pack(inputs: Iterable[int]) -> list[tuple[int, int]]:

@@ -4,8 +4,10 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
+from ramcade.cli.games import TIMINGS
 from ramcade.cli.parsing import Answer, command
 from ramcade.errors import RamcadeError
+from ramcade.files import check_output
 from ramcade.messages import suggested
 
 _CONVERSIONS = (
@@ -19,8 +21,9 @@ def register(commands: Any) -> None:
     parser.epilog = f"OUT's suffix says what to make. It converts {_CONVERSIONS}."
     parser.add_argument("source", metavar="IN")
     parser.add_argument("out", metavar="OUT", type=Path)
-    parser.add_argument("--game", help="the game that an .fm2 movie plays")
+    parser.add_argument("--game", help="the game that an .fm2 movie plays, if its checksum does not say")
     parser.add_argument("--rom", help="for movies: the ROM's path, if it is not registered")
+    parser.add_argument("--timing", choices=TIMINGS, help="for movies: the timing; the default is the movie's")
     parser.add_argument("--force", action="store_true", help="replace OUT if it exists")
 
 
@@ -32,19 +35,16 @@ def convert(arguments: Namespace) -> Answer:
     routes = {
         ".toml": (_to_game_file, given, ()),
         ".onnx": (_to_onnx, given, ()),
-        ".fm2": (_to_movie, ".rec", ("rom",)),
-        ".rec": (_to_recording, ".fm2", ("game", "rom")),
+        ".fm2": (_to_movie, ".rec", ("rom", "timing")),
+        ".rec": (_to_recording, ".fm2", ("game", "rom", "timing")),
         "": (_to_folder, given, ()),
     }
     if wanted not in routes or routes[wanted][1] != given:
         raise RamcadeError(f"Cannot convert {source} to {out}. What can be converted: {_CONVERSIONS}.")
     route, _, options = routes[wanted]
-    for option in ("game", "rom"):
+    for option in ("game", "rom", "timing"):
         if getattr(arguments, option) is not None and option not in options:
             raise RamcadeError(f"--{option} means nothing when making {out}. Remove it.")
-    # Only an export can be made again, and a folder is only added to. The others may hold someone's edits or play.
-    if out.exists() and wanted not in (".onnx", "") and not arguments.force:
-        raise RamcadeError(f"{out} already exists. Use another name, or add --force to replace it.")
     remark = route(arguments, out)
     return Answer({"out": str(out)}, f"Wrote {out}. {remark}".rstrip())
 
@@ -52,7 +52,7 @@ def convert(arguments: Namespace) -> Answer:
 def _to_game_file(arguments: Namespace, out: Path) -> str:
     from ramcade.games.retro.conversion import convert_integration
 
-    file = convert_integration(arguments.source, out).file
+    file = convert_integration(arguments.source, out, force=arguments.force).file
     states = any(start.state for start in file.starts.values())
     kept = "Its starts name the integration's save states, so leave those where they are. " if states else ""
     return f"{kept}Next: {suggested('check', out)}."
@@ -61,14 +61,15 @@ def _to_game_file(arguments: Namespace, out: Path) -> str:
 def _to_onnx(arguments: Namespace, out: Path) -> str:
     from ramcade.runs.exporting import export_onnx
 
-    export_onnx(arguments.source, out)
+    export_onnx(arguments.source, out, force=arguments.force)
     return ""
 
 
 def _to_folder(arguments: Namespace, out: Path) -> str:
     from ramcade.demos.datasets.reading import is_dataset
     from ramcade.demos.datasets.writing import read_recordings, write_dataset
-    from ramcade.recordings import read_demos, save_all
+    from ramcade.envs.reading import read_demos
+    from ramcade.recordings import save_all
 
     if is_dataset(source := Path(arguments.source).expanduser()):
         return f"It has {len(save_all(read_recordings(source), out)):,} more recordings."
@@ -77,16 +78,16 @@ def _to_folder(arguments: Namespace, out: Path) -> str:
 
 def _to_movie(arguments: Namespace, out: Path) -> str:
     from ramcade.demos.fm2 import write_fm2
-    from ramcade.recordings import Recording
+    from ramcade.envs.reading import read_recording
 
-    write_fm2(Recording.load(arguments.source), out, rom=arguments.rom)
+    check_output(out, arguments.force)
+    write_fm2(read_recording(arguments.source, timing=arguments.timing), out, arguments.rom)
     return ""
 
 
 def _to_recording(arguments: Namespace, out: Path) -> str:
     from ramcade.demos.fm2 import read_fm2
 
-    if arguments.game is None:
-        raise RamcadeError(f"Say which game {arguments.source} plays, as in --game mario.")
-    read_fm2(arguments.source, arguments.game, rom=arguments.rom).save(out)
+    check_output(out, arguments.force)
+    read_fm2(arguments.source, arguments.game, arguments.rom, arguments.timing).save(out)
     return f"Next: {suggested('watch', out)}."

@@ -10,6 +10,8 @@ from ramcade.cli.parsing import Answer, add_set, command, settings, table
 from ramcade.errors import RamcadeError
 from ramcade.files import file_stem
 
+TIMINGS = ("ntsc", "pal")
+
 
 def register(commands: Any) -> None:
     parser = command(commands, "games", games)
@@ -18,6 +20,8 @@ def register(commands: Any) -> None:
     roms = commands.add_parser("roms", help="register your ROMs: roms add PATH...")
     parser = command(roms.add_subparsers(metavar="add", required=True), "add", add_roms)
     parser.add_argument("paths", metavar="PATH", nargs="+", type=Path, help="files, zips or folders")
+    parser.add_argument("--timing", choices=TIMINGS, help="for new runs; the default is the header's or the name's")
+    parser.add_argument("--force", action="store_true", help="prefer this header, if the same data has another")
 
     command(commands, "info", info).add_argument("path", metavar="PATH")
 
@@ -26,6 +30,8 @@ def register(commands: Any) -> None:
     parser.add_argument("--start", help="only these starts, joined with commas")
     parser.add_argument("--reward", help="only this reward of the game file")
     parser.add_argument("--rom", help="the ROM's path, if it is not registered")
+    parser.add_argument("--timing", choices=TIMINGS, help="the console's timing; the default is the ROM's")
+    parser.add_argument("--force", action="store_true", help="replace files that are not earlier screenshots")
     parser.add_argument("--out", metavar="DIR", type=Path, help="for screenshots; the default is runs/check-GAME")
     add_set(parser, "actions=full")
 
@@ -49,22 +55,46 @@ def games(arguments: Namespace) -> Answer:
 def add_roms(arguments: Namespace) -> Answer:
     """copy ROMs into the store, where games find them by hash"""
     from ramcade.games import roms
-    from ramcade.lab.describe import games_by_hash
+    from ramcade.games.game import games_by_hash
 
-    results = roms.add_roms([path.expanduser() for path in arguments.paths])
+    results = roms.add_roms([path.expanduser() for path in arguments.paths], arguments.timing, arguments.force)
     added, skipped = ([rom for rom in results if ("error" in rom) == failed] for failed in (False, True))
     if not added:
         nothing = f"No ROM ({', '.join(roms.CONSOLE_BY_SUFFIX)}) was found there. Check the path."
         raise RamcadeError("\n".join(rom["error"] for rom in skipped) or nothing)
     known = games_by_hash()
     added = [rom | {"games": known.get(rom["sha1"], [])} for rom in added]
-    lines = [f"Added {r['path']}: {', '.join(r['games']) or 'not in the library'} ({r['sha1']})" for r in added]
+    lines = [_added_line(rom) for rom in added]
     lines += [f"Skipped: {rom['error']}" for rom in skipped]
     return Answer({"added": added, "skipped": skipped}, "\n".join(lines))
 
 
+def _added_line(rom: dict[str, Any]) -> str:
+    games = f"{', '.join(rom['games']) or 'not in the library'} ({rom['sha1']})"
+    if "kept" in rom:
+        return (
+            f"Already known: {rom['path']}: {games}. It stays at {_differences(rom['kept'], rom)}, where this file has "
+            f"{_differences(rom, rom['kept'])}. To give new runs this file's, add it again with --force."
+        )
+    if "replaced" in rom:
+        return (
+            f"Added {rom['path']}: {games}. New runs get {_differences(rom, rom['replaced'])}, in place of "
+            f"{_differences(rom['replaced'], rom)}. Existing runs, policies and recordings keep what they had."
+        )
+    return f"Added {rom['path']}: {games}" + (", at pal timing" if rom.get("timing") == "pal" else "")
+
+
+def _differences(header: dict[str, Any], other: dict[str, Any]) -> str:
+    """Return what a ROM's timing and board have that another's do not, such as "pal timing, mapper 2"."""
+    words = [f"{header['timing']} timing"] if header["timing"] != other["timing"] else []
+    for key in header["board"] | other["board"]:
+        if (value := header["board"].get(key, "none")) != other["board"].get(key, "none"):
+            words.append(f"{key} {value!s:.16}")
+    return ", ".join(words)
+
+
 def info(arguments: Namespace) -> Answer:
-    """describe a ROM, game, recording, folder of recordings, MineRL dataset, policy or run"""
+    """describe a ROM, game, recording, movie, folder of recordings, MineRL dataset, policy or run"""
     from ramcade.lab.describe import describe
 
     facts = describe(arguments.path)
@@ -90,9 +120,10 @@ def check(arguments: Namespace) -> Answer:
     from ramcade.games.task import Task
     from ramcade.lab.check import check
 
-    task = Task.parse({"game": arguments.game} | settings(arguments, "start", "reward", "rom", reserved=["game"]), "")
+    given = settings(arguments, "start", "reward", "rom", "timing", reserved=["game"])
+    task = Task.parse({"game": arguments.game} | given, "")
     folder = arguments.out or Path("runs", f"check-{file_stem(Path(arguments.game).stem)}")
-    result = check(task, folder)
+    result = check(task, folder.expanduser(), arguments.force)
     endings = [
         (name, ", ".join(f"{n} {how}" for how, n in ends.items()) or "none") for name, ends in result.starts.items()
     ]

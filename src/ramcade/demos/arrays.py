@@ -1,7 +1,7 @@
 """Replays recordings in a training task: into arrays to learn from, and snapshots to begin from."""
 
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -44,12 +44,19 @@ def replay_all(recordings: list[Recording], task: Task, guide: float = 0) -> Dem
     result = Demonstrations()
     if not recordings:
         return result
-    with closing(open_env(fitted(task, recordings), 1)) as envs:
-        envs.autoreset = False
-        cells = Cells(envs) if isinstance(envs, ConsoleEnv) else None
-        most = MAX_DEAR_SNAPSHOTS if cells and not cells.envs.console.cheap else MAX_SNAPSHOTS
-        every = 1 + sum(recording.length for recording in recordings) // ((task.frame_skip or 1) * most)
+    with ExitStack() as cleanup:
+        opened: dict[str | None, Env] = {}  # one for each pattern of power-on RAM, since movies differ in that
+        total_steps = sum(recording.length for recording in recordings) // (task.frame_skip or 1)
         for number, recording in enumerate(recordings, 1):
+            pattern = recording.task.power_on_ram if task.on_console and recording.emulation else None
+            if pattern not in opened:
+                opening = fitted(task, recordings).but(power_on_ram=pattern)
+                opened[pattern] = cleanup.enter_context(closing(open_env(opening, 1)))
+            envs = opened[pattern]
+            envs.autoreset = False
+            cells = Cells(envs) if isinstance(envs, ConsoleEnv) else None
+            most = MAX_DEAR_SNAPSHOTS if cells and not cells.envs.console.cheap else MAX_SNAPSHOTS
+            every = 1 + total_steps // most
             steps = retraced(envs, recording, name := f"Demonstration {number}")
             if cells:
                 steps = _noting_route(cells, steps, every, result.routes)

@@ -1,10 +1,8 @@
 """Plays a recording again."""
 
-import warnings
 from collections.abc import Iterator
 from contextlib import closing
 from itertools import chain, islice
-from pathlib import Path
 
 import numpy as np
 
@@ -12,11 +10,10 @@ from ramcade.consoles.base import Bytes, Console
 from ramcade.envs.adapter import draw, open_gymnasium
 from ramcade.envs.blocks import BlockEnv
 from ramcade.envs.novelty import Novelty
-from ramcade.envs.retracing import check_return, fitted, retraced
-from ramcade.envs.starts import NOTHING_WATCHED, run_start
-from ramcade.errors import RamcadeError, RamcadeWarning
-from ramcade.games.game import Game
-from ramcade.games.roms import find_rom, look_up
+from ramcade.envs.retracing import OnDrift, check_outcome, fitted, report_drift, retraced
+from ramcade.envs.starts import NOTHING_WATCHED, open_console, run_start
+from ramcade.errors import RamcadeError
+from ramcade.games.roms import identify_rom
 from ramcade.games.rules import FAILURE, SUCCESS, Rules
 from ramcade.games.task import Task
 from ramcade.recordings import Emulation, Maker, Outcome, Recording, checksum, pack_pads
@@ -29,19 +26,20 @@ UNFINISHED = "unfinished"
 class Replay:
     """Iterating gives the console after each frame. A replay that drifts from the recording warns, and goes on."""
 
-    def __init__(self, recording: Recording, rom: str | None = None) -> None:
+    def __init__(self, recording: Recording, rom: str | None = None, on_drift: OnDrift = None) -> None:
         if recording.emulation is None:
             raise RamcadeError(f"{recording.task.game} is not a console game, so it has no RAM to replay.")
         self.recording, self.emulation = recording, recording.emulation
-        self.task = recording.task.settled()
+        self._on_drift = on_drift
+        self.task = recording.replay_task.but(**({"rom": rom, "any_rom": True} if rom else {})).settled()
         self.game = self.task.load_game()
-        self.rom = self._rom(self.game, rom)
-        self.console = self.game.kind.open(self.rom, 1, None, self.emulation.timing)
-        if self.console.sha1 != self.emulation.sha1:
+        self.rom, identity = identify_rom(self.task)
+        if identity.sha1 != self.emulation.sha1:
             raise RamcadeError(
                 f"This was recorded on the ROM with SHA-1 {self.emulation.sha1}, and the one at hand is "
-                f"{self.console.sha1}. Register the first with `ramcade roms add PATH`, or pass it as --rom."
+                f"{identity.sha1}. Register the first with `ramcade roms add PATH`, or pass it as --rom."
             )
+        self.console = open_console(self.task, self.game)
         self.drifted_at: int | None = None
         """The first frame that was seen to differ."""
         self._checksums = dict(self.emulation.checksums)
@@ -56,11 +54,6 @@ class Replay:
                 self._compare(frame)
                 yield self.console
 
-    def _rom(self, game: Game, path: str | None) -> Path:
-        if path is None and (known := look_up(game.file.console, [self.emulation.sha1])):
-            return known
-        return find_rom(game, path or self.task.rom, any_rom=True)
-
     def _compare(self, frame: int) -> None:
         expected = self._checksums.get(frame)
         if self.drifted_at is None and expected is not None and expected != checksum(self.console.ram[0]):
@@ -68,7 +61,7 @@ class Replay:
             cause = f"It was made with the emulator {self.emulation.core}, and this is {self.console.core}."
             if self.emulation.core == self.console.core:
                 cause = "Its inputs or its start have been changed."
-            warnings.warn(f"The replay differs from the recording by frame {frame}. {cause}", RamcadeWarning, 3)
+            report_drift(f"The replay differs from the recording by frame {frame}. {cause}", self._on_drift)
 
 
 def record(console: Console, task: Task, pads: Bytes, made_by: Maker) -> Recording:
@@ -104,38 +97,40 @@ def record(console: Console, task: Task, pads: Bytes, made_by: Maker) -> Recordi
 
 
 def pictures(
-    recording: Recording, rom: str | None = None, first: int = 0, every: int = 1
+    recording: Recording, rom: str | None = None, first: int = 0, every: int = 1, on_drift: OnDrift = None
 ) -> tuple[Iterator[Bytes], float]:
     """Every so many frames of a recording from the `first` on, each drawn when it is asked for; and how many of them
-    make a second."""
+    make a second. If the replay drifts, `on_drift` is called before the frames run out."""
     if recording.emulation:
-        replay = Replay(recording, rom)
+        replay = Replay(recording, rom, on_drift)
         return _screens(replay, range(first, recording.length, every)), replay.console.frame_rate / every
     if recording.task.in_blocks:
-        return _views(recording, range(first, recording.length + 1, every)), BlockEnv.frame_rate / every
+        return _views(recording, range(first, recording.length + 1, every), on_drift), BlockEnv.frame_rate / every
     env = open_gymnasium(recording.task, "rgb_array")
 
     def steps() -> Iterator[Bytes]:
         with env:
             env.reset(seed=recording.seed)
             yield draw(env)
-            total = 0.0
+            total, left, ended = 0.0, recording.length, False
             for action in recording.actions.tolist():
                 if not env.action_space.contains(action):
                     raise RamcadeError(f"The recording holds the action {action}, which {recording.task.game} lacks.")
-                total += float(env.step(action)[1])
+                _, reward, terminated, truncated, _ = env.step(action)
+                total, left, ended = total + float(reward), left - 1, terminated or truncated
                 yield draw(env)
-        if recording.outcome:
-            check_return("The replay", total, recording.outcome.total_reward)
+                if ended:
+                    break
+        check_outcome("The replay", recording, total, left, None if ended else "", on_drift)
 
     return islice(steps(), first, None, every), env.metadata.get("render_fps", 30) / every
 
 
-def _views(recording: Recording, wanted: range) -> Iterator[Bytes]:
+def _views(recording: Recording, wanted: range, on_drift: OnDrift) -> Iterator[Bytes]:
     task = fitted(recording.task.unwatched().but(frame_skip=1), [recording]).settled()
     with closing(BlockEnv(task, 1)) as envs:
         envs.autoreset = False
-        for tick, _ in enumerate(chain([None], retraced(envs, recording, "The replay"))):
+        for tick, _ in enumerate(chain([None], retraced(envs, recording, "The replay", on_drift))):
             if tick in wanted:
                 yield envs.screen()
 

@@ -1,30 +1,29 @@
 """Brings a console to one of a game's starts."""
 
-import hashlib
-import re
 import warnings
+from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 
 from ramcade.consoles.base import Bytes, Console
+from ramcade.consoles.nes.ram_init import initial_ram
 from ramcade.errors import RamcadeError, RamcadeWarning
-from ramcade.files import MIB, read_bytes, write_bytes
+from ramcade.files import read_bytes
 from ramcade.games.compiler import Compiler
 from ramcade.games.functions import single
 from ramcade.games.game import Game
-from ramcade.games.roms import find_rom, store
+from ramcade.games.roms import identify_rom, with_rom_identity
 from ramcade.games.rules import Condition
 from ramcade.games.schema import MAX_SCRIPT_FRAMES
-from ramcade.games.task import MOMENT, Moment, Task
+from ramcade.games.states import MAX_STATE, is_digest, keep_state, state_digest, stored_state
+from ramcade.games.task import DEFAULT_RAM, MOMENT, Moment, Task
 from ramcade.messages import suggested
 from ramcade.recordings import MAX_INPUTS, Recording, checksum, pack_pads, unpack_pads
 
 TAP_PERIOD, TAP_FRAMES = 16, 4
-MAX_STATE = 16 * MIB
 NOTHING_WATCHED = np.zeros(0, np.int64)
-
-_SHA256 = re.compile("[0-9a-f]{64}")
 
 
 class StartError(RamcadeError):
@@ -35,14 +34,43 @@ class StartError(RamcadeError):
 
 
 def open_console(task: Task, game: Game, count: int = 1, threads: int | None = None) -> Console:
-    return game.kind.open(find_rom(game, task.rom, task.any_rom), count, threads, game.file.timing)
+    """Return `count` machines at power-on, with the task's ROM, timing, board and power-on RAM."""
+    path, rom = identify_rom(task)
+    return game.kind.open(path, count, threads, rom.timing, rom.board, task.power_on_ram or DEFAULT_RAM)
 
 
 def pinned(task: Task) -> Task:
-    """A settled task that no longer needs its starts' files: it holds the inputs that lead to each moment of a
-    recording, and names each save state by its copy in the store."""
+    """Return a settled task that plays the same whatever becomes of its files. It holds its ROM's hash, timing and
+    board, and the inputs that lead to each moment of a recording, and names each save state by its copy in the store.
+    """
     if not task.on_console:
         return task
+    task = _with_starts(task)
+    for moment in task.moments.values():
+        task = with_rom_identity(task, moment.rom_identity)
+    with suppress(RamcadeError):  # A run can be planned without its ROM. Opening a console says what is wrong.
+        task = task.but(rom_identity=identify_rom(task)[1])
+    return task
+
+
+def following(task: Task, recordings: Sequence[Recording]) -> Task:
+    """Return a task in which the recordings replay as they were made: on their ROM, timing and board, and from their
+    own copies of its starts."""
+    theirs = [recording.replay_task for recording in recordings if recording.emulation]
+    if not (task.on_console and theirs):
+        return task
+    listed = task.but(start=[]).load_game().file.starts
+    files = [name for name in task.start if name not in listed]
+    moments = {name: each.moments[name] for each in theirs for name in files if name in each.moments}
+    states = {name: each.states[name] for each in theirs for name in files if name in each.states}
+    task = task.but(moments=moments | task.moments, states=states | task.states)
+    if task.power_on_ram is None and len({each.power_on_ram for each in theirs}) == 1:
+        task = task.but(power_on_ram=theirs[0].power_on_ram)
+    assert theirs[0].rom_identity
+    return with_rom_identity(task, theirs[0].rom_identity)
+
+
+def _with_starts(task: Task) -> Task:
     game, moments, states = task.load_game(), {}, {}
     for name in task.start:
         if moment := _moment(task, game, name):
@@ -50,27 +78,37 @@ def pinned(task: Task) -> Task:
     task = task.but(moments=moments)
     for name in task.start:
         if path := state_file(task, game, name):
-            states[name] = _keep(path)
+            states[name] = keep_state(path)
     return task.but(states=states).settled()
 
 
 def state_file(task: Task, game: Game, name: str) -> Path | None:
     """The save state that a start begins from, if it has one."""
     copy = task.states.get(name)
-    if copy and not _SHA256.fullmatch(copy):
+    if copy and not is_digest(copy):
         return game.folder / Path(copy).expanduser()
-    if copy and _stored(copy).is_file():
-        return _stored(copy)
+    if copy and stored_state(copy).is_file():
+        return stored_state(copy)
     if moment := _moment(task, game, name):
         return state_file(moment.task, moment.task.load_game(), moment.task.start[0])
     state = game.start(name).state
     original = None if state is None else game.folder / Path(state).expanduser()
-    if copy and not (original and original.is_file() and _digest(original) == copy):
-        raise RamcadeError(
-            f"The start {name!r} begins from a save state that is not on this computer: {state}, as it was when "
-            f"first used. Recordings hold no game data, so copy that state to {_stored(copy)}."
-        )
-    return original
+    if not copy:
+        return original
+    for path in (original, Path(original.name)) if original else ():
+        if path.is_file() and state_digest(path) == copy:
+            return path
+    raise RamcadeError(
+        f"The start {name!r} begins from a save state that is not on this computer: {Path(state or name).name}, as it "
+        f"was when first used. Recordings and policies hold no game data, so copy that state to {stored_state(copy)}."
+    )
+
+
+def power_on_ram(task: Task, game: Game, name: str) -> str:
+    """Return the pattern in RAM at the power-on that leads to a start. A moment has that of its recording."""
+    if moment := _moment(task, game, name):
+        return power_on_ram(moment.task, moment.task.load_game(), moment.task.start[0])
+    return task.power_on_ram or DEFAULT_RAM
 
 
 def writes_ram(task: Task, game: Game, name: str) -> bool:
@@ -85,6 +123,8 @@ def run_start(console: Console, task: Task, game: Game, name: str) -> Bytes:
     """Take a console with one machine from power-on to a start. Returns the pads of each frame that it ran."""
     if path := state_file(task, game, name):
         console.load(read_bytes(path, "save state", MAX_STATE))
+    elif game.file.console == "nes":
+        console.ram[0] = np.frombuffer(initial_ram(power_on_ram(task, game, name)), np.uint8)
     return _play_start(console, task, game, name)
 
 
@@ -95,10 +135,15 @@ def _play_start(console: Console, task: Task, game: Game, name: str) -> Bytes:
 
 
 def _play_moment(console: Console, moment: Moment, name: str) -> Bytes:
-    if (moment.sha1, moment.timing) != (console.sha1, console.timing):
+    if moment.sha1 != console.sha1:
         raise RamcadeError(
-            f"The start {name!r} was recorded on the ROM with SHA-1 {moment.sha1} at {moment.timing} timing, and the "
-            f"one at hand is {console.sha1} at {console.timing}. Pass the first as --rom."
+            f"The start {name!r} was recorded on the ROM with SHA-1 {moment.sha1}, and the one at hand is "
+            f"{console.sha1}. Pass the first as --rom."
+        )
+    if moment.timing != console.timing:
+        raise RamcadeError(
+            f"The start {name!r} was recorded at {moment.timing} timing, and this plays at {console.timing}. Use "
+            f"--timing {moment.timing}, with no start that was recorded at another."
         )
     if sum(repeats for _, repeats in moment.inputs) > MAX_INPUTS:
         raise RamcadeError(f"The start {name!r} is damaged: a recording may have {MAX_INPUTS:,} inputs.")
@@ -150,18 +195,20 @@ def _moment(task: Task, game: Game, name: str) -> Moment | None:
     start = game.start(name)
     if start.recording is not None:
         with game.at("starts", name):
-            return _read_moment(game.folder / Path(start.recording).expanduser(), start.frame)
+            return _read_moment(task, game.folder / Path(start.recording).expanduser(), start.frame)
     if not (typed := MOMENT.fullmatch(name)):
         return None
     try:
         frame = None if typed["frame"] is None else int(typed["frame"])
     except ValueError:
         raise RamcadeError(f"Cannot read the start {name!r}. Put a frame's number after the @: play.rec@600.") from None
-    return _read_moment(Path(typed["path"]), frame)
+    return _read_moment(task, Path(typed["path"]), frame)
 
 
-def _read_moment(path: Path, frame: int | None) -> Moment:
-    recording = Recording.load(path)
+def _read_moment(task: Task, path: Path, frame: int | None) -> Moment:
+    from ramcade.envs.reading import read_recording  # which plays a movie, and so needs this module
+
+    recording = read_recording(path, task)
     emulation, length = recording.emulation, recording.length
     if emulation is None:
         raise RamcadeError(f"{path} is a recording of {recording.task.game}, which is not a console game.")
@@ -169,28 +216,9 @@ def _read_moment(path: Path, frame: int | None) -> Moment:
         raise RamcadeError(f"{path} has {length:,} frames, so it has no frame {frame:,}. Give one from 0 to {length}.")
     pads = recording.pads[:frame]
     return Moment(
-        task=pinned(recording.task.settled()),
+        task=_with_starts(recording.replay_task.settled()),
         inputs=pack_pads(pads),
         sha1=emulation.sha1,
         timing=emulation.timing,
         checksum=max((entry for entry in emulation.checksums if entry[0] <= len(pads)), default=None),
     )
-
-
-def _stored(digest: str) -> Path:
-    return store().with_name("states") / f"{digest}.state"
-
-
-def _digest(path: Path) -> str:
-    return hashlib.sha256(read_bytes(path, "save state", MAX_STATE)).hexdigest()
-
-
-def _keep(path: Path) -> str:
-    """Copy a save state into the store. Where that cannot be written, the file itself goes on serving."""
-    digest = _digest(path)
-    try:
-        if not _stored(digest).is_file():
-            write_bytes(_stored(digest), read_bytes(path, "save state", MAX_STATE))
-    except RamcadeError:
-        return str(path.resolve())
-    return digest

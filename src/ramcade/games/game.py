@@ -13,7 +13,7 @@ from ramcade.errors import RamcadeError, check_format, choose, unknown
 from ramcade.files import read_text
 from ramcade.games.blocks import BLOCK_GAMES
 from ramcade.games.buttons import every_action, parse_buttons
-from ramcade.games.retro import catalogue
+from ramcade.games.retro import catalogue, integration
 from ramcade.games.schema import FORMAT, Endings, GameFile, Position, Start, Term
 from ramcade.messages import suggested
 from ramcade.models import Location
@@ -36,7 +36,7 @@ class Game:
 
     @classmethod
     def parse(cls, text: str, name: str = "game", folder: Path = LIBRARY) -> "Game":
-        if catalogue.is_retro(name) and not folder.is_dir():  # stored where stable-retro was installed elsewhere
+        if catalogue.is_retro(name) and (folder == LIBRARY or not folder.is_dir()):  # stored on another computer
             with suppress(RamcadeError):
                 folder = catalogue.find(name)
         try:
@@ -125,6 +125,18 @@ def load_game(name: str) -> Game:
     if path.suffix.lower() != ".toml" and not path.is_file():
         raise RamcadeError(_no_such_game(name, path))
     return Game.parse(read_text(path, "game file"), name, path.resolve().parent)
+
+
+def games_by_hash() -> dict[str, list[str]]:
+    """Return the games that fit each ROM: the library's, then stable-retro's if that is installed."""
+    hashes = {name: load_game(name).file.sha1 for name in library()}
+    with suppress(RamcadeError):
+        hashes |= {catalogue.PREFIX + name: integration.hashes(at) for name, at in catalogue.integrations().items()}
+    games: dict[str, list[str]] = {}
+    for name, listed in hashes.items():
+        for sha1 in listed:
+            games.setdefault(sha1, []).append(name)
+    return games
 
 
 def _no_such_game(name: str, path: Path) -> str:

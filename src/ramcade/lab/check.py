@@ -7,10 +7,10 @@ from ramcade.agents.catalogue import AGENTS
 from ramcade.envs.random_play import Findings, random_play
 from ramcade.envs.starts import StartError
 from ramcade.errors import RamcadeError
-from ramcade.files import file_stem
+from ramcade.files import check_output, file_stem
 from ramcade.games.game import Game
 from ramcade.games.task import Task
-from ramcade.report.video import save_png
+from ramcade.report.video import SIGNATURES, save_png
 
 MACHINES, FRAMES = 8, 1800
 
@@ -32,13 +32,19 @@ class Check:
         return not self.problems
 
 
-def check(task: Task, folder: Path) -> Check:
-    """Play the task's starts and reward at random, or all that it leaves open, and save a screenshot of each start."""
+def check(task: Task, folder: Path, force: bool = False) -> Check:
+    """Play the task's starts and reward at random, or all that it leaves open, and save a screenshot of each start.
+
+    An earlier screenshot is replaced, and any other file only with `force`."""
     if not task.on_console:
         raise RamcadeError(f"{task.nature}, and has no game file to check.")
     settled, result = task.settled(), Check()
     game, played = settled.load_game(), dict[str, Findings]()
-    for number, name in enumerate(settled.start if task.start else game.file.starts, 1):
+    names = settled.start if task.start else list(game.file.starts)
+    paths = [folder / f"{number:02}-{file_stem(name)}.png" for number, name in enumerate(names, 1)]
+    for path in paths:
+        check_output(path, force, signature=SIGNATURES[".png"])
+    for name, path in zip(names, paths, strict=True):
         try:
             found = random_play(settled.but(start=[name]), machines=MACHINES, frames=FRAMES, draw=True)
         except StartError as error:
@@ -48,7 +54,6 @@ def check(task: Task, folder: Path) -> Check:
             assert found.screen is not None
             screen, result.starts[name], played[name] = found.screen, dict(found.endings), found
             result.problems += [f"Start {name!r}: {problem}" for problem in _start_problems(found)]
-        path = folder / f"{number:02}-{file_stem(name)}.png"
         save_png(path, screen)
         result.screenshots.append(str(path))
     if not played:

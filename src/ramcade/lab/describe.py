@@ -1,16 +1,17 @@
 """Facts about the library, and about any file that ramcade reads."""
 
-from contextlib import closing, suppress
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
+from ramcade.envs.movies import MOVIE_SUFFIX, parse_movie
 from ramcade.errors import RamcadeError
 from ramcade.games import roms
 from ramcade.games.blocks import BLOCK_GAMES, MINERL
-from ramcade.games.game import Game, library, load_game
+from ramcade.games.game import Game, games_by_hash, library, load_game
 from ramcade.games.retro import catalogue, integration
 from ramcade.games.task import Task
-from ramcade.recordings import SUFFIX, Recording, recordings_in
+from ramcade.recordings import SUFFIX, Recording
 
 Facts = dict[str, Any]
 
@@ -38,20 +39,8 @@ def list_retro_games() -> list[Facts]:
     ]
 
 
-def games_by_hash() -> dict[str, list[str]]:
-    """The games that fit each ROM: the library's, then stable-retro's if that is installed."""
-    hashes = {name: load_game(name).file.sha1 for name in library()}
-    with suppress(RamcadeError):
-        hashes |= {catalogue.PREFIX + name: integration.hashes(at) for name, at in catalogue.integrations().items()}
-    games: dict[str, list[str]] = {}
-    for name, listed in hashes.items():
-        for sha1 in listed:
-            games.setdefault(sha1, []).append(name)
-    return games
-
-
 def describe(name: str) -> Facts:
-    """Of a ROM, a game, a Gymnasium env, a recording, a folder of recordings, a dataset, a policy or a run."""
+    """Of a ROM, a game, a Gymnasium env, a recording or movie, a folder of them, a dataset, a policy or a run."""
     path = Path(name).expanduser()
     suffix = path.suffix.lower()
     if (path / "run.json").is_file():
@@ -66,6 +55,8 @@ def describe(name: str) -> Facts:
         return _gymnasium(task) if task.in_gymnasium else _block_facts(name.lower())
     if suffix == SUFFIX:
         return _recording(Recording.load(path))
+    if suffix == MOVIE_SUFFIX:
+        return _movie(path)
     if suffix == ".safetensors":
         return _policy(path)
     if suffix == ".toml" or (name == path.stem and not path.exists()):
@@ -78,7 +69,7 @@ def describe(name: str) -> Facts:
         if suffix in roms.SUFFIXES:
             raise
         raise RamcadeError(
-            f"{error} `info` also describes game files (.toml), recordings ({SUFFIX}), policies and runs' folders."
+            f"{error} `info` also describes game files (.toml), recordings ({SUFFIX}), movies, policies and runs."
         ) from None
     return {"kind": "rom", **facts, "games": games_by_hash().get(facts["sha1"], [])}
 
@@ -132,15 +123,33 @@ def _game_file(game: Game) -> Facts:
 
 
 def _gymnasium(task: Task) -> Facts:
+    from ramcade.envs.approval import approve_named
     from ramcade.envs.opening import open_gymnasium
 
+    approve_named(task.game)  # The user typed this id.
     with closing(open_gymnasium(task)) as env:
         spaces = {"observations": str(env.observation_space), "actions": str(env.action_space)}
         return {"kind": "gymnasium", "name": task.game, **spaces, "max_steps": env.spec and env.spec.max_episode_steps}
 
 
 def _task(task: Task) -> Facts:
-    return task.model_dump(include={"game", "start", "obs", "actions", "reward", "frame_skip", "env"})
+    facts = task.model_dump(mode="json", include={"game", "start", "obs", "actions", "reward", "frame_skip", "env"})
+    if task.rom_identity:
+        facts |= task.rom_identity.model_dump(include={"sha1", "timing", "board"}, exclude_none=True)
+    return facts | ({"power_on_ram": task.power_on_ram} if task.power_on_ram else {})
+
+
+def _movie(path: Path) -> Facts:
+    """Return the facts of a movie's recording or, if its ROM is unknown, those in its header."""
+    from ramcade.envs.reading import UnknownRomError, read_fm2
+
+    movie = parse_movie(path)
+    facts = {"kind": "movie", "rom_name": movie.rom_name, "rom_md5": movie.rom_checksum.hex()}
+    try:
+        return _recording(read_fm2(path)) | facts | {"rom_found": True}
+    except UnknownRomError:
+        header = {"frames": len(movie.pads), "timing": movie.timing, "power_on_ram": movie.power_on_ram}
+        return facts | {"made_by": movie.made_by, **header, "rom_found": False}
 
 
 def _recording(recording: Recording) -> Facts:
@@ -153,9 +162,11 @@ def _recording(recording: Recording) -> Facts:
 
 
 def _recordings(folder: Path) -> Facts:
-    if not (paths := recordings_in(folder)):
+    from ramcade.envs.reading import read_demos, recording_files
+
+    if not (paths := recording_files(folder)):
         raise RamcadeError(f"{folder} holds neither a run nor {SUFFIX} files. Name a file in it, or another folder.")
-    recordings = [Recording.load(path) for path in paths]
+    recordings = read_demos(paths)
     outcomes = [recording.outcome for recording in recordings if recording.outcome]
     return {
         "kind": "recordings",

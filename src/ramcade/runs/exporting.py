@@ -11,7 +11,8 @@ from torch import Tensor, nn
 
 from ramcade.agents.policy import Policy
 from ramcade.errors import RamcadeError, missing_extra
-from ramcade.files import PathLike, write_bytes
+from ramcade.files import PathLike, check_output, write_bytes
+from ramcade.games.portable import without_paths
 from ramcade.runs.loading import load
 
 OPSET = 18
@@ -33,14 +34,16 @@ class Graph(nn.Module):
         return scores.argmax(dim=1), scores, *state
 
 
-def export_onnx(run: PathLike, out: PathLike) -> Path:
+def export_onnx(run: PathLike, out: PathLike, force: bool = False) -> Path:
     """Write the best policy of a run, or any other that `load` takes.
 
     The graph's input is `observation`, or one for each part of a dictionary; its outputs are `action` and `scores`.
     A recurrent policy also takes `state`, which is zeros as an episode begins, and gives `next_state`.
+    An earlier export at `out` is replaced, and any other file only with `force`.
     """
     if not (find_spec("onnx") and find_spec("onnxscript")):
         raise missing_extra("onnx", "Exporting to ONNX")
+    check_output(out, force or _is_export(Path(out).expanduser()))
     policy = load(run)
     blueprint = policy.blueprint
     if blueprint.head == "uniform":
@@ -77,8 +80,24 @@ def export_onnx(run: PathLike, out: PathLike) -> Path:
     model = program.model_proto
     for node in model.graph.node:
         del node.metadata_props[:]  # stack traces, with the paths of this computer
-    task = policy.task.model_dump(mode="json", exclude={"source", "folder", "states", "rom"}, exclude_defaults=True)
+    task = without_paths(policy.task).model_dump(
+        mode="json", exclude={"source", "states", "moments"}, exclude_defaults=True
+    )
     for key, value in {"rule": blueprint.rule, "task": json.dumps(task)}.items():
         model.metadata_props.add(key=key, value=value)
     write_bytes(out, model.SerializeToString())
     return Path(out)
+
+
+def _is_export(path: Path) -> bool:
+    """Return whether a file is an ONNX model that `export_onnx` wrote."""
+    import onnx
+    from google.protobuf.message import DecodeError  # type: ignore[import-untyped,unused-ignore]
+
+    try:
+        if not path.is_file():
+            return False
+        model = onnx.load(path, format="protobuf", load_external_data=False)
+    except (OSError, DecodeError):
+        return False
+    return {"rule", "task"} <= {entry.key for entry in model.metadata_props}

@@ -7,14 +7,14 @@ from ramcade.envs.base import Arrays
 from ramcade.errors import RamcadeError
 from ramcade.files import PathLike
 from ramcade.games.game import LIBRARY, library
-from ramcade.games.task import Task
+from ramcade.games.portable import from_stored, to_stored
 from ramcade.messages import suggested
 from ramcade.runs.folder import POLICY, Run
-from ramcade.runs.storage import fetch, store
+from ramcade.runs.storage import blamed_on, fetch, store
 
 
 def save_policy(path: Path, policy: Policy, weights: Arrays, steps: int) -> None:
-    task = policy.task.model_dump(mode="json", exclude={"states"})
+    task = to_stored(policy.task)
     store(path, weights, {"blueprint": policy.blueprint.model_dump(mode="json"), "task": task, "steps": steps})
 
 
@@ -33,7 +33,8 @@ def load(source: PathLike) -> Policy:
     weights, facts = fetch(path)
     if "blueprint" not in facts:
         raise RamcadeError(f"{path} is not a policy. Give a run's folder, or its {POLICY}.")
-    task = run.plan.task if run else Task.parse(facts["task"], str(path))
-    policy = Policy(Blueprint.parse(facts["blueprint"], str(path)), task)
-    policy.load_weights(weights)
+    task = run.plan.task if run else from_stored(facts.get("task"), str(path))
+    with blamed_on(f"{path} is damaged: its weights do not fit its description"):
+        policy = Policy(Blueprint.parse(facts["blueprint"], str(path)), task)
+        policy.load_weights(weights)
     return policy
