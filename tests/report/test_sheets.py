@@ -10,7 +10,9 @@ def parsed(table):
     return list(csv.reader(io.StringIO(table.csv.decode("utf-8-sig"), newline="")))
 
 
-@pytest.mark.parametrize("text", ["=1+1", "+A", "-x", "@SUM(A1)", " =1", "\tx", "1-1", "128, 128", "007"])
+@pytest.mark.parametrize(
+    "text", ["=1+1", "+A", "-x", "@SUM(A1)", " =1", "\tx", "1-1", "128, 128", "007", "1.10", "1E5", "Mar-1"]
+)
 def test_text_that_a_spreadsheet_would_change_is_marked_as_text(text):
     assert parsed(Table.of("", "", "", [{text: text}], [])) == [[f"'{text}"], [f"'{text}"]]
 

@@ -1,5 +1,7 @@
 """From what a user names, be it runs, sweeps or policies, to the sections of a report."""
 
+import hashlib
+import json
 import os
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
@@ -10,20 +12,32 @@ from typing import Any
 from ramcade.agents.policy import Policy
 from ramcade.errors import RamcadeError
 from ramcade.games.task import Task
+from ramcade.report.privacy import file_name
+from ramcade.report.rules import rules_of
 from ramcade.report.subjects import Arm, Section, Subject, plan_settings, shown, task_settings
 from ramcade.runs.evaluation import find_policy
-from ramcade.runs.folder import PLAN, Run
+from ramcade.runs.folder import PLAN, POLICY, Run
 from ramcade.runs.sweeps.folder import INDEX, Cell, IndexedGrid, Sweep
 from ramcade.runs.sweeps.job import Job
+
+
+@dataclass(frozen=True, eq=False)
+class Given:
+    """A policy that is not a run."""
+
+    name: str
+    label: str | None
+    """The user's. Policies with the same label count as seeds of one agent."""
+    policy: Any
 
 
 @dataclass
 class Sources:
     sweeps: list[Sweep] = field(default_factory=list)
-    runs: dict[Path, tuple[str | None, Run]] = field(default_factory=dict)
-    """Each with the user's label for it."""
-    policies: list[tuple[str, Policy]] = field(default_factory=list)
-    own: list[tuple[str, Any]] = field(default_factory=list)
+    runs: dict[tuple[str | None, Path], Run] = field(default_factory=dict)
+    """By the user's label, and the folder."""
+    policies: list[Given] = field(default_factory=list)
+    own: list[Given] = field(default_factory=list)
 
     def add(self, source: Any, label: str | None = None) -> None:
         if isinstance(source, Mapping):
@@ -34,18 +48,19 @@ class Sources:
                 self.add(each, label)
         elif not isinstance(source, str | os.PathLike):
             name = "policy" if isinstance(source, Policy) else getattr(source, "__name__", type(source).__name__)
-            self._add_policy(source, label or name)
-        elif ((path := Path(source).expanduser()) / INDEX).is_file():
-            self.sweeps.append(Sweep.open(path))
+            self._add_policy(source, name, label)
+        elif ((path := Path(source).expanduser()) / INDEX).is_file() or (path.suffix == ".json" and path.is_file()):
+            self.sweeps.append(_labelled(Sweep.open(path), label))
         elif path.is_dir():
             inside = [plan.parent for plan in sorted(path.glob(f"*/{PLAN}"))]
             for folder in [path] if (path / PLAN).exists() or not inside else inside:
-                self.runs.setdefault(folder.resolve(), (label, Run.open(folder)))
+                self.runs[label, folder.resolve()] = Run.open(folder)
         else:
-            self._add_policy(find_policy(os.fspath(source)), label or path.name)
+            name = path.absolute().parent.name if path.name == POLICY else path.name
+            self._add_policy(find_policy(os.fspath(source)), name, label)
 
-    def _add_policy(self, policy: Any, label: str) -> None:
-        (self.policies if isinstance(policy, Policy) else self.own).append((label, policy))
+    def _add_policy(self, policy: Any, name: str, label: str | None) -> None:
+        (self.policies if isinstance(policy, Policy) else self.own).append(Given(label or name, label, policy))
 
 
 def sweep_sections(sweep: Sweep) -> Iterator[Section]:
@@ -66,7 +81,7 @@ def sweep_sections(sweep: Sweep) -> Iterator[Section]:
             arms = _grid_arms(grid, axes, [(cell, subjects[cell.run]) for cell in cells if cell.run in subjects])
             name, title = grid.name, grid.title
             if len(games) > 1:
-                name, title = f"{name}-{Path(game).stem}", f"{title}: {game}"
+                name, title = f"{name}-{Path(game).stem}", f"{title}: {file_name(game)}"
             problems = [f"{run} failed. {entry.problem}" for run, entry in entries.items() if entry.state == "failed"]
             if undone := sum(run not in subjects for run in entries) - len(problems):
                 problems.append(f"{undone} of its {len(entries)} runs have not finished. Run the sweep again for them.")
@@ -77,19 +92,28 @@ def loose_sections(sources: Sources) -> Iterator[Section]:
     """One for each game of the runs and the stored policies that belong to no sweep."""
     games: dict[str, dict[Any, Arm]] = defaultdict(dict)
     repeats: Counter[Any] = Counter()
-    for label, run in sources.runs.values():
+    for (label, _), run in sources.runs.items():
         job = replace(Job.of(run), plan=run.plan.but(run=run.plan.run.but(seed=0, threads=None)))
-        key = label, job.identity
-        repeats[key, run.plan.run.seed] += 1  # a seed that comes twice is no second sample
         settings = plan_settings(run.plan) | {"agent": label or run.plan.agent}
         settings |= {"demos": str(len(job.demos))} if job.demos else {}
+        # Under one label, seeds may also have begun from other weights or other demonstrations.
+        key = label, frozenset(settings.items()) if label else job.identity, rules_of(run.plan.task.settled())
+        repeat = repeats[key, run.plan.run.seed]  # a seed that comes twice is no second sample
+        repeats[key, run.plan.run.seed] += 1
         arms = games[game_key(run.plan.task.game)]
-        arms.setdefault((key, repeats[key, run.plan.run.seed]), Arm("trained", settings, [])).subjects.append(
-            _subject(run)
-        )
-    for number, (label, policy) in enumerate(sources.policies):
-        settings = {"agent": label} | task_settings(policy.task)
-        games[game_key(policy.task.game)][number] = Arm("trained", settings, [Subject(label, policy.task, policy)])
+        first = arms.get((key, 0))
+        arms.setdefault(
+            (key, repeat), Arm("trained", settings, [], repeat_of=first if repeat else None)
+        ).subjects.append(_subject(run))
+    labelled = {(given.label or given, _weights_digest(given.policy)): given for given in sources.policies}
+    for given in labelled.values():
+        task, arms = given.policy.task, games[game_key(given.policy.task.game)]
+        new = Arm("trained", {"agent": given.name} | task_settings(task), [Subject(given.name, task, given.policy)])
+        alike = [arm for arm in arms.values() if given.label and not arm.repeat_of and _is_seed_of(new, arm)]
+        if len(alike) == 1:
+            alike[0].subjects += new.subjects
+        else:
+            arms[given] = new
     for arms in games.values():
         yield bare_section(next(iter(arms.values())).task.game, list(arms.values()))
 
@@ -98,6 +122,17 @@ def bare_section(game: str, arms: list[Arm]) -> Section:
     task = arms[0].task if arms else Task.parse({"game": game}, "")
     title = task.load_game().file.title if task.on_console else None
     return Section(Path(game).stem, title or Path(game).name, game, _telling_axes(arms), arms)
+
+
+def tell_apart(section: Section) -> None:
+    """Name the run of each arm, if two arms would have the same label."""
+    if len(set(map(section.label, section.arms))) < len(section.arms):
+        section.axes.append("run")
+        seen: Counter[str] = Counter()
+        for arm in section.arms:
+            name = arm.subjects[0].name
+            seen[name] += 1
+            arm.settings["run"] = name if seen[name] == 1 else f"{name} #{seen[name]}"
 
 
 def game_key(game: str) -> str:
@@ -118,23 +153,41 @@ def hosts(sections: list[Section], game: str | None) -> Iterable[Section]:
     return [section for section in sections if game_key(section.game) == game_key(game)]
 
 
+def _labelled(sweep: Sweep, label: str | None) -> Sweep:
+    """Return the sweep with the user's label before the title of each grid."""
+    grids = [grid.but(title=f"{label}: {grid.title}") if label else grid for grid in sweep.index.grids]
+    return Sweep(sweep.path, sweep.index.but(grids=grids))
+
+
+def _weights_digest(policy: Policy) -> str:
+    """Return what is the same for two copies of one policy."""
+    weights = b"".join(array.tobytes() for array in policy.weights().values())
+    return hashlib.sha256(weights + repr(policy.blueprint).encode() + repr(policy.task).encode()).hexdigest()
+
+
+def _is_seed_of(new: Arm, arm: Arm) -> bool:
+    return new.settings.items() <= arm.settings.items() and new.rules == arm.rules
+
+
 def _subject(run: Run) -> Subject:
     return Subject(run.path.resolve().name, run.plan.task, run, run)
 
 
 def _grid_arms(grid: IndexedGrid, axes: list[str], cells: list[tuple[Cell, Subject]]) -> list[Arm]:
-    arms: dict[tuple[str, ...], Arm] = {}
+    arms: dict[str, Arm] = {}
     for cell, subject in cells:
         assert subject.run
         spelt = {axis: shown(cell.settings[axis]) for axis in axes}
         published = next((row for row in grid.published if row.at.items() <= cell.settings.items()), None)
         arm = Arm("trained", plan_settings(subject.run.plan) | spelt, [], published)
-        arms.setdefault(tuple(spelt.values()), arm).subjects.append(subject)
+        arm = arms.setdefault(json.dumps([cell.settings[axis] for axis in axes], default=str), arm)
+        if subject not in arm.subjects:
+            arm.subjects.append(subject)
     return list(arms.values())
 
 
 def _telling_axes(arms: list[Arm]) -> list[str]:
-    """As few settings as tell the arms apart, or else the runs' names."""
+    """As few settings as tell the arms apart, where any do."""
 
     def kinds(keys: list[str]) -> int:
         return len({tuple(arm.settings.get(key) for key in keys) for arm in arms})
@@ -143,8 +196,4 @@ def _telling_axes(arms: list[Arm]) -> list[str]:
     for key in dict.fromkeys(key for arm in arms for key in arm.settings):
         if kinds([*axes, key]) > kinds(axes):
             axes.append(key)
-    if kinds(axes) < len(arms):
-        axes.append("run")
-        for arm in arms:
-            arm.settings["run"] = arm.subjects[0].name
     return axes

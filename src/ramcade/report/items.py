@@ -45,7 +45,7 @@ def tree(section: Section) -> Plot | None:
 
 def _reached(arm: Arm) -> dict[str, float]:
     items = BLOCK_GAMES[arm.task.game].once if arm.task.in_blocks else {}
-    return {item: fmean(episode.terms[item] > 0 for episode in arm.played) for item in items}
+    return {item: fmean(episode.terms.get(item, 0) > 0 for episode in arm.played) for item in items}
 
 
 @cache

@@ -31,12 +31,16 @@ def activity(section: Section) -> tuple[Plot, Table] | None:
         return None
     counts: Counter[int] = Counter()
     for run in runs:
-        counts.update(run.activity())
-    if not (counts := +counts):
+        try:
+            counts.update(run.activity())
+        except RamcadeError as error:
+            section.problems.append(f"The RAM activity leaves a run out. {error}")
+    kind = runs[0].plan.task.load_game().kind
+    counts = Counter({a: n for a, n in counts.items() if 0 < n < 2**63 and (a in kind.ram or a in kind.wram)})
+    if not counts:
         return None
     seen = {address for run in runs for address in run.plan.task.active or ()}
     woken = counts.keys() - seen if seen else set()
-    kind = runs[0].plan.task.load_game().kind
     memories = {name: span for name, span in (("RAM", kind.ram), ("Cartridge RAM", kind.wram)) if counts.keys() & span}
     figure, all_axes = panels(len(memories), 4.0, columns=1, share=False)
     norm = LogNorm(1, max(10, *counts.values()))
@@ -81,6 +85,8 @@ def lakes(section: Section) -> Plot | None:
         axes.set_title(fitted(section.label(arm), 36))
     note = "In each cell, the value of its best action, and an arrow for that action, or for each of equal value."
     note += " S is the start, G the goal and H a hole."
+    if any(len(arm.subjects) > 1 for arm, _ in found):
+        note += " Of several seeds, the best is shown."
     if any(arm.task.env.get("is_slippery", True) for arm, _ in found):
         note += " On slippery ice a move may go to either side, so a good arrow often points away from a hole."
     return finished(figure, "Values and choices on the lake", note)

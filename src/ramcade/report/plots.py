@@ -11,14 +11,14 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from ramcade.report.drawing import COLOURS, GREY, Plot, finished, fitted, panels, short
-from ramcade.report.statistics import Series, aligned, interval, iqm, moving_mean
+from ramcade.report.history import WINDOWS as WINDOWS
+from ramcade.report.statistics import Series, aligned, interval, iqm
 from ramcade.report.subjects import Arm, Section, Subject
 from ramcade.report.tables import q_metrics
 
 MAX_ARMS = 24
 """A larger section has its best arms drawn, and all of them in its tables."""
 MAX_DOTS = 300
-WINDOWS = (10, 50, 150)
 METRICS = {
     "success_rate": ("success", "Success in training", "The share of the latest 100 episodes."),
     "max_q": ("value", "Greatest Q value", "The highest value that the agent gave any action in a round."),
@@ -55,7 +55,7 @@ def evaluation(section: Section) -> Plot | None:
 
 
 def returns(section: Section, window: int) -> Plot | None:
-    figure = _curves(section, "return", lambda subject: moving_mean(subject.returns, window), baselines=True)
+    figure = _curves(section, "return", lambda subject: subject.returns.smoothed[window], baselines=True)
     return finished(figure, "Return in training", f"The mean of the latest {window} episodes.") if figure else None
 
 
@@ -67,8 +67,8 @@ def returns_by_time(section: Section) -> Plot | None:
     clock = "core_seconds" if all(run.core_minutes for run in limits) else "seconds"
 
     def timed(subject: Subject) -> Series | None:
-        curve = subject.metrics.get("mean_return")
-        return curve and Series(np.interp(curve.steps, *subject.metrics[clock]), curve.values)
+        curve, times = subject.metrics.curves.get("mean_return"), subject.metrics.curves.get(clock)
+        return Series(np.interp(curve.steps, *times), curve.values) if curve and times else None
 
     figure = _curves(section, "return", timed, baselines=True, across=clock.replace("_", " "))
     return finished(figure, "Return against time", "The mean of the latest 100 episodes.") if figure else None
@@ -76,15 +76,18 @@ def returns_by_time(section: Section) -> Plot | None:
 
 def usual_window(section: Section) -> int:
     """The widest that still shows how the returns changed."""
-    usual = np.median([len(subject.returns.values) for arm in section.trained for subject in arm.subjects] or [0])
+    usual = np.median(
+        [subject.returns.count for arm in section.trained for subject in arm.subjects if subject.run] or [0]
+    )
     return max(window for window in WINDOWS if window == WINDOWS[0] or 8 * window <= usual)
 
 
 def metric(section: Section, key: str) -> Plot | None:
-    if not any(key in s.metrics and s.metrics[key].values.any() for arm in section.trained for s in arm.subjects):
+    logged = (subject.metrics.curves for arm in section.trained for subject in arm.subjects)
+    if not any(key in curves and curves[key].values.any() for curves in logged):
         return None
     unit, title, note = METRICS[key]
-    figure = _curves(section, unit, lambda subject: subject.metrics.get(key), height=2.1)
+    figure = _curves(section, unit, lambda subject: subject.metrics.curves.get(key), height=2.1)
     return finished(figure, title, note) if figure else None
 
 
@@ -93,15 +96,13 @@ def action_values(section: Section) -> Plot | None:
     if not arms:
         return None
     figure, all_axes = panels(len(arms), 2.1 if len(arms) < 4 else 1.8)
-    finals = {
-        name: arm.champion.metrics[key].values[-1] for arm in arms for key, name in q_metrics(arm.champion).items()
-    }
+    finals = {name: arm.champion.metrics.last[key] for arm in arms for key, name in q_metrics(arm.champion).items()}
     highest = sorted(finals, key=lambda name: -finals[name])[: len(COLOURS)]
     colours = dict(zip([name for name in finals if name in highest], COLOURS, strict=False))
     legend: dict[str, Any] = {}
     for axes, arm in zip(all_axes, arms, strict=True):
         for key, name in q_metrics(arm.champion).items():
-            if name in colours and (curve := aligned([arm.champion.metrics[key]])):
+            if name in colours and (curve := aligned([arm.champion.metrics.curves[key]])):
                 legend[name] = _line(axes, curve, colours[name], width=1.1)
         _dress(axes, section.label(arm) if len(arms) > 1 else "", "value")
     _legend(figure, legend)

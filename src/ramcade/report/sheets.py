@@ -9,9 +9,15 @@ from dataclasses import dataclass
 
 Cell = str | int | float | None
 
-_NOT_TAKEN_AS_TEXT = re.compile(r"\s*[=+\-@]|[\t\r]|[\d\s.,:/%-]+$")
+_MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}"
+_NOT_TAKEN_AS_TEXT = re.compile(
+    rf"\s*[=+\-@\uff1d\uff0b\uff0d\uff20]|[\t\r]|[\d\s.,:/%$()-]+$|[\d.]+e[+-]?\d+$"
+    rf"|{_MONTH}[ /-]?\d+$|\d+[ /-]?{_MONTH}$",
+    re.IGNORECASE,
+)
 """What a spreadsheet would run as a formula, or turn into a date or another number."""
-_PLAIN_NUMBER = re.compile(r"-?(0|[1-9]\d*)(\.\d+)?(e-?\d+)?")
+_PLAIN_NUMBER = re.compile(r"-?(0|[1-9]\d{0,14})(\.\d*[1-9])?(e-\d+)?")
+"""What it would show as it is written."""
 
 
 class Share(float):

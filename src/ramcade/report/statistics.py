@@ -28,7 +28,8 @@ def interval(values: ArrayLike) -> Any:
     """The ends of the IQM's 95% percentile bootstrap interval. The same values always give the same interval."""
     ordered = np.sort(np.asarray(values, np.float64), axis=0)
     drawn = np.random.default_rng(0).integers(len(ordered), size=(len(ordered), RESAMPLES))
-    return np.percentile(iqm(ordered[drawn]), [2.5, 97.5], axis=0)
+    # One point of a curve at a time: all of them at once would take megabytes for each seed.
+    return np.apply_along_axis(lambda seeds: np.percentile(iqm(seeds[drawn]), [2.5, 97.5]), 0, ordered)
 
 
 def moving_mean(series: Series, window: int) -> Series:

@@ -1,11 +1,10 @@
 """What a report is about. A section compares arms, and an arm holds subjects that differ only in their seed."""
 
 import json
-from collections import defaultdict
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from functools import cached_property
-from pathlib import Path
+from pathlib import PurePath
 from typing import Any, Literal
 
 import numpy as np
@@ -15,13 +14,19 @@ from ramcade.envs.toys import action_meanings
 from ramcade.errors import RamcadeError
 from ramcade.games.task import Task
 from ramcade.recordings import Recording
-from ramcade.report.statistics import Series, iqm
+from ramcade.report.history import Metrics, Returns, summarise_metrics, summarise_returns
+from ramcade.report.privacy import file_name, without_folders
+from ramcade.report.rules import Rules, rules_of
+from ramcade.report.statistics import iqm
+from ramcade.runs.evaluation import noisy
 from ramcade.runs.folder import Plan, Run
 from ramcade.runs.results import Played, Result
 from ramcade.runs.sweeps.study import Published
 
-RULES = ("start", "actions", "reward", "frame_skip", "patience", "max_frames", "rom")
-"""With an env's arguments, the settings that change what a return means."""
+RULES = ("start", "actions", "reward", "frame_skip", "patience", "max_frames", "rom", "timing", "power_on_ram")
+"""With an env's arguments, the settings that are shown for an arm's rules."""
+VERSION = "rules"
+"""The column that tells apart the rules that those settings do not, such as a game file before and after an edit."""
 
 
 @dataclass(eq=False)
@@ -35,22 +40,17 @@ class Subject:
     best: Recording | None = None
     """Its best episode, if it was evaluated for this report."""
     recordings: list[Recording] = field(default_factory=list)
-    """The episodes that `best` is the best of."""
+    """A few of the episodes that `best` is the best of."""
+    best_of: int = 0
 
     @cached_property
-    def metrics(self) -> dict[str, Series]:
-        points: dict[str, list[tuple[float, float]]] = defaultdict(list)
-        for row in self.run.metrics() if self.run else ():
-            for key, value in row.items():
-                if isinstance(value, int | float):
-                    points[key].append((row["steps"], value))
-        return {key: Series(*np.array(pairs, np.float64).T) for key, pairs in points.items()}
+    def metrics(self) -> Metrics:
+        return summarise_metrics(self.run.iter_metrics() if self.run else ())
 
     @cached_property
-    def returns(self) -> Series:
+    def returns(self) -> Returns:
         """Of its training episodes."""
-        rows = [(row["steps"], row["return"]) for row in self.run.episodes()] if self.run else []
-        return Series(*np.array(rows, np.float64).reshape(-1, 2).T)
+        return summarise_returns(self.run.iter_episodes() if self.run else ())
 
     @cached_property
     def action_names(self) -> dict[int, str]:
@@ -71,10 +71,21 @@ class Arm:
     """As they are shown. Among them is `agent`."""
     subjects: list[Subject]
     published: Published | None = None
+    repeat_of: "Arm | None" = None
+    """The arm that already has this one's settings and seed."""
 
     @property
     def task(self) -> Task:
         return self.subjects[0].task
+
+    @property
+    def played_task(self) -> Task:
+        """Its task as it is evaluated."""
+        return noisy(self.task) if self.kind == "trained" else self.task
+
+    @cached_property
+    def rules(self) -> Rules:
+        return rules_of(self.played_task.settled())
 
     @property
     def results(self) -> list[Result]:
@@ -121,17 +132,15 @@ class Section:
 
     @property
     def ranked(self) -> list[Arm]:
-        """The best first, without random and scripted play."""
-        return sorted((arm for arm in self.evaluated if arm.kind in ("trained", "own")), key=lambda arm: -arm.merit)
+        """The best first, without random and scripted play, and without a second copy of one of several seeds."""
+        arms = [arm for arm in self.evaluated if arm.kind in ("trained", "own")]
+        arms = [arm for arm in arms if not (arm.repeat_of and len(arm.repeat_of.results) > 1)]
+        return sorted(arms, key=lambda arm: -arm.merit)
 
     def baseline(self, arms: list[Arm]) -> Arm | None:
         """Random play under these arms' rules, if they share them."""
-
-        def rules(arm: Arm) -> tuple[str | None, ...]:
-            return tuple(arm.settings.get(axis) for axis in self.axes if is_rule(axis))
-
-        wanted = set(map(rules, arms))
-        return next((arm for arm in self.evaluated if arm.kind == "random" and {rules(arm)} == wanted), None)
+        wanted = {arm.rules for arm in arms}
+        return next((arm for arm in self.evaluated if arm.kind == "random" and {arm.rules} == wanted), None)
 
     @property
     def columns(self) -> list[str]:
@@ -147,15 +156,13 @@ class Section:
 
 
 def is_rule(key: str) -> bool:
-    return key in RULES or key.startswith("env.")
+    return key in (*RULES, VERSION) or key.startswith("env.")
 
 
 def task_settings(task: Task) -> dict[str, str]:
-    values = {key: getattr(task, key) for key in ("obs", "stack", *RULES)} | {
-        f"env.{k}": v for k, v in task.env.items()
-    }
-    values["rom"] = task.rom and Path(task.rom).name
-    return {key: shown(value) for key, value in values.items() if value not in (None, [])}
+    arguments = {f"env.{key}": value for key, value in task.env.items()}
+    values = {key: value for key in ("obs", "stack", *RULES) if (value := getattr(task, key)) not in (None, [])}
+    return {key: shown(value) for key, value in (values | arguments).items()}
 
 
 def plan_settings(plan: Plan) -> dict[str, str]:
@@ -165,8 +172,14 @@ def plan_settings(plan: Plan) -> dict[str, str]:
 
 def shown(value: Any) -> str:
     """A setting as a person would write it."""
-    if isinstance(value, list):
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, list | tuple):
         return ", ".join(map(shown, value))
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{shown(key)}: {shown(each)}" for key, each in value.items()) + "}"
     if isinstance(value, float) and value.is_integer():
         return str(int(value))
-    return value if isinstance(value, str) else json.dumps(value, default=str)
+    if isinstance(value, str | PurePath):
+        return file_name(str(value))
+    return json.dumps(value) if isinstance(value, int | float | None) else without_folders(str(value))

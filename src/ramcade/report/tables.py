@@ -3,9 +3,10 @@
 from collections import Counter
 from statistics import fmean
 
+from ramcade.report.rules import differences
 from ramcade.report.sheets import Cell, Share, Table, decimals
 from ramcade.report.statistics import interval, iqm
-from ramcade.report.subjects import Arm, Section, Subject
+from ramcade.report.subjects import VERSION, Arm, Section, Subject, shown
 from ramcade.runs.results import Played
 
 Row = dict[str, Cell]
@@ -19,10 +20,10 @@ def evaluation(section: Section) -> Table:
         low, high = interval(arm.means).tolist() if len(arm.means) > 1 else (None, None)
         rows.append(
             _labels(section, arm)
-            | {"Seeds": len(arm.means) if arm.subjects[0].run else None, "Return": arm.merit}
+            | {"Seeds": len(arm.means) if arm.kind == "trained" or len(arm.means) > 1 else None, "Return": arm.merit}
             | {"95% from": low, "95% to": high, "Mean": fmean(arm.means) if len(arm.means) > 3 else None}
             | {"Best episode": max(episode.outcome.total_reward for episode in played)}
-            | {"Success": success(section, played), "Game score": fmean(scores) if scores else None}
+            | {"Success": success(section, arm, played), "Game score": fmean(scores) if scores else None}
             | {"Distinct episodes": sum(result.distinct_episodes for result in arm.results)}
         )
     return _table(section, "evaluation", "Results", _evaluation_note(section), rows)
@@ -32,22 +33,25 @@ def training(section: Section) -> Table:
     rows = []
     for arm, subject in _runs(section):
         assert subject.run
-        returns, metrics = subject.returns.values, subject.metrics
-        row = _labels(section, arm) | {"Seed": subject.run.plan.run.seed, "Episodes": len(returns)}
-        row["Steps"] = int(metrics["steps"].values[-1]) if metrics else 0
+        returns, last, peak = subject.returns, subject.metrics.last, subject.metrics.peak
+        row = _labels(section, arm) | {"Seed": subject.run.plan.run.seed, "Episodes": returns.count}
+        row["Steps"] = int(last.get("steps", 0))
         clock = "core_seconds" if subject.run.plan.run.core_minutes else "seconds"
-        row[clock.replace("_", " ").capitalize()] = round(metrics[clock].values[-1]) if metrics else 0
-        if len(returns):
-            row |= {"Mean return": float(returns.mean()), "Best return": float(returns.max())}
-        if "max_q" in metrics:
-            peak = int(metrics["max_q"].values.argmax())
-            row["Greatest Q"] = float(metrics["max_q"].values[peak])
-            if "max_q_action" in metrics:
-                row["Its action"] = subject.action_name(int(metrics["max_q_action"].values[peak]))
+        row[clock.replace("_", " ").capitalize()] = round(last.get(clock, 0))
+        if returns.count:
+            row |= {"Mean return": returns.mean, "Best return": returns.best}
+        if peak:
+            row["Greatest Q"] = float(peak["max_q"])
+            if "max_q_action" in peak:
+                row["Its action"] = subject.action_name(int(peak["max_q_action"]))
         if arm.published:
             row |= {"Published mean": arm.published.mean, "Published best": arm.published.best}
         rows.append(row | {"Evaluation": subject.result.mean_return if subject.result else None})
     note = "The mean and the best return are over all the episodes of training, exploration included."
+    if any("demonstration_left" in subject.metrics.last for _, subject in _runs(section)):
+        note += (
+            " With demonstrations, training episodes may begin part of the way along them, unlike those of evaluation."
+        )
     return _table(section, "training", "Each run's training", note, rows)
 
 
@@ -56,8 +60,8 @@ def grid(section: Section) -> Table:
     found: dict[tuple[str, str, str], tuple[float | None, float | None]] = {}
     for arm in section.trained if len(section.axes) == 2 else ():
         down, across = (arm.settings.get(axis, "") for axis in section.axes)
-        if returns := [subject.returns.values for subject in arm.subjects if len(subject.returns.values)]:
-            found[down, across, "here"] = iqm([each.mean() for each in returns]), max(each.max() for each in returns)
+        if returns := [subject.returns for subject in arm.subjects if subject.returns.count]:
+            found[down, across, "here"] = iqm([each.mean for each in returns]), max(each.best for each in returns)
         if arm.published:
             found[down, across, "published"] = arm.published.mean, arm.published.best
     places = decimals([figure for figures in found.values() for figure in figures if figure is not None])
@@ -76,7 +80,7 @@ def terms(section: Section) -> Table:
     for arm in section.evaluated:
         played = arm.played
         if len(names := list(played[0].terms)) > 1:
-            paid = {f"From {name}": fmean(episode.terms[name] for episode in played) for name in names}
+            paid = {f"From {name}": fmean(episode.terms.get(name, 0) for episode in played) for name in names}
             rows.append(_labels(section, arm) | paid)
     return _table(section, "reward-terms", "Reward terms", "What each term paid in a mean evaluation episode.", rows)
 
@@ -96,7 +100,8 @@ def starts(section: Section) -> Table:
     for arm in section.evaluated:
         for start in arm.task.start if len(arm.task.start) > 1 else ():
             played = [episode for episode in arm.played if episode.start == start]
-            row = _labels(section, arm) | {"Start": start, "Episodes": len(played), "Success": success(section, played)}
+            row = _labels(section, arm) | {"Start": shown(start), "Episodes": len(played)}
+            row["Success"] = success(section, arm, played)
             rows.append(row | {"Mean return": fmean(e.outcome.total_reward for e in played) if played else None})
     note = "The starts take turns in evaluation."
     return Table.of("starts", "Results by start", note, rows, ["Agent", *section.columns, "Start"])
@@ -106,7 +111,7 @@ def action_values(section: Section) -> Table:
     rows = []
     for arm, subject in _runs(section):
         assert subject.run
-        last = {f"Q of {name}": float(subject.metrics[key].values[-1]) for key, name in q_metrics(subject).items()}
+        last = {f"Q of {name}": float(subject.metrics.last[key]) for key, name in q_metrics(subject).items()}
         if last:
             rows.append(_labels(section, arm) | {"Seed": subject.run.plan.run.seed} | last)
     note = "The mean over the states of the last round of training."
@@ -121,15 +126,18 @@ def settings(section: Section) -> Table:
     return Table.of("settings", "Settings", "Where runs differ, each value is listed.", rows, ["Setting", "Values"])
 
 
-def success(section: Section, played: list[Played]) -> Share | None:
-    """Nothing, for a game that never says whether an episode went well."""
-    judged = any(result.judged for arm in section.arms for result in arm.results)
+def success(section: Section, arm: Arm, played: list[Played]) -> Share | None:
+    """Return the success rate of some of an arm's episodes, or None if its game does not say what success is."""
+    if arm.task.on_console:
+        judged = arm.task.settled().has_success
+    else:
+        judged = any(result.judged for other in section.arms for result in other.results)
     return Share(fmean(episode.outcome.success for episode in played)) if played and judged else None
 
 
 def q_metrics(subject: Subject) -> dict[str, str]:
     """The metrics that hold actions' values, and those actions' names."""
-    keys = [key for key in subject.metrics if key.startswith("q_") and key[2:].isdecimal()]
+    keys = [key for key in subject.metrics.last if key.startswith("q_") and key[2:].isdecimal()]
     return {key: subject.action_name(int(key[2:])) for key in keys}
 
 
@@ -139,8 +147,11 @@ def _evaluation_note(section: Section) -> str:
     rules = {result.rule for arm in section.arms if arm.kind == "trained" for result in arm.results}
     note = f"Each policy plays {len(section.evaluated[0].results[0].episodes):,} episodes on seeds unused in training"
     note += f". Trained ones take {' or '.join(sorted(rules))} actions." if rules else "."
-    if section.evaluated[0].task.on_console:
+    if all(arm.played_task.idle and arm.played_task.sticky for arm in section.evaluated):
         note += " Idle frames at the start and sticky buttons keep a memorised sequence from passing for skill."
+    if VERSION in section.axes:
+        parts = " and ".join(differences([arm.rules for arm in section.arms]))
+        note += f" Rows with different numbers under “{VERSION}” differ in their {parts}."
     seeds = max(len(arm.means) for arm in section.evaluated)
     if seeds == 1:
         return note + " With one seed, the return is that seed's mean, and has no interval."
@@ -151,7 +162,7 @@ def _evaluation_note(section: Section) -> str:
 
 
 def _runs(section: Section) -> list[tuple[Arm, Subject]]:
-    return [(arm, subject) for arm in section.trained for subject in arm.subjects]
+    return [(arm, subject) for arm in section.trained for subject in arm.subjects if subject.run]
 
 
 def _labels(section: Section, arm: Arm) -> Row:

@@ -11,12 +11,16 @@ from pathlib import Path
 import av
 import numpy as np
 from PIL import Image
+from PIL.PngImagePlugin import PngInfo
 
 from ramcade.consoles.base import Bytes
 from ramcade.errors import RamcadeError
 from ramcade.files import PathLike, write_bytes
 
 MIME_TYPES = {".mp4": "video/mp4", ".gif": "image/gif"}
+MP4_BRAND, GIF_COMMENT = b"rmcd", b"Drawn by ramcade"
+SIGNATURES = {".mp4": b"avc1" + MP4_BRAND, ".gif": GIF_COMMENT, ".png": b"tEXtSoftware\0ramcade"}
+"""Near the start of each file written here. They tell an earlier output from a user's own video or picture."""
 GIF_RATE = 20
 MAX_GIF_SECONDS = 120
 MIN_HEIGHT = 400
@@ -30,6 +34,8 @@ class Video:
     seconds: float
     caption: str = ""
     path: Path | None = None
+    drifted: bool = False
+    """Whether a replay in it differed from its recording."""
 
     @property
     def uri(self) -> str:
@@ -63,7 +69,8 @@ def png_uri(picture: Bytes) -> str:
 
 
 def _png(picture: Bytes) -> bytes:
-    Image.fromarray(picture).save(buffer := io.BytesIO(), "png")
+    (info := PngInfo()).add_text("Software", "ramcade")
+    Image.fromarray(picture).save(buffer := io.BytesIO(), "png", pnginfo=info)
     return buffer.getvalue()
 
 
@@ -80,7 +87,8 @@ def _mp4(first: Bytes, rest: Iterator[Bytes], rate: float) -> Video:
             container.mux(stream.encode(frame.reformat(width, height, "yuv420p", interpolation="POINT")))
             frames += 1
         container.mux(stream.encode())
-    return Video(buffer.getvalue(), ".mp4", frames / rate)
+    # Metadata goes at the end of an mp4, so the signature is the last compatible brand. Players skip unknown ones.
+    return Video(buffer.getvalue().replace(b"avc1mp41", SIGNATURES[".mp4"], 1), ".mp4", frames / rate)
 
 
 def _gif(first: Bytes, rest: Iterator[Bytes], rate: float) -> Video:
@@ -91,5 +99,6 @@ def _gif(first: Bytes, rest: Iterator[Bytes], rate: float) -> Video:
     if len(images) > most:
         raise RamcadeError(f"A gif may last {MAX_GIF_SECONDS} seconds, and this is longer. Write an .mp4.")
     delay = 10 * round(100 * every / rate)  # a gif counts in hundredths of a second
-    images[0].save(buffer := io.BytesIO(), "gif", save_all=True, append_images=images[1:], duration=delay, loop=0)
+    buffer = io.BytesIO()
+    images[0].save(buffer, "gif", save_all=True, append_images=images[1:], duration=delay, loop=0, comment=GIF_COMMENT)
     return Video(buffer.getvalue(), ".gif", len(images) * delay / 1000)

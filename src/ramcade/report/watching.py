@@ -12,11 +12,11 @@ from typing import Any
 import numpy as np
 
 from ramcade.consoles.base import Bytes
-from ramcade.envs.replay import pictures
 from ramcade.errors import RamcadeError
-from ramcade.files import PathLike, write_bytes
-from ramcade.recordings import SUFFIX, Recording, read_demos
-from ramcade.report.video import Video, encode, video_suffix
+from ramcade.files import PathLike, check_output, write_bytes
+from ramcade.recordings import Recording
+from ramcade.report.replays import Playback, given_choices, holds_recordings, read_recordings
+from ramcade.report.video import SIGNATURES, Video, encode, video_suffix
 
 EPISODES, GRID_EPISODES, MAX_GRID = 10, 16, 100
 MAX_SPEED = 1000
@@ -30,51 +30,48 @@ def watch(
     rom: str | None = None,
     grid: bool = False,
     speed: int = 1,
+    force: bool = False,
     **choices: Any,
 ) -> Video:
-    """Draw a Recording or its file. Given anything that `evaluate` takes, with its choices, draw the best episode.
+    """Draw a Recording, its file or an .fm2 movie; or the best episode of what `evaluate` takes, with its choices.
 
     `grid` tiles all the episodes instead, and also takes a list or a folder of recordings. `speed` shows one frame in
-    so many. The result shows inline in a notebook. `out` also writes it to an .mp4 or .gif file.
+    so many. The result shows inline in a notebook. `out` also writes it to an .mp4 or .gif file, which may
+    replace an earlier video of ramcade's, and any other file only with `force`.
     """
     suffix = video_suffix(out)
     if not isinstance(speed, int) or not 1 <= speed <= MAX_SPEED:
         raise RamcadeError(f"The speed is a whole number from 1 to {MAX_SPEED:,}, not {speed!r}.")
-    recordings, caption = _episodes(source, rom, grid, {k: value for k, value in choices.items() if value is not None})
-    if grid:
-        every = speed * (2 if recordings[0].emulation else 1)  # half of a console's frames are enough
-        streams = [pictures(recording, rom, every=every) for recording in recordings]
-        frames, rate = _tiled([frames for frames, _ in streams]), streams[0][1]
-    else:
-        frames, rate = pictures(recordings[0], rom, every=speed)
-        if outcome := recordings[0].outcome:
-            caption += f": {outcome.ending}, return {outcome.total_reward:,.2f}"
-    video = replace(encode(frames, rate * speed, suffix), caption=caption)
+    if out is not None:
+        check_output(out, force, signature=SIGNATURES[suffix])
+    recordings, caption = _episodes(source, rom, grid, given_choices(choices))
+    every = speed * (2 if grid and recordings[0].emulation else 1)  # in a grid, half of a console's frames are enough
+    playbacks = [Playback(recording, rom, every) for recording in recordings]
+    frames = _tiled([playback.frames for playback in playbacks]) if grid else playbacks[0].frames
+    video = encode(frames, playbacks[0].rate * speed, suffix)
+    endings = [playback.finish() for playback in playbacks]
+    drifted = sum(differs for differs, _ in endings)
+    if not grid:
+        caption += endings[0][1]
+    elif drifted:
+        caption += f", of which the replay differs in {drifted}"
+    video = replace(video, caption=caption, drifted=bool(drifted))
     if out is None:
         return video
     write_bytes(out, video.data)
-    return replace(video, path=Path(out))
-
-
-def is_recording(path: Path) -> bool:
-    return path.suffix.lower() == SUFFIX or (path.is_file() and path.suffix.lower() not in (".safetensors", ".py"))
+    return replace(video, path=Path(out).expanduser())
 
 
 def _episodes(source: Any, rom: str | None, grid: bool, choices: dict[str, Any]) -> tuple[list[Recording], str]:
-    path = Path(source).expanduser() if isinstance(source, str | os.PathLike) else None
-    if path and is_recording(path):
-        source = Recording.load(path)
-    elif grid and (isinstance(source, list | tuple) or (path and any(path.glob(f"*{SUFFIX}")))):
-        source = read_demos(source)
-    if isinstance(source, Recording | list):
-        if choices:
-            raise RamcadeError(f"A recording plays as it was made, so {next(iter(choices))!r} cannot apply. Remove it.")
-        if isinstance(source, Recording):
-            return [source], f"a recording ({source.made_by})"
-        if not grid:
-            raise RamcadeError("A list of recordings is shown as a grid. Add grid=True, or give one of them.")
-        _check_grid(len(source))
-        return source, f"{len(source)} recordings"
+    if holds_recordings(source):
+        several = isinstance(source, list | tuple) or (
+            isinstance(source, str | os.PathLike) and Path(source).expanduser().is_dir()
+        )
+        if several and not grid:
+            raise RamcadeError("Several recordings are shown as a grid. Add --grid (grid=True), or give one of them.")
+        recordings = read_recordings(source, rom, choices)
+        _check_grid(len(recordings))
+        return recordings, f"{len(recordings)} recordings" if several else f"a recording ({recordings[0].made_by})"
     from ramcade.runs.evaluation import WeakEvidence, evaluate  # a recording alone needs no torch
 
     episodes = choices.pop("episodes", GRID_EPISODES if grid else EPISODES)

@@ -4,6 +4,7 @@ import os
 import warnings
 from contextlib import closing
 from dataclasses import replace
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -11,12 +12,14 @@ import numpy as np
 from pydantic import Field
 
 from ramcade.demos.scripted.actor import scripted_task
-from ramcade.envs.making import open_env
+from ramcade.envs.approval import approve_named
+from ramcade.envs.making import explicit, open_env
+from ramcade.envs.reading import SUFFIXES, read_demos
 from ramcade.envs.replay import pictures, record
 from ramcade.envs.retracing import fitted
-from ramcade.envs.starts import open_console, pinned
+from ramcade.envs.starts import following, open_console, pinned
 from ramcade.errors import RamcadeError, unknown
-from ramcade.files import PathLike, file_stem, write_bytes
+from ramcade.files import PathLike, check_output, file_stem, write_bytes
 from ramcade.games.compiler import Compiler
 from ramcade.games.functions import single
 from ramcade.games.task import Task, env_gathered
@@ -28,10 +31,21 @@ from ramcade.lab.audit.readings import Suspect
 from ramcade.lab.audit.traces import Trace, trace_all
 from ramcade.messages import say
 from ramcade.models import Model
-from ramcade.recordings import SUFFIX, Recording, read_demos
-from ramcade.report.video import encode
+from ramcade.recordings import SUFFIX, Recording
+from ramcade.report.video import SIGNATURES, encode
 
-TASK_KEYS = ("start", "actions", "reward", "frame_skip", "rom", "any_rom", "max_frames", "env")
+TASK_KEYS = (
+    "start",
+    "actions",
+    "reward",
+    "frame_skip",
+    "rom",
+    "any_rom",
+    "timing",
+    "power_on_ram",
+    "max_frames",
+    "env",
+)
 RANDOM_SHARE, GREEDY_SHARE = 0.1, 0.3
 CLIP_SECONDS = 10
 
@@ -51,22 +65,27 @@ def audit(
     demos: Any = None,
     clips: bool = True,
     quiet: bool = False,
+    force: bool = False,
     **choices: Any,
 ) -> Audit:
     """Check the reward of a game, or of a run or a policy, whose own episodes are then looked at too.
 
-    `demos` are recordings to look at as well. With `out`, each finding's recording and clip go into that folder.
+    `demos` are recordings to look at as well. With `out`, each finding's recording and clip go into that folder,
+    under names that no other file has, unless `force` is set.
     The choices are the Settings, and `start`, `reward`, `actions`, `frame_skip` and `rom`."""
-    given = env_gathered({key: value for key, value in choices.items() if value is not None})
+    given = env_gathered(
+        {k: v for k, v in explicit(choices).items() if v is not None or k not in Settings.model_fields}
+    )
     for key in given.keys() - {*TASK_KEYS, *Settings.model_fields}:
         raise RamcadeError(unknown("audit setting", key, [*Settings.model_fields, *TASK_KEYS]))
     rules = {key: given.pop(key) for key in TASK_KEYS if key in given}
     settings, folder = Settings.parse(given, ""), None if out is None else Path(out).expanduser()
     if folder and folder.is_file():
         raise RamcadeError(f"{folder} is a file, and the findings need a folder. Use another --out.")
+    if folder:
+        check_output(folder / f"finding{SUFFIX}", force=True)  # only that the folder can be written
 
-    shown = read_demos(demos)
-    task, own = _task_and_episodes(source, rules, settings, shown)
+    task, own, shown = _task_and_plays(source, rules, settings, demos)
     say(f"Playing {task.game} for {settings.steps:,} steps.", quiet)
     if not (plays := [*own, *shown, *_own_plays(task, settings)]):
         raise RamcadeError("There is no play to look at. Raise --steps above 0, or give --demos.")
@@ -74,41 +93,51 @@ def audit(
     traces = trace_all(played, plays)
     say("Looking at what each term paid.", quiet)
     findings, notes = _examine(played, traces, settings.seed)
-    findings = [_completed(finding, folder, number, clips) for number, finding in enumerate(findings, 1)]
+    if drifted := sum(trace.drifted for trace in traces):
+        notes.append(
+            f"The replay differs from the recording in {drifted} of the plays. They are judged as they replayed."
+        )
+    findings = [_completed(finding, folder, number, clips, force) for number, finding in enumerate(findings, 1)]
     whose = "the policy's episodes" if own else "all the play"
     return Audit(
         findings, _shares(played, traces[: len(own) or None]), whose, sum(len(t.paid) - 1 for t in traces), notes
     )
 
 
-def _task_and_episodes(
-    source: Any, rules: dict[str, Any], settings: Settings, demos: list[Recording]
-) -> tuple[Task, list[Recording]]:
+def _task_and_plays(
+    source: Any, rules: dict[str, Any], settings: Settings, demos: Any
+) -> tuple[Task, list[Recording], list[Recording]]:
+    """Return the task to audit, the episodes of the source's policy if it has one, and the demonstrations."""
     from ramcade.agents.policy import Policy
     from ramcade.runs.evaluation import WeakEvidence, evaluate
     from ramcade.runs.loading import load
 
     path = Path(source).expanduser() if isinstance(source, str | os.PathLike) else None
-    if path and path.suffix.lower() == SUFFIX:
+    if path and path.suffix.lower() in SUFFIXES:
         raise RamcadeError(f"{source} is a recording. Name its game, and give it as --demos.")
     if path and ((path / "run.json").is_file() or path.suffix.lower() == ".safetensors"):
         source = load(path)
+    if isinstance(source, Policy | Task):
+        base = source.task if isinstance(source, Policy) else source
+    else:
+        approve_named(source)
+        base = Task.parse({"game": source}, "")
+    task = base.but(**rules)
+    task = task.but(env=base.env | task.env)
+    shown, own = read_demos(demos, task, task.rom), []
     if isinstance(source, Policy):
         with warnings.catch_warnings(action="ignore", category=WeakEvidence):
             own = evaluate(source, settings.episodes, seed=settings.seed, **rules).recordings
-        task = source.task.but(**rules)
-    elif isinstance(source, Task):
-        own, task = [], source.but(**rules)
-    else:
-        own, task = [], Task.parse({"game": source, **rules}, "")
-        if demos and task.on_console and not task.start:
-            task = task.but(start=list(dict.fromkeys(demo.task.settled().start[0] for demo in demos)))
+    elif "episodes" in settings.model_fields_set:
+        raise RamcadeError("`episodes` is for a run's policy, and this is a game. Give a run, or use `steps`.")
     if not task.on_console:
-        return (scripted_task(task) if task.in_blocks else task.settled()), own
-    task = pinned(task.but(idle=0, sticky=0, patience=None).settled())
+        return (scripted_task(task) if task.in_blocks else task.settled()), own, shown
+    if shown and not task.start:
+        task = task.but(start=list(dict.fromkeys(demo.task.settled().start[0] for demo in shown)))
+    task = pinned(following(task, [*own, *shown]).but(idle=0, sticky=0, patience=None).settled())
     if not task.load_game().terms(task.reward or ""):
         raise RamcadeError(f"{task.game} has no reward to audit. Add terms under [rewards.default].")
-    return task, own
+    return task, own, shown
 
 
 def _own_plays(task: Task, settings: Settings) -> list[Recording]:
@@ -178,7 +207,7 @@ def _shares(task: Task, traces: list[Trace]) -> list[Share]:
     return shares
 
 
-def _completed(finding: Finding, folder: Path | None, number: int, clips: bool) -> Finding:
+def _completed(finding: Finding, folder: Path | None, number: int, clips: bool, force: bool) -> Finding:
     """With a recording that checks itself, and its files."""
     recording, task = finding.recording, finding.recording.task
     if task.on_console:
@@ -187,9 +216,26 @@ def _completed(finding: Finding, folder: Path | None, number: int, clips: bool) 
     files = []
     if folder:
         stem = f"{number}-{finding.kind.replace('_', '-')}-{file_stem(finding.term)}"
+        stem = stem if force else _free_stem(folder, stem, recording)
         files.append(recording.save(folder / f"{stem}{SUFFIX}"))
         if clips and task.on_console and recording.length:
             frames, rate = pictures(recording, first=max(recording.length - 60 * CLIP_SECONDS, 0), every=2)
             write_bytes(folder / f"{stem}.mp4", encode(frames, rate, ".mp4").data)
             files.append(folder / f"{stem}.mp4")
     return replace(finding, recording=recording, files=files)
+
+
+def _free_stem(folder: Path, stem: str, recording: Recording) -> str:
+    """Return the first of `stem`, `stem-2` and so on under which a recording and its clip would lose nothing."""
+
+    def is_free(name: str) -> bool:
+        saved, clip = folder / f"{name}{SUFFIX}", folder / f"{name}.mp4"
+        if not (os.path.lexists(saved) or os.path.lexists(clip)):
+            return True
+        try:
+            check_output(clip, signature=SIGNATURES[".mp4"])
+            return Recording.load(saved).model_dump_json() == recording.model_dump_json()
+        except RamcadeError:
+            return False
+
+    return next(filter(is_free, (stem if number == 1 else f"{stem}-{number}" for number in count(1))))

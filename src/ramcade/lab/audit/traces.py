@@ -1,6 +1,6 @@
 """What each term paid on each step of some play, and where the player was."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from itertools import islice
@@ -44,6 +44,8 @@ class Trace:
     cells: Indices | None
     """(rows, 3), if the game has a position. Where it does not hold, this is the last one that did."""
     ending: str
+    drifted: bool = False
+    """Whether the replay differed from the recording."""
 
 
 @dataclass(frozen=True)
@@ -89,9 +91,11 @@ def snapshots(task: Task, moments: Sequence[Moment]) -> Snapshots:
     return np.concatenate([found[moment.trace, moment.steps] for moment in moments])
 
 
-def _rows(envs: Env, recording: Recording, name: str) -> Iterator[Step | None]:
+def _rows(
+    envs: Env, recording: Recording, name: str, on_drift: Callable[[str], None] | None = None
+) -> Iterator[Step | None]:
     """Yields None at the start, and then each step."""
-    steps = retraced(envs, recording, name)
+    steps = retraced(envs, recording, name, on_drift=on_drift)
     yield None
     yield from (step for _, step in steps)
 
@@ -100,7 +104,8 @@ def _trace(envs: Env, recording: Recording, name: str) -> Trace:
     console = envs if isinstance(envs, ConsoleEnv) else None
     terms, paid, quantities, cells = range(len(envs.term_names)), [], [], list[NDArray[np.int64]]()
     envs.finished.clear()
-    for step in _rows(envs, recording, name):
+    drifts: list[str] = []
+    for step in _rows(envs, recording, name, drifts.append):
         variables = console.rules.variables() if console else {}
         paid.append(envs.payments[0] * (step is not None))
         quantities.append([variables.get(f"_audit_{term}", [0])[0] for term in terms])
@@ -108,4 +113,5 @@ def _trace(envs: Env, recording: Recording, name: str) -> Trace:
             place = envs.positions()
             cells.append(place.cells[0] if place.known[0] or not cells else cells[-1])
     ending = envs.finished[0].outcome.ending if envs.finished else ""
-    return Trace(recording, np.array(paid), np.array(quantities, float), np.array(cells) if cells else None, ending)
+    path = np.array(cells) if cells else None
+    return Trace(recording, np.array(paid), np.array(quantities, float), path, ending, bool(drifts))

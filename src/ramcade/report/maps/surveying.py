@@ -49,11 +49,13 @@ class Survey:
     walks: list[Walk]
     canvases: dict[int, Canvas]
     cell: int
+    drifted: int = 0
+    """How many of the replays differed from their recordings."""
 
 
 def survey(recordings: Sequence[Recording], rom: str | None = None) -> Survey:
     """The recordings are of one game, and are read as the first one's game file says."""
-    tasks = [recording.task.settled() for recording in recordings]
+    tasks = [recording.replay_task.settled() for recording in recordings]
     if not tasks[0].on_console:
         raise RamcadeError(f"{tasks[0].nature}, and a map needs a game file that names a position.")
     task = fitted(tasks[0], recordings).but(
@@ -62,11 +64,13 @@ def survey(recordings: Sequence[Recording], rom: str | None = None) -> Survey:
         states={name: state for each in tasks for name, state in each.states.items()},
         rom=rom or tasks[0].rom,
     )
+    drifts: list[str] = []
     painter, walks = Painter(task.load_game().needed_position("A map")), []
     with closing(ConsoleEnv(task.unwatched(), 1, render_mode="rgb_array")) as envs:
         envs.autoreset = False
         for number, recording in enumerate(recordings, 1):
-            places = [painter.look(envs) for _ in chain([None], retrace(envs, recording, f"Recording {number}"))]
+            steps = retrace(envs, recording, f"Recording {number}", on_drift=drifts.append)
+            places = [painter.look(envs) for _ in chain([None], steps)]
             painter.finish()
             walks.append(Walk(*(np.concatenate([place[field] for place in places]) for field in range(3))))
     if not painter.canvases:
@@ -74,7 +78,7 @@ def survey(recordings: Sequence[Recording], rom: str | None = None) -> Survey:
     if painter.misfits > MOST_MISFITS * painter.shots:
         message = f"{painter.misfits:,} of {painter.shots:,} screens fitted nowhere. Give [position] a `camera`."
         warnings.warn(message, RamcadeWarning, stacklevel=3)
-    return Survey(walks, painter.canvases, painter.position.cell)
+    return Survey(walks, painter.canvases, painter.position.cell, len(drifts))
 
 
 @dataclass(frozen=True)
