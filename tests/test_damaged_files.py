@@ -20,6 +20,7 @@ from ramcade.envs.replay import pictures
 from ramcade.games import roms
 from ramcade.games.game import LIBRARY, load_game
 from ramcade.lab.describe import describe
+from ramcade.runs.storage import fetch, store
 from ramcade.runs.sweeps.study import read_study
 from tests.demos.test_datasets import by_hand, studied
 
@@ -70,6 +71,27 @@ def test_a_run_with_a_damaged_file(tmp_path, data):
     with suppress(RamcadeError):
         assert "steps" in describe(str(run))
         assert len(ramcade.evaluate(run, 1, max_frames=12, threads=1).episodes) == 1
+
+
+@few
+@given(st.data())
+def test_a_policy_with_another_fact(tmp_path, data):
+    weights, facts = fetch(STORED / "runs" / "a2c" / "policy.safetensors")
+    store(path := tmp_path / "policy.safetensors", weights, rewritten(data, facts))
+    with suppress(RamcadeError):
+        assert describe(str(path))
+        assert len(ramcade.evaluate(path, 1, threads=1).episodes) == 1
+
+
+@few
+@given(st.data())
+def test_a_checkpoint_with_another_fact(tmp_path, data):
+    run = shutil.copytree(STORED / "runs" / "a2c", tmp_path / "run", dirs_exist_ok=True)
+    arrays, facts = fetch(run / "checkpoint.safetensors")
+    (run / "checkpoint.previous.safetensors").unlink(missing_ok=True)
+    store(run / "checkpoint.safetensors", arrays, rewritten(data, facts))
+    with suppress(RamcadeError):
+        assert ramcade.resume(run, minutes=1e-6, quiet=True).steps > 0
 
 
 @few

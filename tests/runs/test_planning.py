@@ -6,8 +6,9 @@ import pytest
 from ramcade import RamcadeError
 from ramcade.agents.catalogue import AGENTS
 from ramcade.games.game import LIBRARY
+from ramcade.games.task import SETTINGS
 from ramcade.runs.folder import RunSettings
-from ramcade.runs.planning import TASK_KEYS, make_plan
+from ramcade.runs.planning import make_plan
 
 
 def test_the_user_overrides_the_game_which_overrides_the_agent(tmp_path):
@@ -33,7 +34,7 @@ def test_the_studys_preset_gives_its_settings_rewards_and_episodes():
 def test_the_manual_lists_every_setting(agent):
     pages = [Path(__file__).parents[2] / "docs" / name for name in ("training.md", "demonstrations.md")]
     named = set(re.findall(r"`(\w+)`", "".join(page.read_text("utf-8") for page in pages)))
-    assert {*AGENTS[agent].agent.Settings.model_fields, *RunSettings.model_fields, *TASK_KEYS} <= named
+    assert {*AGENTS[agent].agent.Settings.model_fields, *RunSettings.model_fields, *SETTINGS} <= named
 
 
 @pytest.mark.parametrize(("line", "message"), [("ppo = 3", "ppo must be a table"), ("agent = ['x']", "Unknown agent")])

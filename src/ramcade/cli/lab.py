@@ -42,12 +42,15 @@ def register(commands: Any) -> None:
     mapping.add_argument("--rule", choices=["greedy", "sampled"], help="how actions are chosen")
     mapping.add_argument("--out", metavar="DIR", help="for the pictures and the video; the default is runs/map-NAME")
     mapping.add_argument("--no-video", action="store_true", help="leave out the video of all the episodes at once")
+    auditing.add_argument(
+        "--force", action="store_true", help="replace earlier findings, instead of numbering new ones"
+    )
+    add_force(mapping, "each output, even a file that ramcade did not make,")
     for parser in (auditing, mapping):
         parser.add_argument("--start", help="a start of the game file, or several joined with commas")
         parser.add_argument("--rom", help="the ROM's path, if it is not registered")
         parser.add_argument("--timing", help=TIMING_HELP)
         parser.add_argument("--seed", type=int, help="picks other play")
-        add_force(parser, "each output, even a file that ramcade did not make,")
         add_set(parser, "max_frames=20000")
 
 

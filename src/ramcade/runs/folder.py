@@ -12,10 +12,11 @@ from typing import Any, Literal
 from filelock import FileLock, Timeout
 from pydantic import Field
 
-from ramcade.envs.starts import MAX_STATE, state_file
+from ramcade.envs.starts import state_file
 from ramcade.errors import RamcadeError, RamcadeWarning
 from ramcade.files import MIB, PathLike, read_bytes, read_json, read_text, reading, write_bytes
-from ramcade.games.task import Task
+from ramcade.games.states import MAX_STATE
+from ramcade.games.task import StoredTask
 from ramcade.messages import suggested
 from ramcade.models import Model
 from ramcade.recordings import SUFFIX, Recording
@@ -72,7 +73,7 @@ class Plan(Model):
     run: RunSettings
     settings: dict[str, Any]
     """The agent's."""
-    task: Task
+    task: StoredTask
 
 
 @dataclass(frozen=True)

@@ -10,11 +10,12 @@ from ramcade.agents.base import Agent
 from ramcade.agents.policy import Policy
 from ramcade.demos.datasets.reading import is_dataset
 from ramcade.demos.scripted.actor import SCRIPTED, SCRIPTED_EPISODES
+from ramcade.envs.reading import read_demos
 from ramcade.errors import RamcadeError
 from ramcade.files import PathLike
 from ramcade.games.task import Task
 from ramcade.messages import suggested
-from ramcade.recordings import Recording, read_demos
+from ramcade.recordings import Recording
 from ramcade.search.solving import TASK_KEYS
 
 SOLVED, MOST_SOLVED = "solved", 100
@@ -36,7 +37,7 @@ def sort_demos(
         elif path and is_dataset(path):
             settings.setdefault("datasets", []).append(str(path.resolve()))
         else:
-            recordings += read_demos(each)
+            recordings += read_demos(each, game, choices.get("rom"), choices.get("timing"))
     return recordings, settings
 
 
@@ -65,9 +66,11 @@ def _solved(
         raise RamcadeError(f"After {SOLVED}: comes a number of searches from 1 to {MOST_SOLVED}, not {number!r}.")
     given = {key: choices[key] for key in TASK_KEYS if key in choices}
     task = Task.parse({"game": game, **given}, "").settled()
-    shared = {key: ",".join(value) if isinstance(value, list) else value for key, value in given.items()}
+    # A sweep caches its searches, so each argument must be hashable.
+    shared = {key: tuple(value) if isinstance(value, list) else value for key, value in given.items()}
     threads = None if choices.get("threads") == "none" else choices.get("threads")
-    for start, seed in product(task.start if "start" in given else [None], range(int(number))):
+    starts = [(name,) for name in task.start] if "start" in given else [None]
+    for start, seed in product(starts, range(int(number))):
         recording = solver(game, **shared | {"start": start}, seed=seed, threads=threads)
         if task.has_success and not (recording.outcome and recording.outcome.success):
             name = recording.task.start[0]

@@ -15,15 +15,18 @@ from ramcade.agents.policy import Policy
 from ramcade.demos.scripted.actor import SCRIPTED_EPISODES
 from ramcade.envs.opening import refuse_bare_arguments
 from ramcade.envs.random_play import random_play
-from ramcade.envs.starts import pinned
+from ramcade.envs.reading import read_demos
+from ramcade.envs.starts import following, pinned
 from ramcade.errors import RamcadeError, RamcadeWarning, choose, missing_extra, unknown
 from ramcade.files import PathLike
+from ramcade.games.arguments import encode_arguments
 from ramcade.games.blocks import DEFAULT_ACTIONS, DEFAULT_SKIP, MINERL
 from ramcade.games.compiler import Compiler
 from ramcade.games.functions import single
-from ramcade.games.task import EVALUATION_NOISE, Task, env_gathered
+from ramcade.games.roms import inherit_rom
+from ramcade.games.task import EVALUATION_NOISE, SETTINGS, Task, env_gathered
 from ramcade.messages import suggested
-from ramcade.recordings import Recording, read_demos
+from ramcade.recordings import Recording
 from ramcade.runs.devices import pick_device
 from ramcade.runs.folder import Plan, Run, RunSettings
 from ramcade.runs.loading import load
@@ -31,7 +34,6 @@ from ramcade.runs.unused import check_demos_used, warn_of_unused
 
 Values = dict[str, Any]
 
-TASK_KEYS = [key for key in Task.model_fields if key not in ("game", "source", "folder", "states", "moments")]
 PRESETS = Path(__file__).parent / "presets"
 _AGENT_TABLES = {*AGENTS, *(entry.family for entry in AGENTS.values())}
 
@@ -55,25 +57,26 @@ def make_plan(
     for table in tables:
         values |= {key: value for key, value in table.items() if key not in _AGENT_TABLES and key != "agent"}
         values |= table.get(entry.family, {}) | table.get(agent, {})
-    groups = [TASK_KEYS, list(RunSettings.model_fields), list(entry.agent.Settings.model_fields)]
+    groups = [list(SETTINGS), list(RunSettings.model_fields), list(entry.agent.Settings.model_fields)]
     known = [key for group in groups[::-1] for key in group]
     fields = Task.model_fields | RunSettings.model_fields | entry.agent.Settings.model_fields
     optional = {key for key in known if _is_optional_number(fields[key])}
     # None lifts a limit. For any other setting, and for the frame skip that demonstrations imply, it is the default.
     defaulted = set(known) - optional | {"frame_skip"}
     given = {key: value for key, value in given.items() if value is not None or key not in defaulted}
-    if demos := read_demos(given.pop("demos", None)):
+    demos = read_demos(given.pop("demos", None))
+    has_demos = bool(demos or demos_to_come or given.get("datasets") or given.get("scripted_demos"))
+    if demos:
         values |= {} if task.in_blocks and preset else _suiting_demos(demos, task)
-    elif entry.agent.needs_demonstrations and not (
-        demos_to_come or given.get("datasets") or given.get("scripted_demos")
-    ):
+    elif entry.agent.needs_demonstrations and not has_demos:
         if not task.in_blocks:
             raise RamcadeError(f"{agent} learns from demonstrations. Give recordings, or a folder of them, as --demos.")
         given["scripted_demos"] = SCRIPTED_EPISODES
     if given.get("datasets") and task.in_blocks:
         values["obs"] = "pixels"
-    if init := given.pop("init", None):
-        values |= {key: value for key, value in _suiting_policy(load(init)).items() if key in groups[0] + groups[2]}
+    parent = load(init) if (init := given.pop("init", None)) else None
+    if parent is not None:
+        values |= {key: value for key, value in _suiting_policy(parent).items() if key in groups[0] + groups[2]}
     values = _spelt_out(values | entry.switches | given, optional)
 
     if strangers := [key for key in values if key not in known]:
@@ -88,7 +91,11 @@ def make_plan(
         raise missing_extra("tensorboard", "Logging for TensorBoard")
     if not (run.steps or run.minutes or run.core_minutes):
         run = run.but(steps=settings.schedule_steps)
-    task = pinned(task.but(**for_task).settled())
+    task = following(task.but(**for_task), demos)
+    if parent is not None:
+        task = inherit_rom(task, parent.task)
+    task = pinned(task.settled())
+    encode_arguments(task.env)  # refuses what could not be stored
     if task.in_blocks and MINERL in (*task.obs, *task.actions):
         raise RamcadeError("ramcade's agents cannot use MineRL's dictionaries. Use --obs pixels and --actions basic.")
     plan = Plan(agent=agent, run=run, settings=settings.model_dump(mode="json"), task=task)

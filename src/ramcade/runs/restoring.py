@@ -1,9 +1,12 @@
 """Loading a stopped run into a Trainer. Nothing here writes a file, so a run that is refused stays as it was."""
 
 import warnings
+from typing import Any
 
 from ramcade.envs.base import Arrays
 from ramcade.errors import RamcadeError, RamcadeWarning
+from ramcade.games.portable import without_paths
+from ramcade.games.task import Task
 from ramcade.messages import suggested
 from ramcade.runs.folder import ACTIVITY, GAME, POLICY, Run
 from ramcade.runs.storage import CHECKPOINTS, Checkpoint, DamagedError, Facts, fetch, fetch_checkpoint
@@ -59,12 +62,17 @@ def _check_game(run: Run, trained_on: object) -> None:
     task = run.plan.task
     if not task.on_console or not isinstance(trained_on, str) or trained_on == task.source:
         return
-    now, then = (each.load_game().file.model_dump(exclude=COSMETIC) for each in (task, task.but(source=trained_on)))
+    now, then = _rules(task), _rules(task.but(source=trained_on))
     if changed := [key for key in now if repr(now[key]) != repr(then[key])]:  # the order of a table counts too
         raise RamcadeError(
             f"{run.path / GAME} has been edited since the run was saved, in {', '.join(changed)}. Undo the edit, or "
             f"train on the edited game from the run's policy: {_from_policy(run, str(run.path / GAME))}."
         )
+
+
+def _rules(task: Task) -> dict[str, Any]:
+    """Return a task's game file without its paths, which a policy file does not keep."""
+    return without_paths(task).load_game().file.model_dump(exclude=COSMETIC)
 
 
 def _from_policy(run: Run, game: str | None = None) -> str:

@@ -27,7 +27,7 @@ from ramcade.search.progress import Status
 from ramcade.search.shortening import Follower, dawdling
 from ramcade.search.snapshots import freeze
 
-TASK_KEYS = ("start", "actions", "reward", "frame_skip", "rom", "any_rom")
+TASK_KEYS = ("start", "actions", "reward", "frame_skip", "rom", "any_rom", "timing", "power_on_ram")
 SECONDS, SECONDS_WITH_NO_GOAL = 600, 60
 HASTE, HASTE_IN_SHORTENING = 0.3, 0.7
 """How much a state is set back by each step that it took to reach, in steps of progress."""
@@ -67,7 +67,7 @@ def solve(game: PathLike, start: PathLike | None = None, *, quiet: bool = False,
 
 
 class Solver:
-    def __init__(self, game: PathLike, **choices: Any) -> None:
+    def __init__(self, /, game: PathLike, **choices: Any) -> None:
         given = {key: value for key, value in choices.items() if value is not None}
         for key in choices:
             if key not in (*TASK_KEYS, *Settings.model_fields):
@@ -163,7 +163,7 @@ def _task(game: PathLike, choices: dict[str, Any]) -> Task:
     task = Task.parse({"game": game}, "")
     if not task.on_console:
         raise RamcadeError(f"{task.nature}, and the search needs save states. Name a console game.")
-    if "start" in choices and not isinstance(choices["start"], str | list):
+    if "start" in choices and not isinstance(choices["start"], str | list | tuple):
         choices["start"] = [str(choices["start"])]
     loaded = task.load_game()
     Compiler(loaded, next(iter(loaded.file.starts))).check_search()
