@@ -208,3 +208,13 @@ def test_a_start_that_fails_names_its_condition_and_saves_a_screenshot(cli, tmp_
     assert result.status == 1
     assert "`title and u8(0x1F) == 22` never came true" in result.out
     assert (tmp_path / "shots" / "01-power-on.png").read_bytes().startswith(b"\x89PNG")
+
+
+@pytest.mark.parametrize(
+    ("name", "start", "lives"),
+    [("donkey-kong", "stage-1", 0x55), ("ice-climber", "mountain-1", 0x20), ("kung-fu", "floor-1", 0x5C)],
+)
+def test_a_lost_life_ends_a_one_level_episode_even_if_no_death_was_seen(name, start, lives):
+    trace = in_play(name, "default", start)
+    trace.frame({lives: trace.memory[lives] - 1})
+    assert trace.ending == FAILURE
