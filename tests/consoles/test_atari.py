@@ -69,6 +69,25 @@ def test_a_whole_game_has_ales_actions_ram_rewards_and_ending(game):
         assert (envs.screen(0) == ale.getScreenRGB()).all()
 
 
+@pytest.mark.parametrize("name", ["tic_tac_toe_3d", "qbert", "tetris"])
+def test_a_frame_that_ale_interrupts_does_not_reach_the_next_machine(name):
+    """The first game thinks for many frames at a time, and ALE's reset leaves the others in the middle of one."""
+    path, pads = rom().with_name(f"{name}.bin"), np.repeat(random_pads(2, 40), 4, axis=1)
+    ale = ale_py.ALEInterface()
+    ale.setFloat("repeat_action_probability", 0)
+    ale.loadROM(path)
+    pads[1] &= parse_buttons("A+left")
+    together, alone = Atari(path, 2), Atari(path)
+    for frame in range(pads.shape[1]):
+        together.run(pads[:, frame : frame + 1], ALL_RAM)
+        alone.run(pads[1:, frame : frame + 1], ALL_RAM)
+        ale.act(ale_action("+".join(button for button in ("A", "left") if pads[1, frame, 0] & parse_buttons(button))))
+        assert (together.ram[1] == ale.getRAM()).all()
+        if frame % 10 == 0:
+            together.screen(0)
+            assert (together.screen(1) == alone.screen()).all()
+
+
 def test_opposite_directions_cancel_and_other_buttons_do_nothing():
     console = Atari(rom(), 2)
     pads = np.zeros((2, 200, 2), np.uint8)
@@ -83,7 +102,8 @@ def test_helper_processes_give_the_same_ram_and_end_with_the_console():
         assert (both.run(pads, ALL_RAM) == Atari(rom(), 16, threads=1).run(pads, ALL_RAM)).all()
         (process,) = [helper._process for helper in both._helpers]
         if os.name == "posix":
-            process.send_signal(signal.SIGINT)  # Ctrl-C reaches every process of a terminal
+            for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):  # these reach a whole process group
+                process.send_signal(number)
             both.run(pads[:, :1], ALL_RAM)
             assert both.processes == 2
     assert process.poll() is not None
@@ -140,7 +160,9 @@ def test_junk_and_foreign_states_are_refused_and_the_machine_is_kept():
 
 
 @pytest.mark.parametrize(
-    ("data", "complaint"), [(b"", "0 bytes"), (b"text\n", "5 bytes"), (bytes(4096), "ale-py cannot run")]
+    ("data", "complaint"),
+    [(b"", "0 bytes"), (b"text\n", "5 bytes"), *((bytes(size), "ale-py cannot run") for size in (1024, 4096, 8448))],
+    ids=["empty", "text", "1K", "4K", "Supercharger"],
 )
 def test_a_bad_rom_is_an_ordinary_error(tmp_path, data, complaint):
     (path := tmp_path / "seaquest.bin").write_bytes(data)

@@ -7,7 +7,11 @@ from ramcade.errors import RamcadeError
 from ramcade.files import KIB, MIB, PathLike, read_bytes
 
 RAM = range(0x80, 0x100)
-SIZES = {*(kib * KIB for kib in (2, 4, 8, 10, 12, 16, 32, 64)), 10_495}  # the last has Pitfall II's extra chip
+SIZES = {
+    *(kib * KIB for kib in (1, 2, 4, 6, 8, 10, 12, 16, 24, 28, 29, 32, 64, 128, 256)),
+    *(10_495, 10_496),  # with Pitfall II's extra chip
+    *(loads * 8448 for loads in range(1, 5)),  # Supercharger tapes
+}
 
 
 def describe(path: PathLike) -> dict[str, Any]:
@@ -16,7 +20,7 @@ def describe(path: PathLike) -> dict[str, Any]:
         raise RamcadeError(f"{path} is a zip. Register the ROM inside it with `ramcade roms add`, or unpack it.")
     if len(data) not in SIZES:
         raise RamcadeError(
-            f"{path} is not an Atari 2600 ROM: it has {len(data):,} bytes, and cartridges have 2, 4, 8, 10, 12, 16, "
-            "32 or 64 KiB. Use a .bin or .a26 dump of the game."
+            f"{path} has {len(data):,} bytes, which is not the size of any Atari 2600 ROM that ale-py runs. "
+            "Use a .bin or .a26 dump of one of its games."
         )
     return {"sha1": hashlib.sha1(data, usedforsecurity=False).hexdigest(), "kib": len(data) // KIB}

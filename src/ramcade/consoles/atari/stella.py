@@ -8,6 +8,7 @@ why a second core takes a process and not a thread.
 import os
 import pickle
 import re
+import struct
 import subprocess
 import sys
 from contextlib import suppress
@@ -16,6 +17,7 @@ from pathlib import Path
 
 import numpy as np
 
+from ramcade.consoles.atari.rom import RAM
 from ramcade.consoles.base import Bytes
 from ramcade.errors import RamcadeError, missing_extra
 
@@ -27,10 +29,22 @@ except ModuleNotFoundError:
 VERSION = ale_py.__version__
 RAM_SIZE = 128
 
+LONG_FRAME = 650
+"""In scanlines. ALE interrupts a frame after 25,000 instructions, which take more than this."""
+
+# Fields of a serialised state: the chip's name, and which of the 32-bit numbers after it.
+_PROGRAM_COUNTER, _STOP_DISPLAY, _SCANLINES = (b"M6502Low", 5), (b"TIA", 2), (b"TIA", 5)
+# Programs to run from the start of RAM.
+_END_FRAME = bytes([0x85, 0x02, 0x4C, 0x80, 0x00])  # STA WSYNC, JMP $80: the frame runs out of scanlines.
+_HOLD_FRAME = bytes([0x4C, 0x80, 0x00])  # JMP $80: the TIA is never touched, so the frame never ends.
+
 _GENERATOR = re.compile(rb"(\d+ ){624}")
 _HELPER = f"""
 import signal
-signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent, which may want to finish its round.
+# These reach a whole process group, and are for the parent, which may want to finish its round and save.
+for name in ("SIGINT", "SIGTERM", "SIGHUP"):
+    if hasattr(signal, name):
+        signal.signal(getattr(signal, name), signal.SIG_IGN)
 import {__name__} as stella
 stella.serve()
 """
@@ -57,8 +71,8 @@ class Stella:
         ale_py.ALEInterface.setLoggerMode(ale_py.LoggerMode.Error)
         if ale_py.ALEInterface.isSupportedROM(rom) is None:  # ALE would end the process
             raise RamcadeError(
-                f"ale-py cannot run {rom}: it knows only the dumps that it ships. Use one of those, in "
-                f"{Path(ale_py.__file__).parent / 'roms'}."
+                f"ale-py cannot run {rom}, though the file may be sound: it runs only its own dumps of one-player "
+                f"games. Use one of those, in {Path(ale_py.__file__).parent / 'roms'}."
             )
         self._ale = ale = ale_py.ALEInterface()
         ale.setFloat("repeat_action_probability", 0)
@@ -68,6 +82,8 @@ class Stella:
         ram, self._first_picture = ale.getRAM().tobytes(), ale.getScreenRGB()
         ale.restoreState(ale_py.ALEState(state))
         self.power_on = Machine(ale.cloneState().serialize(), ram, over=False)
+        self._end_frame, self._hold_frame = self._state_running(_END_FRAME), self._state_running(_HOLD_FRAME)
+        self._maybe_mid_frame = True
 
     def play(self, machines: list[Machine], actions: Bytes) -> Played:
         """`actions` holds ALE's number for each machine and frame."""
@@ -78,19 +94,24 @@ class Stella:
                 frames[:] = np.frombuffer(machine.ram, np.uint8)
                 after.append(machine)
                 continue
-            ale.restoreState(ale_py.ALEState(machine.state))
+            self._resume(machine.state)
             for action, ram in zip(row, frames, strict=True):
                 act(action)
                 read(ram)
-            after.append(Machine(ale.cloneState().serialize(), ram.tobytes(), ale.game_over(), machine.state, row))
+            after.append(Machine(self._suspend(), ram.tobytes(), ale.game_over(), machine.state, row))
         return after, trace
 
     def draw(self, machine: Machine) -> Bytes:
         if not machine.before:
             return self._first_picture.copy()
-        self._ale.restoreState(ale_py.ALEState(machine.before))
+        if max(*_scanlines(machine.before), *_scanlines(machine.state)) > LONG_FRAME:
+            # An interrupted frame shows what the two frame buffers held, which may be another machine's picture.
+            for _ in range(3):
+                self._run_frame(self._end_frame)
+        self._resume(machine.before)
         for action in machine.since:
             self._ale.act(action)
+        self._suspend()
         return self._ale.getScreenRGB()
 
     def poke(self, machine: Machine, offset: int, value: int) -> Machine:
@@ -106,6 +127,53 @@ class Stella:
         except (SystemError, RuntimeError, ValueError, MemoryError):
             return False
         return self._ale.cloneState().serialize() == state
+
+    def _resume(self, state: bytes) -> None:
+        """Restore a state that is about to be played.
+
+        A game that thinks for long, as 3-D Tic-Tac-Toe does, is interrupted in the middle of a frame. ALE's states omit
+        the flag that says so, and the last machine's would carry over. Running a frame of our own sets it.
+        """
+        last_frame, this_frame = _scanlines(state)
+        mid_frame = this_frame > LONG_FRAME and this_frame != last_frame
+        if self._maybe_mid_frame:
+            self._run_frame(self._end_frame)
+        self._maybe_mid_frame = True
+        if mid_frame:
+            self._run_frame(self._hold_frame)
+        self._ale.restoreState(ale_py.ALEState(state))
+
+    def _suspend(self) -> bytes:
+        """Return the state of the machine that has been played."""
+        state: bytes = self._ale.cloneState().serialize()
+        self._maybe_mid_frame = _scanlines(state)[1] > LONG_FRAME
+        return state
+
+    def _run_frame(self, state: bytes) -> None:
+        self._ale.restoreState(ale_py.ALEState(state))
+        self._ale.act(ale_py.Action.NOOP)
+
+    def _state_running(self, program: bytes) -> bytes:
+        """Return a state in which the CPU is about to run `program`, with no picture left to draw in this frame."""
+        machine = self.power_on
+        for offset, value in enumerate(program):
+            machine = self.poke(machine, offset, value)
+        state = bytearray(machine.state)
+        struct.pack_into("<i", state, _offset(machine.state, _PROGRAM_COUNTER), RAM.start)
+        struct.pack_into("<i", state, _offset(machine.state, _STOP_DISPLAY), 0)
+        return bytes(state)
+
+
+def _offset(state: bytes, field: tuple[bytes, int]) -> int:
+    chip, index = field
+    name = struct.pack("<i", len(chip)) + chip
+    return state.index(name) + len(name) + 4 * index
+
+
+def _scanlines(state: bytes) -> tuple[int, int]:
+    """Return the scanlines of the last finished frame and of the latest frame. They differ if that is unfinished."""
+    last_frame, this_frame = struct.unpack_from("<ii", state, _offset(state, _SCANLINES))
+    return last_frame, this_frame
 
 
 class Helper:
