@@ -1,3 +1,4 @@
+import hashlib
 import io
 import shutil
 import subprocess
@@ -175,8 +176,8 @@ def test_nothing_beside_a_battery_cartridge_is_read_or_written(tmp_path):
         (lambda path: path.write_bytes(b""), "not a Game Boy ROM"),
         (lambda path: path.write_bytes(b"PK\x03\x04" + bytes(40_000)), "is a zip"),
         (lambda path: shutil.copy(LIBRARY / "cavern.nes", path), "not a Game Boy ROM"),
-        (lambda path: path.write_bytes(ROM.read_bytes()[:20_000]), "not the size in its header"),
-        (lambda path: with_header(path, rom_size=3), "not the size in its header"),
+        (lambda path: path.write_bytes(bytes(32_768)), "not a Game Boy ROM"),
+        (lambda path: path.write_bytes(b"Not Found\n" * 4000), "not a Game Boy ROM"),
         (lambda path: with_header(path, board=0xFC), "board that PyBoy lacks"),
     ],
 )
@@ -184,6 +185,32 @@ def test_a_bad_rom_is_refused_with_its_cause(tmp_path, make, cause):
     make(tmp_path / "bad.gb")
     with pytest.raises(RamcadeError, match=cause):
         describe(tmp_path / "bad.gb")
+
+
+HOMEBREW = {
+    "a wrong checksum": lambda data: data[:0x14D] + bytes([data[0x14D] ^ 0xFF]) + data[0x14E:],
+    "no padding": lambda data: data.rstrip(data[-1:]) + data[-1:] * 99,
+    "bytes after the last bank": lambda data: data + b"built today",
+    "a larger size in its header": lambda data: data[:0x148] + b"\x03" + data[0x149:],
+    "sizes that are not filled in": lambda data: data[:0x148] + b"\xff\xff" + data[0x14A:],
+}
+
+
+@pytest.mark.parametrize("flaw", HOMEBREW)
+def test_homebrew_with_a_careless_header_runs_and_keeps_the_hash_of_its_file(tmp_path, flaw):
+    (path := tmp_path / "homebrew.gb").write_bytes(data := HOMEBREW[flaw](ROM.read_bytes()))
+    console, sound = begun(rom=path), begun()
+    assert np.array_equal(press(console, DOWN, LEFT), press(sound, DOWN, LEFT))
+    assert np.array_equal(console.screen(), sound.screen())
+    assert console.sha1 == describe(path)["sha1"] == hashlib.sha1(data).hexdigest() != sound.sha1
+    assert path.read_bytes() == data
+
+
+def test_a_rom_of_less_than_one_bank_runs(tmp_path):
+    program = bytes([0x3E, 42, 0xEA, 0x00, 0xC0, 0x18, 0xFE])  # ld a, 42; ld [$C000], a; loop
+    (path := tmp_path / "tiny.gb").write_bytes(bytes(0x100) + b"\x00\xc3\x50\x01".ljust(0x50, b"\0") + program)
+    trace = GameBoy(path).run(np.zeros((1, 120, 2), np.uint8), np.array([0xC000]))
+    assert trace.item() == 42
 
 
 def test_a_rom_is_described_and_registered(cli, tmp_path):

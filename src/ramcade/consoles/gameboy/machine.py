@@ -87,7 +87,7 @@ class Machine:
     def __init__(self, rom: Rom) -> None:
         self._colour = rom.colour
         # Given a file object and not a path, PyBoy reads and writes nothing beside the ROM.
-        self._pyboy = PyBoy(io.BytesIO(rom.data), window="null", sound_emulated=False, log_level="CRITICAL")
+        self._pyboy = PyBoy(io.BytesIO(rom.image), window="null", sound_emulated=False, log_level="CRITICAL")
         if rom.has_clock:
             self._pyboy.rtc_lock_experimental(True)  # or the time of day would change the game
         self._held: int | None = 0

@@ -1,7 +1,10 @@
 """Game Boy cartridge images: what the header says, and whether PyBoy can run it."""
 
 import hashlib
+import re
+import zlib
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 from ramcade.errors import RamcadeError
@@ -10,8 +13,12 @@ from ramcade.files import KIB, MIB, PathLike, read_bytes
 RAM, CARTRIDGE_RAM, HIGH_RAM = range(0xC000, 0xE000), range(0xA000, 0xC000), range(0xFF80, 0xFFFF)
 BANK = 16 * KIB
 TITLE, CHECKED = slice(0x134, 0x143), slice(0x134, 0x14D)
-COLOUR_FLAG, BOARD, ROM_SIZE, RAM_SIZE, CHECKSUM = 0x143, 0x147, 0x148, 0x149, 0x14D
-LARGEST_ROM_CODE, LARGEST_RAM_CODE = 8, 5
+ENTRY_POINT, LOGO = slice(0x100, 0x104), slice(0x104, 0x134)
+COLOUR_FLAG, BOARD, RAM_SIZE, CHECKSUM = 0x143, 0x147, 0x149, 0x14D
+LARGEST_RAM_CODE, RAM_CODE_32_KIB = 5, 3
+LOGO_CRC32 = 0x46195417
+JUMP = re.compile(rb"[\x00\xf3]{0,2}[\xc3\x18]")
+"""What an entry point holds: `jp` or `jr`, perhaps after `nop` or `di`."""
 MAPPERS = {
     **dict.fromkeys((0x00, 0x08, 0x09), "none"),
     **dict.fromkeys((0x01, 0x02, 0x03), "MBC1"),
@@ -25,6 +32,20 @@ BOARDS_WITH_CLOCK = (0x0F, 0x10)
 @dataclass(frozen=True)
 class Rom:
     data: bytes = field(repr=False)
+    """The file's bytes, as they are."""
+
+    @cached_property
+    def image(self) -> bytes:
+        """Return the ROM as PyBoy requires it: at least two whole banks, a known RAM size and a right checksum.
+
+        Homebrew is often built without the step that pads it and fills in its header.
+        """
+        size = max(len(self.data) + -len(self.data) % BANK, 2 * BANK)
+        image = bytearray(self.data.ljust(size, b"\xff"))
+        if image[RAM_SIZE] > LARGEST_RAM_CODE:
+            image[RAM_SIZE] = RAM_CODE_32_KIB
+        image[CHECKSUM] = _header_checksum(image)
+        return bytes(image)
 
     @property
     def sha1(self) -> str:
@@ -43,16 +64,29 @@ def read_rom(path: PathLike) -> Rom:
     data = read_bytes(path, "ROM", 16 * MIB)
     if data.startswith(b"PK\x03\x04"):
         raise RamcadeError(f"{path} is a zip. Register the ROM inside it with `ramcade roms add`, or unpack it.")
-    if len(data) <= CHECKSUM or -sum(byte + 1 for byte in data[CHECKED]) % 256 != data[CHECKSUM]:
-        raise RamcadeError(f"{path} is not a Game Boy ROM, or its header is damaged. Use a .gb or .gbc dump.")
-    if len(data) % BANK or len(data) < 2 * BANK << data[ROM_SIZE] * (data[ROM_SIZE] <= LARGEST_ROM_CODE):
-        raise RamcadeError(f"{path} has {len(data):,} bytes, which is not the size in its header. Dump it again.")
-    if data[BOARD] not in MAPPERS or data[RAM_SIZE] > LARGEST_RAM_CODE:
+    if not _has_header(data):
+        raise RamcadeError(f"{path} is not a Game Boy ROM: it has no cartridge header. Use a .gb or .gbc file.")
+    if data[BOARD] not in MAPPERS:
         raise RamcadeError(
-            f"{path} has a board that PyBoy lacks (type {data[BOARD]:#04x}, RAM size {data[RAM_SIZE]:#04x}). "
+            f"{path} has a board that PyBoy lacks (type {data[BOARD]:#04x}). "
             "It runs plain cartridges, MBC1, MBC2, MBC3 and MBC5."
         )
     return Rom(data)
+
+
+def _header_checksum(data: bytes | bytearray) -> int:
+    return -sum(byte + 1 for byte in data[CHECKED]) % 256
+
+
+def _has_header(data: bytes) -> bool:
+    """Return whether the checksum, the logo or the entry point is a cartridge's. Homebrew may lack any of them."""
+    if len(data) <= CHECKSUM or data.startswith(b"NES\x1a"):
+        return False
+    return (
+        data[CHECKSUM] == _header_checksum(data)
+        or zlib.crc32(data[LOGO]) == LOGO_CRC32
+        or JUMP.match(data[ENTRY_POINT]) is not None
+    )
 
 
 def describe(path: PathLike) -> dict[str, Any]:
