@@ -1,7 +1,11 @@
 """What every console offers: a batch of machines that run one cartridge. It knows nothing of games."""
 
+import math
 import os
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,6 +17,7 @@ Snapshots = NDArray[Any]
 
 BUTTONS = ("A", "B", "select", "start", "up", "down", "left", "right")
 """The bits of a pad byte, lowest first."""
+PROC_SELF = Path("/proc/self")
 
 
 class Console(ABC):
@@ -99,4 +104,35 @@ class Console(ABC):
 
 
 def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """Return how many cores this process may use: its CPU affinity, capped by cgroup quotas (`docker --cpus`)."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    for folder in _cgroup_folders():
+        # The first file is cgroup v2's and the pair is v1's. With no limit, the quota is "max" or -1.
+        for names in (["cpu.max"], ["cpu.cfs_quota_us", "cpu.cfs_period_us"]):
+            with suppress(OSError, ValueError):
+                quota, period = map(int, " ".join((folder / name).read_text() for name in names).split())
+                if quota > 0:
+                    cores = min(cores, math.ceil(quota / period))
+    return cores
+
+
+def _cgroup_folders() -> Iterator[Path]:
+    """Yield the folders of this process's CPU cgroup and of its ancestors, whose quotas also bind it."""
+    try:
+        memberships, mounts = (os.fsdecode((PROC_SELF / name).read_bytes()) for name in ("cgroup", "mountinfo"))
+    except OSError:  # not Linux
+        return
+    cgroups = {}
+    for membership in memberships.splitlines():
+        _, controllers, path = membership.split(":", 2)
+        if not controllers:
+            cgroups["cgroup2"] = Path(path)
+        elif "cpu" in controllers.split(","):
+            cgroups["cgroup"] = Path(path)
+    for mount in mounts.splitlines():
+        # A container may mount only its own part of the hierarchy, which begins at `root`.
+        root, mount_point = mount.split(" ")[3:5]
+        cgroup = cgroups.get(mount.partition(" - ")[2].partition(" ")[0])
+        if cgroup and cgroup.is_relative_to(root):
+            inside = cgroup.relative_to(root)
+            yield from (mount_point / folder for folder in (inside, *inside.parents))
