@@ -1,10 +1,17 @@
 """The time that a run has trained for, on the wall and on the processor."""
 
 import math
+import os
 import time
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 
+import psutil
+
 from ramcade.runs.folder import RunSettings
+
+SCAN_SECONDS = 1.0
+"""How often to look for new child processes. A scan reads the whole process table, which can outlast a round."""
 
 
 @dataclass
@@ -16,12 +23,18 @@ class Clock:
     lap_core_seconds: float = 0
 
     def start(self) -> None:
-        self._wall, self._core = time.perf_counter(), time.process_time()
+        self._children = psutil.Process().children(recursive=True)
+        self._next_scan = 0.0  # An env may start its workers on its first step.
+        self._wall, self._core = time.perf_counter(), self._cpu_time()
 
     def lap(self) -> None:
         wall, core = self._wall, self._core
-        self.start()
-        self.lap_seconds, self.lap_core_seconds = self._wall - wall, self._core - core
+        if time.perf_counter() >= self._next_scan:
+            self._children = psutil.Process().children(recursive=True)
+            self._next_scan = time.perf_counter() + SCAN_SECONDS
+        self._wall, self._core = time.perf_counter(), self._cpu_time()
+        self.lap_seconds = self._wall - wall
+        self.lap_core_seconds = max(self._core - core, 0)  # Windows forgets the time of a child that has ended.
         self.seconds += self.lap_seconds
         self.core_seconds += self.lap_core_seconds
 
@@ -33,3 +46,14 @@ class Clock:
 
     def state(self) -> dict[str, float]:
         return asdict(self)
+
+    def _cpu_time(self) -> float:
+        """Return the CPU seconds of this process and its descendants, such as an env's workers, running or ended."""
+        ended = os.times()
+        total = time.process_time() + ended.children_user + ended.children_system
+        for child in self._children:
+            with suppress(psutil.Error):
+                if child.is_running():  # False if its id has been reused.
+                    used = child.cpu_times()
+                    total += used.user + used.system + used.children_user + used.children_system
+        return total
