@@ -1,3 +1,4 @@
+import io
 import json
 import shutil
 import zipfile
@@ -51,6 +52,26 @@ def test_the_video_is_aligned_by_its_end_and_each_step_is_labelled(tmp_path):
     )
     assert seen["status"][:, -1, 0] == pytest.approx([0, 0.2, 0.4, 0.6])
     assert (found.actions.tolist(), found.rewards.tolist(), found.terminals) == ([0, 1, 0, -1], [1, 5, 9, 0], [2])
+
+
+def cut_without_encoding(video, first):
+    """Do as `ffmpeg -ss T -i IN -vcodec copy` does: keep the packets since the keyframe, and hide the early ones."""
+    with av.open(io.BytesIO(video.read_bytes())) as source, av.open(str(video), "w") as target:
+        stream = source.streams.video[0]
+        copy, shift = target.add_stream_from_template(stream), int(first / 20 / stream.time_base)
+        for packet in source.demux(stream):
+            if packet.size:
+                packet.pts, packet.dts, packet.stream = packet.pts - shift, packet.dts - shift, copy
+                target.mux(packet)
+    with av.open(str(video)) as cut:
+        assert sum(packet.is_discard for packet in cut.demux()) == first
+
+
+@pytest.mark.parametrize("hidden", [2, 5])
+def test_the_pre_roll_of_a_cut_video_is_not_counted(tmp_path, hidden):
+    cut_without_encoding(by_hand(tmp_path, lead=5) / "recording.mp4", hidden)
+    seen = studied(tmp_path, frame_skip=1).observations(np.arange(7))
+    assert seen["pov"].mean(axis=(1, 2, 3)) == pytest.approx(100 + 10 * np.arange(7), abs=4)
 
 
 def test_success_and_length_filter_the_trajectories(tmp_path):
@@ -140,6 +161,17 @@ def test_our_own_play_makes_a_dataset_that_teaches_the_same(tmp_path):
     ours, theirs = (each.observations(np.arange(len(direct))) for each in (direct, read))
     assert np.array_equal(ours["status"], theirs["status"])
     assert np.abs(ours["pov"].astype(int) - theirs["pov"]).mean() < 5
+
+
+def test_writing_a_dataset_replaces_nothing_and_stores_no_path(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    recordings = ramcade.demonstrate("treechop", 1, max_frames=8)
+    (tmp_path / "VERSION").write_text("3")
+    (first,) = write_dataset(recordings, tmp_path)
+    (first / "metadata.json").write_text("edited")
+    (second,) = write_dataset(recordings, tmp_path)
+    assert [(tmp_path / "VERSION").read_text(), (first / "metadata.json").read_text()] == ["3", "edited"]
+    assert "/" not in (second / "metadata.json").read_text()
 
 
 def test_the_commands_take_a_dataset(cli, tmp_path):

@@ -88,7 +88,9 @@ class Trajectory:
                 if rows and array.shape[:1] != (rows,):
                     raise ValueError(f"{key} has the shape {array.shape}, where {rows:,} rows are due")
         with _blamed(VIDEO), _video(folder) as (container, stream):
-            if (frame_count := sum(packet.size > 0 for packet in container.demux(stream))) <= len(rewards):
+            # MineRL cuts videos without re-encoding them, which leaves pre-roll packets that are decoded but not shown.
+            frame_count = sum(packet.size > 0 and not packet.is_discard for packet in container.demux(stream))
+            if frame_count <= len(rewards):
                 raise ValueError(f"it has {frame_count:,} frames for {len(rewards):,} steps")
         return cls(folder, metadata, rewards, arrays, frame_count)
 

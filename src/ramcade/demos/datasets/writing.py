@@ -19,7 +19,7 @@ from ramcade.envs import minerl
 from ramcade.envs.blocks import BlockEnv
 from ramcade.envs.retracing import fitted, retraced
 from ramcade.errors import RamcadeError
-from ramcade.files import first_unused, write_bytes
+from ramcade.files import new_folder, write_bytes
 from ramcade.games.blocks import MINERL
 from ramcade.recordings import Recording, pack
 
@@ -75,7 +75,7 @@ def _write(recording: Recording, root: Path) -> Path:
     np.savez_compressed(packed := io.BytesIO(), reward=np.array(rewards, np.float32), **arrays)
 
     stem = f"v{VERSION}_{OURS}_{recording.made_by}"
-    folder = first_unused(lambda number: root / game.minerl / f"{stem}-{number}_0-{steps}")
+    folder = new_folder(lambda number: root / game.minerl / f"{stem}-{number}_0-{steps}")
     metadata = {
         "success": any(episode.outcome.success for episode in envs.finished),
         "duration_ms": 1000 * steps // TICK_RATE,
