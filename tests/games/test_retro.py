@@ -72,7 +72,7 @@ def write_integration(folder, info, scenario=None, **files):
 
 
 def convert(folder):
-    return convert_integration(folder, folder / "game.toml")
+    return convert_integration(folder, folder / "game.toml", force=True)
 
 
 def compare(oracle, game, ram, frames, values=(0, 0, 0, 1, 2, 9, 10, 0x42, 0x99, 0xFE, 0xFF)):
@@ -231,12 +231,46 @@ def test_names_that_expressions_cannot_use_are_changed(tmp_path):
         ({"address": 1, "type": "|u1"}, {"done": {"variables": {"live": {}}}}, "Did you mean 'lives'"),
         ({"address": 1, "type": "|u1"}, {"done": {"script": "lua:over"}}, "Lua decides `done`"),
         ({"address": 1, "type": "|u1"}, {"actions": [[[], ["X"]]]}, "Unknown button 'X'"),
-        ({"address": 1, "type": "|u1"}, {"actions": [[[], ["A"]]] * 40}, "more than 256"),
+        ({"address": 1, "type": "|u1"}, {"actions": [[[], ["A"]] * 20, [[], ["B"]] * 20]}, "more than 256"),
     ],
 )
 def test_mistakes_in_an_integration_are_named(tmp_path, variable, scenario, complaint):
     with pytest.raises(RamcadeError, match=complaint):
         convert(write_integration(tmp_path, {"lives": variable}, scenario))
+
+
+A_PAYS, B_PAYS = '"a": {"reward": 1}', '"b": {"reward": 3}'
+AS_PEOPLE_WRITE = {
+    "a repeated block": f'{{"reward": {{"variables": {{{A_PAYS}}}}}, "reward": {{"variables": {{{B_PAYS}}}}}}}',
+    "a repeated number": '{"reward": {"variables": {"a": {"reward": 1, "reward": 7}}}}',
+    "text after the end": f'\n {{"reward": {{"variables": {{{A_PAYS}}}}}}}}} // mine',
+    "nulls": '{"reward": {"variables": {"a": {"reward": 1, "op": null}}}, "done": {"variables": null}}',
+    "reward and rewards": f'{{"reward": {{"variables": {{{A_PAYS}}}, "time": {{"reward": 2}}}}, '
+    f'"rewards": [{{"variables": {{"a": {{"reward": 9}}, {B_PAYS}}}}}]}}',
+}
+
+
+@pytest.mark.parametrize("kind", AS_PEOPLE_WRITE)
+def test_json_is_parsed_as_in_stable_retro(oracle, tmp_path, kind):
+    variables = [f'"{name}": {{"address": {at}, "type": "|u1"}}' for name, at in (("a", 1), ("b", 2), ("a", 3))]
+    (tmp_path / "data.json").write_text(f'{{"info": {{{", ".join(variables)}}}}}')
+    (tmp_path / "scenario.json").write_text(AS_PEOPLE_WRITE[kind])
+    oracle.load(tmp_path)
+    assert any(compare(oracle, convert(tmp_path), bytes(2048), 40)[0])
+
+
+def test_of_two_groups_with_the_same_buttons_the_first_is_kept(oracle, tmp_path):
+    groups = [[[], ["A"], ["B"]], [[], ["A", "B"]]]
+    oracle.load(write_integration(tmp_path, {"a": {"address": 1, "type": "|u1"}}, {"actions": groups}))
+    assert [sorted(group) for group in oracle.data.valid_actions()] == [[0, 1 << B, 1 << A]]
+    assert convert(tmp_path).file.actions["retro"] == ["none", "A", "B"]
+
+
+def test_a_game_file_is_not_replaced_without_force(tmp_path):
+    write_integration(tmp_path, {"a": {"address": 1, "type": "|u1"}}, game_toml="# mine")
+    with pytest.raises(RamcadeError, match="already exists"):
+        convert_integration(tmp_path, tmp_path / "game.toml")
+    assert (tmp_path / "game.toml").read_text() == "# mine"
 
 
 def test_a_misspelt_op_is_ignored_as_in_stable_retro_but_not_silently(tmp_path):

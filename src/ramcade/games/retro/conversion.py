@@ -14,7 +14,7 @@ import tomlkit
 
 from ramcade.consoles.kinds import KINDS
 from ramcade.errors import RamcadeError, RamcadeWarning, unknown
-from ramcade.files import PathLike, read_text, write_bytes
+from ramcade.files import PathLike, check_output, read_text, write_bytes
 from ramcade.games.compiler import RESERVED, Compiler
 from ramcade.games.game import Game
 from ramcade.games.retro import integration, lua
@@ -42,11 +42,13 @@ _TESTS = {
 _BY_HAND = "Take `script` out of a copy of the scenario, convert that, and write {} in the game file's expressions."
 
 
-def convert_integration(source: PathLike, out: PathLike) -> Game:
+def convert_integration(source: PathLike, out: PathLike, force: bool = False) -> Game:
     """Write the game file for an integration folder, a scenario file in one, or a `retro:` name.
 
-    It names the integration's save states, and its ROM if that is there, and copies neither.
+    It names the integration's save states, and its ROM if that is there, and copies neither. A file that exists is
+    replaced only with `force`.
     """
+    check_output(out, force)
     path = find(str(source)) if is_retro(str(source)) else Path(source).expanduser()
     home = Path(out).expanduser().resolve().parent
     game = Game.parse(game_file(path, home), f"The game file for {source}", home)
@@ -144,7 +146,7 @@ class _Converter:
 
     def actions(self) -> dict[str, list[str]]:
         """Only where the scenario has its own. Otherwise stable-retro's are the `full` set."""
-        groups = self.scenario.actions
+        groups = self.scenario.action_groups
         if math.prod(map(len, groups)) > MAX_ACTIONS:
             raise RamcadeError(f"{self.path}: `actions` makes more than {MAX_ACTIONS} button sets. Use fewer.")
         spelling = {button.upper(): button for button in NES.buttons}
@@ -152,7 +154,7 @@ class _Converter:
         return {"retro": list(dict.fromkeys("+".join(buttons) or "none" for buttons in sets))} if groups else {}
 
     def terms(self) -> dict[str, Table]:
-        reward = next(iter(self.scenario.rewards), self.scenario.reward)
+        reward = self.scenario.first_players_reward
         terms = self._scripted(reward.script) if reward.script else self._declared(reward)
         return {name: {k: v for k, v in term.items() if (k, v) != ("weight", 1)} for name, term in terms.items()}
 

@@ -1,5 +1,6 @@
 """The files of an integration folder."""
 
+import json
 import re
 from pathlib import Path
 from typing import Annotated, Any, Self
@@ -22,15 +23,33 @@ def _type(text: str) -> str:
     return text
 
 
+def _first_of_each(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    first: dict[str, Any] = {}
+    for key, value in pairs:
+        first.setdefault(key, value)
+    return first
+
+
 class Part(Model):
     @model_validator(mode="before")
     @classmethod
     def _refuse_unknown_keys(cls, data: Any) -> Any:
-        return data  # stable-retro ignores them, and people keep notes in them
+        """Keep unknown keys, which stable-retro ignores and people use for notes. Take null for an absent value."""
+        if data is None:
+            return {}
+        return {key: value for key, value in data.items() if value is not None} if isinstance(data, dict) else data
 
     @classmethod
     def read(cls, path: Path) -> Self:
-        return cls.parse(read_json(path, "integration's file"), str(path))
+        """Parse a file as stable-retro's C++ does: the first of a repeated key wins, and trailing text is ignored."""
+        text = read_text(path, "integration's file")
+        try:
+            data, _ = json.JSONDecoder(object_pairs_hook=_first_of_each).raw_decode(
+                text, len(text) - len(text.lstrip())
+            )
+        except (ValueError, RecursionError) as error:
+            raise RamcadeError(f"The integration's file {path} is not valid JSON: {error}. Correct it.") from None
+        return cls.parse(data, str(path))
 
 
 class Variable(Part):
@@ -73,10 +92,35 @@ class Scenario(Part):
     actions: list[list[list[str]]] = Field(default=[])
     """Groups of button sets. An action takes one set from each group."""
 
+    @property
+    def first_players_reward(self) -> Reward:
+        """Return `reward` and the first of `rewards`, merged as stable-retro merges them."""
+        if not self.rewards:
+            return self.reward
+        earlier, later = self.reward, self.rewards[0]
+        return Reward(
+            variables=later.variables | earlier.variables,
+            time=later.time or earlier.time,
+            script=earlier.script if later.script is None else later.script,
+        )
+
+    @property
+    def action_groups(self) -> list[list[list[str]]]:
+        """Return `actions`. Of several groups that use the same buttons, stable-retro keeps the first."""
+        groups: dict[frozenset[str], list[list[str]]] = {}
+        for group in self.actions:
+            groups.setdefault(frozenset(button for buttons in group for button in buttons), group)
+        return list(groups.values())
+
 
 class Metadata(Part):
     default_state: str | None = None
     default_player_state: list[str] = Field(default=[])
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        """Parse the one file that stable-retro reads in Python, where the last of a repeated key wins."""
+        return cls.parse(read_json(path, "integration's file"), str(path))
 
 
 def member(folder: Path, name: str) -> Path:
