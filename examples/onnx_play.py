@@ -3,8 +3,11 @@
 python examples/onnx_play.py
 """
 
+import os
 from pathlib import Path
 from tempfile import TemporaryDirectory
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # Without this, onnxruntime reports its use over the network.
 
 import gymnasium
 import onnxruntime

@@ -1,4 +1,5 @@
 import json
+import os
 import signal
 from dataclasses import dataclass
 
@@ -11,6 +12,9 @@ from ramcade.games.roms import look_up
 
 settings.register_profile("quick", derandomize=True, deadline=None, database=None, max_examples=100)
 settings.load_profile("quick")
+
+# Set before any test module imports onnxruntime, which otherwise reports its use over the network.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 # A shell starts its background jobs with Ctrl-C ignored, and some tests press it.
 signal.signal(signal.SIGINT, signal.default_int_handler)
