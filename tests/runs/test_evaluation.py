@@ -92,7 +92,7 @@ def test_several_starts_take_turns_and_each_has_its_result(cli, tmp_path):
 
 
 def test_a_named_game_file_is_read_as_it_is_now_however_its_path_is_spelt(cli, tmp_path):
-    text = (LIBRARY / "cavern.toml").read_text() + '[rewards.clock]\ntick = { event = "mode == 1", weight = 1 }\n'
+    text = (LIBRARY / "cavern.toml").read_text() + '[rewards.clock]\ntick = { value = "mode == 1", weight = 1 }\n'
     (file := tmp_path / "mine.toml").write_text(text)
     choices = {"rom": LIBRARY / "cavern.nes", "reward": "clock", "start": "quest", "max_frames": 8}
     run = small.train("run", game="mine.toml", **choices)
@@ -109,7 +109,7 @@ def test_a_setting_given_as_none_takes_effect_or_is_refused(cli, firm):
     assert cli("eval", "run", "--episodes", 1, "--set", "max_frames=none", "--json").json["endings"] == {"stalled": 1}
     assert "stalled" in cli("watch", "run", "--episodes", 1, "--speed", 50, "--set", "max_frames=none").out
     assert "sticky cannot be none" in cli("eval", "run", "--set", "sticky=none").err
-    assert "Did you mean 'max_frames'" in cli("eval", "run", "--set", "max_frame=none").err
+    assert cli("eval", "run", "--set", "max_frame=none").status == 2
     assert "With no map" in cli("eval", firm.path, "--set", "env.map_name=none").err
     with pytest.raises(RamcadeError, match="Did you mean 'max_frames'"):
         ramcade.make("cavern", max_frame=None)

@@ -22,11 +22,13 @@ from ramcade.envs.approval import approve_named
 from ramcade.envs.base import Env, Episode
 from ramcade.envs.making import explicit, open_env
 from ramcade.envs.opening import refuse_bare_arguments
+from ramcade.envs.reading import SUFFIXES
 from ramcade.errors import RamcadeError, RamcadeWarning
 from ramcade.files import PathLike
+from ramcade.games.roms import inherit_rom
 from ramcade.games.task import EVALUATION_NOISE, Task, env_gathered
 from ramcade.models import Model
-from ramcade.recordings import SUFFIX, Recording
+from ramcade.recordings import Recording
 from ramcade.runs.devices import steady_torch
 from ramcade.runs.loading import load
 from ramcade.runs.own import OwnActor, import_policy, names_own_policy, ready
@@ -179,7 +181,7 @@ def find_policy(text: PathLike) -> Any:
         return load(text)
     if name == SCRIPTED:
         return SCRIPTED
-    if path.suffix.lower() == SUFFIX:
+    if path.suffix.lower() in SUFFIXES:
         raise RamcadeError(f"{name} is a recording, not a policy. `ramcade info` describes it, and `watch` draws it.")
     if stem and not path.exists() and Path(f"{stem}.py").is_file():
         raise RamcadeError(f"Name the policy's file in full: {stem}.py:{attribute}.")
@@ -246,10 +248,12 @@ def _moved_to(trained: Task, named: Task) -> Task:
     if not _same_game(trained, named):
         # What the policy sees and does carries over. Starts, rewards, ROMs and arguments belong to the old game.
         kept = ("stack",) if named.in_gymnasium else ("stack", "obs", "actions", "frame_skip", "active", "patience")
-        return named.but(**{name: getattr(trained, name) for name in kept})
+        return inherit_rom(named.but(**{name: getattr(trained, name) for name in kept}), trained)
     listed = named.load_game().file.starts if named.on_console else {}
     states = {start: copy for start, copy in trained.states.items() if start not in listed}
-    return trained.but(game=named.game, source=None, folder=None, states=states)
+    return inherit_rom(
+        trained.but(game=named.game, source=None, folder=None, states=states, rom_identity=None), trained
+    )
 
 
 def _same_game(trained: Task, named: Task) -> bool:
