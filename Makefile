@@ -18,6 +18,9 @@ mario: .venv/installed-mario  ## the same on Super Mario Bros.
 test: install
 	$(BIN)/pytest --quiet --numprocesses 2 --dist loadfile
 
+fuzz: install  ## the emulator's fuzz tests again, compiled with a check on every index
+	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest --quiet tests/consoles/nes/test_fuzz.py
+
 lint: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
@@ -38,4 +41,4 @@ lint: install
 	$(PIP) --editable '.[dev]'
 	touch $@
 
-.PHONY: install demo mario test lint
+.PHONY: install demo mario test fuzz lint

@@ -1,6 +1,8 @@
 """Small cartridges made for a test, from a few lines of assembly."""
 
+import io
 import re
+import zipfile
 
 import numpy as np
 
@@ -60,6 +62,14 @@ def image(source="", mapper=0, prg_kib=32, chr_kib=8, flags=0):
     banks[:, -6:] = np.array(vectors, "<u2").view(np.uint8)
     graphics = np.repeat(np.arange(chr_kib, dtype=np.uint8), KIB)
     return header(mapper, prg_kib, chr_kib, flags) + banks.tobytes() + graphics.tobytes()
+
+
+def zipped(members, method=zipfile.ZIP_DEFLATED):
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w", method) as archive:
+        for name, data in members.items():
+            archive.writestr(name, data)
+    return buffer.getvalue()
 
 
 def console(data, *arguments, **options):

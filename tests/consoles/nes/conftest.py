@@ -5,6 +5,9 @@ import pytest
 
 from benchmarks.play import games
 
+if folder := os.getenv("RAMCADE_TEST_ROMS"):  # Each test runs in a folder of its own, so a relative path would be lost.
+    os.environ["RAMCADE_TEST_ROMS"] = str(Path(folder).resolve())
+
 
 @pytest.fixture(scope="session")
 def public():

@@ -1,5 +1,7 @@
 """Random programs and random states. NUMBA_BOUNDSCHECK=1 makes these tests check every index as well."""
 
+import os
+
 import numpy as np
 import pytest
 
@@ -74,6 +76,14 @@ def test_random_bytes_run_and_touch_nothing_but_their_own_machine(mapper):
             nes.reset()
         assert nes.snapshot([0]) == nes.snapshot([1]) == nes.snapshot([2])
         assert nes._carts[["prg", "chr", "handlers"]] == cartridge
+
+
+@pytest.mark.skipif(os.getenv("NUMBA_BOUNDSCHECK") != "1", reason="needs NUMBA_BOUNDSCHECK=1")
+def test_the_bounds_check_reaches_the_fast_interpreter():
+    nes = console(image())
+    nes._machines["prg_offsets"] += 1 << 21  # Only the fast interpreter uses these without a mask.
+    with pytest.raises(IndexError):
+        nes.step()
 
 
 @pytest.mark.parametrize("jam", JAMS)

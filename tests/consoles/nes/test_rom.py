@@ -1,4 +1,3 @@
-import io
 import json
 import zipfile
 
@@ -9,21 +8,13 @@ from hypothesis import strategies as st
 from ramcade import NES, RamcadeError
 from ramcade.consoles.kinds import KINDS
 from ramcade.consoles.nes.rom import MAX_FILE, parse_rom, read_rom
-from tests.consoles.nes.cartridges import header, image, poke, whole
+from tests.consoles.nes.cartridges import header, image, poke, whole, zipped
 
 CLEAN = image(poke(0x8000, 3) + "lda $8000; sta $00", mapper=2, prg_kib=256, chr_kib=0)
 
 
 def patched(offset, new, data=CLEAN):
     return data[:offset] + new + data[offset + len(new) :]
-
-
-def zipped(members, method=zipfile.ZIP_DEFLATED):
-    buffer = io.BytesIO()
-    with zipfile.ZipFile(buffer, "w", method) as archive:
-        for name, data in members.items():
-            archive.writestr(name, data)
-    return buffer.getvalue()
 
 
 AS_KEPT = {
