@@ -35,15 +35,27 @@ def browser():
 
 
 @pytest.fixture
-def page(browser, url, request):
-    """Fails if the page raises an error, or asks another host for anything."""
-    page, faults = browser.new_page(viewport={"width": 1280, "height": 800}), []
-    page.set_default_timeout(60_000)
-    page.on("pageerror", faults.append)
-    page.on("request", lambda sent: sent.url.startswith(url.partition("#")[0]) or faults.append(sent.url))
-    page.goto(url)
-    yield page
-    if not page.is_closed():
-        page.screenshot(path=request.getfixturevalue("tmp_path") / "page.png")
-        page.close()
+def new_tab(browser, url, tmp_path):
+    """Opens the studio in a tab. Fails if a tab raises an error, or asks another host for anything."""
+    context, faults = browser.new_context(viewport={"width": 1280, "height": 800}), []
+    context.set_default_timeout(60_000)
+    context.on("weberror", lambda fault: faults.append(fault.error))
+    context.on("request", lambda sent: sent.url.startswith(url.partition("#")[0]) or faults.append(sent.url))
+
+    def open_tab():
+        tab = context.new_page()
+        tab.goto(url)
+        tab.locator("#game option").first.wait_for(state="attached")
+        tab.locator("#busy").wait_for(state="hidden")
+        return tab
+
+    yield open_tab
+    for number, tab in enumerate(context.pages):
+        tab.screenshot(path=tmp_path / f"tab-{number}.png")
+    context.close()
     assert not faults
+
+
+@pytest.fixture
+def page(new_tab):
+    return new_tab()

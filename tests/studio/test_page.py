@@ -1,3 +1,5 @@
+"""The page in Chromium, driven only by the keyboard and the mouse."""
+
 import re
 import time
 
@@ -7,7 +9,9 @@ import ramcade
 from ramcade.blocks.commands import decode
 from ramcade.demos.arrays import replay_all
 from ramcade.demos.datasets.writing import read_recordings
-from ramcade.recordings import read_demos
+from ramcade.envs.reading import read_demos
+from ramcade.games.task import Task
+from ramcade.studio.timeline import Timeline
 
 expect = pytest.importorskip("playwright.sync_api").expect
 
@@ -16,10 +20,54 @@ def idle(page):
     expect(page.locator("#busy")).to_be_hidden()
 
 
+def pick(page, menu, name):
+    """Open a menu, and choose from it by typing."""
+    page.hover(menu)
+    page.locator(f"{menu} option", has_text=name).first.wait_for(state="attached")
+    page.click(menu)
+    page.keyboard.type(name)
+    page.keyboard.press("Enter")
+
+
 def open_game(page, name):
-    page.select_option("#game", name)
-    expect(page.locator("#clock")).to_have_text("frame 0 of 0")
+    pick(page, "#game", name)
     idle(page)
+    expect(page.locator("#game")).to_have_value(name)
+    expect(page.locator("#clock")).to_have_text("frame 0 of 0")
+
+
+def type_into(field, text):
+    field.click()
+    field.page.keyboard.press("ControlOrMeta+A")
+    field.page.keyboard.type(text)
+
+
+def append_line(page, line):
+    """Type a line at the end of the game file."""
+    page.get_by_role("button", name="Game file").click()
+    page.click("#text")
+    page.keyboard.press("ControlOrMeta+End")
+    page.keyboard.type(line + "\n")
+
+
+def scrub(page, target):
+    """Click near a frame on the timeline, and reach it with the arrow keys."""
+    slider = page.locator("#timeline")
+    share = target / int(slider.get_attribute("max"))
+    slider.click(position={"x": 8 + share * (slider.bounding_box()["width"] - 16), "y": 8})
+    idle(page)
+    while frame(page) != target:
+        page.keyboard.press("ArrowRight" if frame(page) < target else "ArrowLeft")
+        idle(page)
+    expect(page.locator("#clock")).to_contain_text(f"frame {target} of")
+
+
+def wait_for_frame(page, number):
+    page.wait_for_function("number => +document.getElementById('timeline').value >= number", arg=number)
+
+
+def length(page):
+    return int(page.get_attribute("#timeline", "max"))
 
 
 def frame(page):
@@ -29,10 +77,11 @@ def frame(page):
 def hold(page, key, frames):
     """Play with a key down for at least so many frames, and pause."""
     until = frame(page) + frames
-    page.focus("#screen")
+    page.hover("#screen")
+    page.mouse.down()  # This takes the focus, and the release begins play, so the key is down from the first frame.
     page.keyboard.down(key)
-    page.locator("#screen").dispatch_event("click")
-    page.wait_for_function("until => +document.getElementById('timeline').value >= until", arg=until)
+    page.mouse.up()
+    wait_for_frame(page, until)
     page.keyboard.press("Escape")
     expect(page.locator("#play")).to_have_text("Play")
     page.keyboard.up(key)
@@ -47,8 +96,7 @@ def test_play_is_rewound_and_saved_as_a_demonstration_and_a_start(page, folder):
     open_game(page, "mine.toml")
     began = value(page, "variables", "x")
     hold(page, "ArrowRight", 40)
-    page.locator("#timeline").fill("20")
-    expect(page.locator("#clock")).to_contain_text("frame 20 of")
+    scrub(page, 20)
     hold(page, "KeyX", 10)
     x, played = value(page, "variables", "x"), frame(page)
     assert x > began + 10
@@ -58,7 +106,7 @@ def test_play_is_rewound_and_saved_as_a_demonstration_and_a_start(page, folder):
     assert (demo.made_by, demo.inputs) == ("person", [(0x80, 20), (0x01, played - 20)])
     assert replay_all([demo], demo.task).lessons.steps == demo.outcome.steps
 
-    page.fill("#start-name", "ledge")
+    type_into(page.locator("#start-name"), "ledge")
     page.get_by_text("Save as a start").click()
     expect(page.locator("#message")).to_contain_text("Added ledge")
     assert ramcade.make(folder / "mine.toml", start="ledge").reset()[1]["x"] == x
@@ -68,12 +116,12 @@ def test_a_variable_is_found_by_search_and_named(page, folder):
     open_game(page, "mine.toml")
     for key, test in (("ArrowRight", "Rose"), ("ArrowLeft", "Fell"), ("KeyZ", "Equals"), ("KeyZ", "Same")):
         hold(page, key, 20)
-        page.fill("#number", str(int(value(page, "variables", "x")) % 256))
+        type_into(page.locator("#number"), str(int(value(page, "variables", "x")) % 256))
         page.get_by_role("button", name=test).click()
         idle(page)
-    expect(page.locator("#search-state")).to_contain_text(re.compile(r"rose, fell, = \d+, same: \d left"))
+    expect(page.locator("#search-state")).to_contain_text(re.compile(r"rose, fell, = \d+, same: \d\d? left"))
     row = page.locator("#results form", has=page.get_by_text("u8(0x20)", exact=True))
-    row.locator("input").fill("across")
+    type_into(row.locator("input"), "across")
     row.locator("button").click()
     expect(page.locator("#message")).to_contain_text("Added across")
     assert value(page, "variables", "across") == value(page, "variables", "x") % 256
@@ -85,21 +133,87 @@ def test_an_edited_reward_judges_the_play_so_far_and_is_audited(page, folder, mo
     monkeypatch.setattr("ramcade.studio.desk.AUDIT_STEPS", 200)
     open_game(page, "mine.toml")
     hold(page, "ArrowRight", 20)
-    page.get_by_role("button", name="Game file").click()
     text, name = page.input_value("#text"), "<i>time</i>"
-    page.fill("#text", text.replace("[rewards.default]", '[rewards.default]\nwait = { value = "nonsense" }'))
+    append_line(page, f'[rewards.default."{name}"]  # kept\nvalue = "nonsense"')
     page.click("#save-game")
     expect(page.locator("#message")).to_contain_text(re.compile(r"mine.toml, line \d+.*nonsense"))
     assert (folder / "mine.toml").read_text("utf-8") == text
 
-    edited = text.replace("[rewards.default]", f'[rewards.default]\n"{name}" = {{ value = 2 }}  # kept')
-    page.fill("#text", edited)
-    page.click("#save-game")
+    page.click("#text")
+    page.keyboard.press("ControlOrMeta+End")
+    for _ in '"nonsense"\n':
+        page.keyboard.press("Backspace")
+    page.keyboard.type("2\n")
+    page.keyboard.press("ControlOrMeta+S")
+    edited = f'{text}[rewards.default."{name}"]  # kept\nvalue = 2\n'
     expect(page.locator("#message")).to_contain_text("Saved mine.toml")
     assert (value(page, "terms", name), (folder / "mine.toml").read_text("utf-8")) == (2 * frame(page), edited)
     page.click("#audit")
     expect(page.locator("#findings")).to_contain_text(f"farming: {name}")
     assert not page.locator("main i").count()
+    open_game(page, "cavern")
+    expect(page.locator("#findings")).to_be_empty()
+
+
+def test_each_tab_saves_the_game_file_that_it_shows(new_tab, folder):
+    mine, other = folder / "mine.toml", folder / "other.toml"
+    text = mine.read_text("utf-8")
+    other.write_text("# other\n" + text, "utf-8")
+    open_game(first := new_tab(), "mine.toml")
+    append_line(first, "# first")
+    open_game(second := new_tab(), "other.toml")
+    append_line(second, "# second")
+    for tab, path in ((first, mine), (second, other)):
+        tab.click("#save-game")
+        expect(tab.locator("#message")).to_contain_text(f"Saved {path.name}")
+    assert (mine.read_text("utf-8"), other.read_text("utf-8")) == (f"{text}# first\n", f"# other\n{text}# second\n")
+
+
+def test_edits_never_replace_what_another_tab_or_program_saved(new_tab, folder):
+    path = folder / "mine.toml"
+    text = path.read_text("utf-8")
+    open_game(first := new_tab(), "mine.toml")
+    append_line(first, "# first")
+    append_line(second := new_tab(), "# second")
+    second.click("#save-game")
+    expect(second.locator("#message")).to_contain_text("Saved")
+    for refusal in ("Another tab has changed", "These edits began from mine.toml"):
+        first.click("#save-game")
+        expect(first.locator("#message")).to_contain_text(refusal)
+    pick(first, "#game", "cavern")
+    expect(first.locator("#message")).to_contain_text("edits that are not saved")
+    expect(first.locator("#game")).to_have_value("mine.toml")
+    assert (path.read_text("utf-8"), first.input_value("#text")) == (f"{text}# second\n", f"{text}# first\n")
+
+    path.write_text(f"{text}# editor\n", "utf-8")
+    append_line(second, "# again")
+    second.click("#save-game")
+    expect(second.locator("#message")).to_contain_text("Another program has changed mine.toml")
+    second.once("dialog", lambda dialog: dialog.accept())
+    second.click("#reload-game")
+    expect(second.locator("#text")).to_have_value(f"{text}# editor\n")
+    append_line(second, "# again")
+    second.click("#save-game")
+    expect(second.locator("#message")).to_contain_text("Saved")
+    assert path.read_text("utf-8") == f"{text}# editor\n# again\n"
+
+
+def test_a_double_click_on_pause_keeps_the_rest_of_a_replay_and_drift_is_shown(page, folder):
+    timeline = Timeline(Task(game="cavern"))
+    timeline.play([0] * 900)
+    recording = timeline.recording()
+    recording.but(inputs=[(0, 800), (0x80, 100)]).save(folder / "changed.rec")
+    pick(page, "#recording", "changed.rec")
+    expect(page.locator("#clock")).to_have_text("frame 0 of 900")
+    page.click("#replay")
+    wait_for_frame(page, 5)
+    page.dblclick("#play", delay=100)
+    page.wait_for_timeout(300)
+    assert (page.inner_text("#play"), length(page)) == ("Play", 900)
+    scrub(page, 700)
+    expect(page.locator("#drift")).to_be_hidden()
+    scrub(page, 850)
+    expect(page.locator("#drift")).to_contain_text("differs from the recording by frame 840")
 
 
 def test_an_agents_episode_is_scrubbed_and_taken_over(page, folder):
@@ -112,9 +226,7 @@ def test_an_agents_episode_is_scrubbed_and_taken_over(page, folder):
     expect(page.locator("#play")).to_have_text("Take over")
     seen = []
     for moment in (40, 150, 40):
-        page.locator("#timeline").fill(str(moment))
-        expect(page.locator("#clock")).to_contain_text(f"frame {moment} of")
-        idle(page)
+        scrub(page, moment)
         seen.append((page.inner_text("#values"), page.inner_text("#sway"), value(page, "variables", "x")))
     assert seen[0] == seen[2] != seen[1] and re.search(r"0x[0-9A-F]+ = \d+", seen[0][1])
     page.screenshot(path=folder / "agent.png")
@@ -125,10 +237,14 @@ def test_an_agents_episode_is_scrubbed_and_taken_over(page, folder):
 def test_the_block_world_is_played_by_mouse_and_exported(page, folder):
     ramcade.make("treechop", obs="pixels+compact", actions="basic").reset()  # compiling may outlast the page's wait
     open_game(page, "treechop")
-    page.click("#screen")
+    page.mouse.click(200, 200)
     page.wait_for_function("() => document.pointerLockElement")
-    page.locator("#screen").evaluate("e => e.dispatchEvent(new MouseEvent('mousemove', {movementX: 100}))")
-    hold(page, "KeyW", 10)
+    wait_for_frame(page, frame(page) + 3)
+    page.mouse.move(300, 200)
+    page.keyboard.down("KeyW")
+    wait_for_frame(page, frame(page) + 10)
+    page.keyboard.press("Escape")
+    page.keyboard.up("KeyW")
     page.click("#save-dataset")
     expect(page.locator("#message")).to_contain_text("--demos")
     (recording,) = read_recordings(folder / "dataset")
@@ -136,14 +252,14 @@ def test_the_block_world_is_played_by_mouse_and_exported(page, folder):
     assert recording.made_by == "person" and actions["forward"].any() and 15 in actions["camera"][:, 1]
 
 
-def test_a_gamepad_plays_and_a_closed_tab_loses_nothing(page, folder, browser, url):
+def test_a_gamepad_plays_and_a_closed_tab_loses_nothing(page, new_tab, folder):
+    # A browser cannot be given a real gamepad, so this stands in for the device.
     page.evaluate("() => { navigator.getGamepads = () => [{axes: [-1, 0], buttons: [{pressed: true}]}] }")
     open_game(page, "cavern")
     page.click("#play")
-    page.wait_for_function("() => +document.getElementById('timeline').value >= 10")
+    wait_for_frame(page, 10)
     page.close()
-    again = browser.new_page()
-    again.goto(url)
+    again = new_tab()
     expect(again.locator("#clock")).to_contain_text("frame")
     played, deadline = frame(again), time.monotonic() + 60
     again.close()

@@ -1,13 +1,23 @@
 import json
+import os
+import re
+import signal
+import stat
 from http.client import HTTPConnection
+from pathlib import Path
 from urllib.parse import urlsplit
+from urllib.request import url2pathname
 
 import numpy as np
 import pytest
 
+import ramcade
 from ramcade import RamcadeError
+from ramcade.envs.reading import read_demos
 from ramcade.envs.replay import Replay
 from ramcade.games.task import Task
+from ramcade.recordings import Recording
+from ramcade.runs.folder import PLAN
 from ramcade.studio.desk import Desk
 from ramcade.studio.finder import Finder
 from ramcade.studio.folders import Folders
@@ -67,6 +77,115 @@ def test_a_library_game_is_saved_as_a_copy_and_nobodys_edits_are_overwritten(fol
     with pytest.raises(RamcadeError, match="Another program has changed"):
         desk.save_game(text)
     assert [(folder / name).read_text() for name in ("cavern.toml", "cavern-2.toml")] == ["theirs", "from an editor"]
+
+
+def autosaved(folder):
+    return sorted(recording.inputs for recording in read_demos(folder / "autosaves"))
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows has neither these signals nor file modes")
+@pytest.mark.parametrize("stop", ["SIGINT", "SIGTERM", "SIGHUP"])
+def test_the_browser_gets_a_private_file_and_a_signal_autosaves(cli, folder, monkeypatch, stop):
+    monkeypatch.setattr("ramcade.studio.server.AUTOSAVE_SECONDS", 600)
+    seen = {}
+
+    def browser(address):
+        assert address.startswith("file:")
+        path = Path(url2pathname(urlsplit(address).path))
+        url = re.search(r'url=([^"]+)', path.read_text("utf-8"))[1]
+        seen.update(address=address, path=path, mode=stat.S_IMODE(path.stat().st_mode), token=urlsplit(url).fragment)
+        assert send(url, "/api/open", {"game": "mine.toml"})[0] == send(url, "/api/play", {"held": 1})[0] == 200
+        signal.raise_signal(getattr(signal, stop))
+
+    monkeypatch.setattr("webbrowser.open", browser)
+    before = signal.signal(getattr(signal, stop), signal.default_int_handler if stop == "SIGINT" else signal.SIG_DFL)
+    try:
+        result = cli("studio", folder, "--json")
+    finally:
+        signal.signal(getattr(signal, stop), before)
+    assert (result.status, autosaved(folder)) == (0, [[(1, 1)]])
+    assert seen["mode"] == 0o600 and not seen["path"].exists()
+    assert seen["token"] not in seen["address"] + result.out
+
+
+def test_a_tab_cannot_act_on_a_play_that_another_has_moved(url, folder):
+    assert send(url, "/api/open", {"game": "mine.toml"}, tab="first")[0] == 200
+    send(url, "/api/play", {"held": 1, "frames": 30}, tab="first")
+    send(url, "/api/session", {}, tab="second")
+    assert send(url, "/api/seek", {"frame": 5}, tab="second")[0] == 200
+    for name, body in [
+        ("play", {"held": 2}),
+        ("restart", {}),
+        ("save_demonstration", {}),
+        ("save_start", {"name": "here"}),
+        ("name_variable", {"name": "first", "expression": "u8(0)"}),
+    ]:
+        assert send(url, f"/api/{name}", body, tab="first")[0] == 409
+    assert {path.name for path in folder.iterdir()} <= {"mine.toml", "autosaves"}
+    send(url, "/api/session", {}, tab="first")
+    assert send(url, "/api/save_demonstration", {}, tab="first")[0] == 200
+
+
+def test_the_play_of_a_tab_that_is_closed_to_make_room_is_autosaved(url, folder, monkeypatch):
+    monkeypatch.setattr("ramcade.studio.tabs.MAX_DESKS", 1)
+    for tab in ("first", "second"):
+        send(url, "/api/open", {"game": "mine.toml"}, tab=tab)
+        send(url, "/api/play", {"held": len(tab)}, tab=tab)
+    assert send(url, "/api/play", {"held": 1}, tab="first")[0] == 409
+    assert [(5, 1)] in autosaved(folder)
+
+
+def test_play_that_is_replaced_or_put_under_another_start_stays_in_an_autosave(folder):
+    desk = Desk(Folders([folder]))
+    desk.open("mine.toml")
+    desk.play(1, 30)
+    desk.seek(10)
+    desk.play(2, 5)
+    desk.save_game((folder / "mine.toml").read_text("utf-8") + "# edited\n")
+    desk.play(2, 1)
+    desk.keep()
+    assert autosaved(folder) == [[(1, 10), (2, 5)], [(1, 10), (2, 6)], [(1, 30)]]
+
+
+def test_a_recording_keeps_its_timing_when_it_is_replayed_and_its_game_file_is_saved(folder):
+    (timeline := Timeline(Task(game=str(folder / "mine.toml"), timing="pal"))).play([0x80] * 120)
+    timeline.recording().save(folder / "pal.rec")
+    desk = Desk(Folders([folder]))
+    opened = desk.replay("pal.rec")
+    saved = desk.save_game(opened["text"] + "# edited\n")
+    assert [(round(each["rate"]), each["file"]) for each in (opened, saved)] == [(50, "mine.toml")] * 2
+    assert b'"drifted_at": null' in desk.seek(120).data
+
+
+def test_a_movie_is_listed_and_replayed(cli, folder):
+    (timeline := Timeline(Task(game="cavern"))).play([0x80] * 30)
+    assert cli("convert", timeline.recording().save("play.rec"), folder / "play.fm2").status == 0
+    desk = Desk(Folders([folder]))
+    assert (desk.contents()["recordings"], desk.replay("play.fm2")["game"]) == (["play.fm2"], "cavern")
+    assert b'"frame": 30, "length": 30' in desk.seek(99).data
+
+
+def test_a_replay_of_the_block_world_that_earns_another_return_has_drifted():
+    (timeline := Timeline(Task(game="treechop"))).play([0] * 3)
+    recording = timeline.recording()
+    for earned, drifted_at in ((0, None), (1, 3)):
+        replay = Timeline.of(recording.but(outcome=recording.outcome.but(total_reward=earned)))
+        replay.seek(3)
+        assert replay.drifted_at == drifted_at
+
+
+def test_a_strangers_recording_or_run_imports_nothing(url, folder, monkeypatch):
+    (folder / "strangers_env.py").write_text("import pathlib\npathlib.Path(__file__).with_suffix('.ran').touch()\n")
+    monkeypatch.syspath_prepend(folder)
+    game = "strangers_env:CartPole-v1"
+    Recording(made_by="agent", task=Task(game=game), inputs=[(0, 3)]).save(folder / "theirs.rec")
+    small = {"envs": 2, "horizon": 16, "batch_size": 32, "validation_episodes": 0, "quiet": True}
+    ramcade.train("CartPole-v1", steps=32, out=folder / "run", **small)
+    (plan := folder / "run" / PLAN).write_text(plan.read_text("utf-8").replace("CartPole-v1", game), "utf-8")
+    assert game in send(url, "/api/runs", {})[1] and game in send(url, "/api/curve", {"run": "run"})[1]
+    for name, body in [("replay", {"recording": "theirs.rec"}), ("watch", {"run": "run"}), ("open", {"game": game})]:
+        assert send(url, f"/api/{name}", body)[0] == 400
+    assert not (folder / "strangers_env.ran").exists()
 
 
 @pytest.mark.filterwarnings("error::ramcade.RamcadeWarning")

@@ -17,6 +17,7 @@ from ramcade.demos.datasets.writing import write_dataset
 from ramcade.demos.scripted.actor import scripted_task
 from ramcade.envs.blocks import BlockEnv
 from ramcade.envs.console import ConsoleEnv
+from ramcade.envs.reading import read_recording
 from ramcade.errors import RamcadeError, choose
 from ramcade.files import file_stem
 from ramcade.games.task import Task
@@ -27,9 +28,9 @@ from ramcade.messages import suggested
 from ramcade.recordings import SUFFIX, Recording, save_all
 from ramcade.runs.evaluation import evaluate
 from ramcade.runs.loading import load
-from ramcade.studio.editing import Document, with_entry
+from ramcade.studio.editing import RELOAD_ADVICE, Document, with_entry
 from ramcade.studio.finder import Finder, Test
-from ramcade.studio.folders import Folders
+from ramcade.studio.folders import AUTOSAVES, Folders
 from ramcade.studio.mind import Mind
 from ramcade.studio.timeline import Timeline
 from ramcade.studio.views import Facts, View, run_facts, view
@@ -48,6 +49,8 @@ class Desk:
         self._audit: Future[Audit] | None = None
         self._unsaved = False
         self._autosave: Path | None = None
+        self.revision = 0
+        """Counts the changes to what a tab shows: the game, its file's text, the play and the present frame."""
 
     def contents(self) -> Facts:
         library = [game["name"] for game in list_games() if game["rom_found"]]
@@ -81,11 +84,11 @@ class Desk:
         task = self._timeline.task
         if start and start not in task.start:
             choose("start", start, task.load_game().file.starts if task.on_console else {})
-        return self._begin(task.but(start=[start]) if start else task)
+        return self._begin(task.but(start=[start]) if start else task, self._document)
 
     def replay(self, recording: str) -> Facts | None:
         path = choose("recording", recording, self._folders.listed("recording"))
-        return self._switch(Timeline.of(Recording.load(path)))
+        return self._switch(Timeline.of(read_recording(path)))
 
     def play(self, held: int | dict[str, Any], frames: Frames = 1) -> View:
         """`held` is a pad's byte, or an action of the block world."""
@@ -97,12 +100,17 @@ class Desk:
         else:
             raise RamcadeError(f"{held!r:.60} is no input of this game.")
         self._forget_agent()
+        if timeline.frame < len(timeline.inputs):  # The play that is replaced stays in its own autosave.
+            self._finish_autosave()
         self._unsaved = True
+        self.revision += 1
         timeline.play(inputs)
         return view(timeline)
 
     def seek(self, frame: int | None = None) -> View:
         timeline = self._timeline
+        if frame is not None:
+            self.revision += 1
         timeline.seek(timeline.frame if frame is None else frame)
         return view(timeline, self._mind.values(timeline.frame) if self._mind else None)
 
@@ -127,16 +135,23 @@ class Desk:
             path.unlink()
             raise
 
-    def save_game(self, text: str) -> Facts | None:
-        """The play so far is then judged by the new rules."""
+    def save_game(self, text: str, original: tuple[str, str] | None = None) -> Facts | None:
+        """Save the game file, and judge the play so far by it. `original` is the file name and the text that the
+        editor began from."""
         old, document = self._timeline, self._edited
-        new = Timeline.of(old.recording(), document.task_with(text, old.task))
+        if original and original != (self._folders.name(document.path), old.task.source):
+            raise RamcadeError(
+                f"These edits began from {original[0]}, which has since been changed or closed, so nothing was saved. "
+                f"{RELOAD_ADVICE}"
+            )
+        new = old.with_task(document.task_with(text, old.task))
+        self.keep()
         document.save(text)
-        new.seek(old.frame)
-        self._forget_agent()
-        self._open = new
-        old.close()
-        return self.session()
+        return self._switch(new, document)
+
+    def reload_game(self) -> Facts | None:
+        """Read the game file from disk again, and judge the play so far by it."""
+        return self._switch(self._timeline.with_task(self._edited.reread(self._timeline.task)))
 
     def name_variable(self, name: str, expression: str) -> Facts | None:
         return self.save_game(with_entry(self._timeline.task.source or "", "variables", name.strip(), expression))
@@ -171,7 +186,9 @@ class Desk:
 
     def findings(self) -> Facts | None:
         """Nothing, until the audit has ended."""
-        if not (self._audit and self._audit.done()):
+        if self._audit is None:
+            return {"findings": [], "notes": ["The game that was being audited is no longer open."]}
+        if not self._audit.done():
             return None
         result, keys = self._audit.result(), ("kind", "term", "message", "suggestion")
         return {
@@ -213,11 +230,16 @@ class Desk:
         """Write the play to its file in `autosaves`, if it has grown. The server does so every few seconds."""
         if self._unsaved and self._open:
             stem = f"{file_stem(Path(self._open.task.game).stem)}-{time.strftime('%Y%m%d-%H%M%S')}"
-            self._autosave = self._autosave or self._folders.place(
-                "autosaves", f"{stem}-{secrets.token_hex(2)}{SUFFIX}"
-            )
+            self._autosave = self._autosave or self._folders.place(AUTOSAVES, f"{stem}-{secrets.token_hex(4)}{SUFFIX}")
             self._open.recording().save(self._autosave)
             self._unsaved = False
+
+    def close(self) -> None:
+        """Autosave the play, and free its envs."""
+        self._finish_autosave()
+        self._forget_agent()
+        if self._open:
+            self._open.close()
 
     @property
     def _timeline(self) -> Timeline:
@@ -241,18 +263,25 @@ class Desk:
             raise RamcadeError("The block world has no RAM to search.")
         return np.array(envs.game.kind.addresses), envs.console.memory_of(0)
 
-    def _begin(self, task: Task) -> Facts | None:
-        return self._switch(Timeline(task, secrets.randbits(62) * task.in_blocks))
+    def _begin(self, task: Task, document: Document | None = None) -> Facts | None:
+        return self._switch(Timeline(task, secrets.randbits(62) * task.in_blocks), document)
 
-    def _switch(self, timeline: Timeline) -> Facts | None:
-        self.keep()
-        self._forget_agent()
-        if self._open:
-            self._finder = self._finder if self._open.task.game == timeline.task.game else None
-            self._open.close()
-        self._open, self._autosave = timeline, None
-        self._document = Document.of(timeline.task, self._folders) if timeline.task.on_console else None
+    def _switch(self, timeline: Timeline, document: Document | None = None) -> Facts | None:
+        """Show another timeline. `document` is given if its game file is the one that is already open."""
+        same_game = bool(document or (self._open and self._open.task.game == timeline.task.game))
+        if document is None and timeline.task.on_console:
+            document = Document.of(timeline.task, self._folders)
+        self.close()
+        if not same_game:
+            self._finder, self._audit = None, None
+        self._open, self._document = timeline, document
+        self.revision += 1
         return self.session()
+
+    def _finish_autosave(self) -> None:
+        """Bring the autosave up to date, and send later play to a new file."""
+        self.keep()
+        self._autosave = None
 
     def _forget_agent(self) -> None:
         if self._mind:

@@ -10,8 +10,11 @@ from tomlkit.exceptions import TOMLKitError
 from ramcade.errors import RamcadeError
 from ramcade.files import first_unused, read_text, write_bytes
 from ramcade.games.game import Game
+from ramcade.games.roms import inherit_rom
 from ramcade.games.task import Task
 from ramcade.studio.folders import Folders
+
+RELOAD_ADVICE = "Copy any edits that you want to keep, and press Reload under Game file."
 
 
 @dataclass
@@ -23,7 +26,7 @@ class Document:
 
     @classmethod
     def of(cls, task: Task, folders: Folders) -> "Document":
-        path = Path(task.game)
+        path = Path(task.game).absolute()
         if path.suffix.lower() == ".toml" and path.is_file() and folders.holds(path) and _read(path) == task.source:
             return cls(folders, path, task.source)
         stem = path.stem.replace(":", "-")
@@ -42,14 +45,19 @@ class Document:
             if game.file.starts.get(name) == old.file.starts.get(name)
         }
         place = {"game": str(self.path), "source": text, "folder": str(self.path.parent)}
-        return Task.parse({**place, "start": start, "reward": reward, "rom": task.rom, "moments": kept}, "").settled()
+        choices = {"start": start, "reward": reward, "rom": task.rom, "timing": task.timing, "moments": kept}
+        return inherit_rom(Task.parse(place | choices, "").settled(), task)
+
+    def reread(self, task: Task) -> Task:
+        """Return the task with the text that its file has now, if it has a file."""
+        if self.on_disk is None or not self.path.exists():
+            return task
+        return self.task_with(_read(self.path), task)
 
     def save(self, text: str) -> None:
-        if (_read(self.path) if self.path.exists() else None) != self.on_disk:
-            raise RamcadeError(
-                f"Another program has changed {self.path.name}. Copy your text, and open the game again."
-            )
-        write_bytes(self.folders.inside(self.path).resolve(), text.encode())
+        if self.path.exists() and _read(self.path) != self.on_disk:
+            raise RamcadeError(f"Another program has changed {self.path.name}, so nothing was saved. {RELOAD_ADVICE}")
+        write_bytes(self.folders.inside(self.path), text.encode())
         self.on_disk = text
 
 

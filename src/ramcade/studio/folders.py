@@ -6,11 +6,13 @@ from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 
+from ramcade.envs.reading import SUFFIXES
 from ramcade.errors import RamcadeError
-from ramcade.recordings import SUFFIX
 from ramcade.runs.folder import PLAN
 
 DEPTH, MAX_FOLDERS, MAX_LISTED = 3, 2000, 500
+AUTOSAVES = "autosaves"
+KINDS = {".toml": "game"} | dict.fromkeys(SUFFIXES, "recording")
 _GAME_FILE = re.compile(rb"(?m)^\W{0,3}(sha1|rom|\[variables\]|\[rewards)")
 
 
@@ -47,11 +49,13 @@ class Folders:
             for folder, inner, files in islice(os.walk(root), MAX_FOLDERS):
                 deep = len(Path(folder).relative_to(root).parts) >= DEPTH
                 inner[:] = [] if deep or PLAN in files else sorted(name for name in inner if name[0] not in "._")
+                inner.sort(key=lambda name: name == AUTOSAVES)  # last, so that they crowd nothing else out of a list
                 if PLAN in files:
                     yield "run", Path(folder)
                     continue
-                for path in (Path(folder, name) for name in sorted(files) if name[0] != "."):
-                    yield {".toml": "game", SUFFIX: "recording"}.get(path.suffix.lower(), ""), path
+                files.sort(reverse=Path(folder).name == AUTOSAVES)
+                for path in (Path(folder, name) for name in files if name[0] != "."):
+                    yield KINDS.get(path.suffix.lower(), ""), path
 
 
 def _is_game(path: Path) -> bool:

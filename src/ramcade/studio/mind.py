@@ -19,7 +19,7 @@ _ONLY = np.zeros(1, np.int64)
 class Mind:
     def __init__(self, policy: Policy, recording: Recording) -> None:
         self._policy, self._idle = policy, recording.emulation.idle if recording.emulation else 0
-        self._envs = envs = open_env(fitted(recording.task, [recording]), 1, 1)
+        self._envs = envs = open_env(fitted(recording.replay_task, [recording]), 1, 1)
         envs.autoreset = False
         self._inputs: list[Any] = []
         self._scores, self._states, self._snapshots, memories = [], [], [], []

@@ -1,8 +1,8 @@
 """Serves the page on loopback, and answers that page alone."""
 
 import secrets
-import signal
 import socket
+import tempfile
 import threading
 import webbrowser
 from collections.abc import Awaitable, Callable, Iterator
@@ -11,14 +11,16 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import uvicorn
-from fastapi import Body, FastAPI, Request, Response
+from fastapi import Body, FastAPI, Header, Request, Response
 from fastapi.responses import JSONResponse
-from pydantic import ValidationError, validate_call
+from pydantic import ValidationError
 
-from ramcade.errors import RamcadeError, choose
+from ramcade.errors import RamcadeError
+from ramcade.interrupts import terminating_as_interrupt
 from ramcade.messages import say
 from ramcade.studio.desk import Desk
 from ramcade.studio.folders import Folders
+from ramcade.studio.tabs import StaleTabError, Tabs
 from ramcade.studio.views import View
 
 HOST = "127.0.0.1"
@@ -34,35 +36,53 @@ HEADERS = {
 
 
 def serve(paths: list[str], port: int = 0, browse: bool = True) -> str:
-    """Until Ctrl-C. Each path is a folder or a game. Returns the address that it had."""
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with running(paths, port) as url, suppress(KeyboardInterrupt):
+    """Serve until Ctrl-C or SIGTERM, and return the address without its token. Each path is a folder or a game."""
+    with (
+        terminating_as_interrupt(),
+        running(paths, port) as url,
+        _redirect_file(url) as redirect,
+        suppress(KeyboardInterrupt),
+    ):
         say(f"The studio is at {url}\nKeep that address to yourself. Ctrl-C stops it.")
         if browse:
-            webbrowser.open(url)
+            webbrowser.open(redirect.as_uri())
         while not threading.Event().wait(1):  # a wait with no limit cannot be interrupted on Windows
             pass
-    return url
+    return url.partition("#")[0]
+
+
+@contextmanager
+def _redirect_file(url: str) -> Iterator[Path]:
+    """Yield a page that redirects to `url` and that only this user can read.
+
+    The browser is given this file because other users can read its command line."""
+    with tempfile.TemporaryDirectory(prefix="ramcade-studio-") as folder:
+        path = Path(folder, "open.html")
+        path.touch(0o600)
+        refresh = f'<meta http-equiv="refresh" content="0; url={url}">'
+        path.write_text(f'<!doctype html>{refresh}<a href="{url}">Open the ramcade studio</a>', "utf-8")
+        yield path
 
 
 @contextmanager
 def running(paths: list[str], port: int = 0) -> Iterator[str]:
     """Gives the page's address, with its token."""
-    desk, lock, token, stopped = _desk(paths), threading.Lock(), secrets.token_urlsafe(24), threading.Event()
+    tabs, lock, token, stopped = _tabs(paths), threading.Lock(), secrets.token_urlsafe(24), threading.Event()
     try:
         listener = socket.create_server((HOST, port))
     except (OSError, OverflowError) as error:
         raise RamcadeError(f"Cannot listen on port {port}: {error}. Leave --port out for a free one.") from error
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     port = listener.getsockname()[1]
-    server = uvicorn.Server(uvicorn.Config(_app(desk, lock, token, port), log_level="warning", ws="none"))
+    server = uvicorn.Server(uvicorn.Config(_app(tabs, lock, token, port), log_level="warning", ws="none"))
 
     def keep() -> None:
-        try:
-            with lock:
-                desk.keep()
-        except RamcadeError as error:
-            say(f"Warning: {error}")
+        with lock:
+            for desk in tabs.desks:
+                try:
+                    desk.keep()
+                except RamcadeError as error:
+                    say(f"Warning: {error}")
 
     def keep_often() -> None:
         while not stopped.wait(AUTOSAVE_SECONDS):
@@ -76,23 +96,23 @@ def running(paths: list[str], port: int = 0) -> Iterator[str]:
     finally:
         server.should_exit = True
         stopped.set()
+        keep()  # before the wait as well, which a second Ctrl-C cuts short
         for thread in threads:
             thread.join()
         keep()
 
 
-def _desk(paths: list[str]) -> Desk:
+def _tabs(paths: list[str]) -> Tabs:
     given = [Path(path).expanduser() for path in paths]
     folders = Folders([path if path.is_dir() else path.parent for path in given if path.exists()] or [Path()])
     desk = Desk(folders)
     for path in (path for path in given if not path.is_dir()):
         desk.open(folders.name(path.resolve()) if path.exists() else str(path))
-    return desk
+    return Tabs(folders, desk)
 
 
-def _app(desk: Desk, lock: threading.Lock, token: str, port: int) -> FastAPI:
+def _app(tabs: Tabs, lock: threading.Lock, token: str, port: int) -> FastAPI:
     app = FastAPI(openapi_url=None)
-    calls = {name: validate_call(getattr(desk, name)) for name in vars(Desk) if not name.startswith("_")}
     hosts = {f"{HOST}:{port}", f"localhost:{port}"}
 
     @app.middleware("http")
@@ -113,10 +133,12 @@ def _app(desk: Desk, lock: threading.Lock, token: str, port: int) -> FastAPI:
         return response
 
     @app.post("/api/{name}")
-    def call(name: str, arguments: Annotated[dict[str, Any], Body()]) -> Response:
+    def call(name: str, arguments: Annotated[dict[str, Any], Body()], tab: Annotated[str, Header()] = "") -> Response:
         try:
             with lock:
-                result = choose("request", name, calls)(**arguments)
+                result = tabs.call(tab, name, arguments)
+        except StaleTabError as error:
+            return _refusal(str(error), 409)
         except RamcadeError as error:
             return _refusal(str(error), 400)
         except ValidationError as error:

@@ -36,7 +36,9 @@ class Timeline:
         assert isinstance(envs, ConsoleEnv | BlockEnv)
         self.envs, self.seed, self.made_by = envs, seed, made_by
         self.task = task.settled().but(
-            **envs.task.model_dump(include={"states", "moments", "idle", "sticky", "patience"})
+            **envs.task.model_dump(
+                include={"states", "moments", "idle", "sticky", "patience", "rom_identity", "power_on_ram"}
+            )
         )
         envs.autoreset = False
         self.info = envs.reset(seed=seed)[1]
@@ -44,19 +46,39 @@ class Timeline:
         self.frame = 0
         self.outcome: Outcome | None = None
         """Of the first ending so far, with frames for its steps."""
+        self.drifted_at: int | None = None
+        """The first frame that was seen to differ from the recording that is being replayed."""
+        self._recorded_checksums: dict[int, int] = {}
+        self._recorded_return: float | None = None
+        """The block world has no RAM, so its replays are checked by their return."""
         self._marks: dict[int, Mark] = {}
         self._checksums: dict[int, int] = {}
         self._mark()
 
     @classmethod
-    def of(cls, recording: Recording, task: Task | None = None) -> "Timeline":
-        """At its first frame. `task` takes the place of its own."""
+    def of(cls, recording: Recording) -> "Timeline":
+        """Return a recording's timeline, at its first frame."""
         if recording.length > MAX_FRAMES:
             raise RamcadeError(
                 f"The studio shows plays of up to {MAX_FRAMES:,} frames. `ramcade watch` draws this one."
             )
-        timeline = cls(task or recording.task, recording.seed, recording.made_by)
+        timeline = cls(recording.replay_task, recording.seed, recording.made_by)
         timeline.inputs = recording.actions.tolist()
+        if recording.emulation:
+            timeline._recorded_checksums = dict(recording.emulation.checksums)
+        elif recording.outcome:
+            timeline._recorded_return = recording.outcome.total_reward
+        timeline._check_drift()
+        return timeline
+
+    def with_task(self, task: Task) -> "Timeline":
+        """Return the same inputs played on another task, at the present frame."""
+        timeline = Timeline(task, self.seed, self.made_by)
+        timeline.inputs = list(self.inputs)
+        if self.inputs:
+            timeline._recorded_checksums = self._checksums | self._recorded_checksums
+            timeline._check_drift()
+        timeline.seek(self.frame)
         return timeline
 
     def play(self, inputs: Iterable[int]) -> None:
@@ -64,6 +86,7 @@ class Timeline:
         del self.inputs[self.frame :]
         self._marks = {frame: mark for frame, mark in self._marks.items() if frame <= self.frame}
         self._checksums = {frame: value for frame, value in self._checksums.items() if frame <= self.frame}
+        self._recorded_checksums, self._recorded_return, self.drifted_at = {}, None, None
         self.made_by = "person"
         for value in inputs:
             if self.frame >= MAX_FRAMES or (self.outcome and self.task.in_blocks):
@@ -109,6 +132,17 @@ class Timeline:
             envs.finished.clear()
         if self.frame % MARK_EVERY == 0 and self.frame not in self._marks:
             self._mark()
+        self._check_drift()
+
+    def _check_drift(self) -> None:
+        differs = False
+        if isinstance(self.envs, ConsoleEnv) and self.frame in self._recorded_checksums:
+            differs = self._recorded_checksums[self.frame] != checksum(self.envs.console.ram_of(0))
+        elif self._recorded_return is not None and self.frame == len(self.inputs):
+            earned = self.outcome.total_reward if self.outcome else float(self.envs.paid.sum())
+            differs = not math.isclose(earned, self._recorded_return, rel_tol=1e-6, abs_tol=1e-6)
+        if differs and self.drifted_at is None:
+            self.drifted_at = self.frame
 
     def _mark(self) -> None:
         self._marks[self.frame] = Mark({name: np.array(part) for name, part in self.envs.state().items()}, self.outcome)

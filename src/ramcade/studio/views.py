@@ -44,6 +44,7 @@ def view(timeline: Timeline, agent: Facts | None = None) -> View:
         ],
         "terms": list(zip(envs.term_names, map(_finite, envs.paid[0]), strict=True)),
         "ending": timeline.outcome and (timeline.outcome.ending, timeline.outcome.steps),
+        "drifted_at": timeline.drifted_at,
         "agent": agent,
     }
     text = json.dumps(facts).encode()

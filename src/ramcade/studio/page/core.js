@@ -2,6 +2,8 @@
 
 export const state = { session: null, view: null };
 const listeners = { session: [], view: [], pause: [] };
+const TAB = crypto.randomUUID();
+const STALE = 409;
 let waiting = 0;
 
 export const $ = (id) => document.getElementById(id);
@@ -28,13 +30,13 @@ export function say(text, isError = false) {
 }
 
 export async function ask(name, values = {}) {
-  const headers = { token: location.hash.slice(1), "content-type": "application/json" };
+  const headers = { token: location.hash.slice(1), tab: TAB, "content-type": "application/json" };
   const response = await fetch(`api/${name}`, { method: "POST", headers, body: JSON.stringify(values) }).catch(() => {
     throw new Error("The studio has stopped. Your play is in its autosaves folder.");
   });
   if (response.headers.get("content-type") === "application/octet-stream") return unpacked(await response.arrayBuffer());
   const answer = await response.json().catch(() => ({ error: "The studio failed. Its terminal says why." }));
-  if (!response.ok) throw new Error(answer.error);
+  if (!response.ok) throw Object.assign(new Error(answer.error), { isStale: response.status === STALE });
   return answer;
 }
 
@@ -45,16 +47,25 @@ function unpacked(buffer) {
   return { ...view, rgb, memory: new Uint8Array(buffer, end + rgb.length) };
 }
 
+// Shows an error. If another tab has changed what is open, this one first catches up with it.
+export async function report(error) {
+  if (error.isStale) await change("session").catch(() => {});
+  say(error.message, true);
+}
+
 // Wraps what a person asked for: it shows that work is under way, and any error.
 export function action(work) {
   return async (event) => {
     event?.preventDefault();
     say("");
     $("busy").hidden = !++waiting;
-    await work(event).catch((error) => say(error.message, true));
+    await work(event).catch(report);
     $("busy").hidden = !--waiting;
   };
 }
+
+// Wraps a listener so that it ignores the second click of a double click.
+export const single = (listener) => (event) => event.detail > 1 || listener(event);
 
 export async function show(name, values) {
   state.view = await ask(name, values);

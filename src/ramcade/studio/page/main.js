@@ -30,17 +30,19 @@ on("session", async () => {
 });
 
 for (const [id, request] of Object.entries({ game: "open", start: "restart", recording: "replay" })) {
-  $(id).onchange = paused(async ({ target }) => {
+  $(id).addEventListener("change", paused(async ({ target }) => {
+    const chosen = target.value;
+    target.value = state.session?.[id] ?? ""; // The menu names what is open, which a refusal leaves as it was.
     refuseIfEdited();
-    await change(request, { [id]: target.value });
-  });
+    await change(request, { [id]: chosen });
+  }));
 }
 for (const button of document.querySelectorAll("[data-tab]")) {
-  button.onclick = action(async () => {
+  button.addEventListener("click", action(async () => {
     showTab(button.dataset.tab);
     if (button.dataset.tab === "runs") await refresh();
-  });
+  }));
 }
-$("recording").onpointerenter = () => document.activeElement !== $("recording") && offerContents().catch(() => {});
-$("message").ondblclick = () => say("");
+$("recording").addEventListener("pointerenter", () => document.activeElement !== $("recording") && offerContents().catch(() => {}));
+$("message").addEventListener("dblclick", () => say(""));
 action(() => change("session").then(refresh))();

@@ -40,8 +40,16 @@ async function search(values) {
   found = new Set(addresses);
   const left = `${shown(count)} left${count > rows.length ? `, of which the simplest ${rows.length} are shown` : ""}`;
   $("search-state").textContent = history.length ? `${history.join(", ")}: ${count ? left : "none left, so begin a new search"}.` : "";
-  $("results").replaceChildren(...rows.map(result));
+  showResults(rows);
   draw();
+}
+
+// The same rows are updated in place, so that a name that is being typed keeps its text and the focus.
+function showResults(rows) {
+  const forms = [...$("results").children];
+  const same = forms.length === rows.length && forms.every((form, i) => form.querySelector("code").textContent === rows[i][0]);
+  if (same) forms.forEach((form, i) => (form.querySelector("b").textContent = shown(rows[i][1])));
+  else $("results").replaceChildren(...rows.map(result));
 }
 
 function result([expression, value]) {
@@ -53,11 +61,11 @@ function result([expression, value]) {
 
 on("view", draw);
 on("pause", () => state.session.buttons && search({}));
-$("searching").onsubmit = paused(() => search({ test: "equals", number: +$("number").value }));
-$("new-search").onclick = action(() => search({ anew: true }));
-for (const button of document.querySelectorAll("[data-test]")) button.onclick = paused(() => search({ test: button.dataset.test }));
-$("ram").onmousemove = ({ offsetX, offsetY, target }) => {
+$("searching").addEventListener("submit", paused(() => search({ test: "equals", number: +$("number").value })));
+$("new-search").addEventListener("click", action(() => search({ anew: true })));
+for (const button of document.querySelectorAll("[data-test]")) button.addEventListener("click", paused(() => search({ test: button.dataset.test })));
+$("ram").addEventListener("mousemove", ({ offsetX, offsetY, target }) => {
   const side = target.clientWidth / columns();
   const cell = Math.floor(offsetY / side) * columns() + Math.floor(offsetX / side);
   if (cell in state.view.memory) $("byte").textContent = `${hex(addressOf(cell))} is ${state.view.memory[cell]}.`;
-};
+});

@@ -72,10 +72,10 @@ async function showSway() {
 
 on("view", showValues);
 on("pause", showSway);
-$("watch").onclick = paused(async () => {
+$("watch").addEventListener("click", paused(async () => {
   refuseIfEdited();
   await change("watch", { run: selected });
-});
+}));
 (async function poll() {
   if (!$("runs").hidden && !document.hidden) await refresh().catch(() => {});
   setTimeout(poll, POLL_MS);

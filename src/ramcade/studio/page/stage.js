@@ -1,7 +1,7 @@
 // The picture and its timeline. The page keeps the time, and asks for as many frames as are due.
 
 import { choose, isDown, takeInput } from "./controls.js";
-import { $, action, ask, change, make, on, say, show, shown, state, tell } from "./core.js";
+import { $, action, ask, change, make, on, report, say, show, shown, single, state, tell } from "./core.js";
 
 const MOST_AT_ONCE = 0.1; // seconds; a longer hold-up slows the game, and does not skip it
 const REWIND_SPEED = 3;
@@ -21,10 +21,10 @@ async function run(newMode) {
   mode = newMode;
   $("screen").focus();
   if (mode === "playing" && state.session.choices) $("screen").requestPointerLock()?.catch(() => {});
-  loop = frames().catch((error) => say(error.message, true)).finally(() => {
+  loop = frames().catch(report).finally(() => {
     mode = "paused";
     label();
-    tell("pause");
+    tell("pause").catch(report);
   });
 }
 
@@ -46,13 +46,15 @@ async function frames() {
 }
 
 function label() {
-  const { frame, length, ending, agent } = state.view;
+  const { frame, length, ending, agent, drifted_at: driftedAt } = state.view;
   $("play").textContent = mode !== "paused" ? "Pause" : agent ? "Take over" : "Play";
   $("replay").disabled = !length;
-  const hint = frame < length ? "Playing from here replaces what follows." : "Click the picture to play.";
+  const hint = frame < length ? "Playing from here replaces what follows. Your earlier play stays under Recording." : "Click the picture to play.";
   const ended = ending ? `The episode ended at frame ${shown(ending[1])}: ${ending[0].replace("_", " ")}.` : "";
   $("hint").textContent = `${ended} ${mode === "paused" && !agent ? hint : ""}`.trim();
   $("hint").hidden = !$("hint").textContent;
+  $("drift").hidden = driftedAt === null;
+  $("drift").textContent = driftedAt === null ? "" : `This replay differs from the recording by frame ${shown(driftedAt)}, so it is not what was played. The emulator, the ROM, the start or the inputs have changed.`;
 }
 
 function draw() {
@@ -113,21 +115,22 @@ async function scrub() {
 
 on("view", draw);
 on("session", offerChoices);
-$("timeline").oninput = action(scrub);
-$("play").onclick = action(() => (mode === "paused" ? run("playing") : pause()));
-$("screen").onclick = action(async () => state.session && mode === "paused" && !state.view.agent && run("playing"));
+$("timeline").addEventListener("input", action(scrub));
+$("play").addEventListener("click", single(action(() => (mode === "paused" ? run("playing") : pause()))));
+$("play").addEventListener("keydown", (event) => event.repeat && event.preventDefault()); // A held Enter would click again.
+$("screen").addEventListener("click", action(async () => state.session && mode === "paused" && !state.view.agent && run("playing")));
 $("screen").addEventListener("keydown", (event) => event.code === "Escape" && pause());
 document.addEventListener("pointerlockchange", () => !document.pointerLockElement && mode === "playing" && pause());
 document.addEventListener("visibilitychange", pause);
 document.addEventListener("focusin", (event) => event.target.matches("textarea, form input") && pause());
-$("replay").onclick = paused(async () => {
+$("replay").addEventListener("click", paused(async () => {
   if (state.view.frame === state.view.length) await show("seek", { frame: 0 });
   await run("replaying");
-});
-$("rewind").onclick = paused(async () => {
+}));
+$("rewind").addEventListener("click", paused(async () => {
   await show("seek", { frame: Math.round(state.view.frame - 2 * state.session.rate) });
   await tell("pause");
-});
-$("save-demonstration").onclick = paused(async () => say(await ask("save_demonstration")));
-$("save-dataset").onclick = paused(async () => say(await ask("save_demonstration", { as_dataset: true })));
-$("restart").onclick = paused(() => change("restart"));
+}));
+$("save-demonstration").addEventListener("click", single(paused(async () => say(await ask("save_demonstration")))));
+$("save-dataset").addEventListener("click", single(paused(async () => say(await ask("save_demonstration", { as_dataset: true })))));
+$("restart").addEventListener("click", paused(() => change("restart")));
