@@ -6,9 +6,24 @@ import pytest
 import ramcade
 from ramcade.games.game import LIBRARY, load_game
 from ramcade.lab.drafting.numbers import Number, Part
-from tests.consoles.nes.cartridges import image
+from ramcade.lab.drafting.roaming import Stretch
+from tests.consoles.nes.cartridges import WAIT_FOR_VBLANK, image
 
 CAVERN = LIBRARY / "cavern.nes"
+TILE_MAP = f"""
+    {WAIT_FOR_VBLANK}; again: bit $2002; bpl again
+    lda #$FF; ldx #$0; hide: sta $2004; inx; bne hide
+    lda #$80; sta $10; sta $2000; lda #$1E; sta $2001; jmp end
+    nmi: lda #$20; sta $2006; lda #$40; sta $2006; ldx #$0
+    copy: lda $40,x; sta $2007; inx; cpx #$18; bne copy
+    lda #$0; sta $2003; lda #$64; sta $2004; lda #$1; sta $2004; sta $2004; lda $10; sta $2004
+    lda #$1; sta $4016; lda #$0; sta $4016; ldx #$6
+    skip: lda $4016; dex; bne skip
+    lda $4016; and #$1; beq right; dec $10
+    right: lda $4016; and #$1; beq done; inc $10
+    done: rti
+"""
+"""A sprite that moves sideways, and a row of 24 background tiles that are copied from RAM, as a level's map is."""
 
 
 def test_marios_variables_are_found_without_the_library(cli, mario):
@@ -50,12 +65,38 @@ def test_a_rom_that_never_plays_still_gets_a_file_that_says_so(cli, tmp_path):
     assert ramcade.make("still.toml").reset()[0].shape == (2048,)
 
 
+def test_a_row_of_map_tiles_is_not_taken_for_a_number(tmp_path, monkeypatch):
+    monkeypatch.setattr("ramcade.lab.drafting.investigating.ROAMING_STEPS", 20)
+    (rom := tmp_path / "map.nes").write_bytes(image(TILE_MAP))
+    draft = ramcade.draft(rom, tmp_path / "map.toml", timing="pal", quiet=True)
+    assert {name: facts["expression"] for name, facts in draft.variables.items()} == {"x": "u8(0x10)"}
+    assert ramcade.make_vec(draft).console.timing == "pal"
+
+
+def test_only_a_drafts_own_screenshot_is_replaced_without_force(cli, tmp_path, monkeypatch):
+    monkeypatch.setattr("ramcade.lab.drafting.investigating.enter", lambda *_: None)
+    (tmp_path / "still.nes").write_bytes(image())
+    (picture := tmp_path / "still-start.png").write_bytes(b"\x89PNG drawn by the user")
+    result = cli("new", "still.nes")
+    assert (result.status, "still-start.png already exists" in result.err) == (2, True)
+    assert picture.read_bytes().endswith(b"user") and not (tmp_path / "still.toml").exists()
+    assert cli("new", "still.nes", "--force").status == 0
+    (tmp_path / "still.toml").unlink()
+    assert cli("new", "still.nes", "--timing", "pal").status == 0
+    assert load_game("still.toml").file.timing == "pal"
+
+
 def test_a_recording_shows_the_way_in(tmp_path, monkeypatch):
     shown = ramcade.evaluate("cavern", 1).best
     monkeypatch.setattr("ramcade.lab.drafting.investigating.enter", lambda *_: None)
     draft = ramcade.draft(CAVERN, tmp_path / "g.toml", demos=shown, use_library=False, quiet=True)
     assert "a way into play" not in draft.missing and draft.variables["score"]["addresses"][0] == 0x6003
     assert ramcade.make(draft).reset()[1]["lives"] == 3
+    draft.path.unlink()
+    with pytest.raises(ramcade.RamcadeError, match=r"g-start\.rec already exists"):
+        ramcade.draft(CAVERN, draft.path, demos=shown, use_library=False)
+    with pytest.raises(ramcade.RamcadeError, match="timing"):
+        ramcade.draft(CAVERN, tmp_path / "pal.toml", demos=shown, use_library=False, timing="pal")
 
 
 def test_a_known_rom_gets_the_librarys_file_and_nothing_is_overwritten(cli, tmp_path):
@@ -65,6 +106,7 @@ def test_a_known_rom_gets_the_librarys_file_and_nothing_is_overwritten(cli, tmp_
     for arguments, message in [
         ([CAVERN], "already exists"),
         ([CAVERN, "--out", "x.txt"], "ends in .toml"),
+        ([CAVERN, "--out", "x.toml", "--timing", "secam"], "secam"),
         (["notes.nes"], "notes.nes"),
         ([LIBRARY / "meadow.gb", "--no-library"], "not an NES ROM"),
     ]:
@@ -83,3 +125,9 @@ def test_a_known_rom_gets_the_librarys_file_and_nothing_is_overwritten(cli, tmp_
 )
 def test_a_number_is_spelt_as_it_is_read(number, expression, value):
     assert (number.expression, number.of(np.array([0x34, 0x12], np.uint8)[number.cells])) == (expression, value)
+
+
+def test_a_number_across_two_memories_or_with_a_byte_twice_is_read_right():
+    assert Number((Part(0x7FF, 256), Part(0x800))).expression == "256 * u8(0x7FF) + u8(0x6000)"
+    stretch = Stretch(np.array([[5, 1]], np.uint8), np.array([1]), np.array([[[1], [2]]], np.uint8))
+    assert stretch.bytes([1, 0, 1]).tolist() == [[[1, 5, 1], [2, 5, 2]]]

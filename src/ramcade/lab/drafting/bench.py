@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -10,6 +11,8 @@ from numpy.typing import ArrayLike, NDArray
 from ramcade.consoles.base import BUTTONS, Bytes, Indices, Snapshots
 from ramcade.consoles.kinds import KINDS
 from ramcade.consoles.nes.console import NES
+
+Timing = Literal["ntsc", "pal"]
 
 A, B, SELECT, START, UP, DOWN, LEFT, RIGHT = (1 << bit for bit in range(len(BUTTONS)))
 ADDRESSES = np.array(KINDS["nes"].addresses)
@@ -56,8 +59,9 @@ class Sight:
 
 
 class Bench:
-    def __init__(self, rom: Path, threads: int | None = None) -> None:
-        self._consoles = {count: NES(rom, count, threads) for count in LANES}
+    def __init__(self, rom: Path, threads: int | None = None, timing: Timing | None = None) -> None:
+        self._consoles = {count: NES(rom, count, threads, timing=timing) for count in LANES}
+        self.timing = self._consoles[LANES[0]].timing
         self.power_on = self._consoles[LANES[0]].snapshot(np.zeros(1, np.int64))
         self.frames = 0
 

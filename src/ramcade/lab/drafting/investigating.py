@@ -12,7 +12,7 @@ from ramcade.consoles.base import Bytes, Snapshots
 from ramcade.envs.replay import Replay
 from ramcade.errors import RamcadeError
 from ramcade.lab.drafting import counters, movement
-from ramcade.lab.drafting.bench import LEFT, RIGHT, Bench
+from ramcade.lab.drafting.bench import LEFT, RIGHT, Bench, Timing
 from ramcade.lab.drafting.entering import enter
 from ramcade.lab.drafting.numbers import Number
 from ramcade.lab.drafting.readouts import readouts
@@ -31,6 +31,7 @@ MAX_DEMO_FRAMES, DEMO_LOOKS = 36_000, 64
 
 @dataclass
 class Findings:
+    timing: str = "ntsc"
     taps: list[int] | None = None
     """The button of each beat from power-on to play."""
     moment: tuple[int, int] | None = None
@@ -49,10 +50,10 @@ class Findings:
 
 
 def investigate(
-    rom: Path, demos: list[Recording], seed: int, threads: int | None, say: Callable[[str], None]
+    rom: Path, demos: list[Recording], seed: int, threads: int | None, timing: Timing | None, say: Callable[[str], None]
 ) -> Findings:
-    with closing(Bench(rom, threads)) as bench:
-        found, log = Findings(), Log(bench, np.random.default_rng(seed))
+    with closing(Bench(rom, threads, timing)) as bench:
+        found, log = Findings(bench.timing), Log(bench, np.random.default_rng(seed))
         shown = [_opened(demo, rom, bench) for demo in demos]
         say("Looking for a way past the title screen.")
         start = _start(bench, log, shown, found)
@@ -69,6 +70,11 @@ def _opened(demo: Recording, rom: Path, bench: Bench) -> tuple[Snapshots, Bytes]
     """The state in which a demonstration begins, and its first pad."""
     if demo.emulation is None or demo.task.load_game().file.console != "nes":
         raise RamcadeError(f"A demonstration is of {demo.task.game}, which is not an NES game. Leave it out.")
+    if demo.emulation.timing != bench.timing:
+        raise RamcadeError(
+            f"A demonstration was played at {demo.emulation.timing.upper()} timing, and this draft is at "
+            f"{bench.timing.upper()}. Leave it out, or add --timing {demo.emulation.timing}."
+        )
     with closing(Replay(demo, str(rom)).console) as console:
         return console.snapshot(np.zeros(1, np.int64)), demo.pads[None, :MAX_DEMO_FRAMES, 0]
 

@@ -54,7 +54,9 @@ class Number:
             run = tuple(
                 Part(first.cell + way * i, last.weight * base ** (count - 1 - i), first.encoding) for i in range(count)
             )
-            if run == self.parts:
+            if (
+                run == self.parts and np.ptp(self.addresses) == count - 1
+            ):  # Cartridge RAM does not adjoin the console's.
                 terms = [_scaled(last.weight, _call(first.encoding, min(self.addresses), count, way < 0))]
                 break
         else:

@@ -15,6 +15,8 @@ WAIT = 8
 NEIGHBOURS = 7
 BUSY = 0.6
 """A byte that changes on more of the steps than this is not looked for on the screen."""
+MAX_PLACES = 10
+"""A longer row of tiles that follow bytes is a map or a line of text, and not a number."""
 WIDTHS = {"digit": 1, "bcd": 2, "binary": 2}
 
 
@@ -96,12 +98,15 @@ def _numbers(digits: list[Digit], start: Sight) -> Iterator[Number]:
         else:
             rows.append([digit])
     for row in rows:
+        if row[-1].place - row[0].place >= MAX_PLACES:
+            continue
         last, parts, tiles = row[-1], [], start.tiles[0]
         # A game that carries from digit to digit makes each look like a binary number.
         singly = len(row) > 1 and row[-1].place - row[0].place == len(row) - 1
         for digit in row:
             weight = 10 ** (last.place - digit.place)
-            parts += [] if digit.high is None or singly else [Part(digit.high, 256 * weight)]
+            if digit.high is not None and not singly and all(digit.high != other.cell for other in row):
+                parts.append(Part(digit.high, 256 * weight))
             parts.append(Part(digit.cell, weight, "digit" if singly else digit.encoding))
         value = int(Number(tuple(parts)).of(start.memory[0, [part.cell for part in parts]]))
         zeros = np.cumprod(tiles[last.place + 1 : last.place + 4] == tiles[last.place] - last.stride * (value % 10))

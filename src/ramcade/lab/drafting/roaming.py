@@ -43,8 +43,8 @@ class Stretch:
 
     def bytes(self, cells: list[int] | Indices) -> Bytes:
         found = np.repeat(self.first[:, None, cells], self.values.shape[1], axis=1)
-        _, ours, theirs = np.intersect1d(self.cells, cells, return_indices=True)
-        found[..., theirs] = self.values[..., ours]
+        changed = np.isin(cells, self.cells)
+        found[..., changed] = self.values[..., np.searchsorted(self.cells, np.asarray(cells)[changed])]
         return found
 
     def read(self, number: Number) -> Indices:

@@ -19,19 +19,20 @@ def missing(found: Findings) -> list[str]:
     return ["a way into play"] * (not entered) + [name for name in SOUGHT if name not in have]
 
 
-def game_file(found: Findings, title: str, sha1: str, rom: str, demos: list[str]) -> str:
-    """`rom` and `demos` are paths from the file's folder."""
+def game_file(found: Findings, title: str, sha1: str, rom: str, recording: str) -> str:
+    """Return the text of a game file. `rom` and `recording`, which may hold the start, are paths from its folder."""
     lacking = f" It did not find: {', '.join(missing(found))}." * bool(missing(found))
     head = _comment(f"A draft by `ramcade new`, from {found.frames:,} frames of experiments.{lacking}")
     head += _comment("Check each variable against the screen in `ramcade studio`.")
-    head += ["format = 1", f"title = {_text(title)}", f'sha1 = ["{sha1}"]', f"rom = {_text(rom)}", "frame_skip = 6"]
+    head += ["format = 1", f"title = {_text(title)}", f'sha1 = ["{sha1}"]', f"rom = {_text(rom)}"]
+    head += [f'timing = "{found.timing}"', "frame_skip = 6"]
     parts = [
         head,
         _actions(found),
         _variables(found),
         _episode(found),
         _reward(found),
-        _start(found, demos),
+        _start(found, recording),
         _preset(found),
     ]
     return "\n\n".join("\n".join(part) for part in parts if part) + "\n"
@@ -90,9 +91,9 @@ def _reward(found: Findings) -> list[str]:
     return ["[rewards.default]", *terms]
 
 
-def _start(found: Findings, demos: list[str]) -> list[str]:
+def _start(found: Findings, recording: str) -> list[str]:
     if found.moment:
-        return ["[starts.play]", f"recording = {_text(demos[found.moment[0]])}", f"frame = {found.moment[1]}"]
+        return ["[starts.play]", f"recording = {_text(recording)}", f"frame = {found.moment[1]}"]
     if found.taps is None:
         advice = "Play to the first level in `ramcade studio`, save the play, and give it to `ramcade new` as --demos."
         return _comment(f"No taps of Start, A, B and Down led to play, so episodes begin at power-on. {advice}")
