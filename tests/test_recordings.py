@@ -45,7 +45,7 @@ def test_a_replay_that_drifts_says_so_and_goes_on(played):
 
 def test_another_rom_is_refused(played):
     recording, _ = played
-    with pytest.raises(RamcadeError, match="recorded on the ROM with SHA-1 0000"):
+    with pytest.raises(RamcadeError, match=r"SHA-1 0000.*roms add"):
         Replay(recording.but(emulation=recording.emulation.but(sha1="0" * 40)))
 
 

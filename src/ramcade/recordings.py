@@ -6,7 +6,6 @@ It is stored as gzipped JSON and holds no game data, and none of this computer's
 import gzip
 import io
 import json
-import os
 import zlib
 from collections.abc import Iterable
 from itertools import groupby
@@ -138,28 +137,6 @@ class Recording(Model):
         if isinstance(data, dict) and "task" in data:
             data["task"] = with_local_paths(data["task"])
         return cls.parse(data, f"The recording {path} is damaged")
-
-
-def read_demos(given: Any) -> list[Recording]:
-    """From a Recording, a file, a folder of files, or a list of these."""
-    if given is None:
-        return []
-    if isinstance(given, Recording):
-        return [given]
-    if isinstance(given, list | tuple):
-        return [recording for each in given for recording in read_demos(each)]
-    if not isinstance(given, str | os.PathLike):
-        raise RamcadeError(f"Demonstrations are recordings, their files or their folders, not {given!r:.60}.")
-    path = Path(given).expanduser()
-    if not path.is_dir():
-        return [Recording.load(path)]
-    if not (files := recordings_in(path)):
-        raise RamcadeError(f"The folder {path} holds no recordings ({SUFFIX}). Check the path.")
-    return read_demos(files)
-
-
-def recordings_in(folder: Path) -> list[Path]:
-    return [file for file in sorted(folder.iterdir()) if file.suffix.lower() == SUFFIX and file.name[0] != "."]
 
 
 def save_all(recordings: Iterable[Recording], folder: Path) -> list[Path]:

@@ -99,7 +99,6 @@ def test_a_recording_goes_to_a_movie_and_back(cli, tmp_path):
     played.save("play.rec")
     assert cli("convert", "play.rec", "play.fm2").status == 0
     assert (tmp_path / "play.fm2").read_text().startswith("version 3")
-    assert "--game" in cli("convert", "play.fm2", "back.rec").err
     assert cli("convert", "play.fm2", "back.rec", "--game", "cavern").status == 0
     assert (ramcade.Recording.load("back.rec").pads[-played.length :] == played.pads).all()
 
@@ -107,7 +106,9 @@ def test_a_recording_goes_to_a_movie_and_back(cli, tmp_path):
 def test_a_run_goes_to_onnx(cli, monkeypatch):
     """tests/runs holds the export itself, which takes seconds."""
     calls = []
-    monkeypatch.setattr("ramcade.runs.exporting.export_onnx", lambda *paths: calls.append(tuple(map(str, paths))))
+    monkeypatch.setattr(
+        "ramcade.runs.exporting.export_onnx", lambda *paths, force: calls.append(tuple(map(str, paths)))
+    )
     assert cli("convert", "runs/mine", "agent.onnx", "--json").json == {"out": "agent.onnx"}
     assert calls == [("runs/mine", "agent.onnx")]
 

@@ -7,7 +7,8 @@ import pytest
 
 from benchmarks.libretro import Libretro, find_core
 from ramcade import RamcadeError
-from ramcade.demos.fm2 import LEAD_FRAMES, read_fm2, write_fm2
+from ramcade.demos.fm2 import read_fm2, write_fm2
+from ramcade.envs.movies import LEAD_FRAMES
 from ramcade.envs.replay import Replay
 from ramcade.games.game import LIBRARY
 from tests.search.trial import record, write_game

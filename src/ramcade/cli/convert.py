@@ -4,7 +4,6 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
-from ramcade.cli.games import TIMINGS
 from ramcade.cli.parsing import Answer, command
 from ramcade.errors import RamcadeError
 from ramcade.files import check_output
@@ -23,7 +22,7 @@ def register(commands: Any) -> None:
     parser.add_argument("out", metavar="OUT", type=Path)
     parser.add_argument("--game", help="the game that an .fm2 movie plays, if its checksum does not say")
     parser.add_argument("--rom", help="for movies: the ROM's path, if it is not registered")
-    parser.add_argument("--timing", choices=TIMINGS, help="for movies: the timing; the default is the movie's")
+    parser.add_argument("--timing", choices=("ntsc", "pal"), help="for movies: the timing; the default is the movie's")
     parser.add_argument("--force", action="store_true", help="replace OUT if it exists")
 
 

@@ -6,11 +6,9 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from ramcade.cli.parsing import Answer, add_set, command, settings, table
+from ramcade.cli.parsing import TIMING_HELP, Answer, add_set, command, settings, table
 from ramcade.errors import RamcadeError
 from ramcade.files import file_stem
-
-TIMINGS = ("ntsc", "pal")
 
 
 def register(commands: Any) -> None:
@@ -20,7 +18,9 @@ def register(commands: Any) -> None:
     roms = commands.add_parser("roms", help="register your ROMs: roms add PATH...")
     parser = command(roms.add_subparsers(metavar="add", required=True), "add", add_roms)
     parser.add_argument("paths", metavar="PATH", nargs="+", type=Path, help="files, zips or folders")
-    parser.add_argument("--timing", choices=TIMINGS, help="for new runs; the default is the header's or the name's")
+    parser.add_argument(
+        "--timing", choices=("ntsc", "pal"), help="for new runs; the default is the header's or the name's"
+    )
     parser.add_argument("--force", action="store_true", help="prefer this header, if the same data has another")
 
     command(commands, "info", info).add_argument("path", metavar="PATH")
@@ -30,7 +30,7 @@ def register(commands: Any) -> None:
     parser.add_argument("--start", help="only these starts, joined with commas")
     parser.add_argument("--reward", help="only this reward of the game file")
     parser.add_argument("--rom", help="the ROM's path, if it is not registered")
-    parser.add_argument("--timing", choices=TIMINGS, help="the console's timing; the default is the ROM's")
+    parser.add_argument("--timing", help=TIMING_HELP)
     parser.add_argument("--force", action="store_true", help="replace files that are not earlier screenshots")
     parser.add_argument("--out", metavar="DIR", type=Path, help="for screenshots; the default is runs/check-GAME")
     add_set(parser, "actions=full")

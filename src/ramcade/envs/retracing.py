@@ -124,8 +124,7 @@ def _same_start(theirs: Task, ours: Task, name: str) -> str:
     if start in ours.start:
         return start
     if start in theirs.states or start in theirs.moments:
-        key, listed = start_key(theirs, start), ours.but(start=[]).load_game().file.starts
-        for candidate in ours.start:
-            if candidate not in listed and start_key(ours, candidate) == key:
+        for candidate in ours.unlisted_starts:
+            if candidate in ours.start and start_key(ours, candidate) == start_key(theirs, start):
                 return candidate
     raise RamcadeError(f"{name} begins at {start!r}, which is not a start of this run. Add it to --start.")

@@ -59,8 +59,7 @@ def following(task: Task, recordings: Sequence[Recording]) -> Task:
     theirs = [recording.replay_task for recording in recordings if recording.emulation]
     if not (task.on_console and theirs):
         return task
-    listed = task.but(start=[]).load_game().file.starts
-    files = [name for name in task.start if name not in listed]
+    files = task.unlisted_starts
     moments = {name: each.moments[name] for each in theirs for name in files if name in each.moments}
     states = {name: each.states[name] for each in theirs for name in files if name in each.states}
     task = task.but(moments=moments | task.moments, states=states | task.states)

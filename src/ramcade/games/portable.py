@@ -68,12 +68,13 @@ def without_paths(task: Task) -> Task:
     """Return a task in which only the names of files are left of their paths."""
     if not task.on_console:
         return task
-    listed = task.load_game().file.starts
+    unlisted = task.unlisted_starts
 
     def renamed(name: str) -> str:
-        if name in listed or not _is_local(name):
+        if name not in unlisted or not _is_local(name):
             return name
-        return f"{start_key(task, name)[:8]}/{_file_name(name)}"  # Two folders may each have a file of this name.
+        # Two folders may each have a file of this name.
+        return f"{_digest(start_key(task, name))[:8]}/{_file_name(name)}"
 
     moments = {name: moment.but(task=without_paths(moment.task)) for name, moment in task.moments.items()}
     return task.but(

@@ -25,7 +25,7 @@ from platformdirs import user_data_path
 from ramcade.consoles.kinds import KINDS
 from ramcade.consoles.nes.rom import PRG_RAM, read_rom
 from ramcade.errors import RamcadeError, RamcadeWarning, missing_extra
-from ramcade.files import MIB, read_bytes, write_bytes
+from ramcade.files import MIB, read_bytes, reading, write_bytes
 from ramcade.games.game import LIBRARY, Game
 from ramcade.games.task import RomIdentity, Task
 
@@ -60,10 +60,8 @@ def describe(path: Path) -> Facts:
 def look_up(console: str, hashes: Sequence[str], preferred: bool = True) -> Path | None:
     """Return the first of these ROMs that is in the store, in ramcade itself, or in an installed package."""
     for sha1 in hashes:
-        if preferred and _preferred(console, sha1).is_file():
-            return _preferred(console, sha1)
         if (stored := _stored(console, sha1)).is_file():
-            return stored
+            return _preferred(console, sha1) if preferred and _preferred(console, sha1).is_file() else stored
         if sha1 in _packaged(console):
             return _packaged(console)[sha1]
     return None
@@ -267,6 +265,8 @@ def _added_mark(sha1: str) -> Path:
 
 def _files(path: Path) -> list[Path]:
     if path.is_dir():
+        with reading(path):
+            next(path.iterdir(), None)  # rglob would take a folder that may not be listed for an empty one.
         return [file for file in sorted(path.rglob("*")) if file.is_file() and _may_hold_rom(file.name)]
     if path.exists():
         return [path]

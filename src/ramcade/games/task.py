@@ -25,7 +25,7 @@ EVALUATION_NOISE = {"idle": 30, "sticky": 0.25}
 """Keeps one memorised input sequence from passing for skill."""
 BOOT = "boot"
 """A start that every game has: the console as it is switched on, before its first frame."""
-MOMENT = re.compile(r"(?!.*\.state$)(?P<path>.+\.(?:rec|fm2))(@(?P<frame>[^/\\]*))?", re.IGNORECASE)
+MOMENT = re.compile(r"(?!.*\.state$)(?P<path>.+\.(?:rec|fm2))(@(?P<frame>[^/\\,]*))?", re.IGNORECASE)
 """A start that is a moment of a recording or a movie."""
 STATE_SUFFIX = ".state"
 """Ends a start that is a save state's file."""
@@ -193,6 +193,12 @@ class Task(Model):
     def has_success(self) -> bool:
         """Whether the game file of a settled console task says what winning is."""
         return self.load_game().endings(self.start[0]).success is not None
+
+    @property
+    def unlisted_starts(self) -> list[str]:
+        """Those that the game file does not list, such as the paths of save states."""
+        listed = self.but(start=[]).load_game().file.starts
+        return [name for name in dict.fromkeys([*self.start, *self.states, *self.moments]) if name not in listed]
 
     def load_game(self) -> Game:
         """The game, which also knows those of this task's starts that its file does not list."""
