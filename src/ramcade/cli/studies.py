@@ -65,7 +65,11 @@ def sweep(arguments: Namespace) -> Answer:
         from ramcade.report.page import write_report
 
         say("Drawing the report.")
-        page = write_report(swept, out=swept.path / "report.html")
+        try:
+            page = write_report(swept, out=swept.path / "report.html")
+        except RamcadeError as error:
+            retry = suggested("report", swept.path, "--out", swept.path / "report.html")
+            raise RamcadeError(f"{lines[-1]} Only {retry} failed: {error}") from error
         lines.append(_written(page))
     data = {
         "out": str(swept.path),

@@ -7,6 +7,9 @@ from pathlib import Path
 import pytest
 
 import ramcade
+from ramcade.games.game import LIBRARY
+from ramcade.runs.folder import Run
+from ramcade.runs.sweeps import running
 from ramcade.runs.sweeps.folder import Sweep
 from tests.runs.sweeps.moods import MOODY
 
@@ -121,6 +124,34 @@ def test_a_damaged_evaluation_is_made_again_from_the_policy(cli, stored):
     result = cli("sweep", "study.toml", "--out", "out", "--workers", 1, "--no-report", "--json")
     assert [row["mean_return"] for row in result.json["runs"]] == [9, 10, 0]
     assert training_files(stored) == before
+
+
+def test_a_run_goes_by_its_roms_contents_and_board_but_not_its_place(tmp_path, monkeypatch):
+    monkeypatch.setattr(running.LocalWorker, "finish", lambda *_: "Only its folder is wanted.")
+    (study := tmp_path / "study.toml").write_text('game = "cavern"\nagent = "random"\nobs = "named"\nsteps = 32')
+
+    def folder(rom):
+        (row,) = ramcade.sweep(study, tmp_path / "out", rom=rom, quiet=True).rows()
+        return row["run"]
+
+    data = bytearray((LIBRARY / "cavern.nes").read_bytes())
+    (tmp_path / "a.nes").write_bytes(data)
+    first = folder("a.nes")
+    (tmp_path / "a.nes").rename(tmp_path / "b.nes")
+    assert folder("b.nes") == first
+    data[6] ^= 1  # the mirroring
+    (tmp_path / "a.nes").write_bytes(data)
+    assert folder("a.nes") != first
+
+
+def test_several_save_states_are_found_beside_the_study(tmp_path, monkeypatch):
+    monkeypatch.setattr(running.LocalWorker, "finish", lambda *_: "Only its plan is wanted.")
+    for name in ("a.state", "b.state", "Cavern, The.state"):
+        shutil.copy(STORED / "states" / "cavern.state", tmp_path / name)
+    (study := tmp_path / "study.toml").write_text('game = "cavern"\nagent = "random"\nobs = "named"\nsteps = 32')
+    rows = ramcade.sweep(study, tmp_path / "out", start=["a.state, b.state", "Cavern, The.state"], quiet=True).rows()
+    starts = [[Path(name).name for name in Run.open(row["run"]).plan.task.start] for row in rows]
+    assert starts == [["a.state", "b.state"], ["Cavern, The.state"]]
 
 
 def test_a_strangers_run_in_the_folder_runs_no_code(cli, stored, tmp_path, monkeypatch):

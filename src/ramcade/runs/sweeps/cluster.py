@@ -15,7 +15,8 @@ from pathlib import Path
 from typing import Any
 
 from ramcade.files import write_bytes
-from ramcade.games.roms import find_rom
+from ramcade.games.portable import to_stored
+from ramcade.games.roms import locate_rom
 from ramcade.runs.folder import ACTIVITY, PLAN, POLICY, Run, RunSettings
 from ramcade.runs.results import RESULT
 from ramcade.runs.storage import CHECKPOINTS, fetch, store
@@ -111,7 +112,7 @@ class RayWorker:
                 gpu = " and a GPU" if needs["num_gpus"] else ""
                 self._say(f"{run.path.name} is waiting for a node with {needs['num_cpus']} of its cores{gpu} free.")
         if task.on_console:
-            path = find_rom(task.load_game(), task.rom, task.any_rom)
+            path = locate_rom(task)
             rom = path.name, path.read_bytes()
         ray.get(guest.begin.remote(_pack(run.path, {}), rom, episodes))
         problem: str | None = None
@@ -123,9 +124,9 @@ class RayWorker:
             problem, files = ray.get(guest.news.remote(self._stopped.is_set(), due))
             _unpack(files, run.path)
             trained = trained or CHECKPOINTS[0] in files
-            if rom and POLICY in files:
+            if rom and POLICY in files:  # so that the policy finds this machine's ROM and game folder
                 weights, facts = fetch(run.path / POLICY)
-                store(run.path / POLICY, weights, facts | {"task": facts["task"] | {"rom": task.rom}})
+                store(run.path / POLICY, weights, facts | {"task": to_stored(task)})
         if trained and not problem:
             (run.path / CHECKPOINTS[-1]).unlink(missing_ok=True)  # as its node has done
         return problem

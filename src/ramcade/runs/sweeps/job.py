@@ -3,15 +3,17 @@
 import hashlib
 import json
 from contextlib import ExitStack
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from ramcade.agents.catalogue import AGENTS
 from ramcade.agents.policy import Policy
-from ramcade.envs.starts import MAX_STATE, state_file
+from ramcade.envs.starts import state_file
 from ramcade.errors import RamcadeError, choose
-from ramcade.files import read_bytes, read_text, write_bytes
+from ramcade.files import read_text, write_bytes
+from ramcade.games.portable import start_key
+from ramcade.games.states import state_digest
 from ramcade.games.task import Task
 from ramcade.recordings import Recording
 from ramcade.runs.folder import METRICS, PLAN, POLICY, Plan, Run
@@ -47,8 +49,13 @@ class Job:
         plan = self.plan
         settings = choose("agent", plan.agent, AGENTS).agent.Settings.parse(plan.settings, "settings")
         facts = [plan.agent, plan.run.model_dump(exclude={"tensorboard"}), settings.model_dump(mode="json")]
-        demos = [[demo.task.start, demo.seed, demo.inputs] for demo in self.demos]
+        demos = [[[start_key(d.task, name) for name in d.task.start], d.seed, d.inputs] for d in self.demos]
         return _digest([*facts, task_identity(plan.task), demos, self.origin])
+
+    @property
+    def first_release_identity(self) -> str:
+        """Return the identity of this job as the first release stored it, without its ROM's hash, timing and board."""
+        return replace(self, plan=self.plan.but(task=self.plan.task.unpinned())).identity
 
     def lay_out(self, folder: Path) -> None:
         """Make `folder` a run that `resume` can take from its first step, unless it is one already."""
@@ -67,13 +74,17 @@ class Job:
 
 
 def task_identity(task: Task) -> str:
-    """A game file counts by its rules, and not by its place or its comments."""
-    facts = task.model_dump(mode="json", exclude={"source", "folder", "states"})
+    """Return a digest in which a game file counts by its rules and a ROM by its contents, wherever they are."""
+    facts = task.unpinned().model_dump(mode="json", exclude={"source", "folder", "states"})
+    if (rom := task.rom_identity) and rom.sha1 and not rom.legacy:
+        facts["rom"] = [rom.sha1, rom.timing, rom.board]
+    elif task.rom:
+        facts["rom"] = str(Path(task.rom).resolve())
     if task.on_console:
         game, idle = task.load_game(), {"presets", "title", "verified"}
         facts["game"] = game.file.model_dump(mode="json", exclude_defaults=True, exclude=idle)
         states = filter(None, (state_file(task, game, name) for name in task.start))
-        facts["states"] = [_digest(read_bytes(state, "save state", MAX_STATE)) for state in states]
+        facts["states"] = [state_digest(state) for state in states]
     return _digest(facts)
 
 

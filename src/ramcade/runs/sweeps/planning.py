@@ -110,11 +110,12 @@ class Planner:
                 self._skipped[key] = self._without_run(grid, cell, "skipped", error)
             return self._skipped[key]
         try:
-            if (key := job.identity) not in self._names:  # a stored plan may list the bytes that trying out finds
-                key = (job := self._try_out(job)).identity
+            if not self._known_name(job):  # a stored plan may list the bytes that trying out finds
+                job = self._try_out(job)
+            name = self._known_name(job) or self._new_name(grid, {"agent": job.plan.agent} | cell)
+            self._names[job.identity] = name
         except RamcadeError as error:
             return self._without_run(grid, cell, "failed", error)
-        name = self._names[key] = self._names.get(key) or self._new_name(grid, {"agent": job.plan.agent} | cell)
         if name not in self._entries:
             folder = self.folder / name
             finished = (folder / PLAN).exists() and Result.kept(Run.open(folder), self.study.episodes)
@@ -122,6 +123,9 @@ class Planner:
             if not finished:
                 self.jobs[name] = job
         return name
+
+    def _known_name(self, job: Job) -> str | None:
+        return self._names.get(job.identity) or self._names.get(job.first_release_identity)
 
     def _try_out(self, job: Job) -> Job:
         """Once for each task, and here: workers then find the emulator compiled."""
@@ -144,14 +148,20 @@ class Planner:
         return next(name for name in names if name not in self._entries and not (self.folder / name).exists())
 
 
+def _located_start(name: str, folder: Path) -> str:
+    if moment := MOMENT.fullmatch(name):
+        return str(_located("demos", moment["path"], folder)) + name[moment.end("path") :]
+    return str(_located("demos", name, folder)) if name.lower().endswith(STATE_SUFFIX) else name
+
+
 def _located(key: str, value: Any, folder: Path) -> Any:
     """A path in a study file starts from that file's folder, if it leads anywhere from there."""
     if isinstance(value, list):
         return [_located(key, each, folder) for each in value]
-    if key == "start" and isinstance(value, str) and (moment := MOMENT.fullmatch(value)):
-        return _located("demos", moment["path"], folder) + value[moment.end("path") :]
-    if key == "start" and isinstance(value, str) and value.lower().endswith(STATE_SUFFIX):
-        return _located("demos", value, folder)
+    if key == "start" and isinstance(value, str):
+        if (whole := _located_start(value, folder)) != value:  # a file's name may have commas
+            return whole
+        return re.sub(r"[^,\s][^,]*", lambda name: _located_start(name[0], folder), value)
     if key not in PATH_SETTINGS or not isinstance(value, str) or not value or (key == "game" and value in library()):
         return value
     with suppress(OSError, ValueError, RuntimeError):  # it is no path at all
