@@ -62,8 +62,9 @@ def test_a_run_is_set_against_random_play_under_its_own_game_file(before, after,
 def test_an_edit_that_does_not_touch_the_task_leaves_one_baseline():
     on_file(TICKING, "a")
     on_file(TICKING + "\n[rewards.unused]\nx = { value = 2 }\n", "b", seed=1)
-    ramcade.write_report("a", "b", episodes=2, clips=False)
-    assert [row["Agent"] for row in table("evaluation")].count("random play") == 1
+    Path("game.toml").unlink()
+    ramcade.write_report("a", "b", {"mine": lambda ram: 0}, episodes=2, clips=False)
+    assert [row["Agent"] for row in table("evaluation")] == ["random", "random", "mine", "random play"]
 
 
 def test_returns_under_different_limits_are_not_ranked():

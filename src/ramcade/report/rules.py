@@ -5,9 +5,10 @@ import json
 from contextlib import closing, suppress
 from typing import Any
 
-from ramcade.envs.starts import MAX_STATE, open_console, state_file
+from ramcade.envs.starts import open_console, state_file
 from ramcade.errors import RamcadeError
 from ramcade.files import read_bytes
+from ramcade.games.states import MAX_STATE
 from ramcade.games.task import Task
 
 Rules = frozenset[tuple[str, str]]

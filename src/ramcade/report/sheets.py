@@ -11,7 +11,7 @@ Cell = str | int | float | None
 
 _MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}"
 _NOT_TAKEN_AS_TEXT = re.compile(
-    rf"\s*[=+\-@\uff1d\uff0b\uff0d\uff20]|[\t\r]|[\d\s.,:/%$()-]+$|[\d.]+e[+-]?\d+$"
+    rf"\s*[=+\-@\uff1d\uff0b\uff0d\uff20]|[\t\r]|[\d\s.,:/%$-]+$|\([\d.,]+\)$|[\d.]+e[+-]?\d+$"
     rf"|{_MONTH}[ /-]?\d+$|\d+[ /-]?{_MONTH}$",
     re.IGNORECASE,
 )

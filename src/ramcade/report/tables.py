@@ -96,11 +96,11 @@ def endings(section: Section) -> Table:
 
 
 def starts(section: Section) -> Table:
-    rows = []
+    rows: list[Row] = []
     for arm in section.evaluated:
         for start in arm.task.start if len(arm.task.start) > 1 else ():
             played = [episode for episode in arm.played if episode.start == start]
-            row = _labels(section, arm) | {"Start": shown(start), "Episodes": len(played)}
+            row: Row = _labels(section, arm) | {"Start": shown(start), "Episodes": len(played)}
             row["Success"] = success(section, arm, played)
             rows.append(row | {"Mean return": fmean(e.outcome.total_reward for e in played) if played else None})
     note = "The starts take turns in evaluation."
