@@ -15,7 +15,8 @@ from ramcade.demos.arrays import replay_all
 from ramcade.demos.datasets import reading
 from ramcade.demos.datasets.writing import read_recordings, write_dataset
 from ramcade.envs import lessons
-from ramcade.recordings import read_demos
+from ramcade.envs.reading import read_demos
+from ramcade.envs.reading import read_demos
 from ramcade.runs.demonstrating import gather
 from ramcade.runs.planning import make_plan
 
