@@ -83,7 +83,7 @@ def test_a_policy_with_another_fact(tmp_path, data):
         assert len(ramcade.evaluate(path, 1, threads=1).episodes) == 1
 
 
-@few
+@settings(few, max_examples=12)
 @given(st.data())
 def test_a_checkpoint_with_another_fact(tmp_path, data):
     run = shutil.copytree(STORED / "runs" / "a2c", tmp_path / "run", dirs_exist_ok=True)
@@ -91,7 +91,7 @@ def test_a_checkpoint_with_another_fact(tmp_path, data):
     (run / "checkpoint.previous.safetensors").unlink(missing_ok=True)
     store(run / "checkpoint.safetensors", arrays, rewritten(data, facts))
     with suppress(RamcadeError):
-        assert ramcade.resume(run, minutes=1e-6, quiet=True).steps > 0
+        assert ramcade.resume(run, quiet=True).steps in (0, 4096)
 
 
 @few

@@ -1,7 +1,6 @@
 """The Run: one folder with the settings, game file, logs, checkpoints and best policy of one training."""
 
 import json
-import os
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -183,8 +182,11 @@ class Run:
     def rewind_logs(self, sizes: dict[str, int]) -> None:
         """Drop what was logged after a checkpoint, since it is about to be played again."""
         for name, size in self.log_sizes().items():
-            if size > sizes.get(name, 0):
-                os.truncate(self.path / name, sizes.get(name, 0))
+            with (self.path / name).open("rb+") as file:
+                kept = file.truncate(min(size, sizes.get(name, 0)))
+                file.seek(max(kept - 1, 0))
+                if file.read() not in (b"", b"\n"):  # A log that was cut short must not spoil the next row too.
+                    file.write(b"\n")
 
     def _last(self, key: str) -> float:
         return float(max((row[key] for row in self.iter_metrics()), default=0))
