@@ -16,7 +16,6 @@ from ramcade.demos.datasets import reading
 from ramcade.demos.datasets.writing import read_recordings, write_dataset
 from ramcade.envs import lessons
 from ramcade.envs.reading import read_demos
-from ramcade.envs.reading import read_demos
 from ramcade.runs.demonstrating import gather
 from ramcade.runs.planning import make_plan
 
