@@ -238,8 +238,8 @@ def test_a_damaged_row_of_a_log_is_left_out_with_a_warning(cli, stored, log, sou
         assert getattr(Run.open(stored), log)() == rows[1:]
 
 
-@pytest.mark.filterwarnings("ignore:.*Leaving out line 1")
 def test_a_log_that_was_cut_short_spoils_no_later_row(tmp_path):
     run = pole(tmp_path, steps=128)
     os.truncate(run.path / "metrics.jsonl", 20)
-    assert [row["steps"] for row in ramcade.resume(run, steps=256, quiet=True).metrics()] == [256]
+    with pytest.warns(RamcadeWarning, match="Leaving out line 1"):
+        assert [row["steps"] for row in ramcade.resume(run, steps=256, quiet=True).metrics()] == [256]
