@@ -42,9 +42,7 @@ def register(commands: Any) -> None:
     mapping.add_argument("--rule", choices=["greedy", "sampled"], help="how actions are chosen")
     mapping.add_argument("--out", metavar="DIR", help="for the pictures and the video; the default is runs/map-NAME")
     mapping.add_argument("--no-video", action="store_true", help="leave out the video of all the episodes at once")
-    auditing.add_argument(
-        "--force", action="store_true", help="replace earlier findings; the default keeps them"
-    )
+    auditing.add_argument("--force", action="store_true", help="replace earlier findings; the default keeps them")
     add_force(mapping, "each output, even a file that ramcade did not make,")
     for parser in (auditing, mapping):
         parser.add_argument("--start", help="a start of the game file, or several joined with commas")
