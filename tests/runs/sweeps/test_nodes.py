@@ -27,13 +27,15 @@ def inits(monkeypatch, tmp_path):
     monkeypatch.setattr(ray, "init", init)
     monkeypatch.setattr(ray, "shutdown", lambda: None)
     monkeypatch.setattr(ray._private.auto_init_hook, "enable_auto_connect", True)
-    monkeypatch.setattr(ray, "cluster_resources", lambda: {"CPU": 1})
+    monkeypatch.setattr(ray, "nodes", lambda: [{"Alive": True, "Resources": {"CPU": 1}}])
     monkeypatch.setattr(ray._private.node.Node, "__init__", lambda *_, **__: pytest.fail("A node was started"))
     monkeypatch.setattr(ray._private.services, "find_gcs_addresses", set)
     monkeypatch.setattr(ray._private.ray_constants, "ENABLE_RAY_CLUSTER", True)
     monkeypatch.setattr("os.environ", {"RAY_TMPDIR": str(tmp_path), "RAMCADE_HOME": str(tmp_path / "home")})
     (tmp_path / "study.toml").write_text(f'game = "{MOODY}"\nagent = "q-learning"\nsteps = 32')
-    return addresses
+    on_sigterm = signal.getsignal(signal.SIGTERM)
+    yield addresses
+    signal.signal(signal.SIGTERM, on_sigterm)
 
 
 @pytest.fixture

@@ -54,7 +54,8 @@ def call(brake):
         report["without_cluster"] = str(error)
     head, _ = start_node("head")
     _, report["wrong_token"] = start_node("join", RAY_AUTH_TOKEN="0" * 64)
-    doomed, _ = start_node("join")
+    doomed, said = start_node("join")
+    assert "is in the cluster" in said
 
     def kill_half_way():
         while len(saved := [path.parent for path in Path("out").glob("*/checkpoint.safetensors")]) < 2:

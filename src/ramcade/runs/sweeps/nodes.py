@@ -66,7 +66,7 @@ def connected(address: str) -> Iterator[int]:
     hook = ray._private.auto_init_hook
     auto_connect, hook.enable_auto_connect = hook.enable_auto_connect, False
     try:
-        yield int(ray.cluster_resources().get("CPU", 0))
+        yield int(sum(node["Resources"].get("CPU", 0) for node in ray.nodes() if node["Alive"]))
         hook.enable_auto_connect = auto_connect
     finally:
         if joining:
