@@ -19,13 +19,14 @@ from pathlib import Path
 
 import av
 import numpy as np
+from ramcade.runs.seeds import EVALUATION, episode_seeds
 
 import ramcade
-from ramcade.demos.datasets.reading import VIDEO, Trajectory
-from ramcade.demos.datasets.writing import write_dataset
+from ramcade.demos.minerl.reader import VIDEO, Trajectory
+from ramcade.demos.minerl.writer import write_dataset
 from ramcade.games.blocks import BLOCK_GAMES
-from ramcade.runs.evaluation import Evaluation, play
-from ramcade.runs.seeds import EVALUATION, episode_seeds
+from ramcade.runs.evaluate import play
+from ramcade.runs.evaluation import Evaluation
 
 EPISODES, CONTROL_EPISODES = 100, 32
 ROUNDS, STEPS = 5, 400

@@ -16,12 +16,12 @@ from tempfile import TemporaryDirectory
 import gymnasium
 import numpy as np
 import stable_baselines3
+from ramcade.runs.devices import steady_torch
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.env_util import make_vec_env
 
-from ramcade.runs.devices import steady_torch
-from ramcade.runs.folder import Run
-from ramcade.runs.planning import make_plan
+from ramcade.runs.options import make_run_config
+from ramcade.runs.run import Run
 from ramcade.runs.trainer import Trainer
 
 GAME, TARGET, LONGEST, EPISODES, CHECK_STEPS = "CartPole-v1", 475, 500, 100, 2048
@@ -82,7 +82,7 @@ class Referee:
 
 def ours(agent, seed, limit):
     with TemporaryDirectory() as folder, ExitStack() as cleanup:
-        referee, plan = Referee(limit), make_plan(GAME, agent, None, {"seed": seed})
+        referee, plan = Referee(limit), make_run_config(GAME, agent, None, {"seed": seed})
         trainer, run = Trainer(plan, [], cleanup), Run.create(Path(folder), plan)
         trainer.clock.start()
         while referee.goes_on(trainer.steps, trainer.agent.policy.act) and trainer.steps < plan.run.steps:

@@ -13,11 +13,11 @@ from pathlib import Path
 
 import numpy as np
 from PIL import Image, ImageDraw
+from ramcade.runs.seeds import EVALUATION, episode_seeds
 
 import ramcade
-from ramcade.envs.making import open_env
-from ramcade.runs.evaluation import policy_actor
-from ramcade.runs.seeds import EVALUATION, episode_seeds
+from ramcade.envs.make import make_env
+from ramcade.runs.evaluate import policy_actor
 
 EPISODES, SCREENS = 50, 6
 
@@ -25,7 +25,7 @@ EPISODES, SCREENS = 50, 6
 def play(task, act, count=EPISODES, lane=None):
     """One episode in each lane: its variables after each step but the last, and its outcome. And one lane's screens."""
     seeds, rows, screens, outcomes = episode_seeds(EVALUATION, 0, count), [], [], {}
-    with closing(open_env(task, count, 1)) as envs:
+    with closing(make_env(task, count, 1)) as envs:
         (observation, info), fresh = envs.reset(seed=seeds), np.ones(count, bool)
         while len(outcomes) < count:
             rows.append({name: np.copy(values) for name, values in info.items() if not name.startswith(("_", "final"))})

@@ -23,7 +23,7 @@ def main():
     options, began, rng = parser.parse_args(), time.process_time(), np.random.default_rng(0)
     run = ramcade.train(GAME, rom=options.rom, steps=STEPS, threads=1, validation_episodes=0, out=options.out / "run")
     print(f"Training took {(time.process_time() - began) / 60:.1f} core-minutes.")
-    actions = len(run.plan.task.actions)
+    actions = len(run.config.task.actions)
     results = {
         "Agent": ramcade.evaluate(run, EPISODES, threads=1),
         "Random play": ramcade.evaluate(lambda _: rng.integers(actions), EPISODES, game=GAME, rom=options.rom),

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 import ramcade
-from ramcade.envs.making import open_env
+from ramcade.envs.make import make_env
 
 EPISODES = 100
 
@@ -30,7 +30,7 @@ class Blind:
 
 
 def actions_of(recording):
-    with closing(open_env(recording.task, 1)) as envs:
+    with closing(make_env(recording.task, 1)) as envs:
         steps = recording.steps(envs.frame_skip)
         return [envs.nearest_action(pads if envs.game.file.press_frames else pads[-1:])[0] for pads in steps]
 
@@ -72,7 +72,7 @@ def main():
             print("|", " | ".join(map(str, cells)), "|", flush=True)
             winners += [result.best] if result.success_rate else []
         if not no_controls:
-            controls(game, run.plan.task, winners)
+            controls(game, run.config.task, winners)
 
 
 if __name__ == "__main__":

@@ -20,7 +20,7 @@ import numpy as np
 from benchmarks.libretro import Libretro, find_core
 from ramcade import Recording
 from ramcade.demos.fm2 import write_fm2
-from ramcade.envs.replay import Replay
+from ramcade.envs.playback import Replay
 
 LEVELS = [f"{world}-{stage}" for world in range(1, 9) for stage in range(1, 5)]
 WORLD, STAGE, STATE, MODE, TASK = 0x75F, 0x75C, 0x0E, 0x770, 0x772

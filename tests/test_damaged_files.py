@@ -13,15 +13,15 @@ from hypothesis import strategies as st
 
 import ramcade
 from ramcade import RamcadeError
-from ramcade.consoles.kinds import KINDS
-from ramcade.demos.datasets.reading import ARRAYS, METADATA, VIDEO
+from ramcade.consoles.specs import CONSOLES
 from ramcade.demos.fm2 import read_fm2, write_fm2
-from ramcade.envs.replay import pictures
+from ramcade.demos.minerl.reader import ARRAYS, METADATA, VIDEO
+from ramcade.envs.playback import render_frames
 from ramcade.games import roms
 from ramcade.games.game import LIBRARY, load_game
-from ramcade.lab.describe import describe
-from ramcade.runs.storage import fetch, store
-from ramcade.runs.sweeps.study import read_study
+from ramcade.inspection.describe import describe
+from ramcade.sweeps.study import read_study
+from ramcade.tensor_file import load_tensors, save_tensors
 from tests.demos.test_datasets import by_hand, studied
 
 STORED = Path(__file__).parent / "stored"
@@ -56,7 +56,7 @@ def test_a_recording_with_another_value(tmp_path, data):
     (path := tmp_path / name).write_bytes(gzip.compress(json.dumps(stored).encode()))
     with suppress(RamcadeError):
         assert describe(str(path))["made_by"]
-        assert all(picture.ndim == 3 for picture in pictures(ramcade.Recording.load(path), every=1000)[0])
+        assert all(picture.ndim == 3 for picture in render_frames(ramcade.Recording.load(path), every=1000)[0])
 
 
 @few
@@ -76,8 +76,8 @@ def test_a_run_with_a_damaged_file(tmp_path, data):
 @few
 @given(st.data())
 def test_a_policy_with_another_fact(tmp_path, data):
-    weights, facts = fetch(STORED / "runs" / "a2c" / "policy.safetensors")
-    store(path := tmp_path / "policy.safetensors", weights, rewritten(data, facts))
+    weights, facts = load_tensors(STORED / "runs" / "a2c" / "policy.safetensors")
+    save_tensors(path := tmp_path / "policy.safetensors", weights, rewritten(data, facts))
     with suppress(RamcadeError):
         assert describe(str(path))
         assert len(ramcade.evaluate(path, 1, threads=1).episodes) == 1
@@ -87,9 +87,9 @@ def test_a_policy_with_another_fact(tmp_path, data):
 @given(st.data())
 def test_a_checkpoint_with_another_fact(tmp_path, data):
     run = shutil.copytree(STORED / "runs" / "a2c", tmp_path / "run", dirs_exist_ok=True)
-    arrays, facts = fetch(run / "checkpoint.safetensors")
+    arrays, facts = load_tensors(run / "checkpoint.safetensors")
     (run / "checkpoint.previous.safetensors").unlink(missing_ok=True)
-    store(run / "checkpoint.safetensors", arrays, rewritten(data, facts))
+    save_tensors(run / "checkpoint.safetensors", arrays, rewritten(data, facts))
     with suppress(RamcadeError):
         assert ramcade.resume(run, quiet=True).steps in (0, 4096)
 
@@ -127,14 +127,14 @@ def test_a_study(tmp_path, data):
 @given(st.data())
 def test_a_roms_header(tmp_path, name, header, data):
     (path := tmp_path / name).write_bytes(spoilt(data, (LIBRARY / name).read_bytes(), header))
-    with suppress(RamcadeError), closing(KINDS[roms.describe(path)["console"]].open(path, 1, 1, None)) as console:
+    with suppress(RamcadeError), closing(CONSOLES[roms.describe(path)["console"]].open(path, 1, 1, None)) as console:
         assert console.run(np.zeros((1, 2, 2), np.uint8), np.zeros(0, np.int64)).shape[-1] == 0
 
 
 @pytest.fixture(scope="module", params=["cavern", "meadow", "atari-breakout"])
 def console(request):
     game = load_game(request.param)
-    with closing(game.kind.open(roms.find_rom(game, None), 1, 1, None)) as console:
+    with closing(game.spec.open(roms.find_rom(game, None), 1, 1, None)) as console:
         console.run(np.zeros((1, 60, 2), np.uint8), np.zeros(0, np.int64))
         yield console
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 import ramcade
 from ramcade import RamcadeError, RamcadeWarning, Recording
-from ramcade.envs.replay import Replay
+from ramcade.envs.playback import Replay
 
 
 @pytest.fixture(scope="module")
@@ -37,16 +37,16 @@ def test_a_stored_recording_replays_to_the_same_ram(played, tmp_path):
 
 def test_a_replay_that_drifts_says_so_and_goes_on(played):
     recording, _ = played
-    emulation = recording.emulation.but(core="nes-0")
+    emulation = recording.emulation.replace(core="nes-0")
     with pytest.warns(RamcadeWarning, match="differs from the recording by frame .* nes-0"):
-        frames = list(Replay(recording.but(inputs=[(0x40, recording.length)], emulation=emulation)))
+        frames = list(Replay(recording.replace(inputs=[(0x40, recording.length)], emulation=emulation)))
     assert len(frames) == recording.length
 
 
 def test_another_rom_is_refused(played):
     recording, _ = played
     with pytest.raises(RamcadeError, match=r"SHA-1 0000.*roms add"):
-        Replay(recording.but(emulation=recording.emulation.but(sha1="0" * 40)))
+        Replay(recording.replace(emulation=recording.emulation.replace(sha1="0" * 40)))
 
 
 @pytest.mark.parametrize(

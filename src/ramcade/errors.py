@@ -1,10 +1,15 @@
 """The errors that a user can cause, and help in wording them."""
 
 import difflib
-from collections.abc import Iterable, Mapping
+import sysconfig
+import traceback
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
 from typing import TypeVar
 
-from ramcade.messages import printable
+from ramcade.log import printable
 
 T = TypeVar("T")
 
@@ -53,3 +58,31 @@ def check_format(what: str, found: object, supported: int) -> None:
     """Refuse a stored file that a later release wrote."""
     if isinstance(found, int) and found > supported:
         raise RamcadeError(f"{what} has format {found}, and this ramcade reads up to {supported}. Upgrade ramcade.")
+
+
+@contextmanager
+def wrap_user_errors(who: str, advice: str = "") -> Iterator[None]:
+    """Turn any exception from the user's own code, such as an env or a policy, into a RamcadeError."""
+    try:
+        yield
+    except RamcadeError:
+        raise
+    except (Exception, SystemExit) as error:
+        raise RamcadeError(describe_exception(who, error, advice)) from error
+
+
+def describe_exception(who: str, error: BaseException, advice: str = "") -> str:
+    """Return an exception's message with the last line of the user's that was running, or else with the advice."""
+    message = f"{who} raised {type(error).__name__}: {error}"
+    frames = [
+        frame for frame in traceback.extract_tb(error.__traceback__) if not frame.filename.startswith(_libraries())
+    ]
+    if frames:
+        return f"{message} ({Path(frames[-1].filename).name}, line {frames[-1].lineno})"
+    return f"{message}. {advice}" if advice else message
+
+
+@cache
+def _libraries() -> tuple[str, ...]:
+    """Return the prefixes of the paths of all code that is not the user's."""
+    return str(Path(__file__).parent), *map(sysconfig.get_path, ("stdlib", "purelib", "platlib")), "<frozen"

@@ -14,7 +14,7 @@ from numba.core import event
 from numba.core.caching import FunctionCache
 from numba.extending import register_jitable
 
-from ramcade.messages import say
+from ramcade.log import say
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -53,7 +53,7 @@ def outline(function: F) -> F:
     return cast(F, register_jitable(no_cfunc_wrapper=True)(function))
 
 
-def entry(function: F) -> F:
+def kernel(function: F) -> F:
     """Compile a function that Python calls. It runs without the GIL.
 
     Numba's cache notices changes to the function's own file only, and ignores NUMBA_BOUNDSCHECK. So the cache file is

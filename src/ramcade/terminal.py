@@ -2,7 +2,7 @@
 
 from rich.console import Console
 
-from ramcade.messages import printable
+from ramcade.log import printable
 
 
 class Terminal(Console):

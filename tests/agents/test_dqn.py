@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 import torch
-
-from ramcade.agents.predqn import margin_loss
-from ramcade.agents.replay import Batch
 from ramcade.runs.devices import steady_torch
+
+from ramcade.agents.dqfd import margin_loss
+from ramcade.agents.replay_buffer import Batch
 from tests.agents.tiny import build, cue_accuracy, set_outputs
 
 VARIANTS = ["dqn", "double-dqn", "dueling-dqn", "dueling-double-dqn"]

@@ -10,8 +10,9 @@ from gymnasium.wrappers import FrameStackObservation
 
 import ramcade
 from ramcade import RamcadeError
-from ramcade.agents.policy import Blueprint, Policy
 from ramcade.games.game import LIBRARY
+from ramcade.policies.policy import Policy
+from ramcade.policies.spec import PolicySpec
 from tests.stored import screen_env
 
 STORED = Path(screen_env.__file__).parent / "runs" / "channels-first"
@@ -53,7 +54,7 @@ def lamp():
 
 
 def new_policy(envs):
-    return Policy(Blueprint.fitting(envs, head="values"), envs.task)
+    return Policy(PolicySpec.fitting(envs, head="values"), envs.task)
 
 
 def convolutions(policy):

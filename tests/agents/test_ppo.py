@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
 import torch
+from ramcade.runs.devices import steady_torch
 
 from ramcade import RamcadeError
-from ramcade.agents.inputs import Input, Numbers
-from ramcade.agents.rollouts import advantages, collect
-from ramcade.runs.devices import steady_torch
+from ramcade.agents.rollout_buffer import advantages, collect
+from ramcade.policies.spec import InputSpec, Numbers
 from tests.agents.tiny import build, cue_accuracy, set_outputs
 
 
@@ -56,7 +56,7 @@ def test_the_weight_of_entropy_follows_its_schedule(final, steps, weight):
 
 
 def test_scaling_measured_in_batches_equals_that_of_the_whole():
-    scaler = Numbers(Input(kind="numbers", shape=(3,), dtype="uint8"), "standard")
+    scaler = Numbers(InputSpec(kind="numbers", shape=(3,), dtype="uint8"), "standard")
     data = np.random.default_rng(0).integers(256, size=(100, 3), dtype=np.uint8)
     for batch in np.split(data, [10, 70]):
         scaler.measure(torch.from_numpy(batch))

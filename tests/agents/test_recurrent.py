@@ -4,11 +4,11 @@ import onnxruntime
 import pytest
 import torch
 from gymnasium import spaces
+from ramcade.runs.devices import steady_torch
 
 import ramcade
-from ramcade.agents.rollouts import collect
-from ramcade.runs.devices import steady_torch
-from ramcade.runs.exporting import export_onnx
+from ramcade.agents.rollout_buffer import collect
+from ramcade.runs.export import export_onnx
 from tests.agents.tiny import build
 
 
@@ -70,7 +70,7 @@ def test_learning_replays_the_very_states_that_were_played_with():
 
 
 def test_a_run_begun_from_it_is_recurrent_too(run, tmp_path):
-    assert ramcade.load(train(tmp_path / "next", init=run.path, steps=1)).blueprint.core == 16
+    assert ramcade.load(train(tmp_path / "next", init=run.path, steps=1)).spec.core == 16
 
 
 def test_onnx_takes_and_gives_the_state(run, tmp_path):

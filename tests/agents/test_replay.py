@@ -5,10 +5,10 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from ramcade.agents.priorities import SumTree
 
 from ramcade import RamcadeError
-from ramcade.agents.priorities import SumTree
-from ramcade.agents.replay import Replay
+from ramcade.agents.replay_buffer import Replay
 
 DISCOUNT = 0.5
 

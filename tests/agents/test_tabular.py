@@ -6,7 +6,7 @@ import torch
 
 import ramcade
 from ramcade import RamcadeError
-from ramcade.agents.planners import PlannerSettings, ValueIteration
+from ramcade.agents.planning import PlannerSettings, ValueIteration
 from ramcade.agents.tabular import MonteCarlo, QLearning, Sarsa, TabularSettings, Transition
 
 LAKE, PLANNERS = "FrozenLake-v1", ["value-iteration", "policy-iteration"]

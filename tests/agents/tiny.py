@@ -6,7 +6,7 @@ import torch
 from gymnasium import spaces
 
 import ramcade
-from ramcade.agents.catalogue import AGENTS
+from ramcade.agents.registry import AGENTS
 
 
 class Cue(gymnasium.Env):

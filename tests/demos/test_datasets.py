@@ -11,13 +11,13 @@ import pytest
 import ramcade
 from ramcade import RamcadeError, RamcadeWarning
 from ramcade.blocks.commands import KEYS
-from ramcade.demos.arrays import replay_all
-from ramcade.demos.datasets import reading
-from ramcade.demos.datasets.writing import read_recordings, write_dataset
-from ramcade.envs import lessons
-from ramcade.envs.reading import read_demos
-from ramcade.runs.demonstrating import gather
-from ramcade.runs.planning import make_plan
+from ramcade.demos import dataset as lessons
+from ramcade.demos.minerl import reader as reading
+from ramcade.demos.minerl.writer import read_recordings, write_dataset
+from ramcade.demos.recordings import read_recordings
+from ramcade.demos.trajectories import replay_demonstrations
+from ramcade.runs.demonstrations import gather
+from ramcade.runs.options import make_run_config
 
 
 def by_hand(root, name="v3_alias_0-9", steps=6, lead=3, success="True", env="MineRLNavigate-v0", **changed):
@@ -40,7 +40,7 @@ def by_hand(root, name="v3_alias_0-9", steps=6, lead=3, success="True", env="Min
 
 
 def studied(root, game="navigate", **settings):
-    return gather(make_plan(game, "bc", None, {"datasets": [str(root)], **settings}), []).lessons
+    return gather(make_run_config(game, "bc", None, {"datasets": [str(root)], **settings}), []).lessons
 
 
 def test_the_video_is_aligned_by_its_end_and_each_step_is_labelled(tmp_path):
@@ -155,8 +155,8 @@ def test_our_own_play_makes_a_dataset_that_teaches_the_same(tmp_path):
     (folder,) = write_dataset([recording], tmp_path)
     assert (folder.parent.name, "script" in folder.name) == ("MineRLObtainDiamond-v0", True)
     assert list(read_recordings(tmp_path)) == [recording]
-    plan = make_plan("obtain-diamond", "ppo", None, {"obs": "pixels"})
-    direct, read = replay_all([recording], plan.task).lessons, studied(tmp_path, "obtain-diamond")
+    plan = make_run_config("obtain-diamond", "ppo", None, {"obs": "pixels"})
+    direct, read = replay_demonstrations([recording], plan.task).lessons, studied(tmp_path, "obtain-diamond")
     assert np.array_equal(direct.actions, read.actions) and np.array_equal(direct.rewards, read.rewards)
     ours, theirs = (each.observations(np.arange(len(direct))) for each in (direct, read))
     assert np.array_equal(ours["status"], theirs["status"])
@@ -177,7 +177,7 @@ def test_writing_a_dataset_replaces_nothing_and_stores_no_path(tmp_path, monkeyp
 def test_the_commands_take_a_dataset(cli, tmp_path):
     cli("demos", "treechop", "--episodes", 2, "--out", "shown", "--set", "max_frames=40")
     assert cli("convert", "shown", "data").status == cli("convert", "data", "again").status == 0
-    assert read_demos("again") == read_demos("shown")
+    assert read_recordings("again") == read_recordings("shown")
     facts = cli("info", "data", "--json").json
     assert (facts["episodes"], facts["steps"], facts["made_by"]) == (2, 80, ["script, in ramcade's world"])
     assert cli("train", "treechop", "--agent", "bc", "--demos", "data", "--steps", 1, "--set", "updates=1").status == 0

@@ -8,9 +8,9 @@ import pytest
 from benchmarks.libretro import Libretro, find_core
 from ramcade import RamcadeError
 from ramcade.demos.fm2 import read_fm2, write_fm2
-from ramcade.envs.movies import LEAD_FRAMES
-from ramcade.envs.replay import Replay
+from ramcade.envs.playback import Replay
 from ramcade.games.game import LIBRARY
+from ramcade.tasks.fm2 import LEAD_FRAMES
 from tests.search.trial import record, write_game
 
 ROM = LIBRARY / "cavern.nes"

@@ -3,13 +3,13 @@ from contextlib import closing
 
 import numpy as np
 import pytest
+from ramcade.envs.guided import GuidedEnv
 
 import ramcade
 from ramcade import RamcadeError
-from ramcade.demos.arrays import replay_all
+from ramcade.demos.trajectories import replay_demonstrations
 from ramcade.envs.curriculum import Curriculum
-from ramcade.envs.guided import GuidedEnv
-from ramcade.games.task import Task
+from ramcade.tasks.config import TaskConfig
 from tests.cartridges.plays import winning_play
 from tests.runs.small import DQN, same, train
 
@@ -27,7 +27,7 @@ def demo():
 
 
 def test_a_recording_becomes_arrays_in_the_runs_own_terms(demo):
-    shown = replay_all([demo], Task(game="cavern", obs="named", reward="height").settled())
+    shown = replay_demonstrations([demo], TaskConfig(game="cavern", obs="named", reward="height").settled())
     lessons, (route,) = shown.lessons, shown.routes
     assert len(lessons) - 1 == lessons.steps == len(route.cells) == demo.outcome.steps
     assert lessons.rewards.sum() == pytest.approx(0.8, abs=0.02)
@@ -35,7 +35,7 @@ def test_a_recording_becomes_arrays_in_the_runs_own_terms(demo):
 
 
 def test_inputs_outside_the_action_set_are_counted_and_still_played(demo):
-    shown = replay_all([demo], Task(game="cavern", actions="right,right+A").settled())
+    shown = replay_demonstrations([demo], TaskConfig(game="cavern", actions="right,right+A").settled())
     assert shown.inexact == sum(pad not in (0x80, 0x81) for pad in winning_play("trial")[::6]) > 0
     assert shown.routes[0].success
 
@@ -47,8 +47,8 @@ def test_the_nearest_action_differs_by_the_fewest_buttons():
 
 
 def test_the_guide_pays_the_learner_and_not_the_record(demo):
-    task = Task(game="cavern", reward="height").settled()
-    shown = replay_all([demo], task, guide=2)
+    task = TaskConfig(game="cavern", reward="height").settled()
+    shown = replay_demonstrations([demo], task, guide=2)
     lessons = shown.lessons
     with closing(GuidedEnv(task, 1, None, Curriculum(shown.routes, 1, backward=False, guide=2))) as envs:
         envs.reset(seed=0)
@@ -80,7 +80,7 @@ def test_unfit_demonstrations_are_refused_before_anything_is_written(demo, tmp_p
         "searches from 1 to 100": {"demos": "solved:many"},
         "holds no recordings": {"demos": tmp_path},
         "not a start of this run": {"demos": demo, "start": "quest"},
-        "another ROM": {"demos": demo.but(emulation=demo.emulation.but(sha1="0" * 40))},
+        "another ROM": {"demos": demo.replace(emulation=demo.emulation.replace(sha1="0" * 40))},
     }
     for message, choices in cases.items():
         with pytest.raises(RamcadeError, match=message):
@@ -98,4 +98,4 @@ def test_a_run_searches_for_its_own_demonstrations(tmp_path):
 
 def test_demonstrations_work_where_a_gymnasium_envs_actions_have_names():
     (shown,) = ramcade.evaluate(lambda _: 2, 1, game="FrozenLake-v1").recordings
-    assert set(replay_all([shown], shown.task).lessons.actions[:-1].tolist()) == {2}
+    assert set(replay_demonstrations([shown], shown.task).lessons.actions[:-1].tolist()) == {2}

@@ -3,10 +3,10 @@ import sys
 from pathlib import Path
 
 import pytest
+from ramcade.runs.devices import steady_torch
 
 import ramcade
 from examples import onnx_play, own_policy, sb3_batched, sb3_single
-from ramcade.runs.devices import steady_torch
 
 
 def moves_right(result):

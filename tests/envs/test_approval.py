@@ -9,7 +9,7 @@ import pytest
 
 import ramcade
 from ramcade import RamcadeError
-from ramcade.games.task import Task
+from ramcade.tasks.config import TaskConfig
 
 MODULE = """
 import pathlib, gymnasium
@@ -47,7 +47,9 @@ def strangers(cli, monkeypatch, tmp_path):
 
 
 def recording_of(game, /, **arguments):
-    ramcade.Recording(made_by="person", task=Task(game=game, env=arguments), seed=0, inputs=[(0, 2)]).save("play.rec")
+    ramcade.Recording(made_by="person", task=TaskConfig(game=game, env=arguments), seed=0, inputs=[(0, 2)]).save(
+        "play.rec"
+    )
     return "play.rec"
 
 

@@ -5,7 +5,7 @@ from gymnasium.utils.env_checker import check_env
 
 import ramcade
 from ramcade import RamcadeError, RamcadeWarning
-from ramcade.envs.replay import pictures
+from ramcade.envs.playback import render_frames
 from ramcade.games.blocks import BLOCK_GAMES
 from tests.runs.small import DQN, same
 
@@ -104,9 +104,9 @@ def test_a_recording_replays_and_a_changed_one_says_so(tmp_path):
     stored = ramcade.Recording.load(recording.save(tmp_path / "walk.rec"))
     assert ramcade.watch(stored).seconds == pytest.approx(19 / 20)
     with pytest.warns(RamcadeWarning, match="where the recording earned"):
-        list(pictures(stored.but(seed=1), every=9)[0])
+        list(render_frames(stored.replace(seed=1), every=9)[0])
     with pytest.raises(RamcadeError, match="no command of the block world"):
-        stored.but(inputs=[(7 << 40, 1)])
+        stored.replace(inputs=[(7 << 40, 1)])
 
 
 @pytest.mark.parametrize(

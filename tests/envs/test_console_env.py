@@ -8,9 +8,9 @@ from gymnasium.utils.env_checker import check_env
 
 import ramcade
 from ramcade import RamcadeError
-from ramcade.envs.random_play import random_play
+from ramcade.envs.console.random_play import random_play
 from ramcade.games.game import LIBRARY
-from ramcade.games.task import EVALUATION_NOISE, OBSERVATIONS, Task
+from ramcade.tasks.config import EVALUATION_NOISE, OBSERVATIONS, TaskConfig
 
 RIGHT = 0
 
@@ -172,4 +172,4 @@ def test_a_start_that_never_arrives_names_its_condition(tmp_path):
 
 def test_random_play_sees_the_last_frame_of_an_episode():
     dying = 3
-    assert random_play(Task(game="cavern").settled()).ranges["mode"] == (1, dying)
+    assert random_play(TaskConfig(game="cavern").settled()).ranges["mode"] == (1, dying)

@@ -9,9 +9,9 @@ import pytest
 
 import ramcade
 from ramcade import RamcadeError
-from ramcade.demos.arrays import replay_all
 from ramcade.demos.fm2 import read_fm2, write_fm2
-from ramcade.envs.replay import Replay, pictures
+from ramcade.demos.trajectories import replay_demonstrations
+from ramcade.envs.playback import Replay, render_frames
 from tests.games.test_rom_identity import MINE, STORED, put, write_game
 from tests.search.trial import record
 
@@ -32,7 +32,9 @@ def movie(cli):
 
 def power_on_bytes(recording):
     replay = Replay(
-        recording.but(task=recording.task.but(start=["boot"]), emulation=recording.emulation.but(checksums=[]))
+        recording.replace(
+            task=recording.task.replace(start=["boot"]), emulation=recording.emulation.replace(checksums=[])
+        )
     )
     with closing(replay.console):
         return replay.console.ram[0].tobytes()
@@ -84,14 +86,14 @@ def test_a_pal_movie_is_a_start_and_a_demonstration(cli, movie, converted):
 
 
 def test_demonstrations_may_differ_in_power_on_ram_but_not_in_timing(movie):
-    from ramcade.envs.reading import read_demos
+    from ramcade.demos.recordings import read_recordings
 
     movie("RAMInitOption 1", "demos/a.fm2")
     plain = record("cavern", "trial")
     write_fm2(plain, plain.save("demos/b.rec").with_suffix(".fm2"))
-    assert len(replay_all(read_demos("demos"), plain.task).routes) == 2
+    assert len(replay_demonstrations(read_recordings("demos"), plain.task).routes) == 2
     with pytest.raises(RamcadeError, match="made at pal timing"):
-        replay_all([read_fm2(movie("palFlag 1"))], plain.task)
+        replay_demonstrations([read_fm2(movie("palFlag 1"))], plain.task)
 
 
 def test_watch_info_and_convert_find_a_movies_game_by_its_checksum(cli, movie):
@@ -114,15 +116,15 @@ def test_a_movie_of_a_rom_with_no_game_plays_once_the_rom_is_registered(cli):
 @pytest.mark.parametrize("name", ["cavern.rec", "recordings/blocks.rec", "recordings/cartpole.rec"])
 def test_the_caller_hears_of_drift_on_every_kind_of_env(name):
     recording, drifts = ramcade.Recording.load(STORED / name), []
-    list(pictures(recording, every=10_000, on_drift=drifts.append)[0])
+    list(render_frames(recording, every=10_000, on_drift=drifts.append)[0])
     assert not drifts
     if recording.emulation:
-        changed = recording.but(inputs=[(0, recording.length)])
+        changed = recording.replace(inputs=[(0, recording.length)])
     else:  # The return is the same, and only the ending differs.
-        changed = recording.but(outcome=recording.outcome.but(ending="success"))
-        changed = changed.but(inputs=[*changed.inputs, (0, 1)]) if recording.task.in_gymnasium else changed
+        changed = recording.replace(outcome=recording.outcome.replace(ending="success"))
+        changed = changed.replace(inputs=[*changed.inputs, (0, 1)]) if recording.task.in_gymnasium else changed
     with pytest.warns(ramcade.RamcadeWarning):
-        list(pictures(changed, every=10_000, on_drift=drifts.append)[0])
+        list(render_frames(changed, every=10_000, on_drift=drifts.append)[0])
     assert len(drifts) == 1
 
 

@@ -3,10 +3,10 @@ import warnings
 import pytest
 
 from ramcade import RamcadeError, RamcadeWarning
-from ramcade.envs import replay
-from ramcade.envs.replay import Replay, pictures
-from ramcade.envs.starts import open_console
-from ramcade.recordings import checksum
+from ramcade.envs import playback as replay
+from ramcade.envs.playback import Replay, render_frames
+from ramcade.tasks.recording import checksum
+from ramcade.tasks.roms import open_console
 from tests.search.trial import record, write_game
 
 
@@ -23,8 +23,8 @@ def test_a_replay_gives_the_recorded_ram_with_idle_frames_and_sticky_actions(rec
 
 @pytest.mark.parametrize(("core", "cause"), [(None, "have been changed"), ("nes-0", "emulator nes-0")])
 def test_a_replay_that_drifts_warns_once_and_goes_on(recording, core, cause):
-    emulation = recording.emulation.but(core=core or recording.emulation.core)
-    altered = Replay(recording.but(inputs=[(0x40, recording.length)], emulation=emulation))
+    emulation = recording.emulation.replace(core=core or recording.emulation.core)
+    altered = Replay(recording.replace(inputs=[(0x40, recording.length)], emulation=emulation))
     with pytest.warns(RamcadeWarning, match=cause) as caught:
         assert len(list(altered)) == recording.length
     assert len(caught) == 1
@@ -37,15 +37,15 @@ def test_another_rom_is_refused_with_both_hashes(recording, mario):
 
 
 def test_each_frame_has_a_picture(recording):
-    frames, rate = pictures(recording)
+    frames, rate = render_frames(recording)
     assert [frame.shape for frame in frames] == [(240, 256, 3)] * recording.length
     assert rate == pytest.approx(60.1, abs=0.01)
 
 
 def test_pads_from_elsewhere_are_all_kept_and_judged_up_to_the_first_ending(tmp_path):
     played = record(write_game(tmp_path, '[starts.near]\nrecording = "x.rec"\nsuccess = "x >= 60"'), "trial")
-    played.but(inputs=[(0, 0)]).save(tmp_path / "x.rec")
-    task, pads = played.task.but(start=["near"]), played.but(inputs=[(0x80, 61)]).pads
+    played.replace(inputs=[(0, 0)]).save(tmp_path / "x.rec")
+    task, pads = played.task.replace(start=["near"]), played.replace(inputs=[(0x80, 61)]).pads
     recording = replay.record(open_console(task, task.load_game()), task, pads, "person")
     assert recording.length == 61
     assert recording.outcome.success

@@ -9,7 +9,7 @@ import pytest
 
 import ramcade
 from ramcade import RamcadeError, RamcadeWarning, Recording
-from ramcade.envs.replay import Replay
+from ramcade.envs.playback import Replay
 from tests.search.trial import GAME, record, write_game
 
 FROM_STATE = '[starts.saved]\nstate = "middle.state"\n'
@@ -82,7 +82,7 @@ def test_a_moment_stays_put_when_the_game_file_changes_its_start(game, play):
 
 
 def test_a_moment_of_an_altered_recording_warns(game, play):
-    play.but(inputs=[(0x40, play.length)]).save("play.rec")
+    play.replace(inputs=[(0x40, play.length)]).save("play.rec")
     with pytest.warns(RamcadeWarning, match="differs"):
         first_ram(game, "play.rec")
 

@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
 from gymnasium.utils.env_checker import check_env
+from ramcade.envs.surroundings import place, sprites
 
 import ramcade
 from ramcade import RamcadeError
-from ramcade.envs.base import Positions
-from ramcade.envs.surroundings import place, sprites
+from ramcade.envs.backend import Positions
 from ramcade.games.game import load_game
 
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from ramcade.envs.thumbnails import Album, thumbnail
+from ramcade.envs.console.thumbnails import Album, thumbnail
 
 PIXELS = 36 * 40
 

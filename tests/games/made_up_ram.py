@@ -3,7 +3,7 @@
 import numpy as np
 
 from ramcade.games.game import Game
-from ramcade.games.rules import Rules
+from ramcade.games.rules.runtime import Rules
 
 
 def memory(frames):

@@ -10,7 +10,7 @@ import pytest
 
 import ramcade
 from ramcade import RamcadeError
-from ramcade.games.arguments import decode_arguments
+from ramcade.tasks.arguments import decode_arguments
 
 
 class Prizes(gymnasium.Env):
@@ -62,7 +62,7 @@ def test_a_run_plays_the_env_that_it_was_trained_on(tmp_path):
 def test_runs_policies_and_recordings_keep_each_value_and_its_type(cli):
     run = train("run", extra=VALUES)
     recording = ramcade.Recording.load(ramcade.evaluate("run", 1).best.save("a.rec"))
-    for task in (run.plan.task, ramcade.load("run/policy.safetensors").task, recording.task):
+    for task in (run.config.task, ramcade.load("run/policy.safetensors").task, recording.task):
         assert list(map(repr, task.env["extra"])) == list(map(repr, VALUES))
     assert [cli("info", path, "--json").json["env"] != {} for path in ("run", "a.rec")] == [True, True]
     ramcade.train("ArgumentPrizes-v0", "bc", demos="a.rec", env={"extra": VALUES}, steps=1, quiet=True)

@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ramcade import RamcadeError
-from ramcade.games.compiler import Compiler
 from ramcade.games.game import Game
+from ramcade.games.rules.compiler import Compiler
 from tests.games.made_up_ram import play, value
 
 RAM = {0: 0x1F, 1: 0xA4, 2: 0xFF, 3: 0xFF, 4: 2, 0x6000: 7}

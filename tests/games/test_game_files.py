@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ramcade import RamcadeError
-from ramcade.games.compiler import Compiler
 from ramcade.games.game import Game, library, load_game
+from ramcade.games.rules.compiler import Compiler
 
 TEXT = """title = "Café"
 [actions]

@@ -5,8 +5,8 @@ import pytest
 
 import ramcade
 from ramcade.games.game import LIBRARY, load_game
-from ramcade.games.rules import Rules
-from ramcade.runs.planning import make_plan
+from ramcade.games.rules.runtime import Rules
+from ramcade.runs.options import make_run_config
 from tests.cartridges import meadow_play as m
 from tests.cartridges.meadow_recordings import play
 
@@ -91,9 +91,9 @@ def test_v1_pays_as_worked_by_hand():
 def test_each_preset_runs_on_meadow_which_has_the_same_addresses(tmp_path, preset, actions, discount):
     start = '[starts.meadow]\nscript = [{ tap = "start", until = "party" }, { frames = 24 }]'
     (path := tmp_path / "red.toml").write_text(f"{GAME.text}\n{start}")
-    plan = make_plan(path, None, preset, {"start": "meadow", "rom": LIBRARY / "meadow.gb", "any_rom": True})
+    plan = make_run_config(path, None, preset, {"start": "meadow", "rom": LIBRARY / "meadow.gb", "any_rom": True})
     assert (len(plan.task.actions), plan.settings["discount"]) == (actions, discount)
-    envs = ramcade.make_vec(**dict(plan.task.but(idle=0, sticky=0)))
+    envs = ramcade.make_vec(**dict(plan.task.replace(idle=0, sticky=0)))
     envs.reset(seed=0)
     play(envs, m.lose, m.carry_on, m.win_badge)
     paid = dict(zip(envs.term_names, envs.paid[0], strict=True))

@@ -10,7 +10,7 @@ import pytest
 
 import ramcade
 from ramcade import RamcadeError
-from ramcade.envs.replay import Replay
+from ramcade.envs.playback import Replay
 from tests.games.test_rom_identity import MINE, STORED, put, train, write_game
 from tests.search.trial import record
 
@@ -77,7 +77,7 @@ def test_shared_demonstrations_from_states_of_one_name_stay_apart(cli, alice, tm
         record(game, save_state(alice / str(steps) / "a.state", game, steps)).save(f"demos/{steps}.rec")
     shutil.rmtree(store.with_name("paths"))
     run = ramcade.train(game, "bc", demos="demos", obs="ram", steps=1, validation_episodes=0, quiet=True)
-    assert len(set(run.plan.task.start)) == 2
+    assert len(set(run.config.task.start)) == 2
 
 
 def test_a_deleted_copy_of_the_game_does_not_take_the_originals_place(alice):

@@ -16,7 +16,7 @@ from ramcade.consoles.nes.fceumm import state_fields
 from ramcade.games.game import Game, load_game
 from ramcade.games.retro import catalogue
 from ramcade.games.retro.conversion import convert_integration
-from ramcade.games.task import Task
+from ramcade.tasks.config import TaskConfig
 from tests.games.traces import Trace
 
 retro = pytest.importorskip("stable_retro")
@@ -281,7 +281,7 @@ def test_a_misspelt_op_is_ignored_as_in_stable_retro_but_not_silently(tmp_path):
 
 
 def test_a_scenarios_own_buttons_become_the_default_actions():
-    actions = Task(game="retro:PunchOut-Nes-v0").settled().actions
+    actions = TaskConfig(game="retro:PunchOut-Nes-v0").settled().actions
     assert len(actions) == 36
     assert {"none", "start", "up+left+B"} <= set(actions)
 

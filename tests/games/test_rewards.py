@@ -1,7 +1,7 @@
 import pytest
 
 from ramcade.games.game import LIBRARY
-from ramcade.games.rules import FAILURE, SUCCESS
+from ramcade.games.rules.runtime import FAILURE, SUCCESS
 from tests.games.made_up_ram import play
 
 

@@ -10,7 +10,7 @@ import pytest
 
 import ramcade
 from ramcade import RamcadeError
-from ramcade.envs.replay import Replay
+from ramcade.envs.playback import Replay
 from ramcade.games import roms
 from ramcade.games.game import LIBRARY
 from tests.search.trial import GAME, record

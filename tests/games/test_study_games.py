@@ -6,10 +6,10 @@ import zlib
 import pytest
 
 from ramcade.consoles.nes.fceumm import state_fields
-from ramcade.games.compiler import Compiler
 from ramcade.games.game import LIBRARY, load_game
-from ramcade.games.rules import FAILURE, SUCCESS, Condition
-from ramcade.runs.planning import make_plan
+from ramcade.games.rules.compiler import Compiler
+from ramcade.games.rules.runtime import FAILURE, SUCCESS, Condition
+from ramcade.runs.options import make_run_config
 from tests.games.traces import Trace
 
 GAMES = ["donkey-kong", "ice-climber", "kung-fu", "metroid"]
@@ -85,7 +85,7 @@ def test_each_start_stops_in_play_and_not_at_power_on(name):
 
 @pytest.mark.parametrize("name", GAMES)
 def test_the_preset_and_the_observations(name):
-    task = make_plan(name, "dqn", "barajas2020", {}).task
+    task = make_run_config(name, "dqn", "barajas2020", {}).task
     assert (task.reward, task.start, task.frame_skip) == ("barajas2020", ["power-on"], 4)
     assert len(task.actions) == (5 if name == "donkey-kong" else 6)
     assert len(load_game(name).action_sets["full"]) == 36

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ramcade.games.rules import Rules
+from ramcade.games.rules.runtime import Rules
 
 LANE = np.zeros(1, np.int64)
 

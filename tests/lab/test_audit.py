@@ -4,7 +4,7 @@ import pytest
 
 import ramcade
 from ramcade import RamcadeError
-from ramcade.envs.replay import Replay
+from ramcade.envs.playback import Replay
 from ramcade.games.game import load_game
 from tests.cartridges import meadow_play as m
 from tests.cartridges.meadow_recordings import scripted

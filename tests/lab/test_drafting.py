@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 import ramcade
+from ramcade.drafts.numbers import Number, Part
+from ramcade.drafts.roaming import Stretch
 from ramcade.games.game import LIBRARY, load_game
-from ramcade.lab.drafting.numbers import Number, Part
-from ramcade.lab.drafting.roaming import Stretch
 from tests.consoles.nes.cartridges import WAIT_FOR_VBLANK, image
 
 CAVERN = LIBRARY / "cavern.nes"

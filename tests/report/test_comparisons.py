@@ -137,7 +137,7 @@ def test_memory_does_not_grow_with_the_log():
     for count in (2000, 12_000):
         lengthen(run, count)
         tracemalloc.start()
-        assert Subject("run", run.plan.task, run, run).returns
+        assert Subject("run", run.config.task, run, run).returns
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
     assert peaks[1] < 1.5 * peaks[0]

@@ -7,7 +7,7 @@ from PIL import Image
 
 import ramcade
 from ramcade import RamcadeError, RamcadeWarning
-from ramcade.envs.replay import pictures
+from ramcade.envs.playback import render_frames
 from ramcade.games.game import load_game
 from ramcade.report.maps.canvas import UNSEEN, Canvas, packed
 from ramcade.report.maps.drawing import Atlas
@@ -52,7 +52,7 @@ def test_maps_that_meet_are_joined_where_the_game_has_them_and_a_room_is_an_inse
 
 
 def test_the_world_is_what_the_screen_showed_without_the_player(atlas, tour):
-    screen = packed(next(pictures(tour, first=tour.length - 1)[0]))
+    screen = packed(next(render_frames(tour, first=tour.length - 1)[0]))
     left, top = atlas.sheet.origins[2] + [16 * 3 - 64, 16 * 4 - 64]
     differs = atlas.sheet.colours[top : top + 144, left : left + 160] != screen
     assert differs[60:76, 64:80].mean() > 0.3
@@ -61,16 +61,16 @@ def test_the_world_is_what_the_screen_showed_without_the_player(atlas, tour):
 
 
 def test_with_no_camera_in_the_file_the_scrolling_is_worked_out(atlas, tour):
-    task = tour.task.but(source=re.sub(r"(?m)^camera = .*", "", tour.task.source))
-    guessed = survey([tour.but(task=task)]).canvases[1].colours
+    task = tour.task.replace(source=re.sub(r"(?m)^camera = .*", "", tour.task.source))
+    guessed = survey([tour.replace(task=task)]).canvases[1].colours
     assert np.mean(guessed == atlas.survey.canvases[1].colours) > 0.98
 
 
 def test_a_game_that_flips_screens_is_asked_for_its_camera():
     (play,) = ramcade.evaluate("cavern", 1).recordings
-    task = play.task.but(source=re.sub(r"(?m)^camera = .*", "", play.task.source))
+    task = play.task.replace(source=re.sub(r"(?m)^camera = .*", "", play.task.source))
     with pytest.warns(RamcadeWarning, match="fitted nowhere"):
-        survey([play.but(task=task)])
+        survey([play.replace(task=task)])
 
 
 def test_visits_and_flow_are_drawn_on_the_cells_that_were_walked():

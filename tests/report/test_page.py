@@ -12,11 +12,11 @@ import pytest
 
 import ramcade
 from ramcade.report import measuring, plots
-from ramcade.runs.folder import Run
-from ramcade.runs.results import Result
-from ramcade.runs.sweeps.folder import Sweep
-from ramcade.runs.sweeps.planning import Planner, plan_grid
-from ramcade.runs.sweeps.study import read_study
+from ramcade.runs.evaluation import Result
+from ramcade.runs.run import Run
+from ramcade.sweeps.folder import Sweep
+from ramcade.sweeps.planning import Planner, plan_grid
+from ramcade.sweeps.study import read_study
 from tests.runs.sweeps.moods import MOODY
 
 pytestmark = pytest.mark.filterwarnings("ignore::ramcade.RamcadeWarning")
@@ -68,7 +68,10 @@ def test_a_console_run_gets_every_table_and_plot_of_the_study(cli):
         max(returns),
     )
     assert float(row["Mean return"]) == pytest.approx(fmean(returns))
-    assert (float(row["Greatest Q"]), row["Its action"]) == (peak["max_q"], run.plan.task.actions[peak["max_q_action"]])
+    assert (float(row["Greatest Q"]), row["Its action"]) == (
+        peak["max_q"],
+        run.config.task.actions[peak["max_q_action"]],
+    )
     trained, random = table("evaluation")
     assert float(trained["Return"]) == ramcade.evaluate(run, 4).mean_return
     assert random["Agent"] == "random play"
@@ -106,8 +109,8 @@ def test_a_sweep_is_shown_by_grid_with_intervals_over_seeds_and_published_figure
         job.lay_out(swept.path / name)
         run = ramcade.resume(swept.path / name, quiet=True)
         result = Result.of(ramcade.evaluate(run, 1), run.steps)
-        outcome = result.episodes[0].outcome.but(total_reward=[0, 10, 20, 1000][run.plan.run.seed])
-        result.but(episodes=[result.episodes[0].but(outcome=outcome)]).keep(run)
+        outcome = result.episodes[0].outcome.replace(total_reward=[0, 10, 20, 1000][run.config.run.seed])
+        result.replace(episodes=[result.episodes[0].replace(outcome=outcome)]).keep(run)
         swept.mark(name, "finished")
     report = ramcade.write_report(swept)
     assert "1 of its 16 runs have not finished" in report.problems[0]
@@ -148,7 +151,7 @@ def test_a_table_is_drawn_on_the_lake_and_ones_own_policy_plays_the_same_ice(cli
     assert returns.pop("random play") < 0.2
     assert returns == {"value-iteration": 1, "mine.py:route": 1}
     words = pictures(Path("report.html").read_text())["Values and choices on the lake"]
-    discount = lake.plan.settings["discount"]
+    discount = lake.config.settings["discount"]
     assert words[:4] == ["S", f"{discount**5:.2f}", f"{discount**4:.2f}", f"{discount**3:.2f}"]
     assert (words.count("H"), words.count("G")) == (4, 1)
 

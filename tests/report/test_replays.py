@@ -11,7 +11,7 @@ from PIL import Image
 import ramcade
 from ramcade import RamcadeError
 from ramcade.demos.fm2 import write_fm2
-from ramcade.recordings import Outcome, Recording, pack
+from ramcade.tasks.recording import Outcome, Recording, pack
 
 pytestmark = pytest.mark.filterwarnings("ignore::ramcade.RamcadeWarning")
 
@@ -65,7 +65,7 @@ def coin(cli):
 
 
 def idle(recording):
-    return recording.but(inputs=[(0, recording.length)])
+    return recording.replace(inputs=[(0, recording.length)])
 
 
 def test_a_win_that_replays_is_captioned_as_one(win):
@@ -76,7 +76,7 @@ def test_a_win_that_replays_is_captioned_as_one(win):
     )
 
 
-@pytest.mark.parametrize("change", [idle, lambda win: win.but(inputs=pack(win.actions[:50].tolist()))])
+@pytest.mark.parametrize("change", [idle, lambda win: win.replace(inputs=pack(win.actions[:50].tolist()))])
 def test_a_console_replay_that_no_longer_wins_is_captioned_with_what_it_showed(cli, win, change):
     change(win).save("play.rec")
     data = cli("watch", "play.rec", "--speed", 200, "--json").json
@@ -86,7 +86,7 @@ def test_a_console_replay_that_no_longer_wins_is_captioned_with_what_it_showed(c
 
 def test_a_block_world_replay_is_captioned_with_what_it_showed():
     recording = ramcade.evaluate("scripted", 1, game="treechop", max_frames=3).best
-    video = ramcade.watch(recording.but(outcome=WON))
+    video = ramcade.watch(recording.replace(outcome=WON))
     assert video.drifted and video.caption.endswith("return 0.00") and "success" not in video.caption
 
 
@@ -137,7 +137,7 @@ def test_ones_own_policy_beside_a_strangers_run_does_not_approve_its_module(coin
 
 def test_a_limit_can_be_lifted(cli):
     policy = ramcade.load("cavern")
-    policy.task = policy.task.but(max_frames=12)
+    policy.task = policy.task.replace(max_frames=12)
     assert ramcade.watch(policy, episodes=1, speed=200).caption.startswith("one episode: time limit")
     assert ramcade.watch(policy, episodes=1, speed=200, max_frames=None).caption.startswith("one episode: success")
     assert ramcade.write_maps(policy, "maps", episodes=1, video=False, max_frames=None).cells > 10

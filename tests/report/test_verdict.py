@@ -1,15 +1,15 @@
 import pytest
 
-from ramcade.games.task import Task
-from ramcade.recordings import Outcome
 from ramcade.report.subjects import Arm, Section, Subject
 from ramcade.report.verdict import verdict
-from ramcade.runs.results import Played, Result
+from ramcade.runs.evaluation import Played, Result
+from ramcade.tasks.config import TaskConfig
+from ramcade.tasks.recording import Outcome
 
 
 def arm(name, means, ending):
     """Each seed played one episode."""
-    kind, task, subjects = "random" if name == "random" else "trained", Task(game="CartPole-v1"), []
+    kind, task, subjects = "random" if name == "random" else "trained", TaskConfig(game="CartPole-v1"), []
     for mean in means:
         played = Played(start="", outcome=Outcome(ending=ending, steps=1, total_reward=mean), terms={})
         result = Result(rule="greedy", distinct_episodes=1, episodes=[played])

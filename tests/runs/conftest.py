@@ -2,7 +2,7 @@ import shutil
 
 import pytest
 
-from ramcade.runs.folder import Run
+from ramcade.runs.run import Run
 from tests.runs.small import train
 
 

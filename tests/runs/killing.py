@@ -11,7 +11,7 @@ import traceback
 import warnings
 
 import ramcade
-from ramcade.runs import training
+from ramcade.runs import train as training
 from ramcade.runs.trainer import Trainer
 
 

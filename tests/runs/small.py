@@ -3,7 +3,8 @@
 import numpy as np
 
 import ramcade
-from ramcade.runs.storage import fetch, fetch_checkpoint
+from ramcade.runs.checkpoint import load_checkpoint
+from ramcade.tensor_file import load_tensors
 
 SMALL = {"envs": 8, "horizon": 16, "batch_size": 32, "hidden": [16], "quiet": True, "validation_episodes": 0}
 DQN = {"learning_starts": 100, "replay_size": 400, "target_period": 7, "schedule_steps": 3000}
@@ -15,7 +16,9 @@ def train(out, agent="ppo", game="cavern", **settings):
 
 def same(first, second):
     """Whether two runs have the same weights, optimiser, replay, consoles, best policy and logs."""
-    arrays = [fetch_checkpoint(run.path)[0] | fetch(run.path / "policy.safetensors")[0] for run in (first, second)]
+    arrays = [
+        load_checkpoint(run.path)[0] | load_tensors(run.path / "policy.safetensors")[0] for run in (first, second)
+    ]
     logs = [
         [row | {"seconds": 0, "core_seconds": 0} for row in run.metrics()] + run.episodes() for run in (first, second)
     ]

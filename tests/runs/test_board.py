@@ -4,7 +4,7 @@ from contextlib import closing
 import pytest
 
 import ramcade
-from ramcade.runs.board import Board
+from ramcade.runs.tensorboard import TensorBoardWriter
 
 events = pytest.importorskip("tensorboard.backend.event_processing.event_accumulator")
 
@@ -15,7 +15,7 @@ def scalars(folder):
 
 
 def test_tensorboard_reads_the_rows_under_stable_baselines_names(tmp_path):
-    with closing(Board(tmp_path / "new")) as board:
+    with closing(TensorBoardWriter(tmp_path / "new")) as board:
         board.log({"steps": 10, "seconds": 1.0, "mean_return": None, "loss": 0.5})
         board.log({"steps": 30, "seconds": 1.5, "mean_return": 2.0, "loss": 0.25})
     assert scalars(tmp_path / "new") == {
@@ -28,7 +28,7 @@ def test_tensorboard_reads_the_rows_under_stable_baselines_names(tmp_path):
 
 def test_steps_that_a_resumed_run_plays_again_are_shown_once(tmp_path):
     for steps, loss in (([1, 2, 3], 9), ([2, 3, 4], 5)):
-        with closing(Board(tmp_path)) as board:
+        with closing(TensorBoardWriter(tmp_path)) as board:
             for step in steps:
                 board.log({"steps": step, "loss": loss})
     assert scalars(tmp_path)["train/loss"] == [(1, 9), (2, 5), (3, 5), (4, 5)]
@@ -45,7 +45,7 @@ def test_a_failure_to_log_is_one_warning(tmp_path, monkeypatch):
 
     (tmp_path / "file").touch()
     with pytest.warns(ramcade.RamcadeWarning, match="Training goes on") as caught:
-        boards = Board(tmp_path / "file"), Board(tmp_path)
+        boards = TensorBoardWriter(tmp_path / "file"), TensorBoardWriter(tmp_path)
         monkeypatch.setattr("tensorboard.summary.writer.record_writer.RecordWriter.write", full)
         for board in boards:
             board.log({"steps": 1, "loss": 1.0})
@@ -57,4 +57,4 @@ def test_a_failure_to_log_is_one_warning(tmp_path, monkeypatch):
 def test_without_the_extra_the_install_command_is_given(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "tensorboard.compat.proto", None)
     with pytest.raises(ramcade.RamcadeError, match=r"pip install '\.\[tensorboard\]'"):
-        Board(tmp_path)
+        TensorBoardWriter(tmp_path)

@@ -1,5 +1,4 @@
 import torch
-
 from ramcade.runs.devices import steady_torch
 
 

@@ -8,10 +8,10 @@ import pytest
 
 import ramcade
 from ramcade import RamcadeError, RamcadeWarning
-from ramcade.agents.catalogue import AGENTS
-from ramcade.agents.policy import Policy
+from ramcade.agents.registry import AGENTS
 from ramcade.games.game import LIBRARY
-from ramcade.runs.evaluation import find_policy
+from ramcade.policies.policy import Policy
+from ramcade.runs.evaluate import find_policy
 from tests.runs import small
 
 LAKE, POLE = "FrozenLake-v1", "CartPole-v1"

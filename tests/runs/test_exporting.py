@@ -5,8 +5,8 @@ import onnxruntime
 import pytest
 
 import ramcade
-from ramcade.runs import exporting
-from ramcade.runs.exporting import export_onnx
+from ramcade.policies import onnx as exporting
+from ramcade.runs.export import export_onnx
 
 
 @pytest.mark.parametrize(

@@ -11,8 +11,9 @@ import pytest
 import ramcade
 from ramcade import RamcadeError, RamcadeWarning
 from ramcade.agents.ppo import PPO
-from ramcade.runs.folder import Run, locked
-from ramcade.runs.storage import CHECKPOINTS, fetch
+from ramcade.runs.checkpoint import CHECKPOINTS
+from ramcade.runs.run import Run, locked
+from ramcade.tensor_file import load_tensors
 from tests.runs.small import DQN, same, train
 
 pytestmark = pytest.mark.filterwarnings("error::ramcade.RamcadeWarning")
@@ -71,7 +72,7 @@ def test_a_log_that_cannot_be_written_stops_no_training(run, name):
     (run.path / name).mkdir()
     with pytest.warns(RamcadeWarning, match="Cannot write"):
         ramcade.resume(run, steps=512, quiet=True)
-    assert fetch(run.path / "policy.safetensors")[1]["steps"] == 512
+    assert load_tensors(run.path / "policy.safetensors")[1]["steps"] == 512
 
 
 @pytest.mark.parametrize("error", [BrokenPipeError(), OSError(28, "No space left on device")])

@@ -12,10 +12,11 @@ import pytest
 import ramcade
 from ramcade import RamcadeError, RamcadeWarning
 from ramcade.agents.ppo import PPO
-from ramcade.runs import training
-from ramcade.runs.folder import Run
-from ramcade.runs.storage import CHECKPOINTS, fetch, fetch_checkpoint, store
+from ramcade.runs import train as training
+from ramcade.runs.checkpoint import CHECKPOINTS, load_checkpoint
+from ramcade.runs.run import Run
 from ramcade.runs.trainer import Trainer
+from ramcade.tensor_file import load_tensors, save_tensors
 from tests.runs.small import same, train
 
 STORED = Path(__file__).parents[1] / "stored"
@@ -33,7 +34,7 @@ def contents(folder):
 
 
 def published_steps(run):
-    return fetch(run.path / POLICY)[1]["steps"]
+    return load_tensors(run.path / POLICY)[1]["steps"]
 
 
 @pytest.fixture
@@ -99,7 +100,7 @@ def test_a_refused_resume_changes_no_file(tmp_path):
 )
 def test_a_checkpoint_with_damaged_contents_is_named_and_changes_no_file(tmp_path, damage):
     run = pole(tmp_path, steps=128)
-    store(run.path / CHECKPOINTS[0], *damage(*fetch(run.path / CHECKPOINTS[0])))
+    save_tensors(run.path / CHECKPOINTS[0], *damage(*load_tensors(run.path / CHECKPOINTS[0])))
     before = contents(run.path)
     with pytest.raises(RamcadeError, match=CHECKPOINTS[0]):
         ramcade.resume(run, steps=512)
@@ -109,7 +110,7 @@ def test_a_checkpoint_with_damaged_contents_is_named_and_changes_no_file(tmp_pat
 def test_a_damaged_policy_is_written_again_from_the_checkpoint(tmp_path):
     run = pole(tmp_path, steps=128)
     whole = (run.path / POLICY).read_bytes()
-    store(run.path / POLICY, fetch(run.path / POLICY)[0], {"steps": "many"})
+    save_tensors(run.path / POLICY, load_tensors(run.path / POLICY)[0], {"steps": "many"})
     with pytest.warns(RamcadeWarning, match="takes its place"):
         ramcade.resume(run, quiet=True)
     assert (run.path / POLICY).read_bytes() == whole
@@ -170,7 +171,7 @@ def test_a_terminating_signal_saves_even_if_it_comes_twice(cli, monkeypatch, nam
         for command, steps in ((["train", "CartPole-v1", "--out", "r"], 1024), (["resume", "r"], 2048)):
             result = cli(*command)
             assert (result.status, f"Saved at step {steps:,}" in result.err) == (128 + number, True)
-            assert fetch_checkpoint(Path("r")).facts.logs == Run.open("r").log_sizes()
+            assert load_checkpoint(Path("r")).facts.logs == Run.open("r").log_sizes()
         assert signal.getsignal(number) == signal.SIG_DFL
     finally:
         signal.signal(number, before)

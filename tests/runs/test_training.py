@@ -6,7 +6,8 @@ import pytest
 import ramcade
 from ramcade import RamcadeError, RamcadeWarning
 from ramcade.games.game import LIBRARY
-from ramcade.runs.storage import fetch, fetch_checkpoint
+from ramcade.runs.checkpoint import load_checkpoint
+from ramcade.tensor_file import load_tensors
 from tests.runs.small import DQN, same, train
 
 pytestmark = pytest.mark.filterwarnings("error::ramcade.RamcadeWarning")
@@ -31,14 +32,14 @@ def test_a_run_resumed_half_way_ends_as_an_unbroken_one(tmp_path, agent, setting
     halves = ramcade.resume(train(tmp_path / "halves", agent, steps=512, **settings), steps=1024, quiet=True)
     assert whole.episodes()
     assert same(whole, halves)
-    assert halves.plan == whole.plan
+    assert halves.config == whole.config
     epsilons = [row.get("epsilon", 0) for row in halves.metrics()]
     assert epsilons == sorted(epsilons, reverse=True)
 
 
 def test_validating_changes_no_weight(trained, tmp_path):
     validated = train(tmp_path, validation_episodes=2, validate_every=100)
-    ours, theirs = (fetch_checkpoint(run.path)[0] for run in (trained, validated))
+    ours, theirs = (load_checkpoint(run.path)[0] for run in (trained, validated))
     assert all(np.array_equal(ours[name], theirs[name]) for name in ours)
     assert "validation_return" in validated.metrics()[0]
 
@@ -47,7 +48,7 @@ def test_the_best_policy_is_kept_and_not_the_last(tmp_path, monkeypatch):
     merits = iter([[0.1, 0], [0.9, 0], [0.5, 0]])
     monkeypatch.setattr("ramcade.runs.trainer.Trainer._validate", lambda self: next(merits))
     run = train(tmp_path, steps=384, validation_episodes=2, validate_every=128)
-    assert fetch(run.path / "policy.safetensors")[1]["steps"] == 256
+    assert load_tensors(run.path / "policy.safetensors")[1]["steps"] == 256
 
 
 def test_a_target_stops_a_run_until_it_is_given_a_new_limit(tmp_path, monkeypatch):
@@ -82,7 +83,7 @@ def test_a_run_outlives_its_game_file(tmp_path):
 def test_bytes_that_wake_up_are_reported_and_can_be_the_next_runs_observation(tmp_path, capsys):
     first = train(tmp_path / "first", obs="active", active=[0x20], quiet=False)
     assert f"{len(first.activity()) - 1} bytes that the agent cannot see have woken up" in capsys.readouterr().err
-    assert train(tmp_path / "next", obs="active", active=first.path).plan.task.active == list(first.activity())
+    assert train(tmp_path / "next", obs="active", active=first.path).config.task.active == list(first.activity())
 
 
 @pytest.mark.parametrize(("other", "named"), [("", "the reward"), ("moving = { change = 'x' }", "term 'nothing'")])

@@ -6,8 +6,8 @@ import pytest
 
 import ramcade
 from ramcade import RamcadeError, RamcadeWarning
-from ramcade.runs import training
-from ramcade.runs.planning import make_plan
+from ramcade.runs import train as training
+from ramcade.runs.options import make_run_config
 from ramcade.search.progress import Status
 from tests.search.trial import write_game
 
@@ -60,4 +60,4 @@ def test_a_search_that_fails_is_not_trained_along(tmp_path, monkeypatch):
 )
 def test_a_setting_that_has_no_effect_is_named(given):
     with pytest.warns(RamcadeWarning, match=f"{next(iter(given))} has no effect"):
-        make_plan("cavern", "ppo", None, given)
+        make_run_config("cavern", "ppo", None, given)

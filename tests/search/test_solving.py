@@ -8,13 +8,14 @@ import pytest
 
 import ramcade
 from ramcade import RamcadeError, Recording
-from ramcade.envs.making import open_env
-from ramcade.envs.replay import Replay
-from ramcade.search import progress, solving
+from ramcade.envs.make import make_env
+from ramcade.envs.playback import Replay
+from ramcade.search import progress
+from ramcade.search import solve as solving
 from ramcade.search.archive import Archive, Entry
 from ramcade.search.cells import SearchTask, Surveyor
-from ramcade.search.shortening import dawdling
-from ramcade.search.solving import Solver, solve
+from ramcade.search.shorten import dawdling
+from ramcade.search.solve import Solver, solve
 from tests.search.trial import GAME, SEARCH, write_game
 
 MODE, HEALTH, ROOM_X, WON = 0x10, 0x6000, 0x16, 5
@@ -82,7 +83,7 @@ def test_a_game_file_with_no_search_table_is_solved_from_its_variables_and_rewar
 
 
 def test_default_cells_leave_out_clocks(tmp_path):
-    with closing(open_env(SearchTask(game=write_game(tmp_path)), 16)) as env:
+    with closing(make_env(SearchTask(game=write_game(tmp_path)), 16)) as env:
         env.autoreset = False
         surveyor = Surveyor(env, seed=0)
         env.reset(seed=0)

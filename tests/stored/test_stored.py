@@ -11,8 +11,10 @@ import pytest
 from safetensors.numpy import load_file
 
 import ramcade
-from ramcade.demos.arrays import replay_all
-from ramcade.envs.replay import Replay
+from ramcade.demos.trajectories import replay_demonstrations
+from ramcade.envs.make import make_env
+from ramcade.envs.playback import replay
+from ramcade.tasks.resolve import resolve, resolve_recording
 from tests.stored import screen_env  # noqa: F401 (it registers the env of one run)
 
 HERE = Path(__file__).parent
@@ -32,13 +34,15 @@ def test_the_run_evaluates_as_it_did_and_goes_on(tmp_path):
 
 
 def test_the_consoles_recording_replays_to_its_checksums():
-    replay = Replay(ramcade.Recording.load(HERE / "cavern.rec"))
-    assert (len(list(replay)), replay.drifted_at) == (483, None)
+    recording, drifts = ramcade.Recording.load(HERE / "cavern.rec"), []
+    with make_env(resolve_recording(recording)) as envs:
+        _reset, *frames = replay(recording, envs, frame_by_frame=True, on_drift=drifts.append)
+    assert (len(frames), drifts) == (483, [])
 
 
 def test_the_block_worlds_recording_chops_the_same_logs():
     recording = ramcade.Recording.load(HERE / "treechop.rec")
-    assert replay_all([recording], recording.task).lessons.rewards.sum() == 17
+    assert replay_demonstrations([recording], resolve(recording.task)).dataset.rewards.sum() == 17
 
 
 def test_the_game_file_pays_as_it_did():
@@ -67,6 +71,8 @@ def test_each_agent_and_console_resumes_from_its_checkpoint(name, tmp_path):
     after = load_file(folder / "checkpoint.safetensors")
     for key in (key for key in before if key.startswith("agent.optimizer.") and key.endswith(".step")):
         assert after[key] > before[key]  # Adam's count of updates goes on, where a new optimiser's would start again
+    if name == "random":  # It has no weights.
+        return
     weights = [key for key in before if key.startswith("agent.policy.") and key.endswith((".weight", ".values"))]
     old, new = (np.concatenate([arrays[key].ravel() for key in weights]) for arrays in (before, after))
     assert np.linalg.norm(new - old) <= 0.5 * np.linalg.norm(old)

@@ -7,11 +7,11 @@ import pytest
 
 import ramcade
 from ramcade.blocks.commands import decode
-from ramcade.demos.arrays import replay_all
-from ramcade.demos.datasets.writing import read_recordings
-from ramcade.envs.reading import read_demos
-from ramcade.games.task import Task
+from ramcade.demos.minerl.writer import read_recordings
+from ramcade.demos.recordings import read_recordings
+from ramcade.demos.trajectories import replay_demonstrations
 from ramcade.studio.timeline import Timeline
+from ramcade.tasks.config import TaskConfig
 
 expect = pytest.importorskip("playwright.sync_api").expect
 
@@ -102,9 +102,9 @@ def test_play_is_rewound_and_saved_as_a_demonstration_and_a_start(page, folder):
     assert x > began + 10
     page.click("#save-demonstration")
     expect(page.locator("#message")).to_contain_text("--demos")
-    (demo,) = read_demos(folder / "demos" / "mine")
+    (demo,) = read_recordings(folder / "demos" / "mine")
     assert (demo.made_by, demo.inputs) == ("person", [(0x80, 20), (0x01, played - 20)])
-    assert replay_all([demo], demo.task).lessons.steps == demo.outcome.steps
+    assert replay_demonstrations([demo], demo.task).lessons.steps == demo.outcome.steps
 
     type_into(page.locator("#start-name"), "ledge")
     page.get_by_text("Save as a start").click()
@@ -199,10 +199,10 @@ def test_edits_never_replace_what_another_tab_or_program_saved(new_tab, folder):
 
 
 def test_a_double_click_on_pause_keeps_the_rest_of_a_replay_and_drift_is_shown(page, folder):
-    timeline = Timeline(Task(game="cavern"))
+    timeline = Timeline(TaskConfig(game="cavern"))
     timeline.play([0] * 900)
     recording = timeline.recording()
-    recording.but(inputs=[(0, 800), (0x80, 100)]).save(folder / "changed.rec")
+    recording.replace(inputs=[(0, 800), (0x80, 100)]).save(folder / "changed.rec")
     pick(page, "#recording", "changed.rec")
     expect(page.locator("#clock")).to_have_text("frame 0 of 900")
     page.click("#replay")
@@ -263,6 +263,6 @@ def test_a_gamepad_plays_and_a_closed_tab_loses_nothing(page, new_tab, folder):
     expect(again.locator("#clock")).to_contain_text("frame")
     played, deadline = frame(again), time.monotonic() + 60
     again.close()
-    while [each.inputs for each in read_demos(list(folder.glob("autosaves/cavern*.rec")))] != [[(0x41, played)]]:
+    while [each.inputs for each in read_recordings(list(folder.glob("autosaves/cavern*.rec")))] != [[(0x41, played)]]:
         assert time.monotonic() < deadline
         time.sleep(0.2)

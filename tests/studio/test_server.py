@@ -13,15 +13,15 @@ import pytest
 
 import ramcade
 from ramcade import RamcadeError
-from ramcade.envs.reading import read_demos
-from ramcade.envs.replay import Replay
-from ramcade.games.task import Task
-from ramcade.recordings import Recording
-from ramcade.runs.folder import PLAN
+from ramcade.demos.recordings import read_recordings
+from ramcade.envs.playback import Replay
+from ramcade.runs.run import CONFIG
 from ramcade.studio.desk import Desk
 from ramcade.studio.finder import Finder
 from ramcade.studio.folders import Folders
 from ramcade.studio.timeline import Timeline
+from ramcade.tasks.config import TaskConfig
+from ramcade.tasks.recording import Recording
 
 
 def send(url, path, body=None, **headers):
@@ -80,7 +80,7 @@ def test_a_library_game_is_saved_as_a_copy_and_nobodys_edits_are_overwritten(fol
 
 
 def autosaved(folder):
-    return sorted(recording.inputs for recording in read_demos(folder / "autosaves"))
+    return sorted(recording.inputs for recording in read_recordings(folder / "autosaves"))
 
 
 @pytest.mark.skipif(os.name == "nt", reason="Windows has neither these signals nor file modes")
@@ -148,7 +148,7 @@ def test_play_that_is_replaced_or_put_under_another_start_stays_in_an_autosave(f
 
 
 def test_a_recording_keeps_its_timing_when_it_is_replayed_and_its_game_file_is_saved(folder):
-    (timeline := Timeline(Task(game=str(folder / "mine.toml"), timing="pal"))).play([0x80] * 120)
+    (timeline := Timeline(TaskConfig(game=str(folder / "mine.toml"), timing="pal"))).play([0x80] * 120)
     timeline.recording().save(folder / "pal.rec")
     desk = Desk(Folders([folder]))
     opened = desk.replay("pal.rec")
@@ -158,7 +158,7 @@ def test_a_recording_keeps_its_timing_when_it_is_replayed_and_its_game_file_is_s
 
 
 def test_a_movie_is_listed_and_replayed(cli, folder):
-    (timeline := Timeline(Task(game="cavern"))).play([0x80] * 30)
+    (timeline := Timeline(TaskConfig(game="cavern"))).play([0x80] * 30)
     assert cli("convert", timeline.recording().save("play.rec"), folder / "play.fm2").status == 0
     desk = Desk(Folders([folder]))
     assert (desk.contents()["recordings"], desk.replay("play.fm2")["game"]) == (["play.fm2"], "cavern")
@@ -166,10 +166,10 @@ def test_a_movie_is_listed_and_replayed(cli, folder):
 
 
 def test_a_replay_of_the_block_world_that_earns_another_return_has_drifted():
-    (timeline := Timeline(Task(game="treechop"))).play([0] * 3)
+    (timeline := Timeline(TaskConfig(game="treechop"))).play([0] * 3)
     recording = timeline.recording()
     for earned, drifted_at in ((0, None), (1, 3)):
-        replay = Timeline.of(recording.but(outcome=recording.outcome.but(total_reward=earned)))
+        replay = Timeline.of(recording.replace(outcome=recording.outcome.replace(total_reward=earned)))
         replay.seek(3)
         assert replay.drifted_at == drifted_at
 
@@ -178,10 +178,10 @@ def test_a_strangers_recording_or_run_imports_nothing(url, folder, monkeypatch):
     (folder / "strangers_env.py").write_text("import pathlib\npathlib.Path(__file__).with_suffix('.ran').touch()\n")
     monkeypatch.syspath_prepend(folder)
     game = "strangers_env:CartPole-v1"
-    Recording(made_by="agent", task=Task(game=game), inputs=[(0, 3)]).save(folder / "theirs.rec")
+    Recording(made_by="agent", task=TaskConfig(game=game), inputs=[(0, 3)]).save(folder / "theirs.rec")
     small = {"envs": 2, "horizon": 16, "batch_size": 32, "validation_episodes": 0, "quiet": True}
     ramcade.train("CartPole-v1", steps=32, out=folder / "run", **small)
-    (plan := folder / "run" / PLAN).write_text(plan.read_text("utf-8").replace("CartPole-v1", game), "utf-8")
+    (plan := folder / "run" / CONFIG).write_text(plan.read_text("utf-8").replace("CartPole-v1", game), "utf-8")
     assert game in send(url, "/api/runs", {})[1] and game in send(url, "/api/curve", {"run": "run"})[1]
     for name, body in [("replay", {"recording": "theirs.rec"}), ("watch", {"run": "run"}), ("open", {"game": game})]:
         assert send(url, f"/api/{name}", body)[0] == 400
@@ -191,7 +191,7 @@ def test_a_strangers_recording_or_run_imports_nothing(url, folder, monkeypatch):
 @pytest.mark.filterwarnings("error::ramcade.RamcadeWarning")
 @pytest.mark.parametrize("game", ["cavern", "meadow", "atari-breakout"])
 def test_a_play_that_was_rewound_replays_exactly(game):
-    timeline, rng = Timeline(Task(game=game)), np.random.default_rng(0)
+    timeline, rng = Timeline(TaskConfig(game=game)), np.random.default_rng(0)
     for frame in (0, 130, 0, 250, 120):
         timeline.seek(frame)
         timeline.play(np.repeat(rng.choice([0x80, 0x41, 0x20], 9), 30).tolist())

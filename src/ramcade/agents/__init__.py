@@ -1,1 +1,1 @@
-"""Learning rules and their policies. An agent sees only an Env."""
+"""Learning algorithms, one to a file. An agent sees only a vector env, and demonstrations as arrays."""

@@ -1,82 +1,78 @@
-"""Advantage actor-critic (Mnih and others, 2016), in its synchronous form: one update from each short rollout."""
+"""Advantage actor-critic (Mnih and others, 2016), in its synchronous form.
+
+A2C collects rollouts just as PPO does, and then takes one plain policy-gradient step on the whole of each.
+"""
 
 import math
 
-import torch
 from pydantic import Field
 from torch import Tensor
+from torch.nn.functional import mse_loss
 
-from ramcade.agents.base import Agent, AgentSettings, Metrics, Widths
-from ramcade.agents.inputs import Input, Scaling
-from ramcade.agents.policy import Activation, Blueprint, Policy, Rule
-from ramcade.agents.rollouts import Rollout, collect
+from ramcade.agents.base import AgentSettings, Metrics
+from ramcade.agents.neural import LayerWidths
+from ramcade.agents.ppo import PPO, PPOSettings, mean_statistics, normalize
+from ramcade.agents.rollout_buffer import RolloutBatch
+from ramcade.envs.vector import VectorEnv
+from ramcade.policies.spec import ActionMode, Activation, InputSpecs, Scaling
 
-ROUND_STEPS = 2048
-"""A round holds enough updates for about this many steps."""
+ITERATION_STEPS = 2048
+"""An iteration holds as many rollouts as make about this many env steps."""
 
 
 class A2CSettings(AgentSettings):
     horizon: int = Field(8, ge=1, le=100_000)
-    """Steps that each env plays for one update."""
+    """Steps of each env in one rollout, and so in one update."""
     learning_rate: float = Field(2e-3, gt=0)
-    """At the start."""
+    """Adam's initial learning rate."""
     final_rate: float = Field(0.1, gt=0)
-    """The share of the learning rate that is left at the end of the schedule."""
+    """The learning rate anneals linearly to this fraction of its initial value."""
     discount: float = Field(0.97, ge=0, le=1)
-    """What a reward is worth one step earlier."""
+    """Discount factor (gamma)."""
     gae_lambda: float = Field(0.9, ge=0, le=1)
-    """0 judges an action by the critic's next value, and 1 by all the rewards that followed."""
+    """Lambda of generalised advantage estimation (GAE): 0 is one-step TD, and 1 is Monte Carlo."""
     entropy: float = Field(0.01, ge=0)
-    """The weight of the bonus for keeping options open."""
+    """Coefficient of the entropy bonus."""
     value_weight: float = Field(0.5, ge=0)
-    """The weight of the critic's error."""
+    """Coefficient of the value loss."""
     max_gradient: float = Field(0.5, gt=0)
-    """Longer gradients are shortened to this."""
+    """Gradient clipping: the maximum norm of the gradient."""
     reward_scale: float = Field(1, gt=0)
-    """Multiplies the rewards that are learned from, and not those that are reported."""
-    hidden: Widths = Field([128, 128])
-    """The layers of the actor, and of the critic."""
+    """Multiplies the rewards that are learned from. Reported returns are not scaled."""
+    hidden: LayerWidths = Field([128, 128])
+    """Hidden layer sizes. The actor and the critic each have their own layers."""
     activation: Activation = "relu"
-    """After each hidden layer."""
+    """Activation function of the hidden layers."""
     scaling: Scaling = "standard"
-    """How observations are scaled."""
-    rule: Rule = "greedy"
-    """How the trained policy acts."""
+    """Observation normalisation."""
+    rule: ActionMode = "greedy"
+    """How the trained policy picks actions in evaluation. Training always samples."""
 
 
-class A2C(Agent):
+class A2C(PPO):
     Settings = A2CSettings
-    settings: A2CSettings
-    optimizer: torch.optim.Adam
 
-    def build(self, inputs: dict[str, Input] | None) -> None:
-        envs, settings, seed, device = self.envs, self.settings, self.seed, self.device
-        design = settings.model_dump(include={"hidden", "activation", "scaling", "rule"})
-        blueprint = Blueprint.fitting(envs, inputs, head="actor-critic", **design)
-        self.policy = Policy(blueprint, envs.task, seed).to(device)
-        self.optimizer = torch.optim.Adam(self.policy.parameters(), eps=1e-5, fused=True)
+    def __init__(self, envs: VectorEnv, inputs: InputSpecs, settings: A2CSettings, seed: int, device: str) -> None:
+        super().__init__(envs, inputs, PPOSettings(**settings.model_dump()), seed, device)
 
-    def learn(self) -> Metrics:
-        s, rng = self.settings, self.round_rng()
-        rate = self.optimizer.param_groups[0]["lr"] = s.learning_rate * self.scheduled(1, s.final_rate)
-        measured = []
-        for _ in range(math.ceil(ROUND_STEPS / (s.horizon * s.envs))):
-            rollout = collect(self.envs, self.policy, s, rng)
-            loss, parts = self.loss(rollout)
-            self.descend(loss, s.max_gradient)
-            measured.append(parts)
-        means = torch.stack(measured).mean(dim=0).tolist()
-        return dict(zip(("policy_loss", "value_loss", "entropy"), means, strict=True), learning_rate=rate)
+    def train_iteration(self) -> Metrics:
+        rng = self.iteration_rng()
+        learning_rate = self.anneal_learning_rate()
+        statistics = []
+        for _ in range(math.ceil(ITERATION_STEPS / (self.settings.horizon * self.settings.envs))):
+            self.collect_rollout(rng)
+            loss, batch_statistics = self.loss(self.buffer.batch(self.buffer.sequences))
+            self.optimizer_step(loss, self.settings.max_gradient)
+            statistics.append(batch_statistics)
+        return mean_statistics(statistics) | {"learning_rate": learning_rate}
 
-    def loss(self, rollout: Rollout) -> tuple[Tensor, Tensor]:
-        s, encoded = self.settings, rollout.experience.features(self.policy, rollout.experience.sequences)
-        log_probabilities = self.policy.actor(encoded).log_softmax(dim=1)
-        taken = log_probabilities.gather(1, rollout.actions[:, None])[:, 0]
-        # Standardised, so that one entropy weight suits rewards of any size.
-        advantages = (rollout.advantages - rollout.advantages.mean()) / (rollout.advantages.std(correction=0) + 1e-8)
-
-        policy_loss = -(taken * advantages).mean()
-        value_loss = torch.nn.functional.mse_loss(self.policy.critic(encoded)[:, 0], rollout.returns)
-        entropy = -(log_probabilities.exp() * log_probabilities).sum(dim=1).mean()
-        parts = torch.stack([policy_loss, value_loss, entropy]).detach()
-        return policy_loss + s.value_weight * value_loss - s.entropy * entropy, parts
+    def loss(self, batch: RolloutBatch) -> tuple[Tensor, dict[str, Tensor]]:
+        """Return the loss of one rollout, and the statistics to log."""
+        output = self.network(batch.observations)
+        distribution = output.distribution
+        policy_loss = -(distribution.log_prob(batch.actions) * normalize(batch.advantages)).mean()
+        value_loss = mse_loss(output.values, batch.returns)
+        entropy = distribution.entropy().mean()
+        loss = policy_loss + self.settings.value_weight * value_loss - self.settings.entropy * entropy
+        statistics = {"policy_loss": policy_loss, "value_loss": value_loss, "entropy": entropy}
+        return loss, {name: value.detach() for name, value in statistics.items()}

@@ -1,92 +1,114 @@
-"""Behavioural cloning: learn to choose what the demonstrations chose."""
+"""Behavioural cloning: supervised learning of the actions that the demonstrations took."""
 
 import numpy as np
 import torch
 from pydantic import Field
 from torch import Tensor
+from torch.nn.functional import cross_entropy
 
-from ramcade.agents.base import Agent, AgentSettings, Metrics, Widths
-from ramcade.agents.inputs import Input, Scaling
-from ramcade.agents.policy import Activation, Blueprint, Policy, Rule
-from ramcade.consoles.base import Indices
-from ramcade.envs.lessons import NO_ACTION, Lessons
+from ramcade.agents.base import AgentSettings, Metrics
+from ramcade.agents.neural import LayerWidths, NeuralAgent
+from ramcade.demos.dataset import NO_ACTION, DemoDataset
+from ramcade.envs.vector import VectorEnv
+from ramcade.policies.spec import ActionMode, Activation, InputSpecs, Scaling
+from ramcade.types import Indices
 
-MOST_JUDGED = 1024
+ACCURACY_ROWS = 1024
+"""Accuracy is measured on up to this many steps."""
 
 
 class BCSettings(AgentSettings):
     envs: int = Field(16, ge=1, le=1024)
-    """How many envs play at once. Their play only shows progress."""
+    """Number of parallel envs. Their episodes only show progress, and are not learned from."""
     schedule_steps: int = Field(50_000, ge=1)
-    """How long the learning rate takes to fall, and how long a run with no other limit lasts."""
+    """Env steps over which the learning rate anneals, and the length of a run that has no other limit."""
     horizon: int = Field(32, ge=1, le=100_000)
-    """Steps that each env plays in a round."""
+    """Steps of each env in one iteration."""
     updates: int = Field(32, ge=1)
-    """In a round."""
+    """Gradient steps in one iteration."""
     batch_size: int = Field(256, ge=1, le=2**20)
-    """Steps in one update."""
+    """Minibatch size."""
     learning_rate: float = Field(1e-3, gt=0)
-    """At the start."""
+    """Adam's initial learning rate."""
     final_rate: float = Field(1, gt=0)
-    """The share of the learning rate that is left at the end of the schedule."""
+    """The learning rate anneals linearly to this fraction of its initial value."""
     smoothing: float = Field(0, ge=0, lt=1)
-    """The share of each target that is spread over all actions. A sampling policy then never stays stuck."""
+    """Label smoothing. It keeps a sampling policy from staying stuck."""
     held_out: float = Field(0.1, ge=0, le=0.5)
-    """The share that is kept back to measure accuracy on: whole episodes if there are enough, or else single steps."""
-    hidden: Widths = Field([128, 128])
-    """The network's layers."""
+    """The fraction held out for validation accuracy: whole episodes if there are enough, or else single steps."""
+    hidden: LayerWidths = Field([128, 128])
+    """Hidden layer sizes."""
     activation: Activation = "relu"
-    """After each hidden layer."""
+    """Activation function of the hidden layers."""
     scaling: Scaling = "standard"
-    """How observations are scaled."""
-    rule: Rule = "greedy"
-    """How the trained policy acts."""
+    """Observation normalisation."""
+    rule: ActionMode = "greedy"
+    """How the policy picks actions."""
 
 
-class BC(Agent):
+class BC(NeuralAgent):
     Settings = BCSettings
     settings: BCSettings
-    optimizer: torch.optim.Adam
     needs_demonstrations = True
-    learns_by_playing = False
+    learns_from_rewards = False
 
-    def build(self, inputs: dict[str, Input] | None) -> None:
-        envs, settings, seed, device = self.envs, self.settings, self.seed, self.device
-        design = settings.model_dump(include={"hidden", "activation", "scaling", "rule"})
-        # The critic is not trained. It is there so that PPO can go on from this policy.
-        blueprint = Blueprint.fitting(envs, inputs, head="actor-critic", **design)
-        self.policy = Policy(blueprint, envs.task, seed).to(device)
-        learned = [*self.policy.encoder.parameters(), *self.policy.actor.parameters()]
-        self.optimizer = torch.optim.Adam(learned, settings.learning_rate, fused=True)
+    def __init__(self, envs: VectorEnv, inputs: InputSpecs, settings: BCSettings, seed: int, device: str) -> None:
+        super().__init__(envs, inputs, settings, seed, device)
+        # The critic is not trained. It is there so that PPO can fine-tune this network.
+        self.network = self.build_network(head="actor-critic")
+        parameters = [*self.network.encoder.parameters(), *self.network.actor.parameters()]
+        self.optimizer = torch.optim.Adam(parameters, settings.learning_rate, fused=True)
 
-    def study(self, lessons: Lessons) -> None:
-        self._lessons, self._actions = lessons, lessons.actions
-        rows = np.flatnonzero(self._actions != NO_ACTION)
-        by_episode = len(lessons.firsts) * self.settings.held_out >= 1
-        groups = np.searchsorted(lessons.firsts, rows, "right") - 1 if by_episode else np.arange(len(rows))
-        count, rng = int(groups[-1]) + 1, np.random.default_rng(self.seed)
-        held = np.isin(groups, rng.permutation(count)[: int(count * self.settings.held_out)])
-        self._learned, self._held = rng.permutation(rows[~held]), rng.permutation(rows[held])
-        self.measure(lessons, self._learned)
+    def set_demonstrations(self, demos: DemoDataset) -> None:
+        """Split the demonstrations into a training set and a held-out set."""
+        self.demos = demos
+        self.demo_actions = demos.actions
+        rows = np.flatnonzero(self.demo_actions != NO_ACTION)
+        if len(demos.episode_starts) * self.settings.held_out >= 1:
+            groups = np.searchsorted(demos.episode_starts, rows, "right") - 1
+        else:
+            groups = np.arange(len(rows))
+        num_groups = int(groups[-1]) + 1
+        rng = np.random.default_rng(self.seed)
+        is_held_out = np.isin(groups, rng.permutation(num_groups)[: int(num_groups * self.settings.held_out)])
+        self.training_rows = rng.permutation(rows[~is_held_out])
+        self.held_out_rows = rng.permutation(rows[is_held_out])
+        self.fit_normalization(demos, self.training_rows)
 
-    def learn(self) -> Metrics:
-        s, rng, losses = self.settings, self.round_rng(), []
-        self.optimizer.param_groups[0]["lr"] = s.learning_rate * self.scheduled(1, s.final_rate)
-        for _ in range(s.updates):
-            logits, actions = self._predict(rng.choice(self._learned, s.batch_size))
-            loss = torch.nn.functional.cross_entropy(logits, actions, label_smoothing=s.smoothing)
-            self.descend(loss)
+    def train_iteration(self) -> Metrics:
+        """Take some gradient steps on the cross-entropy loss, and then play a little to show progress."""
+        settings = self.settings
+        rng = self.iteration_rng()
+        self.anneal_learning_rate()
+        losses = []
+        for _ in range(settings.updates):
+            logits, actions = self.predict(rng.choice(self.training_rows, settings.batch_size))
+            loss = cross_entropy(logits, actions, label_smoothing=settings.smoothing)
+            self.optimizer_step(loss)
             losses.append(loss.detach())
-        for _ in range(s.horizon):
-            self.envs.step(self.policy.act(self.envs.observation, rng=rng))
-        metrics = {"loss": torch.stack(losses).mean().item(), "accuracy": self._accuracy(self._learned)}
-        return metrics | ({"held_out_accuracy": self._accuracy(self._held)} if len(self._held) else {})
+        self.play(rng)
+        metrics = {"loss": torch.stack(losses).mean().item(), "accuracy": self.accuracy(self.training_rows)}
+        if len(self.held_out_rows):
+            metrics["held_out_accuracy"] = self.accuracy(self.held_out_rows)
+        return metrics
 
-    def _predict(self, rows: Indices) -> tuple[Tensor, Tensor]:
-        logits = self.policy.actor(self.policy.encode(self.policy.gather(self._lessons.observations(rows))))
-        return logits, self.policy.tensors([self._actions[rows]])[0]
+    def predict(self, rows: Indices) -> tuple[Tensor, Tensor]:
+        """Return the network's logits for these rows of the demonstrations, and the actions that were taken."""
+        observations = self.tensors(self.spec.preprocess(self.demos.observations(rows)))
+        return self.network(observations, with_values=False).scores, self.tensor(self.demo_actions[rows])
 
-    def _accuracy(self, rows: Indices) -> float:
-        with torch.no_grad():
-            logits, actions = self._predict(rows[:MOST_JUDGED])
+    @torch.no_grad()
+    def accuracy(self, rows: Indices) -> float:
+        logits, actions = self.predict(rows[:ACCURACY_ROWS])
         return (logits.argmax(dim=1) == actions).float().mean().item()
+
+    @torch.no_grad()
+    def play(self, rng: np.random.Generator) -> None:
+        observations = self.envs.observations
+        for _ in range(self.settings.horizon):
+            output = self.network(self.tensors(self.spec.preprocess(observations)), with_values=False)
+            if self.settings.rule == "sampled":
+                actions = output.distribution.sample(rng)
+            else:
+                actions = output.scores.cpu().numpy().argmax(axis=1)
+            observations, *_ = self.step_envs(actions)

@@ -1,181 +1,216 @@
-"""Deep Q-networks (Mnih and others, 2015). Two switches give Double DQN (van Hasselt and others, 2016), Dueling DQN
-(Wang and others, 2016), and both at once."""
+"""Deep Q-networks (Mnih and others, 2015), with n-step returns and prioritised replay (Schaul and others, 2016).
 
-import copy
+Two settings give Double DQN (van Hasselt and others, 2016), Dueling DQN (Wang and others, 2016), or both at once.
+"""
+
 import math
 from typing import ClassVar, Literal
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from pydantic import Field
 from torch import Tensor
+from torch.nn.functional import huber_loss
 
-from ramcade.agents.base import Agent, AgentSettings, Metrics, Widths, final_observations, prefixed, under
-from ramcade.agents.inputs import Input, Scaling
-from ramcade.agents.policy import Activation, Blueprint, Policy
-from ramcade.agents.replay import Batch, Parts, Replay
-from ramcade.envs.base import Arrays
+from ramcade.agents.base import AgentSettings, Metrics
+from ramcade.agents.neural import LayerWidths, NeuralAgent
+from ramcade.agents.replay_buffer import ReplayBatch, ReplayBuffer
+from ramcade.envs.vector import VectorEnv, final_observations
+from ramcade.policies.spec import Activation, InputSpecs, Parts, Scaling
+from ramcade.types import Arrays, Indices, strip_prefix, with_prefix
 
-SMALLEST_PRIORITY = 1e-3
+MIN_PRIORITY = 1e-3
+"""Added to each TD error, so that every transition can still be sampled."""
 
 
 class DQNSettings(AgentSettings):
     double: bool = False
-    """The online network picks the next action, and the target network values it."""
+    """Double DQN: the online network picks the next action, and the target network evaluates it."""
     dueling: bool = False
-    """The network gives a state's value and each action's advantage apart."""
+    """Dueling DQN: the network estimates the state's value and each action's advantage separately."""
     horizon: int = Field(32, ge=1, le=100_000)
-    """Steps that each env plays in a round."""
+    """Steps of each env in one iteration, which is one row of the log."""
     schedule_steps: int = Field(300_000, ge=1)
-    """How long schedules take to reach their last value, and how long a run with no other limit lasts."""
+    """Env steps over which schedules anneal, and the length of a run that has no other limit."""
     replay_size: int | None = Field(None, ge=1)
-    """Steps that are remembered. The default is 300,000, or as many as fit in 500 MB."""
+    """Capacity of the replay buffer. The default is 300,000 transitions, or as many as fit in 500 MB."""
     learning_starts: int = Field(4096, ge=0)
-    """Steps before the first update."""
+    """Env steps before the first gradient step."""
     steps_per_update: float = Field(16, gt=0)
-    """1 is an update for every step."""
+    """Env steps, summed over all envs, for each gradient step."""
     target_period: int = Field(100, ge=1)
-    """Updates between the copies of the network that make the targets."""
+    """Gradient steps between updates of the target network."""
     batch_size: int = Field(256, ge=1, le=2**20)
-    """Steps in one update."""
+    """Minibatch size."""
     learning_rate: float = Field(1e-3, gt=0)
-    """At the start."""
+    """Adam's initial learning rate."""
     final_rate: float = Field(0.1, gt=0)
-    """The share of the learning rate that is left at the end of the schedule."""
+    """The learning rate anneals linearly to this fraction of its initial value."""
     discount: float = Field(0.97, ge=0, le=1)
-    """What a reward is worth one step earlier."""
+    """Discount factor (gamma)."""
     n_step: int = Field(5, ge=1, le=1000)
-    """How many real rewards a target holds."""
+    """The n of n-step returns."""
     prioritised: bool = True
-    """Replay steps with large errors more often (Schaul and others, 2016)."""
+    """Prioritised experience replay: sample transitions with large TD errors more often."""
     priority_exponent: float = Field(0.6, ge=0, le=1)
-    """0 would draw evenly."""
+    """Priority exponent (alpha). 0 samples uniformly."""
     importance_exponent: float = Field(0.4, ge=0, le=1)
-    """How much of the priorities' bias is undone at the start. It rises to 1 over the schedule."""
+    """Initial exponent (beta) of the importance-sampling weights. It anneals to 1."""
     epsilon_start: float = Field(1, ge=0, le=1)
-    """The chance of a random action, at the start."""
+    """Initial epsilon of epsilon-greedy exploration."""
     epsilon_end: float = Field(0.01, ge=0, le=1)
-    """And once it has fallen."""
+    """Final epsilon."""
     epsilon_share: float = Field(0.2, gt=0, le=1)
-    """The share of the schedule over which it falls."""
+    """The fraction of `schedule_steps` over which epsilon anneals."""
     epsilon_curve: Literal["linear", "smooth"] = "linear"
-    """`smooth` is 1 - sech(exp(-t)) for t from -2 to 2, and is set once an episode."""
+    """`smooth` follows 1 - sech(exp(-t)) for t from -2 to 2, and changes an env's epsilon only between episodes."""
     max_gradient: float = Field(10, ge=0)
-    """Longer gradients are shortened to this. 0 leaves them."""
+    """Gradient clipping: the maximum norm of the gradient. 0 turns it off."""
     reward_scale: float = Field(1, gt=0)
-    """Multiplies the rewards that are learned from, and not those that are reported."""
-    hidden: Widths = Field([128, 128])
-    """The network's layers."""
+    """Multiplies the rewards that are learned from. Reported returns are not scaled."""
+    hidden: LayerWidths = Field([128, 128])
+    """Hidden layer sizes."""
     activation: Activation = "relu"
-    """After each hidden layer."""
+    """Activation function of the hidden layers."""
     scaling: Scaling = "standard"
-    """How observations are scaled."""
+    """Observation normalisation."""
 
 
-class DQN(Agent):
-    Settings: ClassVar[type[DQNSettings]] = DQNSettings
+class DQN(NeuralAgent):
+    Settings: ClassVar[type[AgentSettings]] = DQNSettings
     settings: DQNSettings
-    optimizer: torch.optim.Adam
 
-    def build(self, inputs: dict[str, Input] | None) -> None:
-        envs, settings, seed, device = self.envs, self.settings, self.seed, self.device
-        design = settings.model_dump(include={"hidden", "activation", "scaling"})
-        blueprint = Blueprint.fitting(envs, inputs, head="dueling" if settings.dueling else "values", **design)
-        self.policy = Policy(blueprint, envs.task, seed).to(device)
-        self.target = copy.deepcopy(self.policy).requires_grad_(False)
-        self.optimizer = torch.optim.Adam(self.policy.parameters(), eps=1e-5, fused=True)
-        first = self.policy.gather(envs.observation)
-        self.replay = Replay(settings.replay_size, first, envs.task.stack, settings.prioritised)
+    def __init__(self, envs: VectorEnv, inputs: InputSpecs, settings: DQNSettings, seed: int, device: str) -> None:
+        super().__init__(envs, inputs, settings, seed, device)
+        self.network = self.build_network(head="dueling" if settings.dueling else "values")
+        self.target_network = self.network.make_target()
+        self.optimizer = torch.optim.Adam(self.network.parameters(), eps=1e-5, fused=True)
+        observations = self.spec.preprocess(envs.observations)
+        self.buffer = ReplayBuffer(settings.replay_size, observations, envs.task.stack, settings.prioritised)
         self.updates = 0
-        self._epsilons = np.full(envs.num_envs, self.epsilon)
+        """Gradient steps so far."""
+        self.epsilons = np.full(envs.num_envs, self.scheduled_epsilon())
 
-    @property
-    def epsilon(self) -> float:
-        s = self.settings
-        done = min(self.envs.total_steps / (s.epsilon_share * s.schedule_steps), 1)
-        left = 1 - done if s.epsilon_curve == "linear" else (_smooth(done) - _smooth(1)) / (_smooth(0) - _smooth(1))
-        return s.epsilon_end + (s.epsilon_start - s.epsilon_end) * left
+    def train_iteration(self) -> Metrics:
+        """Play `horizon` steps of every env, and after each take the gradient steps that have come due."""
+        rng = self.iteration_rng()
+        learning_rate = self.anneal_learning_rate()
+        observations = self.spec.preprocess(self.envs.observations)
+        all_observations, all_q_values, losses = [observations], [], []
+        for _ in range(self.settings.horizon):
+            with torch.inference_mode():
+                q_values = self.network(self.tensors(observations)).scores.cpu().numpy()
+            updates_before = self.updates_due()
+            observations = self.collect_step(self.epsilon_greedy(q_values, rng))
+            for _ in range(self.updates_due() - updates_before):
+                losses.append(self.update(rng))
+            all_observations.append(observations)
+            all_q_values.append(q_values)
+        joined = [np.concatenate(part) for part in zip(*all_observations, strict=True)]
+        self.network.update_normalization(self.tensors(joined))
 
-    def learn(self) -> Metrics:
-        s, envs, rng = self.settings, self.envs, self.round_rng()
-        rate = self.optimizer.param_groups[0]["lr"] = s.learning_rate * self.scheduled(1, s.final_rate)
-        seen, values, losses = [self.policy.gather(envs.observation)], [], []
-        for _ in range(s.horizon):
-            values.append(self.policy.scores(seen[-1]))
-            due = self._updates_due()
-            seen.append(self.play(values[-1], rng))
-            losses += [self.update(rng) for _ in range(self._updates_due() - due)]
-        self.policy.encoder.measure(self.policy.tensors([np.concatenate(part) for part in zip(*seen, strict=True)]))
+        metrics = {"epsilon": float(self.epsilons.mean()), "learning_rate": learning_rate}
+        if losses:
+            metrics["loss"] = torch.stack(losses).mean().item()
+        return metrics | _q_statistics(np.concatenate(all_q_values))
 
-        q = np.concatenate(values)
-        metrics = {"epsilon": float(self._epsilons.mean()), "learning_rate": rate}
-        metrics |= {"loss": torch.stack(losses).mean().item()} if losses else {}
-        metrics |= {"max_q": float(q.max()), "max_q_action": int(q.max(axis=0).argmax())}
-        return metrics | {f"q_{action}": mean for action, mean in enumerate(q.mean(axis=0).tolist())}
+    # Acting
 
-    def play(self, values: np.ndarray, rng: np.random.Generator) -> Parts:
-        """Take an epsilon-greedy step in every env, and remember it. Returns what is seen next."""
-        count, choices = values.shape
-        actions = np.where(rng.random(count) < self._epsilons, rng.integers(choices, size=count), values.argmax(axis=1))
-        observation, rewards, terminated, truncated, info = self.envs.step(actions)
-        seen = self.policy.gather(observation)
-        finals = self.policy.gather(final_observations(info, truncated)) if truncated.any() else []
-        self.replay.add(actions, rewards * self.settings.reward_scale, terminated, truncated, seen, finals)
-        self._epsilons[terminated | truncated | (self.settings.epsilon_curve == "linear")] = self.epsilon
-        return seen
+    def epsilon_greedy(self, q_values: NDArray[np.float32], rng: np.random.Generator) -> Indices:
+        explores = rng.random(len(q_values)) < self.epsilons
+        random_actions = rng.integers(self.num_actions, size=len(q_values))
+        return np.where(explores, random_actions, q_values.argmax(axis=1))
+
+    def collect_step(self, actions: Indices) -> Parts:
+        """Step the envs, add the transitions to the replay buffer, and return the next observations."""
+        next_observations, rewards, terminated, truncated, info = self.step_envs(actions)
+        observations = self.spec.preprocess(next_observations)
+        # A truncated episode would have gone on, so its last observation is kept to bootstrap from.
+        last_observations = self.spec.preprocess(final_observations(info, truncated)) if truncated.any() else []
+        rewards = rewards * self.settings.reward_scale
+        self.buffer.add(actions, rewards, terminated, truncated, observations, last_observations)
+        if self.settings.epsilon_curve == "linear":
+            self.epsilons[:] = self.scheduled_epsilon()
+        else:
+            self.epsilons[terminated | truncated] = self.scheduled_epsilon()
+        return observations
+
+    def scheduled_epsilon(self) -> float:
+        settings = self.settings
+        progress = min(self.steps / (settings.epsilon_share * settings.schedule_steps), 1)
+        remaining = 1 - progress if settings.epsilon_curve == "linear" else _smooth_decay(progress)
+        return settings.epsilon_end + (settings.epsilon_start - settings.epsilon_end) * remaining
+
+    # Learning
+
+    def updates_due(self) -> int:
+        """Return how many gradient steps the env steps so far call for."""
+        return int(max(self.steps - self.settings.learning_starts, 0) / self.settings.steps_per_update)
 
     def update(self, rng: np.random.Generator) -> Tensor:
-        s, loss = self.settings, self.loss(rng)
-        self.descend(loss, s.max_gradient)
+        """Take one gradient step, update the target network if that is due, and return the loss."""
+        loss = self.loss(rng)
+        self.optimizer_step(loss, self.settings.max_gradient)
         self.updates += 1
-        if self.updates % s.target_period == 0:
-            self.target.load_state_dict(self.policy.state_dict())
+        if self.updates % self.settings.target_period == 0:
+            self.target_network.load_state_dict(self.network.state_dict())
         return loss.detach()
 
     def loss(self, rng: np.random.Generator) -> Tensor:
-        return self.replay_loss(self.replay, self.settings.batch_size, rng)[0]
+        settings = self.settings
+        batch = self.buffer.sample(settings.batch_size, settings.n_step, settings.discount, rng)
+        return self.td_loss(self.buffer, batch, self.network(self.tensors(batch.observations)).scores)
 
-    def replay_loss(self, replay: Replay, count: int, rng: np.random.Generator) -> tuple[Tensor, Tensor, Tensor]:
-        """The Huber loss of a batch from a replay; and the batch's action values and actions."""
-        s = self.settings
-        batch = replay.batch(replay.draw(count, rng), s.n_step, s.discount)
-        values, actions = (
-            self.policy.actor(self.policy.encode(batch.observations)),
-            *self.policy.tensors([batch.actions]),
-        )
-        taken, targets = values.gather(1, actions[:, None])[:, 0], self.targets(batch)
-        if not s.prioritised:
-            return torch.nn.functional.huber_loss(taken, targets), values, actions
-        (weights,) = self.policy.tensors([replay.importance(batch.slots, self.scheduled(s.importance_exponent, 1))])
-        errors = (taken.detach() - targets).abs().cpu().numpy().astype(np.float64)
-        replay.prioritise(batch.slots, (np.nan_to_num(errors) + SMALLEST_PRIORITY) ** s.priority_exponent)
-        return (weights * torch.nn.functional.huber_loss(taken, targets, reduction="none")).mean(), values, actions
+    def td_loss(self, buffer: ReplayBuffer, batch: ReplayBatch, q_values: Tensor) -> Tensor:
+        """Return the Huber loss of the batch's TD errors, and update its priorities in the buffer that it came from."""
+        settings = self.settings
+        predictions = q_values.gather(1, self.tensor(batch.actions)[:, None])[:, 0]
+        targets = self.td_targets(batch)
+        if not settings.prioritised:
+            return huber_loss(predictions, targets)
+        weights = buffer.importance_weights(batch.slots, beta=self.anneal(settings.importance_exponent, 1))
+        td_errors = (predictions.detach() - targets).abs().cpu().numpy().astype(np.float64)
+        buffer.set_priorities(batch.slots, (np.nan_to_num(td_errors) + MIN_PRIORITY) ** settings.priority_exponent)
+        return (self.tensor(weights) * huber_loss(predictions, targets, reduction="none")).mean()
 
-    def targets(self, batch: Batch) -> Tensor:
-        with torch.no_grad():
-            returns, discounts, *after = self.policy.tensors([batch.returns, batch.discounts, *batch.next_observations])
-            scaled = self.policy.encoder.scale(after)
-            frozen: Tensor = self.target.actor(self.target.encoder(scaled))
-            chooser: Tensor = self.policy.actor(self.policy.encoder(scaled)) if self.settings.double else frozen
-            return returns + discounts * frozen.gather(1, chooser.argmax(dim=1, keepdim=True))[:, 0]
+    @torch.no_grad()
+    def td_targets(self, batch: ReplayBatch) -> Tensor:
+        """Return the n-step return plus the discounted Q-value, by the target network, of the best next action."""
+        next_observations = self.tensors(batch.next_observations)
+        target_q_values: Tensor = self.target_network(next_observations).scores
+        ranking = self.network(next_observations).scores if self.settings.double else target_q_values
+        next_values = target_q_values.gather(1, ranking.argmax(dim=1, keepdim=True))[:, 0]
+        return self.tensor(batch.returns) + self.tensor(batch.discounts) * next_values
 
-    def state(self) -> Arrays:
-        state = super().state() | prefixed("target", self.target.weights()) | prefixed("replay", self.replay.state())
-        return state | {"updates": np.array(self.updates), "epsilons": self._epsilons}
+    # Checkpoints
 
-    def load_state(self, state: Arrays) -> None:
-        super().load_state(state)
-        self.target.load_weights(under("target", state))
-        self.replay.load_state(under("replay", state))
-        self.updates, self._epsilons = state["updates"].item(), state["epsilons"].copy()
+    def set_weights(self, weights: Arrays) -> None:
+        self.network.set_weights(weights)
+        self.target_network.set_weights(weights)
 
-    def adopt(self, policy: Policy) -> None:
-        super().adopt(policy)
-        self.target.load_weights(policy.weights())
+    def state_dict(self) -> Arrays:
+        state = super().state_dict()
+        state |= with_prefix("target", self.target_network.get_weights())
+        state |= with_prefix("replay", self.buffer.state_dict())
+        return state | {"updates": np.array(self.updates), "epsilons": self.epsilons}
 
-    def _updates_due(self) -> int:
-        return int(max(self.envs.total_steps - self.settings.learning_starts, 0) / self.settings.steps_per_update)
+    def load_state_dict(self, state: Arrays) -> None:
+        # The target goes first: the networks share their normalisation, and the online network's copy is the newer.
+        self.target_network.set_weights(strip_prefix("target", state))
+        super().load_state_dict(state)
+        self.buffer.load_state_dict(strip_prefix("replay", state))
+        self.updates = state["updates"].item()
+        self.epsilons = state["epsilons"].copy()
 
 
-def _smooth(done: float) -> float:
-    return 1 - 1 / math.cosh(math.exp(2 - 4 * done))
+def _q_statistics(q_values: NDArray[np.float32]) -> Metrics:
+    """Return the greatest Q-value, its action, and each action's mean, from an array of shape (steps, actions)."""
+    metrics = {"max_q": float(q_values.max()), "max_q_action": int(q_values.max(axis=0).argmax())}
+    return metrics | {f"q_{action}": mean for action, mean in enumerate(q_values.mean(axis=0).tolist())}
+
+
+def _smooth_decay(progress: float) -> float:
+    """Return the `smooth` epsilon curve, scaled to fall from 1 to 0 as `progress` goes from 0 to 1."""
+    start, now, end = (1 - 1 / math.cosh(math.exp(2 - 4 * at)) for at in (0, progress, 1))
+    return (now - end) / (start - end)

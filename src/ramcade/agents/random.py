@@ -1,27 +1,38 @@
-"""The baseline: every action is as likely as any other."""
+"""The baseline: uniformly random actions."""
 
 from pydantic import Field
 
 from ramcade.agents.base import Agent, AgentSettings, Metrics
-from ramcade.agents.inputs import Input
-from ramcade.agents.policy import Blueprint, Policy
+from ramcade.envs.episodes import RandomActor
+from ramcade.envs.vector import VectorEnv
+from ramcade.policies.policy import Policy
+from ramcade.policies.spec import InputSpecs
+from ramcade.types import Arrays
 
-ROUND_STEPS = 32
+HORIZON = 32
 
 
 class RandomSettings(AgentSettings):
     schedule_steps: int = Field(50_000, ge=1)
-    """How long a run with no other limit lasts."""
+    """The length of a run that has no other limit, in env steps."""
 
 
 class Random(Agent):
     Settings = RandomSettings
+    learns_from_rewards = False
 
-    def build(self, inputs: dict[str, Input] | None) -> None:
-        envs, seed = self.envs, self.seed
-        self.policy = Policy(Blueprint.fitting(envs, inputs, head="uniform", rule="sampled"), envs.task, seed)
+    def __init__(self, envs: VectorEnv, inputs: InputSpecs, settings: RandomSettings, seed: int, device: str) -> None:
+        super().__init__(envs, inputs, settings, seed, device)
+        self.spec = Policy.uniform(inputs, self.num_actions, envs.task.config).spec
 
-    def learn(self) -> Metrics:
-        for actions in self.round_rng().integers(len(self.envs.action_names), size=(ROUND_STEPS, self.envs.num_envs)):
-            self.envs.step(actions)
+    def train_iteration(self) -> Metrics:
+        actor = RandomActor(self.envs.num_envs, self.num_actions, self.iteration_rng())
+        for _ in range(HORIZON):
+            self.step_envs(actor())
         return {}
+
+    def get_weights(self) -> Arrays:
+        return {}
+
+    def set_weights(self, weights: Arrays) -> None:
+        """Do nothing: this policy has no weights."""

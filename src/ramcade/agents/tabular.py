@@ -1,46 +1,45 @@
-"""Learning a table of action values by trial: Q-learning, SARSA and Monte Carlo control (Sutton and Barto, 2018,
-chapters 5 and 6). Each moves the value of what it did towards a target, and they differ only in that target."""
+"""Tabular Q-learning, SARSA and Monte Carlo control (Sutton and Barto, 2018, chapters 5 and 6).
 
+Each moves Q(state, action) towards a target, and they differ only in that target.
+"""
+
+import math
 from abc import abstractmethod
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
-import torch
-from numpy.typing import NDArray
 from pydantic import Field
 
-from ramcade.agents.base import Agent, AgentSettings, Metrics, final_observations
-from ramcade.agents.inputs import Input
-from ramcade.agents.policy import Blueprint, Policy
-from ramcade.agents.table import Table
-from ramcade.envs.base import Arrays, Env
+from ramcade.agents.base import Agent, AgentSettings, Metrics
+from ramcade.envs.vector import VectorEnv, final_observations
+from ramcade.policies.spec import InputSpecs, PolicySpec
+from ramcade.types import Arrays, Indices
 
-ROUND_STEPS = 32
-
-Integers = NDArray[np.int64]
+HORIZON = 32
+"""Steps of each env in one iteration."""
 
 
 class TabularSettings(AgentSettings):
     schedule_steps: int = Field(200_000, ge=1)
-    """How long schedules take to reach their last value, and how long a run with no other limit lasts."""
+    """Env steps over which schedules anneal, and the length of a run that has no other limit."""
     learning_rate: float = Field(0.3, gt=0, le=1)
-    """How far a value moves towards its target, at the start."""
+    """Initial step size (alpha)."""
     final_rate: float = Field(0.05, gt=0, le=1)
-    """The share of the learning rate that is left at the end of the schedule."""
+    """The step size anneals linearly to this fraction of its initial value."""
     discount: float = Field(0.99, ge=0, le=1)
-    """What a reward is worth one step earlier."""
+    """Discount factor (gamma)."""
     epsilon_start: float = Field(1, ge=0, le=1)
-    """The chance of a random action, at the start."""
+    """Initial epsilon of epsilon-greedy exploration."""
     epsilon_end: float = Field(0.05, ge=0, le=1)
-    """And once it has fallen."""
+    """Final epsilon."""
     epsilon_share: float = Field(0.2, gt=0, le=1)
-    """The share of the schedule over which it falls."""
+    """The fraction of `schedule_steps` over which epsilon anneals."""
     initial_value: float = Field(0, ge=-1e30, le=1e30)
-    """Of every entry. One above the true values makes the agent try everything."""
+    """Initial Q-value. An optimistic one, above the true values, makes the agent try every action."""
 
 
 class MonteCarloSettings(TabularSettings):
-    """A whole return is a noisier target than one step's, so it takes smaller moves and more of them."""
+    """A whole return has more variance than a one-step target, so Monte Carlo takes smaller steps and more of them."""
 
     schedule_steps: int = Field(400_000, ge=1)
     learning_rate: float = Field(0.03, gt=0, le=1)
@@ -59,115 +58,131 @@ class Transition(NamedTuple):
 
 
 class TableAgent(Agent):
-    """An agent whose policy takes the action with the highest value in a table."""
+    """An agent whose policy is greedy in a Q-table."""
 
-    def build(self, inputs: dict[str, Input] | None) -> None:
-        envs, seed = self.envs, self.seed
-        self.policy = Policy(Blueprint.fitting(envs, inputs, head="table"), envs.task, seed)
-        assert isinstance(self.policy.actor, Table)
-        self._table = self.policy.actor
-        self.q = self._table.values.numpy()
-        """The policy's own table, (states, actions)."""
+    def __init__(self, envs: VectorEnv, inputs: InputSpecs, settings: Any, seed: int, device: str) -> None:
+        super().__init__(envs, inputs, settings, seed, device)
+        self.spec = PolicySpec(inputs=inputs, actions=self.num_actions, head="table")
+        self.q = np.zeros((math.prod(self.spec.table_shape()), self.num_actions), np.float32)
+        """The Q-table, shape (states, actions)."""
 
-    def states(self, observations: Any) -> Integers:
-        return self._table.rows(self.policy.gather(observations))
+    def states(self, observations: Any) -> Indices:
+        """Return each observation's row in the table."""
+        return self.spec.table_rows(self.spec.preprocess(observations))
+
+    def get_weights(self) -> Arrays:
+        return {"actor.values": self.q.copy()}
+
+    def set_weights(self, weights: Arrays) -> None:
+        self.q[:] = weights["actor.values"]
 
 
-class Learner(TableAgent):
-    Settings = TabularSettings
+class TabularControl(TableAgent):
+    """The loop that the three algorithms share: act epsilon-greedily, and `update` on each transition."""
+
+    Settings: ClassVar[type[AgentSettings]] = TabularSettings
     settings: TabularSettings
 
-    def __init__(self, envs: Env, settings: TabularSettings, seed: int, device: torch.device) -> None:
-        super().__init__(envs, settings, seed, device)
+    def __init__(self, envs: VectorEnv, inputs: InputSpecs, settings: TabularSettings, seed: int, device: str) -> None:
+        super().__init__(envs, inputs, settings, seed, device)
         self.q[:] = settings.initial_value
-        self.rate, self.epsilon = settings.learning_rate, settings.epsilon_start
-        self._actions = self.choose(self.states(envs.observation), np.random.default_rng(seed))
+        self.learning_rate = settings.learning_rate
+        self.epsilon = settings.epsilon_start
+        self.actions = self.epsilon_greedy(self.states(envs.observations), np.random.default_rng(seed))
         """Chosen a step ahead, since SARSA learns from the very action that it takes next."""
 
     @abstractmethod
-    def update(self, lane: int, step: Transition) -> None:
-        """Learn from one step of one env."""
+    def update(self, env_id: int, step: Transition) -> None:
+        """Learn from one transition of one env."""
 
-    def move(self, state: int, action: int, target: float) -> None:
-        self.q[state, action] += self.rate * (target - self.q[state, action])
+    def move_towards(self, state: int, action: int, target: float) -> None:
+        self.q[state, action] += self.learning_rate * (target - self.q[state, action])
 
-    def choose(self, states: Integers, rng: np.random.Generator) -> Integers:
-        """Epsilon-greedy, with ties broken at random."""
-        values = self.q[states]
-        allowed = (values == values.max(axis=1, keepdims=True)) | (rng.random((len(states), 1)) < self.epsilon)
-        actions: Integers = (allowed + rng.random(values.shape)).argmax(axis=1)
+    def epsilon_greedy(self, states: Indices, rng: np.random.Generator) -> Indices:
+        """Return an action for each state, with ties broken at random."""
+        q_values = self.q[states]
+        is_best = q_values == q_values.max(axis=1, keepdims=True)
+        explores = rng.random((len(states), 1)) < self.epsilon
+        actions: Indices = ((is_best | explores) + rng.random(q_values.shape)).argmax(axis=1)
         return actions
 
-    def learn(self) -> Metrics:
-        s, rng, before = self.settings, self.round_rng(), self.q.copy()
-        self.rate = s.learning_rate * self.scheduled(1, s.final_rate)
-        fallen = min(self.envs.total_steps / (s.epsilon_share * s.schedule_steps), 1)
-        self.epsilon = s.epsilon_start + fallen * (s.epsilon_end - s.epsilon_start)
-        states = self.states(self.envs.observation)
-        for _ in range(ROUND_STEPS):
-            observation, rewards, terminated, truncated, info = self.envs.step(self._actions)
-            now = self.states(observation)
-            actions = self.choose(now, rng)
-            after, next_actions = now.copy(), actions.copy()
-            if truncated.any():  # an episode that was only cut short would have gone on from its last state
-                after[truncated] = self.states(final_observations(info, truncated))
-                next_actions[truncated] = self.choose(after[truncated], rng)
-            columns = states, self._actions, rewards, after, next_actions, terminated, truncated
-            for lane, step in enumerate(zip(*(column.tolist() for column in columns), strict=True)):
-                self.update(lane, Transition(*step))
-            states, self._actions = now, actions
-        change = float(np.abs(self.q - before).max())
-        return {"epsilon": self.epsilon, "learning_rate": self.rate, "largest_change": change}
+    def train_iteration(self) -> Metrics:
+        settings = self.settings
+        rng = self.iteration_rng()
+        self.learning_rate = settings.learning_rate * self.anneal(1, settings.final_rate)
+        progress = min(self.steps / (settings.epsilon_share * settings.schedule_steps), 1)
+        self.epsilon = settings.epsilon_start + progress * (settings.epsilon_end - settings.epsilon_start)
+        q_before = self.q.copy()
+        states = self.states(self.envs.observations)
+        for _ in range(HORIZON):
+            observations, rewards, terminated, truncated, info = self.step_envs(self.actions)
+            new_states = self.states(observations)
+            new_actions = self.epsilon_greedy(new_states, rng)
+            # A truncated episode would have gone on, so it bootstraps from its own last state and not from the reset.
+            next_states, next_actions = new_states.copy(), new_actions.copy()
+            if truncated.any():
+                next_states[truncated] = self.states(final_observations(info, truncated))
+                next_actions[truncated] = self.epsilon_greedy(next_states[truncated], rng)
+            columns = states, self.actions, rewards, next_states, next_actions, terminated, truncated
+            for env_id, row in enumerate(zip(*(column.tolist() for column in columns), strict=True)):
+                self.update(env_id, Transition(*row))
+            states, self.actions = new_states, new_actions
+        largest_change = float(np.abs(self.q - q_before).max())
+        return {"epsilon": self.epsilon, "learning_rate": self.learning_rate, "largest_change": largest_change}
 
-    def state(self) -> Arrays:
-        return super().state() | {"actions": self._actions}
+    def state_dict(self) -> Arrays:
+        return super().state_dict() | {"actions": self.actions}
 
-    def load_state(self, state: Arrays) -> None:
-        super().load_state(state)
-        self._actions = state["actions"]
-
-
-class QLearning(Learner):
-    """The target is the reward, and the value of the best action in the next state."""
-
-    def update(self, lane: int, step: Transition) -> None:
-        onward = 0 if step.terminated else max(self.q[step.next_state].tolist())
-        self.move(step.state, step.action, step.reward + self.settings.discount * onward)
+    def load_state_dict(self, state: Arrays) -> None:
+        super().load_state_dict(state)
+        self.actions = state["actions"]
 
 
-class Sarsa(Learner):
-    """The target is the reward, and the value of the action that is really taken next."""
+class QLearning(TabularControl):
+    """Off-policy TD control: the target is r + gamma * max Q(s', a')."""
 
-    def update(self, lane: int, step: Transition) -> None:
-        onward = 0 if step.terminated else self.q[step.next_state, step.next_action]
-        self.move(step.state, step.action, step.reward + self.settings.discount * onward)
+    def update(self, env_id: int, step: Transition) -> None:
+        next_value = 0 if step.terminated else max(self.q[step.next_state].tolist())
+        self.move_towards(step.state, step.action, step.reward + self.settings.discount * next_value)
 
 
-class MonteCarlo(Learner):
-    """The target is the return that followed an action's first use in a state, known once the episode is over."""
+class Sarsa(TabularControl):
+    """On-policy TD control: the target is r + gamma * Q(s', a'), for the action a' that is really taken next."""
+
+    def update(self, env_id: int, step: Transition) -> None:
+        next_value = 0 if step.terminated else self.q[step.next_state, step.next_action]
+        self.move_towards(step.state, step.action, step.reward + self.settings.discount * next_value)
+
+
+class MonteCarlo(TabularControl):
+    """First-visit Monte Carlo control: the target is the discounted return, known once the episode is over."""
 
     Settings = MonteCarloSettings
 
-    def __init__(self, envs: Env, settings: TabularSettings, seed: int, device: torch.device) -> None:
-        super().__init__(envs, settings, seed, device)
-        self._episodes: list[list[tuple[int, int, float]]] = [[] for _ in range(envs.num_envs)]
+    def __init__(self, envs: VectorEnv, inputs: InputSpecs, settings: TabularSettings, seed: int, device: str) -> None:
+        super().__init__(envs, inputs, settings, seed, device)
+        self._trajectories: list[list[tuple[int, int, float]]] = [[] for _ in range(envs.num_envs)]
 
-    def update(self, lane: int, step: Transition) -> None:
-        episode = self._episodes[lane]
-        episode.append((step.state, step.action, step.reward))
-        if step.terminated or step.truncated:
-            total, returns = 0 if step.terminated else float(self.q[step.next_state, step.next_action]), {}
-            for state, action, reward in reversed(episode):
-                total = reward + self.settings.discount * total
-                returns[state, action] = total  # an earlier visit overwrites a later one
-            for (state, action), total in returns.items():
-                self.move(state, action, total)
-            episode.clear()
+    def update(self, env_id: int, step: Transition) -> None:
+        trajectory = self._trajectories[env_id]
+        trajectory.append((step.state, step.action, step.reward))
+        if not (step.terminated or step.truncated):
+            return
+        discounted_return = 0 if step.terminated else float(self.q[step.next_state, step.next_action])
+        first_visit_returns = {}
+        for state, action, reward in reversed(trajectory):
+            discounted_return = reward + self.settings.discount * discounted_return
+            first_visit_returns[state, action] = discounted_return  # An earlier visit overwrites a later one.
+        for (state, action), target in first_visit_returns.items():
+            self.move_towards(state, action, target)
+        trajectory.clear()
 
-    def state(self) -> Arrays:
-        return super().state() | {f"episode.{lane}": np.array(steps) for lane, steps in enumerate(self._episodes)}
+    def state_dict(self) -> Arrays:
+        trajectories = {f"episode.{env_id}": np.array(steps) for env_id, steps in enumerate(self._trajectories)}
+        return super().state_dict() | trajectories
 
-    def load_state(self, state: Arrays) -> None:
-        super().load_state(state)
-        for lane, episode in enumerate(self._episodes):
-            episode[:] = [(int(s), int(a), reward) for s, a, reward in state[f"episode.{lane}"].tolist()]
+    def load_state_dict(self, state: Arrays) -> None:
+        super().load_state_dict(state)
+        for env_id, trajectory in enumerate(self._trajectories):
+            rows = state[f"episode.{env_id}"].tolist()
+            trajectory[:] = [(int(row), int(action), reward) for row, action, reward in rows]

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from pydantic import Field
 
-from ramcade.models import Model
+from ramcade.config import Model
 
 MAX_TICKS = 72_000
 """Of an episode: an hour. A world keeps room to note one changed block for each."""

@@ -11,7 +11,7 @@ from ramcade.blocks.records import Array, Layout, Rules, World
 from ramcade.blocks.terrain import NOWHERE, index, place_of
 from ramcade.blocks.textures import BOTTOM, SIDE, TEXELS, TOP
 from ramcade.blocks.view import BUNDLE, Bundle, Camera, Reals, Wholes, camera_of, direction, follow, point, to_face
-from ramcade.jit import entry, inline, narrow, outline, record_dtype, single, unsigned
+from ramcade.jit import inline, kernel, narrow, outline, record_dtype, single, unsigned
 
 HORIZON, ZENITH = (200.0, 222.0, 245.0), (92.0, 150.0, 235.0)
 LIGHT_X, LIGHT_Z, LIGHT_BELOW = 0.68, 0.84, 0.62
@@ -36,7 +36,7 @@ def make_easel() -> tuple[Any, ...]:
     return tuple(np.zeros(1, record_dtype(record))[0] for record in (Outlook, Bundle, Paint))
 
 
-@entry
+@kernel
 def draw(worlds: Any, rules: Rules, lanes: Array, pictures: Array, easel: tuple[Outlook, Bundle, Paint]) -> None:
     """Fill square pictures, (lanes, side, side, 3)."""
     outlook, rays, paint = easel

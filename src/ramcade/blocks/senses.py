@@ -12,7 +12,7 @@ from ramcade.blocks.hands import FOOTING, REACH, is_nearby, room_to_place
 from ramcade.blocks.rays import SIGHT, cast, cosine, look, sine
 from ramcade.blocks.records import Array, Rules, World
 from ramcade.blocks.terrain import AIR, block_at
-from ramcade.jit import entry, inline, wide
+from ramcade.jit import inline, kernel, wide
 
 SPACING = 7.5
 """The degrees between rays. Each is where the crosshair would be after a turn by a multiple of this."""
@@ -26,7 +26,7 @@ TABLE, FURNACE = BLOCK["crafting_table"], BLOCK["furnace"]
 _SPACING = round(SPACING * DEGREE)
 
 
-@entry
+@kernel
 def sense(worlds: Any, rules: Rules, lanes: Array, kinds: Array, distances: Array, bodies: Array) -> None:
     """Fill `kinds` and `distances`, (lanes, ROWS, COLUMNS), and `bodies`, (lanes, len(BODY))."""
     easts, norths = np.empty(COLUMNS), np.empty(COLUMNS)

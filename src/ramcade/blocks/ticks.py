@@ -9,14 +9,14 @@ from ramcade.blocks.hands import work
 from ramcade.blocks.rays import cosine, sine
 from ramcade.blocks.records import Array, Rules, World
 from ramcade.blocks.terrain import BEARINGS, NOWHERE, ground, hashed, make_surroundings, uniform
-from ramcade.jit import entry, inline, wide
+from ramcade.jit import inline, kernel, wide
 
 COMPASS_ERROR = 8
 """The compass points at a place up to this many blocks from the goal."""
 TOUCH = 0.01
 
 
-@entry
+@kernel
 def run_ticks(worlds: Any, rules: Rules, lanes: Array, commands: Array) -> None:
     """Give `worlds[lanes[i]]` the row `commands[i]`. A world whose `centre` is NOWHERE first has its land made; and if
     it has had no tick, it is begun from its seed."""

@@ -12,7 +12,7 @@ from ramcade.cli import approval, convert, games, lab, runs, search, studies
 from ramcade.cli.parsing import USER_ERROR, Answer, Parser
 from ramcade.errors import RamcadeError
 from ramcade.interrupts import exit_status, terminating_as_interrupt
-from ramcade.messages import printable, say
+from ramcade.log import printable, say
 
 
 def main(argv: Sequence[str] | None = None) -> int:

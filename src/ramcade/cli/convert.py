@@ -7,7 +7,7 @@ from typing import Any
 from ramcade.cli.parsing import Answer, command
 from ramcade.errors import RamcadeError
 from ramcade.files import check_output
-from ramcade.messages import suggested
+from ramcade.log import suggested
 
 _CONVERSIONS = (
     "a stable-retro integration folder or retro:NAME to .toml, a run to .onnx, a .rec recording to .fm2, .fm2 to "
@@ -58,17 +58,17 @@ def _to_game_file(arguments: Namespace, out: Path) -> str:
 
 
 def _to_onnx(arguments: Namespace, out: Path) -> str:
-    from ramcade.runs.exporting import export_onnx
+    from ramcade.runs.export import export_onnx
 
     export_onnx(arguments.source, out, force=arguments.force)
     return ""
 
 
 def _to_folder(arguments: Namespace, out: Path) -> str:
-    from ramcade.demos.datasets.reading import is_dataset
-    from ramcade.demos.datasets.writing import read_recordings, write_dataset
-    from ramcade.envs.reading import read_demos
-    from ramcade.recordings import save_all
+    from ramcade.demos.minerl.reader import is_dataset
+    from ramcade.demos.minerl.writer import read_recordings, write_dataset
+    from ramcade.demos.recordings import read_recordings
+    from ramcade.tasks.recording import save_all
 
     if is_dataset(source := Path(arguments.source).expanduser()):
         return f"It has {len(save_all(read_recordings(source), out)):,} more recordings."
@@ -77,7 +77,7 @@ def _to_folder(arguments: Namespace, out: Path) -> str:
 
 def _to_movie(arguments: Namespace, out: Path) -> str:
     from ramcade.demos.fm2 import write_fm2
-    from ramcade.envs.reading import read_recording
+    from ramcade.demos.recordings import read_recording
 
     check_output(out, arguments.force)
     write_fm2(read_recording(arguments.source, timing=arguments.timing), out, arguments.rom)

@@ -38,7 +38,7 @@ def register(commands: Any) -> None:
 
 def games(arguments: Namespace) -> Answer:
     """list the library's games, and whether each ROM is found"""
-    from ramcade.lab.describe import list_games, list_retro_games
+    from ramcade.inspection.describe import list_games, list_retro_games
 
     if arguments.retro:
         listed = list_retro_games()
@@ -95,7 +95,7 @@ def _differences(header: dict[str, Any], other: dict[str, Any]) -> str:
 
 def info(arguments: Namespace) -> Answer:
     """describe a ROM, game, recording, movie, folder of recordings, MineRL dataset, policy or run"""
-    from ramcade.lab.describe import describe
+    from ramcade.inspection.describe import describe
 
     facts = describe(arguments.path)
     return Answer(facts, table((key, text) for key, value in facts.items() if (text := _plain(value))))
@@ -117,11 +117,11 @@ def _number(value: float) -> str:
 
 def check(arguments: Namespace) -> Answer:
     """run each start of a game, and say whether its variables move and its endings fire"""
-    from ramcade.games.task import Task
-    from ramcade.lab.check import check
+    from ramcade.inspection.check import check
+    from ramcade.tasks.config import TaskConfig
 
     given = settings(arguments, "start", "reward", "rom", "timing", reserved=["game"])
-    task = Task.parse({"game": arguments.game} | given, "")
+    task = TaskConfig.parse({"game": arguments.game} | given, "")
     folder = arguments.out or Path("runs", f"check-{file_stem(Path(arguments.game).stem)}")
     result = check(task, folder.expanduser(), arguments.force)
     endings = [

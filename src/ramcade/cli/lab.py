@@ -9,7 +9,7 @@ from typing import Any
 from ramcade.cli.parsing import TIMING_HELP, Answer, add_force, add_set, command, settings, table, without_stray_none
 from ramcade.errors import missing_extra
 from ramcade.files import file_stem
-from ramcade.messages import suggested
+from ramcade.log import suggested
 
 
 def register(commands: Any) -> None:
@@ -54,7 +54,7 @@ def register(commands: Any) -> None:
 
 def new(arguments: Namespace) -> Answer:
     """draft a game file for a ROM, by experiment"""
-    from ramcade.lab.drafting.drafting import draft
+    from ramcade.drafts.draft import draft
 
     options = {name: getattr(arguments, name) for name in ("demos", "seed", "timing", "force")}
     made = draft(arguments.rom, arguments.out, use_library=not arguments.no_library, **options)
@@ -82,7 +82,7 @@ def studio(arguments: Namespace) -> Answer:
 
 def audit(arguments: Namespace) -> Answer:
     """look for ways in which a reward would mislead an agent"""
-    from ramcade.lab.audit.auditing import audit
+    from ramcade.audits.audit import audit
 
     given = _given(arguments, "reward", "actions", "steps", "demos")
     result = audit(arguments.source, _folder(arguments, "audit"), clips=not arguments.no_clips, **given)
@@ -105,7 +105,7 @@ def audit(arguments: Namespace) -> Answer:
 
 def maps(arguments: Namespace) -> Answer:
     """draw the world from an agent's screens, with where it went"""
-    from ramcade.report.maps.writing import write_maps
+    from ramcade.report.maps.write import write_maps
 
     folder = _folder(arguments, "map")
     made = write_maps(arguments.source, folder, video=not arguments.no_video, **_given(arguments, "game", "rule"))

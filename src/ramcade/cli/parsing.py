@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Any, NamedTuple, NoReturn
 
 from ramcade.errors import RamcadeError, unknown
-from ramcade.messages import printable
+from ramcade.log import printable
 
 USER_ERROR = 2
 GAME_HELP = "a library name (see `games`), a game file, or a Gymnasium id"

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import ramcade
-from ramcade.agents.catalogue import AGENTS
+from ramcade.agents.registry import AGENTS
 from ramcade.cli.parsing import (
     GAME_HELP,
     TIMING_HELP,
@@ -19,11 +19,11 @@ from ramcade.cli.parsing import (
     without_stray_none,
 )
 from ramcade.files import check_output
-from ramcade.messages import suggested
+from ramcade.log import suggested
 
 if TYPE_CHECKING:
     from ramcade.runs.evaluation import Evaluation
-    from ramcade.runs.folder import Run
+    from ramcade.runs.run import Run
 
 _TRAIN_FLAGS: dict[str, tuple[type, str]] = {
     "agent": (str, f"the learning rule, ppo by default: {', '.join(AGENTS)}"),
@@ -98,7 +98,7 @@ def resume(arguments: Namespace) -> Answer:
 
 def evaluate(arguments: Namespace) -> Answer:
     """measure how well a run's best policy, or your own, plays"""
-    from ramcade.recordings import SUFFIX, save_all
+    from ramcade.tasks.recording import SUFFIX, save_all
 
     out = Path(arguments.out).expanduser() if arguments.out else None
     if out and (out.is_file() or any(out.glob(f"episode-*{SUFFIX}"))):

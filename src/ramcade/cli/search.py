@@ -10,7 +10,7 @@ from ramcade.cli.parsing import TIMING_HELP, Answer, add_force, add_set, command
 from ramcade.errors import RamcadeError
 from ramcade.files import check_output, file_stem, first_unused, write_new
 from ramcade.interrupts import deferred_interrupt, exit_status
-from ramcade.messages import say, suggested
+from ramcade.log import say, suggested
 
 UNSOLVED = 1
 
@@ -48,8 +48,8 @@ def register(commands: Any) -> None:
 
 def demos(arguments: Namespace) -> Answer:
     """record a game's scripted player"""
-    from ramcade.recordings import save_all
-    from ramcade.runs.demonstrating import demonstrate
+    from ramcade.runs.demonstrations import demonstrate
+    from ramcade.tasks.recording import save_all
 
     given = without_stray_none(settings(arguments, "episodes", "actions", "frame_skip", "seed", reserved=["game"]))
     check_output((arguments.out or Path("runs")) / "episode-001.rec", force=True)  # it adds to what the folder holds
@@ -66,7 +66,7 @@ def demos(arguments: Namespace) -> Answer:
 
 def solve(arguments: Namespace) -> Answer:
     """search for a way through a game, and save it as a recording"""
-    from ramcade.search.solving import Solver
+    from ramcade.search.solve import Solver
 
     given = without_stray_none(settings(arguments, *_FLAGS, reserved=["game"]))
     began, solver = time.monotonic(), Solver(arguments.game, **given)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from ramcade.cli.parsing import Answer, add_force, add_set, command, settings, table
 from ramcade.errors import RamcadeError
-from ramcade.messages import say, suggested
+from ramcade.log import say, suggested
 
 if TYPE_CHECKING:
     from ramcade.report.page import Report
@@ -43,7 +43,7 @@ def register(commands: Any) -> None:
 
 def sweep(arguments: Namespace) -> Answer:
     """train and evaluate every run of a study, and report on them"""
-    from ramcade.runs.sweeps.running import default_folder, sweep
+    from ramcade.sweeps.sweep import default_folder, sweep
 
     given = settings(arguments, reserved=("study", "out", "workers", "ray", "quiet"))
     folder = default_folder(arguments.study) if arguments.out is None else Path(arguments.out).expanduser()
@@ -93,7 +93,7 @@ def _check_report(page: Path) -> None:
 
 def cluster(arguments: Namespace) -> Answer:
     """run a node of a Ray cluster for sweeps, until Ctrl-C"""
-    from ramcade.runs.sweeps.nodes import run_head, run_node
+    from ramcade.sweeps.nodes import run_head, run_node
 
     def announce(address: str) -> None:
         say(f"This machine is in the cluster at {address}. Ctrl-C takes it out.")

@@ -1,23 +1,14 @@
 """What every console offers: a batch of machines that run one cartridge. It knows nothing of games."""
 
-import math
-import os
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
-from contextlib import suppress
-from pathlib import Path
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-Bytes = NDArray[np.uint8]
-Indices = NDArray[np.int64]
-Snapshots = NDArray[Any]
+from ramcade.types import Bytes, Indices, Snapshots
 
 BUTTONS = ("A", "B", "select", "start", "up", "down", "left", "right")
 """The bits of a pad byte, lowest first."""
-PROC_SELF = Path("/proc/self")
 
 
 class Console(ABC):
@@ -30,7 +21,7 @@ class Console(ABC):
     timing: str
     """`ntsc` or `pal`."""
     frame_rate: float
-    cheap = True
+    fast_state = True
     """Whether all of RAM, or a snapshot, costs little beside a step. If not, they are taken only when needed."""
     portable_states = True
     """Whether a stored state can be trusted after `core` has changed."""
@@ -67,7 +58,7 @@ class Console(ABC):
         """Run one frame per row of `pads`, (count, frames, 2), which holds both pads' buttons.
 
         Returns the bytes at the CPU addresses `watch` as each frame ended, (count, frames, len(watch)). A console
-        that is not `cheap` gives the last frame alone.
+        that is not `fast_state` gives the last frame alone.
         """
 
     @abstractmethod
@@ -81,6 +72,10 @@ class Console(ABC):
     @abstractmethod
     def screen(self, index: int = 0) -> Bytes:
         """The last frame of one machine, (height, width, 3). Asking changes nothing."""
+
+    def sprite_table(self) -> Bytes | None:
+        """Return each machine's sprites as y, tile, attributes and x, shape (count, sprites, 4), if it can."""
+        return None
 
     @abstractmethod
     def snapshot(self, indices: Indices) -> Snapshots:
@@ -101,38 +96,3 @@ class Console(ABC):
     @abstractmethod
     def close(self) -> None:
         """Let go of threads."""
-
-
-def usable_cores() -> int:
-    """Return how many cores this process may use: its CPU affinity, capped by cgroup quotas (`docker --cpus`)."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    for folder in _cgroup_folders():
-        # The first file is cgroup v2's and the pair is v1's. With no limit, the quota is "max" or -1.
-        for names in (["cpu.max"], ["cpu.cfs_quota_us", "cpu.cfs_period_us"]):
-            with suppress(OSError, ValueError):
-                quota, period = map(int, " ".join((folder / name).read_text() for name in names).split())
-                if quota > 0:
-                    cores = min(cores, math.ceil(quota / period))
-    return cores
-
-
-def _cgroup_folders() -> Iterator[Path]:
-    """Yield the folders of this process's CPU cgroup and of its ancestors, whose quotas also bind it."""
-    try:
-        memberships, mounts = (os.fsdecode((PROC_SELF / name).read_bytes()) for name in ("cgroup", "mountinfo"))
-    except OSError:  # not Linux
-        return
-    cgroups = {}
-    for membership in memberships.splitlines():
-        _, controllers, path = membership.split(":", 2)
-        if not controllers:
-            cgroups["cgroup2"] = Path(path)
-        elif "cpu" in controllers.split(","):
-            cgroups["cgroup"] = Path(path)
-    for mount in mounts.splitlines():
-        # A container may mount only its own part of the hierarchy, which begins at `root`.
-        root, mount_point = mount.split(" ")[3:5]
-        cgroup = cgroups.get(mount.partition(" - ")[2].partition(" ")[0])
-        if cgroup and cgroup.is_relative_to(root):
-            inside = cgroup.relative_to(root)
-            yield from (mount_point / folder for folder in (inside, *inside.parents))

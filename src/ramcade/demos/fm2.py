@@ -10,14 +10,14 @@ import numpy as np
 
 from ramcade.consoles.nes.ram_init import fceux_ram_init
 from ramcade.consoles.nes.rom import read_rom
-from ramcade.envs.movies import GAMEPAD, LEAD_FRAMES, MAKER_KEY, NOTHING, rom_checksum
-from ramcade.envs.reading import button_starts, read_fm2
-from ramcade.envs.replay import Replay
-from ramcade.envs.starts import power_on_ram, state_file, writes_ram
+from ramcade.demos.recordings import read_fm2
+from ramcade.envs.playback import Replay
 from ramcade.errors import RamcadeError
 from ramcade.files import PathLike, write_bytes
-from ramcade.games.task import BOOT
-from ramcade.recordings import Recording
+from ramcade.tasks.config import BOOT
+from ramcade.tasks.fm2 import GAMEPAD, LEAD_FRAMES, MAKER_KEY, NOTHING, rom_checksum
+from ramcade.tasks.recording import Recording
+from ramcade.tasks.starts import button_starts, power_on_ram, state_file, writes_ram
 
 __all__ = ["read_fm2", "write_fm2"]
 

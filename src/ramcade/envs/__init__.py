@@ -1,1 +1,1 @@
-"""Batched Gymnasium envs: a console with a game file, or anyone's env."""
+"""The vector env, its backends, and what plays, records and replays episodes in it."""

@@ -4,8 +4,8 @@ import time
 from contextlib import suppress
 from typing import Any
 
-from ramcade.consoles.base import Bytes
 from ramcade.errors import RamcadeError
+from ramcade.types import Bytes
 
 HEIGHT = 720
 _REMEDY = "Use render_mode='rgb_array', or write a video with ramcade.watch."

@@ -8,8 +8,8 @@ from pydantic import Field
 
 from ramcade.blocks import commands
 from ramcade.blocks.catalogue import INVENTORY
+from ramcade.config import Model
 from ramcade.errors import RamcadeError, unknown
-from ramcade.models import Model
 
 MINERL = "minerl"
 """Names MineRL's own dictionaries, as an observation and as an action set."""

@@ -8,15 +8,15 @@ from dataclasses import dataclass
 from difflib import get_close_matches
 from pathlib import Path
 
-from ramcade.consoles.kinds import KINDS, Kind
+from ramcade.config import Location
+from ramcade.consoles.specs import CONSOLES, ConsoleSpec
 from ramcade.errors import RamcadeError, check_format, choose, unknown
 from ramcade.files import read_text
 from ramcade.games.blocks import BLOCK_GAMES
 from ramcade.games.buttons import every_action, parse_buttons
 from ramcade.games.retro import catalogue, integration
 from ramcade.games.schema import FORMAT, Endings, GameFile, Position, Start, Term
-from ramcade.messages import suggested
-from ramcade.models import Location
+from ramcade.log import suggested
 
 LIBRARY = Path(__file__).parent / "library"
 DEFAULT_MAX_FRAMES = 108_000  # half an hour
@@ -53,13 +53,13 @@ class Game:
         return game
 
     @property
-    def kind(self) -> Kind:
-        return KINDS[self.file.console]
+    def spec(self) -> ConsoleSpec:
+        return CONSOLES[self.file.console]
 
     @property
     def action_sets(self) -> dict[str, list[str]]:
         """The first is the default."""
-        return self.file.actions | {"full": self.file.actions.get("full", every_action(self.kind.buttons))}
+        return self.file.actions | {"full": self.file.actions.get("full", every_action(self.spec.buttons))}
 
     @property
     def position(self) -> Position | None:
@@ -67,7 +67,7 @@ class Game:
         named = {name: name for name in ("x", "y", "map") if name in self.file.variables}
         return self.file.position or (Position.model_validate(named) if {"x", "y"} <= named.keys() else None)
 
-    def needed_position(self, purpose: str) -> Position:
+    def require_position(self, purpose: str) -> Position:
         if self.position is None:
             raise RamcadeError(
                 f"{purpose} needs to know where the player is, and {self.name} does not say. Add a [position] table "
@@ -76,7 +76,7 @@ class Game:
         return self.position
 
     def pads(self, actions: list[str]) -> list[int]:
-        return [parse_buttons(action, self.kind.buttons) for action in actions]
+        return [parse_buttons(action, self.spec.buttons) for action in actions]
 
     def start(self, name: str) -> Start:
         return choose("start", name, self.file.starts)
@@ -116,7 +116,7 @@ def load_game(name: str) -> Game:
     if name.lower() in library():
         return Game.parse(read_text(library()[name.lower()], "game file"), name.lower())
     path = Path(name).expanduser()
-    if path.suffix.lower() in {".zip", *(suffix for kind in KINDS.values() for suffix in kind.suffixes)}:
+    if path.suffix.lower() in {".zip", *(suffix for kind in CONSOLES.values() for suffix in kind.suffixes)}:
         raise RamcadeError(f"{name} is a ROM, not a game. Name a game or a game file, and pass this one as --rom.")
     if (path / "data.json").is_file():
         raise RamcadeError(

@@ -5,9 +5,9 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from ramcade.consoles.kinds import KINDS
+from ramcade.config import Model
+from ramcade.consoles.specs import CONSOLES
 from ramcade.errors import unknown
-from ramcade.models import Model
 
 FORMAT = 1
 MAX_FRAME_SKIP = 600
@@ -31,8 +31,8 @@ def _name(name: str) -> str:
 
 
 def _console(name: str) -> str:
-    if (plain := name.lower().replace(" ", "")) not in KINDS:
-        raise ValueError(unknown("console", name, KINDS))
+    if (plain := name.lower().replace(" ", "")) not in CONSOLES:
+        raise ValueError(unknown("console", name, CONSOLES))
     return plain
 
 

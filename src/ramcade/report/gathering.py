@@ -9,16 +9,16 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from ramcade.agents.policy import Policy
 from ramcade.errors import RamcadeError
-from ramcade.games.task import Task
+from ramcade.policies.policy import Policy
 from ramcade.report.privacy import file_name
 from ramcade.report.rules import rules_of
 from ramcade.report.subjects import Arm, Section, Subject, plan_settings, shown, task_settings
-from ramcade.runs.evaluation import find_policy
-from ramcade.runs.folder import PLAN, POLICY, Run
-from ramcade.runs.sweeps.folder import INDEX, Cell, IndexedGrid, Sweep
-from ramcade.runs.sweeps.job import Job
+from ramcade.runs.evaluate import find_policy
+from ramcade.runs.run import CONFIG, POLICY, Run
+from ramcade.sweeps.folder import INDEX, Cell, IndexedGrid, Sweep
+from ramcade.sweeps.job import Job
+from ramcade.tasks.config import TaskConfig
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,8 +52,8 @@ class Sources:
         elif ((path := Path(source).expanduser()) / INDEX).is_file() or (path.suffix == ".json" and path.is_file()):
             self.sweeps.append(_labelled(Sweep.open(path), label))
         elif path.is_dir():
-            inside = [plan.parent for plan in sorted(path.glob(f"*/{PLAN}"))]
-            for folder in [path] if (path / PLAN).exists() or not inside else inside:
+            inside = [plan.parent for plan in sorted(path.glob(f"*/{CONFIG}"))]
+            for folder in [path] if (path / CONFIG).exists() or not inside else inside:
                 self.runs[label, folder.resolve()] = Run.open(folder)
         else:
             name = path.absolute().parent.name if path.name == POLICY else path.name
@@ -67,7 +67,7 @@ def sweep_sections(sweep: Sweep) -> Iterator[Section]:
     """One for each game of each grid, unless the game was skipped."""
     subjects: dict[str, Subject] = {}
     for name, entry in sweep.index.entries.items():
-        if entry.state == "finished" and (sweep.path / name / PLAN).exists():
+        if entry.state == "finished" and (sweep.path / name / CONFIG).exists():
             subjects[name] = _subject(Run.open(sweep.path / name))
     for grid in sweep.index.grids:
         games: dict[str, list[Cell]] = defaultdict(list)
@@ -93,14 +93,14 @@ def loose_sections(sources: Sources) -> Iterator[Section]:
     games: dict[str, dict[Any, Arm]] = defaultdict(dict)
     repeats: Counter[Any] = Counter()
     for (label, _), run in sources.runs.items():
-        job = replace(Job.of(run), plan=run.plan.but(run=run.plan.run.but(seed=0, threads=None)))
-        settings = plan_settings(run.plan) | {"agent": label or run.plan.agent}
+        job = replace(Job.of(run), plan=run.config.replace(run=run.config.run.replace(seed=0, threads=None)))
+        settings = plan_settings(run.config) | {"agent": label or run.config.agent}
         settings |= {"demos": str(len(job.demos))} if job.demos else {}
         # Under one label, seeds may also have begun from other weights or other demonstrations.
-        key = label, frozenset(settings.items()) if label else job.identity, rules_of(run.plan.task.settled())
-        repeat = repeats[key, run.plan.run.seed]  # a seed that comes twice is no second sample
-        repeats[key, run.plan.run.seed] += 1
-        arms = games[game_key(run.plan.task.game)]
+        key = label, frozenset(settings.items()) if label else job.identity, rules_of(run.config.task.settled())
+        repeat = repeats[key, run.config.run.seed]  # a seed that comes twice is no second sample
+        repeats[key, run.config.run.seed] += 1
+        arms = games[game_key(run.config.task.game)]
         first = arms.get((key, 0))
         arms.setdefault(
             (key, repeat), Arm("trained", settings, [], repeat_of=first if repeat else None)
@@ -119,7 +119,7 @@ def loose_sections(sources: Sources) -> Iterator[Section]:
 
 
 def bare_section(game: str, arms: list[Arm]) -> Section:
-    task = arms[0].task if arms else Task.parse({"game": game}, "")
+    task = arms[0].task if arms else TaskConfig.parse({"game": game}, "")
     title = task.load_game().file.title if task.on_console else None
     return Section(Path(game).stem, title or Path(game).name, game, _telling_axes(arms), arms)
 
@@ -155,14 +155,14 @@ def hosts(sections: list[Section], game: str | None) -> Iterable[Section]:
 
 def _labelled(sweep: Sweep, label: str | None) -> Sweep:
     """Return the sweep with the user's label before the title of each grid."""
-    grids = [grid.but(title=f"{label}: {grid.title}") if label else grid for grid in sweep.index.grids]
-    return Sweep(sweep.path, sweep.index.but(grids=grids))
+    grids = [grid.replace(title=f"{label}: {grid.title}") if label else grid for grid in sweep.index.grids]
+    return Sweep(sweep.path, sweep.index.replace(grids=grids))
 
 
 def _weights_digest(policy: Policy) -> str:
     """Return what is the same for two copies of one policy."""
     weights = b"".join(array.tobytes() for array in policy.weights().values())
-    return hashlib.sha256(weights + repr(policy.blueprint).encode() + repr(policy.task).encode()).hexdigest()
+    return hashlib.sha256(weights + repr(policy.spec).encode() + repr(policy.task).encode()).hexdigest()
 
 
 def _is_seed_of(new: Arm, arm: Arm) -> bool:
@@ -170,7 +170,7 @@ def _is_seed_of(new: Arm, arm: Arm) -> bool:
 
 
 def _subject(run: Run) -> Subject:
-    return Subject(run.path.resolve().name, run.plan.task, run, run)
+    return Subject(run.path.resolve().name, run.config.task, run, run)
 
 
 def _grid_arms(grid: IndexedGrid, axes: list[str], cells: list[tuple[Cell, Subject]]) -> list[Arm]:
@@ -179,7 +179,7 @@ def _grid_arms(grid: IndexedGrid, axes: list[str], cells: list[tuple[Cell, Subje
         assert subject.run
         spelt = {axis: shown(cell.settings[axis]) for axis in axes}
         published = next((row for row in grid.published if row.at.items() <= cell.settings.items()), None)
-        arm = Arm("trained", plan_settings(subject.run.plan) | spelt, [], published)
+        arm = Arm("trained", plan_settings(subject.run.config) | spelt, [], published)
         arm = arms.setdefault(json.dumps([cell.settings[axis] for axis in axes], default=str), arm)
         if subject not in arm.subjects:
             arm.subjects.append(subject)

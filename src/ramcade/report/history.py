@@ -10,7 +10,7 @@ from typing import TypeVar
 import numpy as np
 
 from ramcade.report.statistics import Floats, Series, moving_mean
-from ramcade.runs.folder import Row
+from ramcade.runs.logs import Row
 
 T = TypeVar("T")
 

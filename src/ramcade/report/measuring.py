@@ -8,13 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from ramcade.agents.policy import Blueprint, Policy
 from ramcade.demos.scripted.actor import SCRIPTED, scripted_task
-from ramcade.envs.approval import check_approved
-from ramcade.envs.making import explicit, open_env
+from ramcade.envs.make import make_env
 from ramcade.errors import RamcadeError
-from ramcade.games.task import EVALUATION_NOISE, Task, env_gathered
-from ramcade.recordings import Recording
+from ramcade.policies.policy import Policy
+from ramcade.policies.spec import PolicySpec
 from ramcade.report.drawing import Plot
 from ramcade.report.gathering import Given
 from ramcade.report.maps.drawing import Atlas
@@ -23,8 +21,12 @@ from ramcade.report.replays import Playback
 from ramcade.report.rules import Rules
 from ramcade.report.subjects import VERSION, Arm, Section, Subject, is_rule, task_settings
 from ramcade.report.video import Video, encode, png_uri
-from ramcade.runs.evaluation import Evaluation, WeakEvidence, evaluate, noisy
-from ramcade.runs.results import Result
+from ramcade.runs.evaluate import WeakEvidence, evaluate, noisy
+from ramcade.runs.evaluation import Evaluation, Result
+from ramcade.tasks.approval import check_approved
+from ramcade.tasks.config import EVALUATION_NOISE, TaskConfig
+from ramcade.tasks.recording import Recording
+from ramcade.tasks.resolve import given_options, nest_env_arguments
 
 CLIP_SECONDS, CLIP_RATE, CLIP_EPISODES = 45, 30, 10
 
@@ -44,9 +46,9 @@ def add_own(section: Section, own: list[Given], choices: dict[str, Any], episode
     trained = _by_rules(section)
     arms: dict[tuple[str | Given, Rules], Arm] = {}
     for given in own:
-        for base, spelt in trained.values() or [(noisy(Task.parse({"game": section.game}, "")), {})]:
-            task = base.but(**env_gathered(explicit(choices)))
-            subject = Subject(given.name, task.but(env=base.env | task.env).settled(), given.policy)
+        for base, spelt in trained.values() or [(noisy(TaskConfig.parse({"game": section.game}, "")), {})]:
+            task = base.replace(**nest_env_arguments(given_options(choices)))
+            subject = Subject(given.name, task.replace(env=base.env | task.env).settled(), given.policy)
             before, settings = task_settings(base.settled()), task_settings(subject.task)
             changed = {
                 key: settings.get(key, "none") for key in before | settings if before.get(key) != settings.get(key)
@@ -80,8 +82,8 @@ def add_baselines(section: Section, episodes: int, known: dict[Rules, Subject]) 
     for rules, (task, spelt) in _by_rules(section).items():
         try:
             if rules not in known:
-                with closing(open_env(scripted_task(task) if task.in_blocks else task, 1)) as envs:
-                    policy = Policy(Blueprint.fitting(envs, head="uniform", rule="sampled"), envs.task)
+                with closing(make_env(scripted_task(task) if task.in_blocks else task, 1)) as envs:
+                    policy = Policy(PolicySpec.fitting(envs, head="uniform", rule="sampled"), envs.task)
                 subject = Subject("random", task, policy)
                 _measure(subject, episodes, **task.model_dump(include=set(EVALUATION_NOISE)))
                 known[rules] = subject
@@ -138,12 +140,12 @@ def _keep_recordings(subject: Subject, evaluation: Evaluation) -> None:
     subject.best, subject.best_of = evaluation.best, len(evaluation.recordings)
 
 
-def _by_rules(section: Section) -> dict[Rules, tuple[Task, dict[str, str]]]:
+def _by_rules(section: Section) -> dict[Rules, tuple[TaskConfig, dict[str, str]]]:
     """Return a task with the default observation for each set of rules that the arms played under, and its settings."""
-    found: dict[Rules, tuple[Task, dict[str, str]]] = {}
+    found: dict[Rules, tuple[TaskConfig, dict[str, str]]] = {}
     for arm in section.arms:
         if arm.rules not in found:
-            found[arm.rules] = arm.played_task.but(obs=[], stack=1, active=None).settled(), _rule_settings(arm)
+            found[arm.rules] = arm.played_task.replace(obs=[], stack=1, active=None).settled(), _rule_settings(arm)
     return found
 
 

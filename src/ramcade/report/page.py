@@ -9,7 +9,6 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from ramcade.envs.approval import approve_named
 from ramcade.errors import RamcadeError
 from ramcade.files import PathLike
 from ramcade.report import items, measuring, places, plots, tables
@@ -23,7 +22,8 @@ from ramcade.report.verdict import verdict
 from ramcade.report.video import Video
 from ramcade.report.writing import check_out as check_out
 from ramcade.report.writing import write_files
-from ramcade.runs.results import MAX_EPISODES
+from ramcade.runs.evaluation import MAX_STORED_EPISODES
+from ramcade.tasks.approval import approve_named
 
 EPISODES = 30
 SHOWN_SETTINGS = ("agent", "obs", "start", "reward", "frame_skip", "steps", "minutes", "core_minutes")
@@ -56,8 +56,8 @@ def write_report(
     Policies under one label count as seeds of one agent. Only an earlier report is replaced, unless `force` is set.
     """
     path, found = check_out(out, force), Sources()
-    if episodes is not None and not 1 <= episodes <= MAX_EPISODES:
-        raise RamcadeError(f"A report plays from 1 to {MAX_EPISODES:,} episodes of each policy, not {episodes}.")
+    if episodes is not None and not 1 <= episodes <= MAX_STORED_EPISODES:
+        raise RamcadeError(f"A report plays from 1 to {MAX_STORED_EPISODES:,} episodes of each policy, not {episodes}.")
     if not sources:
         raise RamcadeError("There is nothing to report on. Give a run, a sweep or a policy.")
     found.add(sources)
@@ -109,7 +109,7 @@ def _short_runs(section: Section) -> list[str]:
     """Return a sentence for each run that is compared with others before it has reached its one limit, of steps."""
     subjects, sentences = [subject for arm in section.trained for subject in arm.subjects], []
     for subject in subjects if len(subjects) > 1 else ():
-        limits = subject.run.plan.run if subject.run else None
+        limits = subject.run.config.run if subject.run else None
         if limits and _fell_short(subject) and not (limits.minutes or limits.core_minutes or limits.target):
             taken = subject.metrics.last.get("steps", 0)
             sentences.append(f"{subject.name} has taken only {taken:,} of its {limits.steps:,} steps.")
@@ -117,7 +117,7 @@ def _short_runs(section: Section) -> list[str]:
 
 
 def _fell_short(subject: Subject) -> bool:
-    return subject.run is not None and subject.metrics.last.get("steps", 0) < (subject.run.plan.run.steps or 0)
+    return subject.run is not None and subject.metrics.last.get("steps", 0) < (subject.run.config.run.steps or 0)
 
 
 def _part(section: Section, name: str, clips: bool) -> dict[str, Any]:
@@ -191,5 +191,5 @@ def _clips(section: Section) -> list[tuple[str, Video]]:
 def _champion_label(section: Section, arm: Arm) -> str:
     if len(arm.subjects) == 1:
         return section.label(arm)
-    seed = f", seed {run.plan.run.seed}" if (run := arm.champion.run) else ""
+    seed = f", seed {run.config.run.seed}" if (run := arm.champion.run) else ""
     return f"{section.label(arm)}{seed}, the best of {len(arm.subjects)} seeds"

@@ -12,12 +12,12 @@ from matplotlib.patches import Rectangle
 from matplotlib.ticker import NullLocator
 from numpy.typing import NDArray
 
-from ramcade.envs.adapter import open_gymnasium
+from ramcade.envs.gym.instance import make_instance
 from ramcade.errors import RamcadeError
 from ramcade.report.drawing import COLOURS, Plot, finished, fitted, panels, short
 from ramcade.report.sheets import Cell, Table
 from ramcade.report.subjects import Section, Subject
-from ramcade.runs.loading import load
+from ramcade.runs.sources import load
 
 MAX_LAKES = 9
 MOVES = ((-1, 0), (0, 1), (1, 0), (0, -1))
@@ -27,7 +27,7 @@ MOVES = ((-1, 0), (0, 1), (1, 0), (0, -1))
 def activity(section: Section) -> tuple[Plot, Table] | None:
     """How often each byte changed, over all the section's runs."""
     runs = [subject.run for arm in section.trained for subject in arm.subjects if subject.run]
-    if not runs or not runs[0].plan.task.on_console:
+    if not runs or not runs[0].config.task.on_console:
         return None
     counts: Counter[int] = Counter()
     for run in runs:
@@ -35,11 +35,11 @@ def activity(section: Section) -> tuple[Plot, Table] | None:
             counts.update(run.activity())
         except RamcadeError as error:
             section.problems.append(f"The RAM activity leaves a run out. {error}")
-    kind = runs[0].plan.task.load_game().kind
+    kind = runs[0].config.task.load_game().spec
     counts = Counter({a: n for a, n in counts.items() if 0 < n < 2**63 and (a in kind.ram or a in kind.wram)})
     if not counts:
         return None
-    seen = {address for run in runs for address in run.plan.task.active or ()}
+    seen = {address for run in runs for address in run.config.task.active or ()}
     woken = counts.keys() - seen if seen else set()
     memories = {name: span for name, span in (("RAM", kind.ram), ("Cartridge RAM", kind.wram)) if counts.keys() & span}
     figure, all_axes = panels(len(memories), 4.0, columns=1, share=False)
@@ -96,11 +96,11 @@ def lake_values(subject: Subject) -> tuple[NDArray[np.str_], NDArray[np.float32]
     """FrozenLake's letters, (rows, columns), and each action's value in each cell."""
     if subject.task.on_console or subject.task.stack > 1:
         return None
-    with suppress(RamcadeError), closing(open_gymnasium(subject.task)) as env:
+    with suppress(RamcadeError), closing(make_instance(subject.task)) as env:
         lake = env.unwrapped
         if isinstance(lake, FrozenLakeEnv) and env.observation_space is lake.observation_space:
             policy = load(subject.run) if subject.run else subject.policy
-            if policy.blueprint.head in ("table", "values", "dueling"):
+            if policy.spec.head in ("table", "values", "dueling"):
                 tiles = np.asarray(lake.desc).astype(str)
                 return tiles, policy.scores([np.arange(tiles.size)]).reshape(*tiles.shape, -1)
     return None

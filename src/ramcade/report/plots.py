@@ -61,7 +61,7 @@ def returns(section: Section, window: int) -> Plot | None:
 
 def returns_by_time(section: Section) -> Plot | None:
     """For runs that were given equal time, in which they took different numbers of steps."""
-    limits = [subject.run.plan.run for arm in section.trained for subject in arm.subjects if subject.run]
+    limits = [subject.run.config.run for arm in section.trained for subject in arm.subjects if subject.run]
     if len(section.trained) < 2 or not all(run.core_minutes or run.minutes for run in limits):
         return None
     clock = "core_seconds" if all(run.core_minutes for run in limits) else "seconds"

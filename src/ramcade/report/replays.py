@@ -8,16 +8,17 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-from ramcade.consoles.base import Bytes
-from ramcade.envs.approval import approve_named
-from ramcade.envs.making import explicit, open_env
-from ramcade.envs.reading import SUFFIXES, read_demos
-from ramcade.envs.replay import UNFINISHED, pictures
-from ramcade.envs.retracing import ReplayDrift, fitted, retraced
+from ramcade.demos.recordings import SUFFIXES, read_recordings
+from ramcade.envs.make import make_env
+from ramcade.envs.playback import ReplayDrift, render_frames
+from ramcade.envs.retracing import fitted, retraced
 from ramcade.errors import RamcadeError
-from ramcade.games.task import Task
-from ramcade.recordings import Outcome, Recording
-from ramcade.runs.folder import PLAN
+from ramcade.runs.run import CONFIG
+from ramcade.tasks.approval import approve_named
+from ramcade.tasks.config import TaskConfig
+from ramcade.tasks.recording import UNFINISHED, Outcome, Recording
+from ramcade.tasks.resolve import given_options
+from ramcade.types import Bytes
 
 NO_FRAME_LIMIT = 2**40
 
@@ -29,7 +30,7 @@ class Playback:
         self._recording, self._rom = recording, rom
         self._drifts: list[str] = []
         self.frames: Iterator[Bytes]
-        self.frames, self.rate = pictures(recording, rom, every=every, on_drift=self._drifts.append)
+        self.frames, self.rate = render_frames(recording, rom, every=every, on_drift=self._drifts.append)
 
     def finish(self) -> tuple[bool, str]:
         """Play what is left. Return whether the replay drifted, and the end of a caption that gives its outcome."""
@@ -47,7 +48,7 @@ class Playback:
 def given_choices(choices: dict[str, Any]) -> dict[str, Any]:
     """Return the choices of `evaluate` without those for which None only means the default."""
     defaults = ("episodes", "seed", "rule", "threads")
-    return {key: value for key, value in explicit(choices).items() if value is not None or key not in defaults}
+    return {key: value for key, value in given_options(choices).items() if value is not None or key not in defaults}
 
 
 def holds_recordings(source: Any) -> bool:
@@ -56,7 +57,7 @@ def holds_recordings(source: Any) -> bool:
         return isinstance(source, Recording | list | tuple)
     path = Path(source).expanduser()
     if path.is_dir():
-        return not (path / PLAN).exists() and any(file.suffix.lower() in SUFFIXES for file in path.iterdir())
+        return not (path / CONFIG).exists() and any(file.suffix.lower() in SUFFIXES for file in path.iterdir())
     return path.suffix.lower() in SUFFIXES or (path.is_file() and path.suffix.lower() not in (".safetensors", ".py"))
 
 
@@ -65,9 +66,9 @@ def read_recordings(source: Any, rom: str | None, choices: dict[str, Any]) -> li
     for key in (key for key in choices if key not in ("game", "timing")):
         raise RamcadeError(f"A recording plays as it was made, so {key!r} cannot apply. Remove it.")
     game = choices.get("game")
-    recordings = read_demos(source, game, rom, choices.get("timing"))
+    recordings = read_recordings(source, game, rom, choices.get("timing"))
     for task in (recording.task for recording in recordings):
-        if game is not None and not _is_game_of(task, Task.parse({"game": game}, "")):
+        if game is not None and not _is_game_of(task, TaskConfig.parse({"game": game}, "")):
             raise RamcadeError(f"A recording plays {task.game} as it was made, and not {game} as it is. Remove --game.")
         if rom is not None and not task.on_console:
             raise RamcadeError(f"{task.nature}, and has no ROM. Remove --rom.")
@@ -75,7 +76,7 @@ def read_recordings(source: Any, rom: str | None, choices: dict[str, Any]) -> li
     return recordings
 
 
-def _is_game_of(recorded: Task, named: Task) -> bool:
+def _is_game_of(recorded: TaskConfig, named: TaskConfig) -> bool:
     if recorded.on_console and named.on_console:
         return recorded.load_game().text == named.load_game().text
     return recorded.game.lower() == named.game.lower()
@@ -87,13 +88,15 @@ def _described(outcome: Outcome) -> str:
 
 def _replayed_outcome(recording: Recording, rom: str | None) -> Outcome:
     """Return the outcome that a recording's inputs reach now."""
-    task = fitted(recording.replay_task.unwatched(), [recording])
+    task = fitted(recording.replay_config.unwatched(), [recording])
     if task.in_blocks:
-        task = task.but(frame_skip=1)
+        task = task.replace(frame_skip=1)
     elif task.on_console:  # a movie or a person may have played on past the game file's limit
         timed_out = recording.outcome is not None and recording.outcome.ending == "time_limit"
-        task = task.but(rom=rom or task.rom, any_rom=True, max_frames=task.max_frames if timed_out else NO_FRAME_LIMIT)
-    with closing(open_env(task, 1)) as envs, warnings.catch_warnings(action="ignore", category=ReplayDrift):
+        task = task.replace(
+            rom=rom or task.rom, any_rom=True, max_frames=task.max_frames if timed_out else NO_FRAME_LIMIT
+        )
+    with closing(make_env(task, 1)) as envs, warnings.catch_warnings(action="ignore", category=ReplayDrift):
         envs.autoreset = False
         steps = sum(1 for _ in retraced(envs, recording, "The replay"))
         if envs.finished:

@@ -5,11 +5,12 @@ import json
 from contextlib import closing, suppress
 from typing import Any
 
-from ramcade.envs.starts import open_console, state_file
 from ramcade.errors import RamcadeError
 from ramcade.files import read_bytes
-from ramcade.games.states import MAX_STATE
-from ramcade.games.task import Task
+from ramcade.tasks.config import TaskConfig
+from ramcade.tasks.roms import open_console
+from ramcade.tasks.starts import state_file
+from ramcade.tasks.states import MAX_STATE
 
 Rules = frozenset[tuple[str, str]]
 """The name of each part of a task, and its value as JSON."""
@@ -34,7 +35,7 @@ _UNUSED_IN_PLAY = {
 }
 
 
-def rules_of(task: Task) -> Rules:
+def rules_of(task: TaskConfig) -> Rules:
     """Return the rules of a settled task. Every field counts unless it is known not to, so a new one is not missed."""
     parts = task.model_dump(mode="json", exclude=_OBSERVATION | (_CONSOLE if task.on_console else set()))
     if task.on_console:
@@ -52,7 +53,7 @@ def differences(sets: list[Rules]) -> list[str]:
     return sorted({name for name, _ in frozenset.union(*sets) - frozenset.intersection(*sets)})
 
 
-def _console_parts(task: Task) -> dict[str, Any]:
+def _console_parts(task: TaskConfig) -> dict[str, Any]:
     game = task.load_game()
     parts = game.file.model_dump(mode="json", exclude=_UNUSED_IN_PLAY)
     rewards, starts = parts.pop("rewards"), parts.pop("starts")

@@ -9,19 +9,20 @@ from typing import Any, Literal
 
 import numpy as np
 
-from ramcade.envs.adapter import open_gymnasium
-from ramcade.envs.toys import action_meanings
+from ramcade.envs.gym.instance import make_instance
 from ramcade.errors import RamcadeError
-from ramcade.games.task import Task
-from ramcade.recordings import Recording
 from ramcade.report.history import Metrics, Returns, summarise_metrics, summarise_returns
 from ramcade.report.privacy import file_name, without_folders
 from ramcade.report.rules import Rules, rules_of
 from ramcade.report.statistics import iqm
-from ramcade.runs.evaluation import noisy
-from ramcade.runs.folder import Plan, Run
-from ramcade.runs.results import Played, Result
-from ramcade.runs.sweeps.study import Published
+from ramcade.runs.config import RunConfig
+from ramcade.runs.evaluate import noisy
+from ramcade.runs.evaluation import Played, Result
+from ramcade.runs.run import Run
+from ramcade.sweeps.study import Published
+from ramcade.tasks.classic import action_meanings
+from ramcade.tasks.config import TaskConfig
+from ramcade.tasks.recording import Recording
 
 RULES = ("start", "actions", "reward", "frame_skip", "patience", "max_frames", "rom", "timing", "power_on_ram")
 """With an env's arguments, the settings that are shown for an arm's rules."""
@@ -32,7 +33,7 @@ VERSION = "rules"
 @dataclass(eq=False)
 class Subject:
     name: str
-    task: Task
+    task: TaskConfig
     policy: Any = None
     """What `evaluate` takes."""
     run: Run | None = None
@@ -56,7 +57,7 @@ class Subject:
     def action_names(self) -> dict[int, str]:
         names: list[str] | None = self.task.actions
         if self.task.in_gymnasium:
-            with suppress(RamcadeError), closing(open_gymnasium(self.task)) as env:
+            with suppress(RamcadeError), closing(make_instance(self.task)) as env:
                 names = action_meanings(env)
         return dict(enumerate(names or []))
 
@@ -75,11 +76,11 @@ class Arm:
     """The arm that already has this one's settings and seed."""
 
     @property
-    def task(self) -> Task:
+    def task(self) -> TaskConfig:
         return self.subjects[0].task
 
     @property
-    def played_task(self) -> Task:
+    def played_task(self) -> TaskConfig:
         """Its task as it is evaluated."""
         return noisy(self.task) if self.kind == "trained" else self.task
 
@@ -159,13 +160,13 @@ def is_rule(key: str) -> bool:
     return key in (*RULES, VERSION) or key.startswith("env.")
 
 
-def task_settings(task: Task) -> dict[str, str]:
+def task_settings(task: TaskConfig) -> dict[str, str]:
     arguments = {f"env.{key}": value for key, value in task.env.items()}
     values = {key: value for key in ("obs", "stack", *RULES) if (value := getattr(task, key)) not in (None, [])}
     return {key: shown(value) for key, value in (values | arguments).items()}
 
 
-def plan_settings(plan: Plan) -> dict[str, str]:
+def plan_settings(plan: RunConfig) -> dict[str, str]:
     others = plan.run.model_dump(exclude={"seed", "threads", "tensorboard"}, exclude_none=True) | plan.settings
     return {"agent": plan.agent} | task_settings(plan.task) | {key: shown(v) for key, v in others.items() if v != []}
 

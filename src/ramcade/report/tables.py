@@ -7,7 +7,7 @@ from ramcade.report.rules import differences
 from ramcade.report.sheets import Cell, Share, Table, decimals
 from ramcade.report.statistics import interval, iqm
 from ramcade.report.subjects import VERSION, Arm, Section, Subject, shown
-from ramcade.runs.results import Played
+from ramcade.runs.evaluation import Played
 
 Row = dict[str, Cell]
 
@@ -34,9 +34,9 @@ def training(section: Section) -> Table:
     for arm, subject in _runs(section):
         assert subject.run
         returns, last, peak = subject.returns, subject.metrics.last, subject.metrics.peak
-        row = _labels(section, arm) | {"Seed": subject.run.plan.run.seed, "Episodes": returns.count}
+        row = _labels(section, arm) | {"Seed": subject.run.config.run.seed, "Episodes": returns.count}
         row["Steps"] = int(last.get("steps", 0))
-        clock = "core_seconds" if subject.run.plan.run.core_minutes else "seconds"
+        clock = "core_seconds" if subject.run.config.run.core_minutes else "seconds"
         row[clock.replace("_", " ").capitalize()] = round(last.get(clock, 0))
         if returns.count:
             row |= {"Mean return": returns.mean, "Best return": returns.best}
@@ -113,7 +113,7 @@ def action_values(section: Section) -> Table:
         assert subject.run
         last = {f"Q of {name}": float(subject.metrics.last[key]) for key, name in q_metrics(subject).items()}
         if last:
-            rows.append(_labels(section, arm) | {"Seed": subject.run.plan.run.seed} | last)
+            rows.append(_labels(section, arm) | {"Seed": subject.run.config.run.seed} | last)
     note = "The mean over the states of the last round of training."
     return _table(section, "action-values", "Each action's final value", note, rows)
 

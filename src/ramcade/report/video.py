@@ -13,9 +13,9 @@ import numpy as np
 from PIL import Image
 from PIL.PngImagePlugin import PngInfo
 
-from ramcade.consoles.base import Bytes
 from ramcade.errors import RamcadeError
 from ramcade.files import PathLike, write_bytes
+from ramcade.types import Bytes
 
 MIME_TYPES = {".mp4": "video/mp4", ".gif": "image/gif"}
 MP4_BRAND, GIF_COMMENT = b"rmcd", b"Drawn by ramcade"

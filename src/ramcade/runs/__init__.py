@@ -1,1 +1,1 @@
-"""Runs: training, checkpoints and evaluation."""
+"""Runs: configuration, the training loop, checkpoints and evaluation."""

@@ -8,10 +8,10 @@ from dataclasses import asdict, dataclass
 
 import psutil
 
-from ramcade.runs.folder import RunSettings
+from ramcade.runs.config import RunSettings
 
 SCAN_SECONDS = 1.0
-"""How often to look for new child processes. A scan reads the whole process table, which can outlast a round."""
+"""How often to look for new child processes. A scan reads the whole process table, which can outlast an iteration."""
 
 
 @dataclass
@@ -19,7 +19,7 @@ class Clock:
     seconds: float = 0
     core_seconds: float = 0
     lap_seconds: float = 0
-    """How long the last round took."""
+    """How long the last iteration took."""
     lap_core_seconds: float = 0
 
     def start(self) -> None:
@@ -38,13 +38,13 @@ class Clock:
         self.seconds += self.lap_seconds
         self.core_seconds += self.lap_core_seconds
 
-    def left(self, limits: RunSettings) -> float:
-        """Seconds until the last round that fits within the limits must begin."""
+    def seconds_left(self, limits: RunSettings) -> float:
+        """Return the seconds until the last iteration that fits within the limits must begin."""
         wall = 60 * (limits.minutes or math.inf) - self.seconds - self.lap_seconds
         core = 60 * (limits.core_minutes or math.inf) - self.core_seconds - self.lap_core_seconds
         return min(wall, core * (self.seconds / self.core_seconds if self.core_seconds else 1))
 
-    def state(self) -> dict[str, float]:
+    def state_dict(self) -> dict[str, float]:
         return asdict(self)
 
     def _cpu_time(self) -> float:

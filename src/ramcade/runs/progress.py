@@ -7,7 +7,7 @@ from typing import Self
 
 from rich.progress import BarColumn, Progress, TextColumn
 
-from ramcade.runs.folder import Row
+from ramcade.runs.logs import Row
 from ramcade.terminal import Terminal
 
 LOG_SECONDS = 10
@@ -15,9 +15,7 @@ LOG_SECONDS = 10
 
 
 class ProgressBar:
-    def __init__(self, quiet: bool, winnable: bool) -> None:
-        """A game that cannot be won shows its score in place of a success rate."""
-        self._winnable = winnable
+    def __init__(self, quiet: bool) -> None:
         self._terminal = Terminal(quiet)
         self._live = self._terminal.redraws
         columns = BarColumn(bar_width=10), TextColumn("{task.description}", markup=False)
@@ -38,11 +36,12 @@ class ProgressBar:
     def say(self, text: str) -> None:
         self._terminal.say(text)
 
-    def update(self, row: Row, rate: float, elapsed: float, left: float) -> None:
+    def update(self, row: Row, has_success: bool, rate: float, elapsed: float, left: float) -> None:
+        """Show a row of metrics. A game that defines no success shows its score in place of a success rate."""
         text = f"{row['steps']:,} steps {rate:,.0f}/s"
         if row["mean_return"] is not None:
             text += f"  return {row['mean_return']:,.2f}"
-            if self._winnable:
+            if has_success:
                 text += f"  success {row['success_rate']:.0%}"
             elif "mean_score" in row:
                 text += f"  score {row['mean_score']:,.0f}"

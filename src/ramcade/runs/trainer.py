@@ -1,4 +1,4 @@
-"""The state of a run in training: one round at a time, logged, validated and saved."""
+"""The Trainer: an agent and its envs, advanced one iteration at a time, with logging, validation and checkpoints."""
 
 import math
 import warnings
@@ -6,219 +6,315 @@ from collections import deque
 from contextlib import ExitStack, closing
 from functools import cached_property
 from statistics import fmean
+from typing import NamedTuple
 
 import numpy as np
+from gymnasium.vector import AutoresetMode
 
-from ramcade.agents.base import prefixed, under
-from ramcade.agents.catalogue import AGENTS
-from ramcade.envs.base import Arrays, Env
-from ramcade.envs.console import ConsoleEnv
-from ramcade.envs.curriculum import Curriculum
-from ramcade.envs.guided import GuidedEnv
-from ramcade.envs.making import open_env
+from ramcade.agents.registry import AGENTS
+from ramcade.envs.curriculum import DemoCurriculum
+from ramcade.envs.episodes import run_episodes, seeds_covering_starts
+from ramcade.envs.make import make_env
+from ramcade.envs.vector import Episode, VectorEnv
 from ramcade.errors import RamcadeError, RamcadeWarning, choose
 from ramcade.files import InUseError
-from ramcade.messages import suggested
-from ramcade.recordings import Recording
+from ramcade.log import suggested
+from ramcade.policies.files import save_policy
+from ramcade.policies.policy import Policy, PolicyActor
+from ramcade.policies.spec import InputSpecs, input_specs, same_observations
+from ramcade.runs.checkpoint import Checkpoint, CheckpointMetadata, save_checkpoint
 from ramcade.runs.clock import Clock
-from ramcade.runs.demonstrating import gather
-from ramcade.runs.devices import pick_device
-from ramcade.runs.evaluation import LANES, Evaluation, noisy, play, policy_actor, seeds_in_turn
-from ramcade.runs.folder import DEMOS, EPISODES, METRICS, POLICY, Plan, Row, Run
-from ramcade.runs.loading import save_policy
-from ramcade.runs.seeds import TRAINING, VALIDATION, episode_seeds
-from ramcade.runs.storage import Checkpoint, blamed_on, store_checkpoint
+from ramcade.runs.config import RunConfig
+from ramcade.runs.demonstrations import load_demonstrations
+from ramcade.runs.logs import Row
+from ramcade.runs.players import EVALUATION_ENVS
+from ramcade.runs.run import DEMOS, EPISODES, METRICS, POLICY, Run
+from ramcade.seeding import SeedRange, episode_seeds
+from ramcade.tasks.recording import Recording
+from ramcade.tasks.resolve import resolve
+from ramcade.tensor_file import reported_as_damage
+from ramcade.types import Arrays, strip_prefix, with_prefix
 
 RECENT_EPISODES = 100
-UNVALIDATED = [-1.0, 0.0]
-"""A success rate and a return that any validation beats."""
+"""The logged means are over this many training episodes."""
 
-Rank = tuple[float, ...]
-"""Orders policies: by validation success rate, then validation return, then steps. With validation off, by steps."""
+
+class Validation(NamedTuple):
+    """Policies are ranked by their validation success rate, and the mean return breaks ties."""
+
+    success_rate: float
+    mean_return: float
+
+
+UNVALIDATED = Validation(-1.0, 0.0)
+"""Any validation beats it."""
 
 
 class Trainer:
-    def __init__(self, plan: Plan, demos: list[Recording], cleanup: ExitStack) -> None:
-        """Builds everything, and writes nothing."""
-        self.plan, self._cleanup = plan, cleanup
-        kind = choose("agent", plan.agent, AGENTS).agent
-        settings = kind.Settings.parse(plan.settings, "settings")
-        run, self.demos = plan.run, cleanup.enter_context(closing(gather(plan, demos)))
-        if kind.needs_demonstrations and not self.demos.lessons.steps:
-            raise RamcadeError(f"{plan.agent} learns from demonstrations, and the run has none. Restore its {DEMOS}/.")
-        if self.demos.routes and kind.learns_by_playing:
-            curriculum = Curriculum(self.demos.routes, settings.envs, run.backward, run.guide)
-            envs: Env = GuidedEnv(plan.task, settings.envs, run.threads, curriculum)
-        else:
-            envs = open_env(plan.task, settings.envs, run.threads)
-        self.envs = cleanup.enter_context(closing(envs))
-        self.activity = envs.track_activity() if isinstance(envs, ConsoleEnv) else None
-        if not demos:  # replaying them has done as much
-            self._begin()
-            envs.step(np.zeros(envs.num_envs, np.int64))  # compiles what is left to compile, before any clock runs
-        self._begin()
-        self.agent = kind(envs, settings, plan.run.seed, pick_device(plan.run.device))
-        if self.demos.lessons.steps:
-            self.agent.study(self.demos.lessons)
+    """Builds everything that a run needs, and writes nothing until it is asked to.
+
+    Args:
+        cleanup: closes the envs and demonstrations, and leaves the agent's compute context.
+        init: a policy whose weights the agent starts from.
+        checkpoint: where the run stopped.
+    """
+
+    def __init__(
+        self,
+        config: RunConfig,
+        recordings: list[Recording],
+        cleanup: ExitStack,
+        init: Policy | None = None,
+        checkpoint: Checkpoint | None = None,
+    ) -> None:
+        self.config = config
+        self._cleanup = cleanup
+        run = config.run
+        agent_type = choose("agent", config.agent, AGENTS).load()
+        settings = agent_type.Settings.parse(config.settings, "settings")
+        cleanup.enter_context(agent_type.compute_context())
+        task = resolve(config.task)
+
+        self.demos = cleanup.enter_context(closing(load_demonstrations(run, task, recordings)))
+        if agent_type.needs_demonstrations and not self.demos.dataset.num_steps:
+            raise RamcadeError(
+                f"{config.agent} learns from demonstrations, and the run has none. Restore its {DEMOS}/."
+            )
+        curriculum = None
+        if self.demos.trajectories and agent_type.learns_from_rewards:
+            step_bonus = run.guide if task.has_search_cells else 0
+            curriculum = DemoCurriculum(self.demos.trajectories, settings.envs, run.backward, step_bonus)
+
+        self._new_episodes: list[Episode] = []
+        envs = make_env(
+            task,
+            settings.envs,
+            threads=run.threads,
+            autoreset_mode=AutoresetMode.SAME_STEP,
+            curriculum=curriculum,
+            on_episode_end=self._new_episodes.append,
+        )
+        self.envs = cleanup.enter_context(envs)
+        self.activity = envs.backend.track_activity()
+        seeds = episode_seeds(SeedRange.TRAINING, run.seed, envs.num_envs)
+        if not recordings:  # One step compiles what is left to compile, before the clock runs. A replay has done so.
+            envs.reset(seed=seeds)
+            envs.step(np.zeros(envs.num_envs, np.int64))
+            self._new_episodes.clear()
+        envs.reset(seed=seeds)
+
+        self.agent = agent_type(envs, self._input_specs(init, checkpoint), settings, run.seed, run.device)
+        if self.demos.dataset.num_steps:
+            self.agent.set_demonstrations(self.demos.dataset)
         self.clock = Clock()
         self._recent: deque[tuple[float, bool, float | None]] = deque(maxlen=RECENT_EPISODES)
-        self._best: Arrays = {}
-        self._best_merit, self._best_steps = UNVALIDATED, 0
+        self._best_weights: Arrays | None = None
+        self.best_validation = UNVALIDATED
+        self._best_steps = 0
         self._validated_at = 0
-        self._rank_to_beat: Rank = ()
-        if plan.task.in_gymnasium and run.validation_episodes:
-            _ = self._validation_envs  # so that an env which allows only one instance is refused before any training
+        self._published_rank: tuple[float, ...] = ()
+        if init:
+            self._start_from(init)
+        if checkpoint:
+            self._restore(checkpoint)
+        if envs.backend.may_limit_instances and run.validation_episodes:
+            _ = self._validation_envs  # An env that allows only one instance is then refused before any training.
 
     @property
     def steps(self) -> int:
-        return self.envs.total_steps
+        return self.agent.steps
 
     @property
-    def best_success_rate(self) -> float:
-        """In validation. Below 0 until the first."""
-        return self._best_merit[0]
-
-    @property
-    def woken(self) -> list[int]:
-        """Bytes that have changed in training, and that the `active` observation leaves out."""
-        if self.activity is None or "active" not in self.plan.task.obs:
+    def unobserved_bytes(self) -> list[int]:
+        """The bytes that have changed in training, and that the `active` observation leaves out."""
+        task = self.envs.task
+        if self.activity is None or "active" not in task.observations:
             return []
-        return sorted(set(self.activity.changed) - set(self.plan.task.active or ()))
+        return sorted(self.activity.changes.keys() - set(task.config.active or ()))
 
-    def round(self, run: Run) -> Row:
-        every, good = self.plan.run.validate_every, self.agent.policy.weights()
-        before, row = self.steps, dict[str, float | None](self.agent.learn())
-        finite = all(bool(weights.isfinite().all()) for weights in self.agent.policy.parameters())
-        if not finite or not all(math.isfinite(value or 0) for value in row.values()):
-            self._publish_best(run, good, before)
+    # Training
+
+    def train_iteration(self, run: Run) -> Row:
+        """Run one iteration of the agent, validate if that is due, and return the row of metrics that was logged."""
+        steps_before, weights_before = self.steps, self.agent.get_weights()
+        metrics = self.agent.train_iteration()
+        weights = self.agent.get_weights()
+        if not all(map(math.isfinite, metrics.values())) or not all(
+            np.isfinite(each).all() for each in weights.values()
+        ):
+            self._publish_best(run, weights_before, steps_before)
             raise RamcadeError(
                 f"Learning broke down at step {self.steps:,}: a loss or a weight is no longer a number. {run.path} "
                 "keeps the last good weights. Try a lower learning_rate, or smaller rewards."
             )
-        if self.steps // every > before // every and self.plan.run.validation_episodes:
-            merit = self._validate()
-            row["validation_success_rate"], row["validation_return"] = merit
-            if merit >= self._best_merit:
-                self._best, self._best_merit, self._best_steps = self.agent.policy.weights(), merit, self.steps
+        period = self.config.run.validate_every
+        if self.config.run.validation_episodes and self.steps // period > steps_before // period:
+            validation = self._validate(weights)
+            metrics |= {"validation_success_rate": validation.success_rate, "validation_return": validation.mean_return}
+            if validation >= self.best_validation:
+                self._best_weights = weights
+                self.best_validation = validation
+                self._best_steps = self.steps
             self._validated_at = self.steps
-        episodes = self._take_episodes()
+        episode_rows = self._take_episode_rows()
         self.clock.lap()
+        row = self._metrics_row(metrics)
+        run.log(EPISODES, episode_rows)
+        run.log(METRICS, [row])
+        return row
+
+    def _take_episode_rows(self) -> list[Row]:
+        rows = []
+        for episode in self._new_episodes:
+            outcome = episode.outcome
+            self._recent.append((outcome.total_reward, outcome.success, outcome.score))
+            row = {"steps": self.steps, "start": episode.start, "return": outcome.total_reward, "length": outcome.steps}
+            rows.append(row | {"ending": outcome.ending, "score": outcome.score, "terms": episode.terms})
+        self._new_episodes.clear()
+        return rows
+
+    def _metrics_row(self, metrics: dict[str, float]) -> Row:
         returns, successes, scores = zip(*self._recent, strict=True) if self._recent else ((), (), ())
-        row = {
+        row: Row = {
             "steps": self.steps,
             "seconds": round(self.clock.seconds, 3),
             "core_seconds": round(self.clock.core_seconds, 3),
             "recent_episodes": len(returns),
             "mean_return": fmean(returns) if returns else None,
             "success_rate": fmean(successes) if returns else None,
-        } | row
+            **metrics,
+        }
         if scores and None not in scores:
             row["mean_score"] = fmean(scores)
         if self.activity:
             row["active_bytes"] = int(np.count_nonzero(self.activity.counts))
-        if isinstance(self.envs, GuidedEnv):
-            row["demonstration_left"] = self.envs.curriculum.left
-        run.log(EPISODES, episodes)
-        run.log(METRICS, [row])
+        if self.envs.curriculum:
+            row["demonstration_left"] = self.envs.curriculum.remaining
         return row
 
-    def save(self, run: Run) -> bool:
-        """Write a checkpoint and the best policy. Return False if another program kept the checkpoint open."""
-        arrays = prefixed("agent", self.agent.state()) | prefixed("env", self.envs.state())
-        facts = {
-            "clock": self.clock.state(),
-            "recent": list(self._recent),
-            "best_merit": self._best_merit,
-            "best_steps": self._best_steps,
-            "logs": run.log_sizes(),
-        }
-        saved = True
-        try:
-            store_checkpoint(run.path, arrays | prefixed("best", self._best), facts)
-        except InUseError as error:
-            saved = False
-            warnings.warn(str(error), RamcadeWarning, stacklevel=1)
-        self._publish_best(run, self.agent.policy.weights(), self.steps)
-        if self.activity:
-            run.save_activity(self.activity.changes)
-        return saved
+    # Selecting the best policy
 
-    def finish(self, run: Run) -> None:
-        """Let the latest policy compete with the best. Only the policy file knows of this contest, so that a run which
-        stops here and resumes has the checkpoints and logs of one that never stopped."""
-        has_rival = self._best or self._rank_to_beat
-        if self.plan.run.validation_episodes and has_rival and self._validated_at != self.steps:
-            merit = self._validate()
-            if merit >= self._best_merit:
-                self._publish(run, self.agent.policy.weights(), self.steps, merit)
+    @cached_property
+    def _validation_envs(self) -> VectorEnv:
+        run = self.config.run
+        envs = make_env(
+            self.envs.task.for_evaluation(), min(run.validation_episodes, EVALUATION_ENVS), threads=run.threads
+        )
+        return self._cleanup.enter_context(envs)
 
-    def restore(self, run: Run, checkpoint: Checkpoint) -> None:
-        """Take up the state in a checkpoint. It writes nothing."""
-        arrays, facts, path = checkpoint
-        remedy = f"Undo any change to the run's files, or begin again from its policy with `train --init {run.path}`."
-        with blamed_on(f"{path} does not fit the run's game and settings", remedy):
-            routes = len(self.demos.routes) if isinstance(self.envs, GuidedEnv) else 0
-            if routes != (before := len(arrays.get("env.frontiers", ()))):
-                raise ValueError(f"it was trained along {before} demonstrations, and {DEMOS}/ gives {routes}")
-            self.envs.load_state(under("env", arrays))
-            self.agent.load_state(under("agent", arrays))
-            self.clock = Clock(**facts.clock)
-        self._best, self._best_merit, self._best_steps = under("best", arrays), list(facts.best_merit), facts.best_steps
-        self._recent.extend(facts.recent)
+    def _validate(self, weights: Arrays) -> Validation:
+        run, envs = self.config.run, self._validation_envs
+        seeds = seeds_covering_starts(envs.task, SeedRange.VALIDATION, run.seed, run.validation_episodes)
+        episodes = run_episodes(envs, PolicyActor(self._policy(weights), envs.num_envs, run.seed), seeds)
+        outcomes = [episode.outcome for episode in episodes]
+        return Validation(fmean(each.success for each in outcomes), fmean(each.total_reward for each in outcomes))
 
-    def defend(self, weights: Arrays, steps: int) -> None:
+    def validate_last(self, run: Run) -> None:
+        """Let the latest policy compete with the best, as the run stops.
+
+        Only the policy file records the result, so that a run which stops here and resumes has the checkpoints and logs
+        of one that never stopped.
+        """
+        has_rival = self._best_weights is not None or self._published_rank
+        if self.config.run.validation_episodes and has_rival and self._validated_at != self.steps:
+            weights = self.agent.get_weights()
+            if (validation := self._validate(weights)) >= self.best_validation:
+                self._publish(run, weights, self.steps, validation)
+
+    def keep_published(self, weights: Arrays, steps: int) -> None:
         """Keep the policy that an earlier stop published until a better one comes. No checkpoint holds its validation,
-        which is played again."""
-        if not self.plan.run.validation_episodes:
-            self._rank_to_beat = (steps,)
+        so that is played again."""
+        if not self.config.run.validation_episodes:
+            self._published_rank = (steps,)
         elif steps not in (0, self._best_steps):
-            latest = self.agent.policy.weights()
-            self.agent.policy.load_weights(weights)
-            self._rank_to_beat = (*self._validate(), steps)
+            self._published_rank = (*self._validate(weights), steps)
             self._validated_at = steps
-            self.agent.policy.load_weights(latest)
 
-    def _begin(self) -> None:
-        self.envs.reset(seed=episode_seeds(TRAINING, self.plan.run.seed, self.envs.num_envs))
-        self.envs.total_steps = 0
-        self.envs.finished.clear()
-
-    def _publish_best(self, run: Run, latest: Arrays, steps: int) -> None:
-        """Publish the best policy of the validations so far, or before the first of them, the latest."""
-        if self._best:
-            self._publish(run, self._best, self._best_steps, self._best_merit)
+    def _publish_best(self, run: Run, latest_weights: Arrays, steps: int) -> None:
+        """Write the policy with the best validation so far or, before the first validation, the latest."""
+        if self._best_weights is not None:
+            self._publish(run, self._best_weights, self._best_steps, self.best_validation)
         else:
-            self._publish(run, latest, steps, UNVALIDATED if self.plan.run.validation_episodes else [])
+            self._publish(run, latest_weights, steps, UNVALIDATED)
 
-    def _publish(self, run: Run, weights: Arrays, steps: int, merit: list[float]) -> None:
-        if (*merit, steps) < self._rank_to_beat:
+    def _publish(self, run: Run, weights: Arrays, steps: int, validation: Validation) -> None:
+        rank = (*validation, steps) if self.config.run.validation_episodes else (steps,)
+        if rank < self._published_rank:
             return
         try:
-            save_policy(run.path / POLICY, self.agent.policy, weights, steps)
+            save_policy(run.path / POLICY, self._policy(weights), steps)
         except InUseError as error:
             remedy = f"The checkpoint has the policy: the next save writes it, as does {suggested('resume', run)}."
             warnings.warn(f"{error} {remedy}", RamcadeWarning, stacklevel=1)
 
-    @cached_property
-    def _validation_envs(self) -> Env:
-        settings = self.plan.run
-        envs = open_env(noisy(self.envs.task), min(settings.validation_episodes, LANES), settings.threads)
-        return self._cleanup.enter_context(closing(envs))
+    def _policy(self, weights: Arrays) -> Policy:
+        return Policy(self.agent.spec, weights, self.envs.task.config)
 
-    def _validate(self) -> list[float]:
-        settings = self.plan.run
-        seeds = seeds_in_turn(self.envs.task, VALIDATION, settings.seed, settings.validation_episodes)
-        result = Evaluation(play(self._validation_envs, policy_actor(self.agent.policy, settings.seed), seeds), "")
-        return [result.success_rate, result.mean_return]
+    # Checkpoints, and starting from another policy
 
-    def _take_episodes(self) -> list[Row]:
-        rows = []
-        while self.envs.finished:
-            episode = self.envs.finished.popleft()
-            outcome = episode.outcome
-            self._recent.append((outcome.total_reward, outcome.success, outcome.score))
-            facts = {"return": outcome.total_reward, "length": outcome.steps, "ending": outcome.ending}
-            rows.append(
-                {"steps": self.steps, "start": episode.start, **facts, "score": outcome.score, "terms": episode.terms}
-            )
-        return rows
+    def save(self, run: Run) -> bool:
+        """Write a checkpoint and the best policy. Return False if another program kept the checkpoint open."""
+        arrays = with_prefix("agent", self.agent.state_dict())
+        arrays |= with_prefix("env", self.envs.state_dict() | {"total": np.array(self.steps)})
+        arrays |= with_prefix("best", self._best_weights or {})
+        metadata = CheckpointMetadata(
+            clock=self.clock.state_dict(),
+            recent=list(self._recent),
+            best_merit=self.best_validation,
+            best_steps=self._best_steps,
+            logs=run.log_sizes(),
+            inputs=self.agent.inputs,
+        )
+        saved = True
+        try:
+            save_checkpoint(run.path, arrays, metadata)
+        except InUseError as error:
+            saved = False
+            warnings.warn(str(error), RamcadeWarning, stacklevel=1)
+        self._publish_best(run, self.agent.get_weights(), self.steps)
+        if self.activity:
+            run.save_activity(self.activity.changes)
+        return saved
+
+    def _restore(self, checkpoint: Checkpoint) -> None:
+        arrays, metadata, path = checkpoint
+        remedy = (
+            f"Undo any change to the run's files, or begin again from its policy with `train --init {path.parent}`."
+        )
+        with reported_as_damage(f"{path} does not fit the run's game and settings", remedy):
+            followed = len(self.demos.trajectories) if self.envs.curriculum else 0
+            if followed != (followed_before := len(arrays.get("env.frontiers", ()))):
+                raise ValueError(
+                    f"it was trained along {followed_before} demonstrations, and {DEMOS}/ gives {followed}"
+                )
+            self.envs.load_state_dict(strip_prefix("env", arrays))
+            self.agent.load_state_dict(strip_prefix("agent", arrays))
+            self.agent.steps = arrays["env.total"].item()
+            self.clock = Clock(**metadata.clock)
+        self.best_validation = Validation(*metadata.best_merit)
+        self._best_weights = None if self.best_validation == UNVALIDATED else strip_prefix("best", arrays)
+        self._best_steps = metadata.best_steps
+        self._recent.extend(metadata.recent)
+
+    def _input_specs(self, init: Policy | None, checkpoint: Checkpoint | None) -> InputSpecs:
+        """Return how the network takes the observation: as stored weights did, or else in the default way."""
+        defaults = input_specs(self.envs)
+        if checkpoint:
+            if not same_observations(stored := checkpoint.input_specs(defaults), defaults):
+                raise RamcadeError(
+                    f"The observation_space of {self.envs.task.name} has changed since these weights were trained. "
+                    "Change it back, or train a new run."
+                )
+            return stored
+        return init.spec.inputs if init and same_observations(init.spec.inputs, defaults) else defaults
+
+    def _start_from(self, policy: Policy) -> None:
+        ours, theirs = (spec.model_dump(exclude={"rule"}) for spec in (self.agent.spec, policy.spec))
+        for name, value in ours.items():
+            if value != theirs[name]:
+                raise RamcadeError(
+                    f"--init needs the same network, and the two differ in {name}: {theirs[name]} there, and {value} "
+                    "here. Use the same kind of agent, observation and actions."
+                )
+        with reported_as_damage("The policy of --init is damaged: its weights do not fit its description"):
+            self.agent.set_weights(policy.weights)

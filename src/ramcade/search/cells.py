@@ -5,10 +5,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ramcade.envs.base import Env, Info
+from ramcade.envs.vector import VectorEnv
 from ramcade.games.game import Game
 from ramcade.games.schema import Search
-from ramcade.games.task import Task
+from ramcade.tasks.config import TaskConfig
+from ramcade.types import Info
 
 SAMPLE_STEPS = 60
 """How long random play is watched, to choose cells for a game file that gives none."""
@@ -29,7 +30,7 @@ class Place(NamedTuple):
     milestone: float
 
 
-class SearchTask(Task):
+class SearchTask(TaskConfig):
     """A task whose env also reports what the [search] table asks for, and fails at what it says to avoid."""
 
     def load_game(self) -> Game:
@@ -63,9 +64,9 @@ def _expressions(search: Search) -> dict[str, Any]:
 class Surveyor:
     """Reads the Place of each lane from the `info` of a SearchTask's env."""
 
-    def __init__(self, env: Env, seed: int) -> None:
+    def __init__(self, env: VectorEnv, seed: int) -> None:
         self._env = env
-        file = Task(**dict(env.task)).load_game().file
+        file = TaskConfig(**dict(env.task)).load_game().file
         self._zone = [f"_search_zone_{i}" for i in range(len(file.search.zone))]
         self._widths = {f"_search_cell_{i}": 1.0 for i in range(len(file.search.cell))}
         self._clocked = False

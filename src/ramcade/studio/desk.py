@@ -11,29 +11,29 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import Field
 
+from ramcade.audits.audit import audit
+from ramcade.audits.findings import Audit
 from ramcade.blocks import commands
-from ramcade.consoles.base import Bytes, Indices
-from ramcade.demos.datasets.writing import write_dataset
+from ramcade.demos.minerl.writer import write_dataset
+from ramcade.demos.recordings import read_recording
 from ramcade.demos.scripted.actor import scripted_task
-from ramcade.envs.blocks import BlockEnv
-from ramcade.envs.console import ConsoleEnv
-from ramcade.envs.reading import read_recording
+from ramcade.envs.blocks.backend import BlockEnv
+from ramcade.envs.console.backend import ConsoleEnv
 from ramcade.errors import RamcadeError, choose
 from ramcade.files import file_stem
-from ramcade.games.task import Task
-from ramcade.lab.audit.auditing import audit
-from ramcade.lab.audit.findings import Audit
-from ramcade.lab.describe import list_games
-from ramcade.messages import suggested
-from ramcade.recordings import SUFFIX, Recording, save_all
-from ramcade.runs.evaluation import evaluate
-from ramcade.runs.loading import load
+from ramcade.inspection.describe import list_games
+from ramcade.log import suggested
+from ramcade.runs.evaluate import evaluate
+from ramcade.runs.sources import load
 from ramcade.studio.editing import RELOAD_ADVICE, Document, with_entry
 from ramcade.studio.finder import Finder, Test
 from ramcade.studio.folders import AUTOSAVES, Folders
 from ramcade.studio.mind import Mind
 from ramcade.studio.timeline import Timeline
 from ramcade.studio.views import Facts, View, run_facts, view
+from ramcade.tasks.config import TaskConfig
+from ramcade.tasks.recording import SUFFIX, Recording, save_all
+from ramcade.types import Bytes, Indices
 
 AUDIT_STEPS = 12_000
 Frames = Annotated[int, Field(ge=1, le=600)]
@@ -72,19 +72,21 @@ class Desk:
         return facts | {
             "text": task.source,
             "file": self._folders.name(self._document.path),
-            "buttons": envs.game.kind.buttons,
+            "buttons": envs.game.spec.buttons,
         }
 
     def open(self, game: str) -> Facts | None:
         files = self._folders.listed("game")
-        task = Task(game=str(choose("game", game, {name: files.get(name, name) for name in self.contents()["games"]})))
+        task = TaskConfig(
+            game=str(choose("game", game, {name: files.get(name, name) for name in self.contents()["games"]}))
+        )
         return self._begin(scripted_task(task) if task.in_blocks else task)
 
     def restart(self, start: str = "") -> Facts | None:
         task = self._timeline.task
         if start and start not in task.start:
             choose("start", start, task.load_game().file.starts if task.on_console else {})
-        return self._begin(task.but(start=[start]) if start else task, self._document)
+        return self._begin(task.replace(start=[start]) if start else task, self._document)
 
     def replay(self, recording: str) -> Facts | None:
         path = choose("recording", recording, self._folders.listed("recording"))
@@ -261,9 +263,9 @@ class Desk:
     def _memory(self) -> tuple[Indices, Bytes]:
         if not isinstance(envs := self._timeline.envs, ConsoleEnv):
             raise RamcadeError("The block world has no RAM to search.")
-        return np.array(envs.game.kind.addresses), envs.console.memory_of(0)
+        return np.array(envs.game.spec.addresses), envs.console.memory_of(0)
 
-    def _begin(self, task: Task, document: Document | None = None) -> Facts | None:
+    def _begin(self, task: TaskConfig, document: Document | None = None) -> Facts | None:
         return self._switch(Timeline(task, secrets.randbits(62) * task.in_blocks), document)
 
     def _switch(self, timeline: Timeline, document: Document | None = None) -> Facts | None:

@@ -10,9 +10,9 @@ from tomlkit.exceptions import TOMLKitError
 from ramcade.errors import RamcadeError
 from ramcade.files import first_unused, read_text, write_bytes
 from ramcade.games.game import Game
-from ramcade.games.roms import inherit_rom
-from ramcade.games.task import Task
 from ramcade.studio.folders import Folders
+from ramcade.tasks.config import TaskConfig
+from ramcade.tasks.roms import inherit_rom
 
 RELOAD_ADVICE = "Copy any edits that you want to keep, and press Reload under Game file."
 
@@ -25,14 +25,14 @@ class Document:
     """Its text when it was last read or saved. A game from elsewhere is saved as a new copy."""
 
     @classmethod
-    def of(cls, task: Task, folders: Folders) -> "Document":
+    def of(cls, task: TaskConfig, folders: Folders) -> "Document":
         path = Path(task.game).absolute()
         if path.suffix.lower() == ".toml" and path.is_file() and folders.holds(path) and _read(path) == task.source:
             return cls(folders, path, task.source)
         stem = path.stem.replace(":", "-")
         return cls(folders, first_unused(lambda n: folders.roots[0] / f"{stem}{f'-{n}' * (n > 1)}.toml"), None)
 
-    def task_with(self, text: str, task: Task) -> Task:
+    def task_with(self, text: str, task: TaskConfig) -> TaskConfig:
         """The task as it will be once `text` is saved."""
         old, game = task.load_game(), Game.parse(text, self.path.name, self.path.parent)
         for path in _paths(game) - _paths(old):
@@ -46,9 +46,9 @@ class Document:
         }
         place = {"game": str(self.path), "source": text, "folder": str(self.path.parent)}
         choices = {"start": start, "reward": reward, "rom": task.rom, "timing": task.timing, "moments": kept}
-        return inherit_rom(Task.parse(place | choices, "").settled(), task)
+        return inherit_rom(TaskConfig.parse(place | choices, "").settled(), task)
 
-    def reread(self, task: Task) -> Task:
+    def reread(self, task: TaskConfig) -> TaskConfig:
         """Return the task with the text that its file has now, if it has a file."""
         if self.on_disk is None or not self.path.exists():
             return task

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from ramcade.consoles.base import Bytes, Indices
+from ramcade.types import Bytes, Indices
 
 Test = Literal["changed", "same", "rose", "fell", "equals"]
 MOST_SHOWN = 30

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 
-from ramcade.envs.reading import SUFFIXES
+from ramcade.demos.recordings import SUFFIXES
 from ramcade.errors import RamcadeError
-from ramcade.runs.folder import PLAN
+from ramcade.runs.run import CONFIG
 
 DEPTH, MAX_FOLDERS, MAX_LISTED = 3, 2000, 500
 AUTOSAVES = "autosaves"
@@ -48,9 +48,9 @@ class Folders:
         for root in self.roots:
             for folder, inner, files in islice(os.walk(root), MAX_FOLDERS):
                 deep = len(Path(folder).relative_to(root).parts) >= DEPTH
-                inner[:] = [] if deep or PLAN in files else sorted(name for name in inner if name[0] not in "._")
+                inner[:] = [] if deep or CONFIG in files else sorted(name for name in inner if name[0] not in "._")
                 inner.sort(key=lambda name: name == AUTOSAVES)  # last, so that they crowd nothing else out of a list
-                if PLAN in files:
+                if CONFIG in files:
                     yield "run", Path(folder)
                     continue
                 files.sort(reverse=Path(folder).name == AUTOSAVES)

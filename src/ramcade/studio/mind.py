@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from ramcade.agents.policy import Policy
-from ramcade.envs.console import ConsoleEnv
-from ramcade.envs.making import open_env
+from ramcade.envs.console.backend import ConsoleEnv
+from ramcade.envs.make import make_env
 from ramcade.envs.retracing import fitted, retraced
-from ramcade.recordings import Recording
+from ramcade.policies.policy import Policy
+from ramcade.tasks.recording import Recording
 
 SNAPSHOT_EVERY = 16
 MOST_TRIED, MOST_SHOWN = 1024, 8
@@ -19,7 +19,7 @@ _ONLY = np.zeros(1, np.int64)
 class Mind:
     def __init__(self, policy: Policy, recording: Recording) -> None:
         self._policy, self._idle = policy, recording.emulation.idle if recording.emulation else 0
-        self._envs = envs = open_env(fitted(recording.replay_task, [recording]), 1, 1)
+        self._envs = envs = make_env(fitted(recording.replay_config, [recording]), 1, 1)
         envs.autoreset = False
         self._inputs: list[Any] = []
         self._scores, self._states, self._snapshots, memories = [], [], [], []
@@ -38,7 +38,7 @@ class Mind:
     def values(self, frame: int) -> dict[str, Any]:
         """For the step that a frame is in: each action's value, or its probability if the policy has no values."""
         scores = self._scores[self._step(frame)].astype(np.float64)
-        if chances := self._policy.blueprint.head in ("actor-critic", "uniform"):
+        if chances := self._policy.spec.head in ("actor-critic", "uniform"):
             scores = np.exp(scores - scores.max())
             scores /= scores.sum()
         return {
@@ -56,7 +56,7 @@ class Mind:
         envs.restore(self._snapshots[step // SNAPSHOT_EVERY], _ONLY)
         for pads in self._inputs[step - step % SNAPSHOT_EVERY : step]:
             envs.step_pads(pads[None])
-        addresses, console = envs.game.kind.addresses, envs.console
+        addresses, console = envs.game.spec.addresses, envs.console
         now = console.memory_of(0)
         cells = np.flatnonzero((self._memories != now).any(axis=0))[:MOST_TRIED].tolist()
         seen = [self._seen(envs)]

@@ -17,7 +17,7 @@ from pydantic import ValidationError
 
 from ramcade.errors import RamcadeError
 from ramcade.interrupts import terminating_as_interrupt
-from ramcade.messages import say
+from ramcade.log import say
 from ramcade.studio.desk import Desk
 from ramcade.studio.folders import Folders
 from ramcade.studio.tabs import StaleTabError, Tabs

@@ -6,15 +6,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ramcade.envs.base import Arrays
-from ramcade.envs.blocks import BlockEnv, Ticks
-from ramcade.envs.console import ConsoleEnv
-from ramcade.envs.making import open_env
-from ramcade.envs.replay import UNFINISHED
+from ramcade.envs.blocks.backend import BlockEnv, Ticks
+from ramcade.envs.console.backend import ConsoleEnv
+from ramcade.envs.make import make_env
 from ramcade.envs.retracing import fitted
 from ramcade.errors import RamcadeError
-from ramcade.games.task import Task
-from ramcade.recordings import Emulation, Maker, Outcome, Recording, checksum, pack
+from ramcade.tasks.config import TaskConfig
+from ramcade.tasks.recording import UNFINISHED, Emulation, Maker, Outcome, Recording, checksum, pack
+from ramcade.types import Arrays
 
 MARK_EVERY, MAX_MARKS = 120, 512
 MAX_FRAMES = 432_000
@@ -29,13 +28,13 @@ class Mark(NamedTuple):
 class Timeline:
     """Play goes on past the episode's end, so that one can see what the game does next."""
 
-    def __init__(self, task: Task, seed: int = 0, made_by: Maker = "person") -> None:
+    def __init__(self, task: TaskConfig, seed: int = 0, made_by: Maker = "person") -> None:
         if task.in_gymnasium:
             raise RamcadeError(f"{task.nature}, which the studio cannot play. `ramcade watch` makes a video of it.")
-        envs = open_env(fitted(task.settled(), []).unwatched().but(frame_skip=1), 1, 1, "rgb_array")
+        envs = make_env(fitted(task.settled(), []).unwatched().replace(frame_skip=1), 1, 1, "rgb_array")
         assert isinstance(envs, ConsoleEnv | BlockEnv)
         self.envs, self.seed, self.made_by = envs, seed, made_by
-        self.task = task.settled().but(
+        self.task = task.settled().replace(
             **envs.task.model_dump(
                 include={"states", "moments", "idle", "sticky", "patience", "rom_identity", "power_on_ram"}
             )
@@ -62,7 +61,7 @@ class Timeline:
             raise RamcadeError(
                 f"The studio shows plays of up to {MAX_FRAMES:,} frames. `ramcade watch` draws this one."
             )
-        timeline = cls(recording.replay_task, recording.seed, recording.made_by)
+        timeline = cls(recording.replay_config, recording.seed, recording.made_by)
         timeline.inputs = recording.actions.tolist()
         if recording.emulation:
             timeline._recorded_checksums = dict(recording.emulation.checksums)
@@ -71,7 +70,7 @@ class Timeline:
         timeline._check_drift()
         return timeline
 
-    def with_task(self, task: Task) -> "Timeline":
+    def with_task(self, task: TaskConfig) -> "Timeline":
         """Return the same inputs played on another task, at the present frame."""
         timeline = Timeline(task, self.seed, self.made_by)
         timeline.inputs = list(self.inputs)
@@ -113,7 +112,7 @@ class Timeline:
             emulation = Emulation.on(self.envs.console, checksums=checksums)
         if frames == self.frame:
             outcome = self.outcome or Outcome(ending=UNFINISHED, steps=frames, total_reward=float(self.envs.paid.sum()))
-            outcome = outcome.but(steps=math.ceil(outcome.steps / (self.task.frame_skip or 1)))
+            outcome = outcome.replace(steps=math.ceil(outcome.steps / (self.task.frame_skip or 1)))
         parts: dict[str, Any] = {"inputs": pack(self.inputs[:frames]), "emulation": emulation, "outcome": outcome}
         return Recording(made_by=self.made_by, task=self.task, seed=self.seed, **parts)
 

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ramcade.envs.console import ConsoleEnv
+from ramcade.envs.console.backend import ConsoleEnv
 from ramcade.errors import RamcadeError
-from ramcade.runs.folder import METRICS, Run
+from ramcade.runs.run import METRICS, Run
 from ramcade.studio.timeline import Timeline
 
 Facts = dict[str, Any]
@@ -30,7 +30,7 @@ def view(timeline: Timeline, agent: Facts | None = None) -> View:
     envs, picture, info = timeline.envs, timeline.envs.screen(), timeline.info
     regions = []
     if isinstance(envs, ConsoleEnv):
-        kind, console = envs.game.kind, envs.console
+        kind, console = envs.game.spec, envs.console
         used = np.flatnonzero(console.wram[0]) // PAGE  # most of cartridge RAM is often blank
         pages = [(kind.wram.start + at, console.wram[0, at : at + PAGE]) for at in (PAGE * np.unique(used)).tolist()]
         regions = [(kind.ram.start, console.ram[0]), *pages]
@@ -60,7 +60,7 @@ def run_facts(name: str, path: Path, curve: bool = False) -> Facts:
         return {"name": name, "problem": str(error)}
     log = path / METRICS
     live = log.is_file() and time.time() - log.stat().st_mtime < LIVE_SECONDS
-    facts = {"name": name, "game": Path(run.plan.task.game).name, "agent": run.plan.agent, "live": live}
+    facts = {"name": name, "game": Path(run.config.task.game).name, "agent": run.config.agent, "live": live}
     if not curve:
         return facts
     rows = [row for row in run.metrics() if row.get("mean_return") is not None]

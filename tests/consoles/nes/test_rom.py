@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ramcade import NES, RamcadeError
-from ramcade.consoles.kinds import KINDS
 from ramcade.consoles.nes.rom import MAX_FILE, parse_rom, read_rom
+from ramcade.consoles.specs import CONSOLES
 from tests.consoles.nes.cartridges import header, image, poke, whole, zipped
 
 CLEAN = image(poke(0x8000, 3) + "lda $8000; sta $00", mapper=2, prg_kib=256, chr_kib=0)
@@ -101,7 +101,7 @@ def test_an_old_header_leaves_the_timing_to_the_name_and_the_store_keeps_it(tmp_
     path.write_bytes(data)
     assert NES(path).timing == timing
     for wanted in (None, "ntsc", "pal"):
-        stored = parse_rom(KINDS["nes"].to_store(path, wanted), "hash.nes")
+        stored = parse_rom(CONSOLES["nes"].to_store(path, wanted), "hash.nes")
         assert (stored.timing, stored.sha1, stored.board) == (wanted or timing, NES(path).sha1, NES(path).board)
 
 
@@ -109,7 +109,7 @@ def test_a_stored_board_replaces_another_header(tmp_path):
     original = image(poke(0x8000, 0x10) + "lda $8000; sta $00", mapper=66, prg_kib=64, chr_kib=16, flags=1)
     (tmp_path / "a.nes").write_bytes(original)
     (tmp_path / "b (Europe).nes").write_bytes(header(mapper=2, prg_kib=80, chr_kib=0) + original[16:])
-    kind = KINDS["nes"]
+    kind = CONSOLES["nes"]
     facts = json.loads(json.dumps(kind.describe(tmp_path / "a.nes")))
     first = kind.open(tmp_path / "a.nes", 1, 1, None)
     second = kind.open(tmp_path / "b (Europe).nes", 1, 1, facts["timing"], facts["board"])

@@ -7,7 +7,7 @@ from pathlib import Path
 import gymnasium
 from gymnasium import spaces
 
-from ramcade.runs import training
+from ramcade.runs import train as training
 
 MOODY = "tests.runs.sweeps.moods:Moody-v0"
 

@@ -13,7 +13,7 @@ import pytest
 
 import ramcade
 from ramcade.games.game import LIBRARY
-from ramcade.runs.folder import Run
+from ramcade.runs.run import Run
 from tests.runs.sweeps import two_nodes
 from tests.runs.sweeps.moods import MOODY
 
@@ -90,8 +90,8 @@ def test_a_sweep_on_two_nodes_with_no_shared_disk_outlives_one_of_them(tmp_path)
     before = report["before_kill"][lost.path.name]
     assert before[-1]["steps"] < 4_800
     assert lost.metrics()[0] == before[0]  # with its timings, so it was not played again
-    settings = {"envs": 1, "steps": 4_800, "seed": lost.plan.run.seed}
+    settings = {"envs": 1, "steps": 4_800, "seed": lost.config.run.seed}
     unbroken = ramcade.train(MOODY, "q-learning", out=tmp_path / "unbroken", quiet=True, **settings)
     assert np.array_equal(*(ramcade.load(run).weights()["actor.values"] for run in (lost, unbroken)))
-    tasks = console.plan.task, ramcade.load(console.path / "policy.safetensors").task
+    tasks = console.config.task, ramcade.load(console.path / "policy.safetensors").task
     assert {task.rom for task in tasks} == {str(caller / "mine.nes")}

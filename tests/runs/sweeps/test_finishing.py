@@ -8,9 +8,9 @@ import pytest
 
 import ramcade
 from ramcade.games.game import LIBRARY
-from ramcade.runs.folder import Run
-from ramcade.runs.sweeps import running
-from ramcade.runs.sweeps.folder import Sweep
+from ramcade.runs.run import Run
+from ramcade.sweeps import sweep as running
+from ramcade.sweeps.folder import Sweep
 from tests.runs.sweeps.moods import MOODY
 
 pytestmark = pytest.mark.filterwarnings("ignore::ramcade.RamcadeWarning")
@@ -150,7 +150,7 @@ def test_several_save_states_are_found_beside_the_study(tmp_path, monkeypatch):
         shutil.copy(STORED / "states" / "cavern.state", tmp_path / name)
     (study := tmp_path / "study.toml").write_text('game = "cavern"\nagent = "random"\nobs = "named"\nsteps = 32')
     rows = ramcade.sweep(study, tmp_path / "out", start=["a.state, b.state", "Cavern, The.state"], quiet=True).rows()
-    starts = [[Path(name).name for name in Run.open(row["run"]).plan.task.start] for row in rows]
+    starts = [[Path(name).name for name in Run.open(row["run"]).config.task.start] for row in rows]
     assert starts == [["a.state", "b.state"], ["Cavern, The.state"]]
 
 

@@ -7,9 +7,9 @@ from types import SimpleNamespace
 import pytest
 
 import ramcade
-from ramcade.runs.folder import Run
-from ramcade.runs.sweeps import running
-from ramcade.runs.sweeps.cluster import RayWorker
+from ramcade.runs.run import Run
+from ramcade.sweeps import sweep as running
+from ramcade.sweeps.cluster import RayWorker
 from tests.runs.sweeps.moods import MOODY
 
 ray = pytest.importorskip("ray")
@@ -96,7 +96,7 @@ def test_a_cuda_run_asks_for_a_gpu_that_the_caller_need_not_have(tmp_path, monke
     devices = ["cpu", "cuda", "cuda:1"]
     rows = running.sweep(tmp_path / "study.toml", tmp_path / "out", ray="auto", device=devices, quiet=True).rows()
     assert [(each["num_cpus"], each["num_gpus"]) for each in asked] == [(1, 0), (1, 1)]
-    assert Run.open(rows[1]["run"]).plan.run.device == "cuda"
+    assert Run.open(rows[1]["run"]).config.run.device == "cuda"
     assert "Ray chooses the GPU" in rows[2]["problem"]
     assert inits == [address] and signal.SIG_IGN not in handlers
     with pytest.raises(ramcade.RamcadeError, match="no device 'cuda'"):

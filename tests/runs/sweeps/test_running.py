@@ -12,10 +12,10 @@ import pytest
 from filelock import FileLock
 
 import ramcade
-from ramcade.runs.folder import Run, locked
-from ramcade.runs.sweeps import worker
-from ramcade.runs.sweeps.folder import Sweep
-from ramcade.runs.sweeps.running import sweep
+from ramcade.runs.run import Run, locked
+from ramcade.sweeps import worker
+from ramcade.sweeps.folder import Sweep
+from ramcade.sweeps.sweep import sweep
 from tests.runs.sweeps.moods import MOODY
 
 pytestmark = pytest.mark.filterwarnings("ignore::ramcade.RamcadeWarning")

@@ -5,9 +5,9 @@ import pytest
 
 import ramcade
 from ramcade import RamcadeError, Recording
-from ramcade.runs.sweeps.job import Job
-from ramcade.runs.sweeps.planning import plan_grid
-from ramcade.runs.sweeps.study import read_study
+from ramcade.sweeps.job import Job
+from ramcade.sweeps.planning import plan_grid
+from ramcade.sweeps.study import read_study
 
 STUDIES = Path(__file__).parents[3] / "studies"
 OTHERS = {"novelty.toml": 3, "minerl.toml": 12, "mario-levels.toml": 32, "demonstrations.toml": 12}
@@ -24,7 +24,7 @@ def test_each_list_is_an_axis(tmp_path):
     (grid,) = study(tmp_path, text).grids
     assert grid.axes == ["seed", "env.is_slippery"]
     assert [(c["seed"], c["env.is_slippery"]) for c in grid.cells()] == [(0, True), (0, False), (1, True), (1, False)]
-    plan = plan_grid(grid)[1].plan
+    plan = plan_grid(grid)[1].config
     assert (plan.settings["hidden"], plan.task.env, plan.run.threads) == ([8, 8], {"is_slippery": False}, 1)
 
 
@@ -38,7 +38,7 @@ def test_a_grid_overrides_the_top_and_the_caller_overrides_both(tmp_path):
 def test_a_save_state_is_found_from_the_study_files_folder(tmp_path):
     (tmp_path / "mine.state").write_bytes(ramcade.make_vec("cavern").console.save())
     (job,) = plan_grid(study(tmp_path, 'game = "cavern"\nstart = "mine.state"').grids[0])
-    assert job.plan.task.start == [str(tmp_path / "mine.state")]
+    assert job.config.task.start == [str(tmp_path / "mine.state")]
 
 
 def test_a_file_saved_on_windows_reads_the_same(tmp_path):
@@ -87,8 +87,8 @@ def test_identity_follows_the_rules_of_a_game_and_not_their_spelling(tmp_path):
     grid = study(tmp_path, 'game = ["a.toml", "b.toml", "c.toml"]\nsteps = 5').grids[0]
     a, b, c = plan_grid(grid)
     assert a.identity == b.identity != c.identity
-    stored_before_a_setting_existed = {key: value for key, value in a.plan.settings.items() if key != "clip"}
-    assert Job(a.plan.but(settings=stored_before_a_setting_existed)).identity == a.identity
+    stored_before_a_setting_existed = {key: value for key, value in a.config.settings.items() if key != "clip"}
+    assert Job(a.config.replace(settings=stored_before_a_setting_existed)).identity == a.identity
 
 
 @pytest.mark.parametrize("name", OTHERS)
@@ -104,12 +104,12 @@ def test_every_run_of_the_whole_study_can_be_planned():
     assert {grid.file.name for grid in grids} | {"barajas2020.toml", *OTHERS} == {p.name for p in STUDIES.iterdir()}
     jobs = [job for grid in grids for job in plan_grid(grid)]
     assert [str(job) for job in jobs if not isinstance(job, Job)] == []
-    assert {job.plan.task.game for job in jobs} == {"mario", "cavern", *BROUGHT}
+    assert {job.config.task.game for job in jobs} == {"mario", "cavern", *BROUGHT}
 
 
 def test_the_mario_grid_is_the_published_one():
     (grid,) = read_study(STUDIES / "mario-grid.toml").grids
-    plans, cells = [job.plan for job in plan_grid(grid)], list(product([4, 6, 12], [32, 64, 128]))
+    plans, cells = [job.config for job in plan_grid(grid)], list(product([4, 6, 12], [32, 64, 128]))
     assert [(plan.task.frame_skip, plan.settings["batch_size"]) for plan in plans] == cells
     assert [(row.at["frame_skip"], row.at["batch_size"]) for row in grid.published] == cells
     shared = {(p.agent, p.run.steps, p.settings["learning_rate"], p.settings["replay_size"]) for p in plans}

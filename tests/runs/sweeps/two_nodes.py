@@ -44,8 +44,8 @@ def call(brake):
     faulthandler.dump_traceback_later(SECONDS, exit=True)
     subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
     import ramcade
-    from ramcade.runs.folder import Run
-    from ramcade.runs.sweeps import cluster
+    from ramcade.runs.run import Run
+    from ramcade.sweeps import cluster
 
     report = {}
     try:

@@ -12,10 +12,12 @@ from numpy.typing import NDArray
 
 from ramcade.consoles.atari.rom import RAM, describe
 from ramcade.consoles.atari.stella import RAM_SIZE, VERSION, Helper, Machine, Played, Stella
-from ramcade.consoles.base import Bytes, Console, Indices, Snapshots, usable_cores
+from ramcade.consoles.base import Console
 from ramcade.consoles.envelope import seal, unsealed
 from ramcade.errors import RamcadeError, RamcadeWarning
 from ramcade.files import PathLike
+from ramcade.parallel import usable_cores
+from ramcade.types import Bytes, Indices, Snapshots
 
 FORMAT = 1
 MAGIC = b"ramcade Atari state\n"

@@ -18,8 +18,8 @@ from pathlib import Path
 import numpy as np
 
 from ramcade.consoles.atari.rom import RAM
-from ramcade.consoles.base import Bytes
 from ramcade.errors import RamcadeError, missing_extra
+from ramcade.types import Bytes
 
 try:
     import ale_py

@@ -7,12 +7,14 @@ from itertools import groupby
 import numpy as np
 from numpy.typing import NDArray
 
-from ramcade.consoles.base import Bytes, Console, Indices, Snapshots, usable_cores
+from ramcade.consoles.base import Console
 from ramcade.consoles.envelope import seal, unsealed
 from ramcade.consoles.gameboy.machine import Machine, Reading
 from ramcade.consoles.gameboy.rom import CARTRIDGE_RAM, RAM, read_rom
 from ramcade.errors import RamcadeError
 from ramcade.files import PathLike
+from ramcade.parallel import usable_cores
+from ramcade.types import Bytes, Indices, Snapshots
 
 FORMAT = 1
 MAGIC = b"ramcade Game Boy state\n"
@@ -28,7 +30,7 @@ class GameBoy(Console):
     core = f"pyboy-{version('pyboy')}"
     timing = "ntsc"
     frame_rate = 4_194_304 / 70_224
-    cheap = False
+    fast_state = False
     portable_states = False
 
     def __init__(self, rom: PathLike, count: int = 1, threads: int | None = None) -> None:

@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ramcade.consoles.base import Bytes, Indices
 from ramcade.consoles.gameboy.rom import CARTRIDGE_RAM, HIGH_RAM, RAM, Rom
 from ramcade.errors import RamcadeError, missing_extra
+from ramcade.types import Bytes, Indices
 
 try:
     with warnings.catch_warnings(action="ignore"):  # SDL announces where its binaries come from

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ramcade.consoles.base import Bytes, Console, Indices, Snapshots, usable_cores
+from ramcade.consoles.base import Console
 from ramcade.consoles.nes import bus, fceumm, power, revisions, screen, states
 from ramcade.consoles.nes.frames import CORE, LARGEST_SQUAD, run_frames
 from ramcade.consoles.nes.ram_init import initial_ram
@@ -20,6 +20,8 @@ from ramcade.consoles.nes.timing import FRAME_RATES
 from ramcade.errors import RamcadeError, choose
 from ramcade.files import PathLike
 from ramcade.jit import prepare
+from ramcade.parallel import usable_cores
+from ramcade.types import Bytes, Indices, Snapshots
 
 MAX_COUNT = 65_536
 FRAMES_PER_CALL = 4096
@@ -173,6 +175,9 @@ class NES(Console):
         address = machines["temp_address"]
         scroll = (address & 31) << 3 | machines["fine_x"] | (address >> 5 & 31) << 11 | (address >> 12 & 7) << 8
         return machines["oam"].reshape(-1, 64, 4), machines["nametables"], scroll
+
+    def sprite_table(self) -> Bytes:
+        return self.video()[0]
 
     def snapshot(self, indices: Indices) -> Snapshots:
         return self._raw[self._indices(indices)]

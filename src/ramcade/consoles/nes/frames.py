@@ -13,7 +13,7 @@ from ramcade.consoles.nes.decode import OVERRUN
 from ramcade.consoles.nes.records import NEVER, Array, Cart, Machine
 from ramcade.consoles.nes.sprint import gives_way, sprint
 from ramcade.consoles.nes.step import conclude, step
-from ramcade.jit import entry, inline
+from ramcade.jit import inline, kernel
 
 CORE = "the NES core (about half a minute)"
 LARGEST_SQUAD = 64
@@ -64,7 +64,7 @@ def least(numbers: Array, count: int) -> int:
     return result
 
 
-@entry
+@kernel
 def run_frames(
     machines: Array, carts: Array, pads: Array, watch: Array, trace: Array, squad: int, claimed: Array
 ) -> None:

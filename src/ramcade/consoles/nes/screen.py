@@ -7,7 +7,7 @@ from ramcade.consoles.nes.compiler import link
 from ramcade.consoles.nes.records import Array, Cart, Machine
 from ramcade.consoles.nes.rom import MMC2
 from ramcade.consoles.nes.timing import LINE, PICTURE_END
-from ramcade.jit import entry, inline, wide
+from ramcade.jit import inline, kernel, wide
 
 WIDTH = 256
 HEIGHT = 240
@@ -70,7 +70,7 @@ def draw_sprites(s: Machine, cart: Cart, line: int, pixels: Array) -> None:
                 video.trip_latch(s, address | 8)
 
 
-@entry
+@kernel
 def draw(copy: Array, carts: Array, picture: Array) -> None:
     """Fill `picture` with indices into `COLOURS`. It rewinds the PPU of the one machine in `copy`."""
     s: Machine = copy[0]

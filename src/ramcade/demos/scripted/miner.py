@@ -77,7 +77,11 @@ class Miner(Player):
     def _seek(self, ore: str) -> str:
         w = self.world
         x, y, z = math.floor(w.x), math.floor(w.y + 0.01), math.floor(w.z)
-        if self._ore is None or self.envs.worlds.block(self.lane, *self._ore) != BLOCK[ore] or self._ore[1] > y + 1:
+        if (
+            self._ore is None
+            or self.backend.worlds.block(self.env_id, *self._ore) != BLOCK[ore]
+            or self._ore[1] > y + 1
+        ):
             self._ore = self._nearest(ore, x, y, z)
         if self._ore is None:
             return self._tunnel(0, 1)
@@ -88,7 +92,7 @@ class Miner(Player):
 
     def _nearest(self, ore: str, x: int, y: int, z: int) -> tuple[int, int, int] | None:
         """Of those above the bedrock and no higher than the head. A tunnel takes thrice as long as a shaft."""
-        found = np.argwhere(self.envs.worlds.around(self.lane, SEARCH)[:, BEDROCK_LAYERS : y + 2] == BLOCK[ore])
+        found = np.argwhere(self.backend.worlds.around(self.env_id, SEARCH)[:, BEDROCK_LAYERS : y + 2] == BLOCK[ore])
         found += (x - SEARCH, BEDROCK_LAYERS, z - SEARCH)
         if not len(found):
             return None
@@ -104,7 +108,7 @@ class Miner(Player):
         if abs(self.pitch - WORKING_PITCH) >= self.turn / 2:
             return self.pitch_by(WORKING_PITCH - self.pitch)
         x, y, z = math.floor(w.x) + east, math.floor(w.y + 0.01), math.floor(w.z) + north
-        blocked = any(self.envs.worlds.block(self.lane, x, y + up, z) != BLOCK["air"] for up in (0, 1))
+        blocked = any(self.backend.worlds.block(self.env_id, x, y + up, z) != BLOCK["air"] for up in (0, 1))
         if blocked and self.body["centre_ahead"] < 0.05:
             return "attack"
         return self._centre(ahead=False) or "forward"

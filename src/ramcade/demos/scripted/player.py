@@ -11,7 +11,7 @@ import numpy as np
 from ramcade.blocks.catalogue import BLOCK, ITEM
 from ramcade.blocks.commands import DEGREE, turns
 from ramcade.blocks.senses import BODY, COLUMNS, ROWS, SPACING
-from ramcade.envs.blocks import BlockEnv
+from ramcade.envs.blocks.backend import BlockBackend
 
 MIDDLE = ROWS // 2
 PATIENCE = 240
@@ -26,17 +26,17 @@ _DOWN, _ACROSS = (np.indices((ROWS, COLUMNS)) - MIDDLE) * SPACING
 class Player:
     """Plays one episode. `wish` names an action, and the nearest in the set is taken."""
 
-    def __init__(self, envs: BlockEnv, lane: int) -> None:
-        self.envs, self.lane = envs, lane
-        self.world: Any = envs.worlds.records[lane]
+    def __init__(self, backend: BlockBackend, env_id: int) -> None:
+        self.backend, self.env_id = backend, env_id
+        self.world: Any = backend.worlds.records[env_id]
         self.rng = np.random.default_rng(self.world.seed)
-        pitches, yaws = np.abs(turns(envs.commands)).T
+        pitches, yaws = np.abs(turns(backend.commands)).T
         self.turn, self.can_pitch = float(yaws[yaws > 0].min(initial=180)), bool(pitches.any())
         self._plan: list[str] = []
         self._best, self._best_at = -math.inf, 0
 
     def act(self) -> str:
-        kinds, distances, body = self.envs.worlds.senses(np.array([self.lane]))
+        kinds, distances, body = self.backend.worlds.senses(np.array([self.env_id]))
         self.kinds, self.distances = kinds[0], distances[0]
         self.body: dict[str, float] = dict(zip(BODY, body[0].tolist(), strict=True))
         return self._plan.pop() if self._plan else self.wish()
@@ -72,7 +72,7 @@ class Player:
         if self.world.ticks - self._best_at < PATIENCE:
             return False
         angle = self.rng.uniform(-150, 150)
-        self._plan = [f"{keys}+jump"] * (40 // self.envs.frame_skip + 1)
+        self._plan = [f"{keys}+jump"] * (40 // self.backend.task.frame_skip + 1)
         self._plan += [self.yaw_by(angle)] * math.ceil(abs(angle) / self.turn)
         self._best, self._best_at = -math.inf, self.world.ticks
         return True

@@ -12,18 +12,18 @@ from typing import Any
 
 import tomlkit
 
-from ramcade.consoles.kinds import KINDS
+from ramcade.consoles.specs import CONSOLES
 from ramcade.errors import RamcadeError, RamcadeWarning, unknown
 from ramcade.files import PathLike, check_output, read_text, write_bytes
-from ramcade.games.compiler import RESERVED, Compiler
 from ramcade.games.game import Game
 from ramcade.games.retro import integration, lua
 from ramcade.games.retro.catalogue import find, is_retro, refuse_other_consoles
 from ramcade.games.retro.integration import TYPE, Data, Done, Measure, Reward, Scenario, Variable, member
 from ramcade.games.retro.lua import Table, plain
+from ramcade.games.rules.compiler import RESERVED, Compiler
 from ramcade.games.schema import FORMAT
 
-NES = KINDS["nes"]
+NES = CONSOLES["nes"]
 MAX_ACTIONS = 256
 
 _TESTS = {

@@ -7,9 +7,9 @@ from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
+from ramcade.config import Model
 from ramcade.errors import RamcadeError
 from ramcade.files import read_json, read_text
-from ramcade.models import Model
 
 TYPE = re.compile(r"(><|<>|>=|<=|[<>=|])([uidn])([1-8])")
 """Byte order, encoding and width."""

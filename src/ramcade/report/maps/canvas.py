@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from ramcade.consoles.base import Bytes, Indices
 from ramcade.errors import RamcadeError
+from ramcade.types import Bytes, Indices
 
 Colours = NDArray[np.int32]
 """Each pixel as 0xRRGGBB, or UNSEEN."""

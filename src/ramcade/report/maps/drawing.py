@@ -9,10 +9,10 @@ import numpy as np
 from matplotlib import colormaps
 from PIL import Image, ImageDraw, ImageFont
 
-from ramcade.consoles.base import Bytes, Indices
 from ramcade.report.maps.canvas import UNSEEN
 from ramcade.report.maps.layout import GAP, lay_out
 from ramcade.report.maps.surveying import Survey, Walk
+from ramcade.types import Bytes, Indices
 
 Colour = tuple[int, ...]
 Point = tuple[float, float]

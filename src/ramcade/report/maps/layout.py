@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from ramcade.consoles.base import Indices
 from ramcade.report.maps.canvas import UNSEEN, Canvas, Colours, check_size
 from ramcade.report.maps.surveying import Survey, Walk
+from ramcade.types import Indices
 
 JOINED = 0.2
 """Maps that overlap are joined if they differ on less than this share. Through a door, they differ on far more."""

@@ -10,14 +10,15 @@ from itertools import chain
 import numpy as np
 from numpy.typing import NDArray
 
-from ramcade.consoles.base import Indices
-from ramcade.envs.base import Env, Positions
-from ramcade.envs.console import ConsoleEnv
+from ramcade.envs.backend import Positions
+from ramcade.envs.console.backend import ConsoleEnv
 from ramcade.envs.retracing import fitted, retrace
+from ramcade.envs.vector import VectorEnv
 from ramcade.errors import RamcadeError, RamcadeWarning
 from ramcade.games.schema import Position
-from ramcade.recordings import Recording
 from ramcade.report.maps.canvas import Canvas, Colours, packed
+from ramcade.tasks.recording import Recording
+from ramcade.types import Indices
 
 SHOTS = 3
 """How many screens are taken from each spot. More would let standing still outvote walking past."""
@@ -55,17 +56,17 @@ class Survey:
 
 def survey(recordings: Sequence[Recording], rom: str | None = None) -> Survey:
     """The recordings are of one game, and are read as the first one's game file says."""
-    tasks = [recording.replay_task.settled() for recording in recordings]
+    tasks = [recording.replay_config.settled() for recording in recordings]
     if not tasks[0].on_console:
         raise RamcadeError(f"{tasks[0].nature}, and a map needs a game file that names a position.")
-    task = fitted(tasks[0], recordings).but(
+    task = fitted(tasks[0], recordings).replace(
         start=list(dict.fromkeys(each.start[0] for each in tasks)),
         moments={name: moment for each in tasks for name, moment in each.moments.items()},
         states={name: state for each in tasks for name, state in each.states.items()},
         rom=rom or tasks[0].rom,
     )
     drifts: list[str] = []
-    painter, walks = Painter(task.load_game().needed_position("A map")), []
+    painter, walks = Painter(task.load_game().require_position("A map")), []
     with closing(ConsoleEnv(task.unwatched(), 1, render_mode="rgb_array")) as envs:
         envs.autoreset = False
         for number, recording in enumerate(recordings, 1):
@@ -100,7 +101,7 @@ class Painter:
         self._waiting: _Shot | None = None
         self._map: int | None = None
 
-    def look(self, envs: Env) -> Positions:
+    def look(self, envs: VectorEnv) -> Positions:
         place = envs.positions()
         area = int(place.map[0])
         self.finish(leaving=area != self._map)

@@ -1,0 +1,78 @@
+"""Deep Q-learning from demonstrations (DQfD; Hester and others, 2018): the agent `predqn`.
+
+It is Dueling Double DQN that pretrains on demonstrations, and then keeps a share of them in every minibatch.
+"""
+
+import numpy as np
+import torch
+from pydantic import Field
+from torch import Tensor
+
+from ramcade.agents.base import Metrics
+from ramcade.agents.dqn import DQN, DQNSettings
+from ramcade.agents.replay_buffer import DemoReplayBuffer
+from ramcade.demos.dataset import DemoDataset
+from ramcade.types import Arrays, strip_prefix, with_prefix
+
+
+class DQfDSettings(DQNSettings):
+    double: bool = True
+    dueling: bool = True
+    epsilon_start: float = Field(0.1, ge=0, le=1)
+    """Initial epsilon of epsilon-greedy exploration."""
+    pretraining: int = Field(2000, ge=0, le=1_000_000)
+    """Gradient steps on the demonstrations alone, before the agent plays."""
+    demo_share: float = Field(0.25, gt=0, lt=1)
+    """The fraction of each later minibatch that comes from the demonstrations."""
+    margin: float = Field(0, ge=0)
+    """Margin of the large-margin classification loss. 0 turns that loss off."""
+    margin_weight: float = Field(1, ge=0)
+    """Coefficient of that loss."""
+
+
+class DQfD(DQN):
+    Settings = DQfDSettings
+    settings: DQfDSettings
+    needs_demonstrations = True
+
+    def set_demonstrations(self, demos: DemoDataset) -> None:
+        self.fit_normalization(demos, np.arange(len(demos)))
+        self.demo_buffer = DemoReplayBuffer(demos, self.spec, self.settings.reward_scale, self.settings.prioritised)
+
+    def train_iteration(self) -> Metrics:
+        rng = np.random.default_rng(self.seed)
+        while self.updates < self.settings.pretraining:
+            self.update(rng)
+        return super().train_iteration()
+
+    def loss(self, rng: np.random.Generator) -> Tensor:
+        settings = self.settings
+        demo_share = 1 if self.updates < settings.pretraining else settings.demo_share
+        demo_count = max(round(demo_share * settings.batch_size), 1)
+
+        batch = self.demo_buffer.sample(demo_count, settings.n_step, settings.discount, rng)
+        q_values = self.network(self.tensors(batch.observations)).scores
+        demo_loss = self.td_loss(self.demo_buffer, batch, q_values)
+        if settings.margin:
+            demo_loss = demo_loss + settings.margin_weight * margin_loss(
+                q_values, self.tensor(batch.actions), settings.margin
+            )
+        if demo_count == settings.batch_size:
+            return demo_loss
+
+        batch = self.buffer.sample(settings.batch_size - demo_count, settings.n_step, settings.discount, rng)
+        own_loss = self.td_loss(self.buffer, batch, self.network(self.tensors(batch.observations)).scores)
+        return demo_share * demo_loss + (1 - demo_share) * own_loss
+
+    def state_dict(self) -> Arrays:
+        return super().state_dict() | with_prefix("demos", self.demo_buffer.state_dict())
+
+    def load_state_dict(self, state: Arrays) -> None:
+        super().load_state_dict(state)
+        self.demo_buffer.load_state_dict(strip_prefix("demos", state))
+
+
+def margin_loss(q_values: Tensor, actions: Tensor, margin: float) -> Tensor:
+    """Return the mean amount by which the demonstrated action's Q-value fails to lead all others by the margin."""
+    margins = torch.full_like(q_values, margin).scatter(1, actions[:, None], 0)
+    return ((q_values + margins).amax(dim=1) - q_values.gather(1, actions[:, None])[:, 0]).mean()

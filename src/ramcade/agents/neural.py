@@ -1,0 +1,133 @@
+"""What the agents that train a torch network share: the device, the optimiser's step, and checkpoints."""
+
+import math
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Annotated, Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from pydantic import BeforeValidator, Field
+from torch import Tensor
+
+from ramcade.agents.base import Agent
+from ramcade.demos.dataset import DemoDataset
+from ramcade.envs.vector import VectorEnv
+from ramcade.errors import RamcadeError, unknown
+from ramcade.policies.network import Network
+from ramcade.policies.spec import MAX_NETWORK_INPUTS, InputSpecs, Parts, PolicySpec, check_width
+from ramcade.types import Arrays, Indices, strip_prefix
+
+MAX_NORMALIZATION_ROWS, NORMALIZATION_BATCH = 20_000, 512
+
+LayerWidths = Annotated[
+    list[Annotated[int, Field(ge=1, le=8192)]],
+    BeforeValidator(lambda given: str(given).split(",") if isinstance(given, str | int) else given),
+    Field(max_length=16),
+]
+
+
+class NeuralAgent(Agent):
+    network: Network
+    optimizer: torch.optim.Optimizer
+
+    def __init__(self, envs: VectorEnv, inputs: InputSpecs, settings: Any, seed: int, device: str) -> None:
+        super().__init__(envs, inputs, settings, seed, device)
+        self.device = pick_device(device)
+
+    def build_network(self, **architecture: Any) -> Network:
+        """Set `spec`, from the settings and any further fields of PolicySpec, and return a new network for it."""
+        check_width(self.inputs, MAX_NETWORK_INPUTS)
+        from_settings = self.settings.model_dump(include={"hidden", "activation", "scaling", "rule"})
+        self.spec = PolicySpec(inputs=self.inputs, actions=self.num_actions, **from_settings, **architecture)
+        return Network(self.spec, self.seed).to(self.device)
+
+    def tensor(self, array: NDArray[Any]) -> Tensor:
+        return to_tensor(array, self.device)
+
+    def tensors(self, observations: Parts) -> list[Tensor]:
+        return [to_tensor(part, self.device) for part in observations]
+
+    def anneal_learning_rate(self) -> float:
+        """Set the learning rate for this iteration, and return it."""
+        learning_rate: float = self.settings.learning_rate * self.anneal(1, self.settings.final_rate)
+        self.optimizer.param_groups[0]["lr"] = learning_rate
+        return learning_rate
+
+    def optimizer_step(self, loss: Tensor, max_grad_norm: float = 0) -> None:
+        """Take one gradient step on the loss, with gradient clipping unless `max_grad_norm` is 0."""
+        parameters = self.optimizer.param_groups[0]["params"]
+        for parameter in parameters:
+            parameter.grad = None  # This is `zero_grad`, without its overhead.
+        torch.autograd.backward(loss)
+        if max_grad_norm:
+            torch.nn.utils.clip_grad_norm_(parameters, max_grad_norm, foreach=self.device.type != "mps")
+        self.optimizer.step()
+
+    def fit_normalization(self, demos: DemoDataset, rows: Indices) -> None:
+        """Update the observation normalisation with an even sample of these rows of the demonstrations."""
+        sample = rows[:: math.ceil(len(rows) / MAX_NORMALIZATION_ROWS)]
+        for batch in np.array_split(sample, math.ceil(len(sample) / NORMALIZATION_BATCH)):
+            self.network.update_normalization(self.tensors(self.spec.preprocess(demos.observations(batch))))
+
+    def get_weights(self) -> Arrays:
+        return self.network.get_weights()
+
+    def set_weights(self, weights: Arrays) -> None:
+        self.network.set_weights(weights)
+
+    def state_dict(self) -> Arrays:
+        state = super().state_dict()
+        for index, moments in self.optimizer.state_dict()["state"].items():
+            state |= {f"optimizer.{index}.{name}": tensor.cpu().numpy() for name, tensor in moments.items()}
+        return state
+
+    def load_state_dict(self, state: Arrays) -> None:
+        self.network.set_weights(strip_prefix("policy", state))
+        moments: dict[int, dict[str, Tensor]] = {}
+        for key, array in strip_prefix("optimizer", state).items():
+            index, name = key.split(".")
+            moments.setdefault(int(index), {})[name] = torch.tensor(array)
+        self.optimizer.load_state_dict(self.optimizer.state_dict() | {"state": moments})
+
+    @classmethod
+    def check_device(cls, device: str) -> None:
+        pick_device(device)
+
+    @classmethod
+    @contextmanager
+    def compute_context(cls) -> Iterator[None]:
+        """Run torch on one thread, deterministically, so that a seed gives the same weights on any number of cores.
+
+        More threads would also be slower, because torch's idle workers spin and take the emulator's cores. Subnormal
+        numbers are flushed to zero: Adam's moments decay to them, and the processor takes a slow path for each.
+        """
+        threads = torch.get_num_threads()
+        was_flushing = sys.float_info.min / 2 == 0
+        torch.set_num_threads(1)
+        torch.set_flush_denormal(True)
+        try:
+            with torch.backends.cudnn.flags(enabled=True, deterministic=True):
+                yield
+        finally:
+            torch.set_num_threads(threads)
+            torch.set_flush_denormal(was_flushing)
+
+
+def to_tensor(array: NDArray[Any], device: torch.device) -> Tensor:
+    """Return an array as a tensor on the device. float64 becomes float32, which is all that MPS has."""
+    dtype = np.float32 if array.dtype == np.float64 else None
+    return torch.from_numpy(np.ascontiguousarray(array, dtype)).to(device)
+
+
+def pick_device(name: str) -> torch.device:
+    """Return the device that a user named, such as `cuda:1`, or refuse it."""
+    available = {"cpu": 1, "cuda": torch.cuda.device_count(), "mps": int(torch.backends.mps.is_available())}
+    kind, _, index = name.lower().partition(":")
+    if kind not in available or not (index or "0").isdecimal():
+        raise RamcadeError(unknown("device", name, available))
+    if int(index or 0) >= available[kind]:
+        raise RamcadeError(f"This PyTorch finds no device {name!r}. Use --device cpu, or install a build that does.")
+    return torch.device(kind, int(index)) if index else torch.device(kind)

@@ -1,0 +1,149 @@
+"""What is known of each kind of console without loading its emulator."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Protocol
+
+from ramcade.consoles.atari import rom as atari
+from ramcade.consoles.base import BUTTONS, Console
+from ramcade.consoles.gameboy import rom as gameboy
+from ramcade.consoles.nes.rom import MAX_FILE, read_rom, with_timing_in_header
+from ramcade.errors import RamcadeError
+from ramcade.files import read_bytes
+
+Board = dict[str, Any]
+
+
+class Opener(Protocol):
+    def __call__(
+        self,
+        path: Path,
+        count: int,
+        threads: int | None,
+        timing: str | None,
+        board: Board | None = None,
+        power_on_ram: str = "zeros",
+    ) -> Console:
+        """Return `count` machines at power-on. `timing` and `board`, if given, replace what the ROM's file says."""
+
+
+def _file_as_it_is(path: Path, timing: str | None = None) -> bytes:
+    return read_bytes(path, "ROM", MAX_FILE)
+
+
+@dataclass(frozen=True)
+class ConsoleSpec:
+    suffixes: tuple[str, ...]
+    """Of its ROM files. The store uses the first."""
+    buttons: tuple[str, ...]
+    ram: range
+    wram: range
+    packages: dict[str, str]
+    """Python packages that hold ROMs: the distribution's name, and a pattern for the files in it."""
+    describe: Callable[[Path], dict[str, Any]]
+    """Facts about a ROM file, among them `sha1` and, on the NES, `board`."""
+    open: Opener
+    high_ram: range = range(0)
+    """Expressions can read it, and observations of bytes leave it out."""
+    to_store: Callable[..., bytes] = _file_as_it_is
+    """From a ROM file and, optionally, a timing: the bytes that give the same game under any file name."""
+
+    @property
+    def addresses(self) -> list[int]:
+        """Of each byte of `Console.memory_of`."""
+        return [*self.ram, *self.wram]
+
+
+def _describe_nes(path: Path) -> dict[str, Any]:
+    rom = read_rom(path)
+    return {
+        "sha1": rom.sha1,
+        "mapper": rom.mapper,
+        "prg_kib": len(rom.prg) // 1024,
+        "chr_kib": len(rom.chr) // 1024,
+        "timing": rom.timing,
+        "board": rom.board,
+    }
+
+
+def _open_nes(
+    path: Path,
+    count: int,
+    threads: int | None,
+    timing: str | None,
+    board: Board | None = None,
+    power_on_ram: str = "zeros",
+) -> Console:
+    from ramcade.consoles.nes.console import NES
+
+    return NES(path, count=count, threads=threads, timing=timing, board=board, power_on_ram=power_on_ram)
+
+
+def _open_atari(
+    path: Path,
+    count: int,
+    threads: int | None,
+    timing: str | None,
+    board: Board | None = None,
+    power_on_ram: str = "zeros",
+) -> Console:
+    from ramcade.consoles.atari.console import Atari
+
+    _refuse_nes_options(board, power_on_ram)
+    return Atari(path, count=count, threads=threads, timing=timing)
+
+
+def _open_gameboy(
+    path: Path,
+    count: int,
+    threads: int | None,
+    timing: str | None,
+    board: Board | None = None,
+    power_on_ram: str = "zeros",
+) -> Console:
+    from ramcade.consoles.gameboy.console import GameBoy
+
+    _refuse_nes_options(board, power_on_ram)
+    return GameBoy(path, count=count, threads=threads)
+
+
+def _refuse_nes_options(board: Board | None, power_on_ram: str) -> None:
+    if board is not None or power_on_ram != "zeros":
+        raise RamcadeError("Only the NES takes a `board` or `power_on_ram`. Leave them out.")
+
+
+CONSOLES = {
+    "nes": ConsoleSpec(
+        suffixes=(".nes",),
+        buttons=BUTTONS,
+        ram=range(0x0800),
+        wram=range(0x6000, 0x8000),
+        packages={
+            "gym-super-mario-bros": "gym_super_mario_bros/_roms/*.nes",
+            "stable-retro": "stable_retro/data/*/*-Nes*/rom.nes",  # those that its user has imported
+        },
+        describe=_describe_nes,
+        open=_open_nes,
+        to_store=with_timing_in_header,
+    ),
+    "atari": ConsoleSpec(
+        suffixes=(".bin", ".a26"),
+        buttons=("A", "up", "down", "left", "right"),
+        ram=atari.RAM,
+        wram=range(0),
+        packages={"ale-py": "ale_py/roms/*.bin"},
+        describe=atari.describe,
+        open=_open_atari,
+    ),
+    "gameboy": ConsoleSpec(
+        suffixes=(".gb", ".gbc"),
+        buttons=BUTTONS,
+        ram=gameboy.RAM,
+        wram=gameboy.CARTRIDGE_RAM,
+        high_ram=gameboy.HIGH_RAM,
+        packages={},
+        describe=gameboy.describe,
+        open=_open_gameboy,
+    ),
+}

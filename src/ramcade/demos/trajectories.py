@@ -1,0 +1,77 @@
+"""Replaying recordings in a training task: into a dataset to learn from, and trajectories for the curriculum."""
+
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from ramcade.demos.dataset import DemoDataset
+from ramcade.envs.curriculum import DemoTrajectory
+from ramcade.envs.make import make_env
+from ramcade.envs.playback import replay
+from ramcade.envs.vector import VectorEnv
+from ramcade.errors import RamcadeError
+from ramcade.tasks.base import Task
+from ramcade.tasks.recording import Recording
+
+NO_CELL = 0
+
+
+@dataclass
+class Demonstrations:
+    dataset: DemoDataset = field(default_factory=DemoDataset)
+    trajectories: list[DemoTrajectory] = field(default_factory=list)
+    """One for each demonstration, if the task has snapshots."""
+    inexact_steps: int = 0
+    """How many steps had inputs that are no action of the task's, and were given the nearest."""
+
+    def close(self) -> None:
+        self.dataset.close()
+
+
+def replay_demonstrations(recordings: list[Recording], task: Task, step_bonus: float = 0) -> Demonstrations:
+    """Return the recordings with the observations and rewards of `task`, whatever they were made with.
+
+    Each step's reward includes `step_bonus` where the curriculum would give it to an agent that followed it.
+    """
+    demos = Demonstrations()
+    total_steps = sum(recording.length for recording in recordings) // task.frame_skip
+    with ExitStack() as cleanup:
+        envs_by_ram: dict[str | None, VectorEnv] = {}  # Movies differ in their power-on RAM.
+        for number, recording in enumerate(recordings, 1):
+            pattern = recording.task.power_on_ram if task.has_game_file else None
+            if pattern not in envs_by_ram:
+                replay_task = task.for_replay(recordings).replace(power_on_ram=pattern)
+                envs_by_ram[pattern] = cleanup.enter_context(make_env(replay_task))
+            _add(demos, envs_by_ram[pattern], recording, f"Demonstration {number}", total_steps, step_bonus)
+    return demos
+
+
+def _add(
+    demos: Demonstrations, envs: VectorEnv, recording: Recording, name: str, total_steps: int, bonus: float
+) -> None:
+    backend, task = envs.backend, envs.task
+    interval = 1 + total_steps // backend.max_snapshots if task.has_snapshots else 0
+    snapshots, cells = [], []
+    success = False
+    for number, step in enumerate(replay(recording, envs, name=name)):
+        if interval and number % interval == 0:
+            snapshots.append(envs.snapshot(envs.env_ids))
+        if number == 0:
+            demos.dataset.start_episode(envs.observation(0))
+            continue
+        action, exact = backend.nearest_action(step.inputs[0])
+        if not exact:
+            demos.inexact_steps += 1
+        reward = step.rewards[0] + (bonus if task.has_search_cells else 0)
+        demos.dataset.add_step(action, reward, envs.observation(0), step.terminated[0])
+        cell = backend.search_cells()
+        cells.append(NO_CELL if cell is None else cell[0])
+        success = bool(step.episodes) and step.episodes[0].outcome.success
+    if not cells:
+        raise RamcadeError(f"{name} has no steps. Leave it out.")
+    if snapshots:
+        trajectory = DemoTrajectory(
+            backend.start_name(0), np.concatenate(snapshots), interval, np.array(cells), success
+        )
+        demos.trajectories.append(trajectory)

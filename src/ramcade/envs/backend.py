@@ -1,0 +1,265 @@
+"""The Backend: all that differs between a console, the block world and a Gymnasium env."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from enum import IntEnum
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
+
+import numpy as np
+from gymnasium import Space, spaces
+
+from ramcade.envs.images import ImageFormat, image_format
+from ramcade.errors import RamcadeError
+from ramcade.tasks.base import Task
+from ramcade.tasks.recording import Emulation
+from ramcade.types import Arrays, Bytes, Floats, Indices, Info, Mask, Snapshots
+
+if TYPE_CHECKING:
+    from ramcade.envs.console.activity import RamActivity
+
+Inputs = Indices
+"""Raw inputs as a recording stores them, one for each frame: a console's two pads, a command of the block world, or a
+Gymnasium env's action."""
+
+
+class EndReason(IntEnum):
+    """Why an episode ended. TIME_LIMIT and those after it are truncations, and those before it terminations."""
+
+    NONE = 0
+    SUCCESS = 1
+    FAILURE = 2
+    CRASHED = 3
+    TERMINATED = 4  # The env does not say whether it went well.
+    TIME_LIMIT = 5
+    STALLED = 6
+    FROZEN = 7
+    SUCCESS_AT_LIMIT = 8
+
+
+class Positions(NamedTuple):
+    """Where each env's player is, in the pixels of its map."""
+
+    known: Mask
+    """False in a battle, a menu or a fade, where the other fields mean nothing."""
+    map: Indices
+    xy: Indices
+    """Shape (num_envs, 2)."""
+    cell: int
+    """The side of a cell, in pixels."""
+    camera: Indices | None
+    """The map's pixel at the top left corner of the screen, shape (num_envs, 2)."""
+
+    @property
+    def cells(self) -> Indices:
+        """The map, column and row of each player, shape (num_envs, 3)."""
+        return np.column_stack([self.map, self.xy // self.cell])
+
+
+class Backend(ABC):
+    """Simulates a batch of envs. It knows nothing of autoreset, episode statistics, frame stacking or recording,
+    which `VectorEnv` adds.
+
+    A backend implements the abstract methods, and overrides those others that it can do better than the default.
+    """
+
+    task: Task
+    num_envs: int
+    observation_spaces: dict[str, Space[Any]]
+    """The named parts of one env's observation."""
+    dict_observations = False
+    """Whether an observation of one part is a dictionary too."""
+    action_names: list[str]
+    reward_terms: list[str]
+    """The names of the terms whose sum is the reward."""
+    frame_rate: float
+    """Frames for each second of play."""
+
+    plays_after_episode: ClassVar[bool] = False
+    """Whether there is anything to see if an env plays on after its episode has ended."""
+    may_limit_instances: ClassVar[bool] = False
+    """Whether making a second batch of envs may fail where the first was made."""
+
+    # Making one
+
+    @classmethod
+    @abstractmethod
+    def create(cls, task: Any, num_envs: int, threads: int | None, render: bool, allow_fewer: bool) -> Self:
+        """Return a batch of `num_envs` envs or, with `allow_fewer`, of as many of those as can be made."""
+
+    @classmethod
+    def check_task(cls, task: Any) -> None:
+        """Refuse a task that this backend cannot play, as far as that is known without running it."""
+
+    @classmethod
+    def probe_task(cls, task: Task, threads: int | None) -> Task:
+        """Try a task out before training. Return it with what only play can find, and warn of what looks wrong."""
+        return task
+
+    # Playing
+
+    @abstractmethod
+    def reset(self, env_ids: Indices, seeds: Indices, options: Info) -> None:
+        """Start a new episode in each of these envs, from its seed."""
+
+    @abstractmethod
+    def encode(self, actions: Any, seeds: Indices) -> Inputs:
+        """Return the inputs of one step, shape (num_envs, frame_skip). `seeds` decide the sticky actions."""
+
+    @abstractmethod
+    def advance(self, inputs: Inputs, actions: Any, active: Mask) -> tuple[Floats, Indices]:
+        """Play `inputs`, shape (num_envs, frames), and return the reward terms, shape (num_envs, terms), and each
+        env's EndReason.
+
+        `actions` are those that the inputs were encoded from, or None for raw inputs. An env that is not `active` is
+        about to be reset, so it may be played or left out.
+        """
+
+    @abstractmethod
+    def observe(self, env_ids: Indices, out: Arrays) -> None:
+        """Write the observations of these envs into their rows of `out`, which has an array for each part."""
+
+    @property
+    @abstractmethod
+    def frames(self) -> Indices:
+        """How many frames each env has played in its episode, not counting no-op starts."""
+
+    @abstractmethod
+    def nearest_action(self, inputs: Inputs) -> tuple[int, bool]:
+        """Return the action that is most like one step's inputs, shape (frames,), and whether it matches exactly."""
+
+    @abstractmethod
+    def render(self, env_id: int) -> Bytes:
+        """Return an RGB picture of one env, shape (height, width, 3)."""
+
+    @abstractmethod
+    def get_state(self) -> Arrays:
+        """Return the state of all envs, in a form that a checkpoint can store and later releases can load."""
+
+    @abstractmethod
+    def set_state(self, state: Arrays, seeds: Indices) -> bool:
+        """Load what `get_state` returned. Return False if the episodes could not be restored, and were restarted."""
+
+    @abstractmethod
+    def close(self) -> None:
+        """Release threads, processes and windows."""
+
+    # Actions and observations as users see them
+
+    @property
+    def action_space(self) -> Space[Any]:
+        """The action space of one env."""
+        return spaces.Discrete(len(self.action_names))
+
+    @cached_property
+    def image_formats(self) -> dict[str, ImageFormat]:
+        """The format of each part of the observation that is an image."""
+        return {name: found for name, space in self.observation_spaces.items() if (found := image_format(space))}
+
+    def action_indices(self, actions: Any) -> Indices:
+        """Return a batch of discrete actions as an array, or refuse it."""
+        indices = np.asarray(actions)
+        count = len(self.action_names)
+        well_formed = indices.shape == (self.num_envs,) and indices.dtype.kind in "iub"
+        if not well_formed or indices.min() < 0 or indices.max() >= count:
+            raise RamcadeError(f"Expected {self.num_envs} whole actions from 0 to {count - 1}, not {actions!r:.80}.")
+        return indices.astype(np.int64)
+
+    def batch_action(self, action: Any) -> Any:
+        """Return one action as a batch of one."""
+        return np.reshape(action, -1)
+
+    def assemble_space(self, parts: dict[str, Space[Any]]) -> Space[Any]:
+        """Return the space of the observations that `assemble` makes."""
+        if self.dict_observations or len(parts) != 1:
+            return spaces.Dict(parts)
+        return next(iter(parts.values()))
+
+    def assemble(self, parts: Arrays) -> Any:
+        """Return the named parts as an observation: a dictionary, or the only part."""
+        if self.dict_observations or len(parts) != 1:
+            return parts
+        return next(iter(parts.values()))
+
+    def native_observation(self, env_id: int, observation: Any) -> Any:
+        """Return what a user's own policy is shown in place of one env's `observation`."""
+        return observation
+
+    def from_native_action(self, action: Any) -> Any:
+        """Return the action that a user's own policy chose as a batch of one, or refuse it."""
+        return self._look_up_action(action, [(index,) for index in range(len(self.action_names))])
+
+    def _look_up_action(self, action: Any, native_actions: list[tuple[int, ...]]) -> list[int]:
+        try:
+            return [native_actions.index(tuple(np.ravel(action).tolist()))]
+        except (TypeError, ValueError):
+            first, last = (",".join(map(str, native_actions[index])) for index in (0, -1))
+            message = f"Your policy returned {action!r:.60}. The actions of {self.task.name} are {first} to {last}."
+            raise RamcadeError(message) from None
+
+    # What a backend may know about its envs
+
+    @property
+    def has_success(self) -> bool:
+        """Whether episodes are judged a success or not, so that a success rate means something."""
+        return self.task.has_success
+
+    def variables(self) -> Arrays:
+        """Return the values that go into `info`, each of shape (num_envs,)."""
+        return {}
+
+    def probes(self) -> dict[str, Floats]:
+        """Return the value of each of the task's probes after the last frame, shape (num_envs,)."""
+        return {}
+
+    def start_name(self, env_id: int) -> str:
+        """Return the name of the start that an env's episode began from, or "" if the task names none."""
+        return ""
+
+    def positions(self) -> Positions:
+        """Return where each player is. Only for a task that has a `position`."""
+        raise RamcadeError(f"{self.task.name} does not say where its player is.")
+
+    def search_cells(self) -> Indices | None:
+        """Return a hash of each env's Go-Explore cell, or None if the game defines no cells."""
+        return None
+
+    def render_text(self, observation: Any) -> str | None:
+        """Return an observation drawn as text, or None if it cannot be."""
+        return None
+
+    def transitions(self) -> Iterator[tuple[int, int, float, int, float, bool]] | None:
+        """Return the MDP as rows of (state, action, probability, next state, reward, terminated), if it is known."""
+        return None
+
+    def track_activity(self, every_step: bool = False) -> "RamActivity | None":
+        """Start to count how often each byte of RAM changes, and return the counter. Return None if there is no RAM."""
+        return None
+
+    def set_drawing(self, drawing: bool) -> None:
+        """Say whether the next frames will be rendered. It changes only the speed."""
+
+    # What a recording needs, to notice a replay that drifts
+
+    def emulation(self, env_id: int) -> Emulation | None:
+        """Return the ROM, emulator and no-op start of an env's episode, or None if nothing is emulated."""
+        return None
+
+    def checksum(self, env_id: int) -> int | None:
+        """Return a CRC-32 of one env's RAM, or None if there is no RAM."""
+        return None
+
+    # In-memory snapshots, for search and curricula
+
+    @property
+    def max_snapshots(self) -> int:
+        """About how many snapshots are worth taking along a set of demonstrations. 0 if none can be taken."""
+        return 0
+
+    def snapshot(self, env_ids: Indices) -> Arrays:
+        """Return the state of these envs as named arrays with a row for each. It is valid in this process only."""
+        raise RamcadeError(f"{self.task.name} cannot save and restore its state, and this needs a game that can.")
+
+    def restore(self, snapshots: Snapshots, env_ids: Indices) -> None:
+        """Overwrite env `env_ids[i]` with `snapshots[i]`, a record whose fields are the arrays of `snapshot`."""
+        raise RamcadeError(f"{self.task.name} cannot save and restore its state, and this needs a game that can.")

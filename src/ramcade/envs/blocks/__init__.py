@@ -1,0 +1,1 @@
+"""The backends for the block world, and the adapter for real Minecraft."""

@@ -1,0 +1,1 @@
+"""The backend for console games, with its observations and novelty rewards."""

@@ -1,0 +1,121 @@
+"""Episodic novelty rewards: for visiting a new cell, or for seeing a new screen."""
+
+from abc import abstractmethod
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ramcade.consoles.base import Console
+from ramcade.envs.console.history import PerEnvState
+from ramcade.envs.console.observations import Machines
+from ramcade.envs.console.thumbnails import THUMBNAIL_HEIGHT, LSHIndex, downscale
+from ramcade.types import Bytes, Floats, Indices
+
+Cell = tuple[float, ...]
+
+# A novelty term's values in the rules, in order: whether it applies, its weight, a count of its restarts, and its cell.
+_RESTARTS, _CELL = 2, 3
+
+
+class EpisodicMemory(PerEnvState):
+    """What each env has seen in its episode."""
+
+    @abstractmethod
+    def clear(self, env_id: int) -> None:
+        """Forget all that one env has seen."""
+
+    @abstractmethod
+    def visit(self, env_id: int, cell: Cell) -> bool:
+        """Remember where a step ended, and return whether that earns the term's reward."""
+
+
+class CellMemory(EpisodicMemory):
+    """Rewards the first visit to a cell or, with `after`, each visit beyond that many."""
+
+    def __init__(self, num_envs: int, cell_size: int, after: int | None) -> None:
+        self._visit_counts: list[dict[Cell, float]] = [{} for _ in range(num_envs)]
+        self._cell_size = cell_size
+        self._after = after
+
+    def clear(self, env_id: int) -> None:
+        self._visit_counts[env_id] = {}
+
+    def visit(self, env_id: int, cell: Cell) -> bool:
+        earlier_visits = self._visit_counts[env_id].get(cell, 0)
+        self._visit_counts[env_id][cell] = earlier_visits + 1
+        return earlier_visits == 0 if self._after is None else earlier_visits >= self._after
+
+    def get_state(self, env_id: int) -> NDArray[Any]:
+        rows = [(*cell, count) for cell, count in self._visit_counts[env_id].items()]
+        return np.array(rows, np.float64).reshape(-1, self._cell_size + 1)
+
+    def set_state(self, env_id: int, state: NDArray[Any]) -> None:
+        self._visit_counts[env_id] = {tuple(row[:-1]): row[-1] for row in state.tolist()}
+
+
+class ScreenMemory(EpisodicMemory):
+    """Rewards a screen that has no near neighbour among those seen before."""
+
+    def __init__(self, console: Console, threshold: float, capacity: int) -> None:
+        self._console = console
+        self._indexes = [LSHIndex(self._thumbnail(0).size, threshold, capacity) for _ in range(console.count)]
+
+    def clear(self, env_id: int) -> None:
+        self._indexes[env_id].clear()
+
+    def visit(self, env_id: int, cell: Cell) -> bool:
+        return self._indexes[env_id].add_if_novel(self._thumbnail(env_id))
+
+    def get_state(self, env_id: int) -> NDArray[Any]:
+        return self._indexes[env_id].images
+
+    def set_state(self, env_id: int, state: NDArray[Any]) -> None:
+        self.clear(env_id)
+        for image in state:
+            self._indexes[env_id].add(image)
+
+    def _thumbnail(self, env_id: int) -> Bytes:
+        return downscale(self._console.screen(env_id), THUMBNAIL_HEIGHT)
+
+
+class NoveltyTerm:
+    """One novelty term of a reward. The rules compute its cell and weight, and this adds the memory, which has no
+    fixed size and so cannot be compiled."""
+
+    def __init__(self, name: str, machines: Machines) -> None:
+        self._rules = machines.rules
+        self._nodes = machines.rules.novelties[name]
+        self.column = machines.rules.terms.index(name)
+        term = machines.task.terms[name]
+        self.needs_screen = term.novelty == "screen"
+        self.memory: EpisodicMemory
+        if self.needs_screen:
+            self.memory = ScreenMemory(machines.console, term.threshold, term.capacity)
+        else:
+            self.memory = CellMemory(machines.console.count, len(self._nodes) - _CELL, term.after)
+
+    def reset(self, env_ids: Indices) -> None:
+        """Clear these envs' memories, after the rules have been reset. The start counts as seen, and earns nothing."""
+        for env_id, (applies, _, _, *cell) in zip(env_ids.tolist(), self._values()[env_ids].tolist(), strict=True):
+            self.memory.clear(env_id)
+            if applies:
+                self.memory.visit(env_id, tuple(cell))
+
+    def restart_counts(self) -> list[float]:
+        """Return how often the term's `restart` condition has fired in each env."""
+        counts: list[float] = self._values()[:, _RESTARTS].tolist()
+        return counts
+
+    def rewards(self, earlier_restart_counts: list[float]) -> Floats:
+        """Return each env's reward for the last frame of the step that the rules have just evaluated."""
+        rewards = np.zeros(len(earlier_restart_counts))
+        for env_id, (applies, weight, restart_count, *cell) in enumerate(self._values().tolist()):
+            if restart_count != earlier_restart_counts[env_id]:
+                self.memory.clear(env_id)
+            if applies and self.memory.visit(env_id, tuple(cell)):
+                rewards[env_id] = weight
+        return rewards
+
+    def _values(self) -> Floats:
+        return self._rules.values(self._nodes).T

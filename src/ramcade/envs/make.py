@@ -1,0 +1,112 @@
+"""Making envs: from a task, and from a game's name."""
+
+from collections.abc import Callable
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Any, Literal, TypedDict, Unpack, overload
+
+import numpy as np
+from gymnasium.vector import AutoresetMode
+
+from ramcade.envs.backend import Backend
+from ramcade.envs.curriculum import DemoCurriculum
+from ramcade.envs.single import SingleEnv
+from ramcade.envs.vector import RENDER_MODES, Episode, VectorEnv
+from ramcade.errors import RamcadeError, unknown
+from ramcade.files import PathLike
+from ramcade.tasks.base import Task
+from ramcade.tasks.blocks import BlockTask
+from ramcade.tasks.config import TaskOptions
+from ramcade.tasks.console import ConsoleTask
+from ramcade.tasks.recording import Maker
+from ramcade.tasks.resolve import configure, resolve
+
+if TYPE_CHECKING:
+    from ramcade.envs.blocks.backend import BlockBackend
+    from ramcade.envs.console.backend import ConsoleBackend
+
+MAX_ENVS = 65_536
+BACKENDS = {
+    "console": "ramcade.envs.console.backend:ConsoleBackend",
+    "blocks": "ramcade.envs.blocks.backend:BlockBackend",
+    "minerl": "ramcade.envs.blocks.minerl:MineRLBackend",
+    "gymnasium": "ramcade.envs.gym.backend:GymBackend",
+}
+"""By `Task.backend`. Each is imported when it is first used, since most take a while to load."""
+
+RenderMode = Literal["rgb_array", "human"]
+
+
+def make(
+    game: PathLike, *, threads: int | None = None, render_mode: RenderMode | None = None, **options: Unpack[TaskOptions]
+) -> SingleEnv:
+    """Return one `gymnasium.Env`. docs/training.md lists the options."""
+    mode = AutoresetMode.DISABLED
+    return SingleEnv(make_vec(game, 1, autoreset_mode=mode, threads=threads, render_mode=render_mode, **options))
+
+
+def make_vec(
+    game: PathLike,
+    num_envs: int = 1,
+    *,
+    autoreset_mode: AutoresetMode | str = AutoresetMode.SAME_STEP,
+    threads: int | None = None,
+    render_mode: RenderMode | None = None,
+    **options: Unpack[TaskOptions],
+) -> VectorEnv:
+    """Return a Gymnasium vector env. It takes the options of `make`.
+
+    Args:
+        autoreset_mode: a `gymnasium.vector.AutoresetMode`, or its value: `SameStep`, `NextStep` or `Disabled`.
+        threads: for the emulator. The default is one for each core.
+    """
+    try:
+        mode = AutoresetMode(autoreset_mode)
+    except ValueError:
+        raise RamcadeError(unknown("autoreset mode", autoreset_mode, [each.value for each in AutoresetMode])) from None
+    task = resolve(configure(game, options))
+    return make_env(task, num_envs, autoreset_mode=mode, threads=threads, render_mode=render_mode)
+
+
+class EnvOptions(TypedDict, total=False):
+    """The keyword arguments of `make_env`. Those without a note are VectorEnv's."""
+
+    autoreset_mode: AutoresetMode
+    """DISABLED by default, since only training and users' own loops want autoreset."""
+    render_mode: str | None
+    record: Maker | None
+    curriculum: DemoCurriculum | None
+    on_episode_end: Callable[[Episode], None] | None
+    threads: int | None
+    allow_fewer: bool
+    """If a Gymnasium env limits its instances, make as many as it allows."""
+
+
+@overload
+def make_env(task: ConsoleTask, num_envs: int = 1, **options: Unpack[EnvOptions]) -> "VectorEnv[ConsoleBackend]": ...
+@overload
+def make_env(task: BlockTask, num_envs: int = 1, **options: Unpack[EnvOptions]) -> "VectorEnv[BlockBackend]": ...
+@overload
+def make_env(task: Task, num_envs: int = 1, **options: Unpack[EnvOptions]) -> VectorEnv: ...
+def make_env(task: Task, num_envs: int = 1, **options: Unpack[EnvOptions]) -> VectorEnv[Any]:
+    """Return a vector env that plays a task. It is a context manager."""
+    if not isinstance(num_envs, int | np.integer) or not 1 <= num_envs <= MAX_ENVS:
+        raise RamcadeError(f"The number of envs must be from 1 to {MAX_ENVS:,}, not {num_envs!r}.")
+    render_mode = options.get("render_mode")
+    if render_mode not in (None, *RENDER_MODES):
+        raise RamcadeError(unknown("render mode", render_mode, RENDER_MODES))
+    backend = backend_type(task).create(
+        task, int(num_envs), options.get("threads"), render_mode is not None, options.get("allow_fewer", False)
+    )
+    return VectorEnv(
+        backend,
+        autoreset_mode=options.get("autoreset_mode", AutoresetMode.DISABLED),
+        render_mode=render_mode,
+        record=options.get("record"),
+        curriculum=options.get("curriculum"),
+        on_episode_end=options.get("on_episode_end"),
+    )
+
+
+def backend_type(task: Task) -> type[Backend]:
+    backend: type[Backend] = resolve_name(BACKENDS[task.backend])
+    return backend

@@ -1,0 +1,418 @@
+"""The one vector env. It adds seeds, autoreset, episode statistics, frame stacking and recording to a Backend."""
+
+import math
+import operator
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Generic, Self
+
+import gymnasium
+import numpy as np
+from gymnasium.vector import AutoresetMode
+from gymnasium.vector.utils import batch_space
+from numpy.typing import NDArray
+from typing_extensions import TypeVar
+
+from ramcade.envs.backend import Backend, EndReason, Inputs
+from ramcade.envs.curriculum import DemoCurriculum
+from ramcade.envs.frame_stack import FrameStack
+from ramcade.envs.recorder import Recorder
+from ramcade.envs.window import Window
+from ramcade.errors import RamcadeError
+from ramcade.seeding import next_seed
+from ramcade.tasks.recording import UNFINISHED, Maker, Outcome, Recording
+from ramcade.types import Arrays, Bytes, Floats, Indices, Info, Mask, Snapshots, strip_prefix, with_prefix
+
+RENDER_MODES = ["rgb_array", "human"]
+
+BackendT = TypeVar("BackendT", bound=Backend, default=Backend, covariant=True)
+Seeds = int | Sequence[int | None] | NDArray[np.integer[Any]] | None
+
+# The word for each EndReason in `info["ending"]`, indexed by its value.
+_ENDINGS = np.array([reason.name.lower() for reason in EndReason], object)
+_ENDINGS[EndReason.NONE] = ""
+_ENDINGS[EndReason.SUCCESS_AT_LIMIT] = "success"
+
+
+@dataclass(frozen=True)
+class Episode:
+    """The statistics of one finished episode."""
+
+    seed: int
+    start: str
+    outcome: Outcome
+    terms: dict[str, float]
+    """The episode's total of each reward term."""
+    recording: Recording | None
+
+
+@dataclass(frozen=True)
+class TimeStep:
+    """The result of a step of every env: Gymnasium's five values, and what they leave out."""
+
+    observations: Any
+    rewards: Floats
+    terminated: Mask
+    truncated: Mask
+    info: Info
+    inputs: Inputs
+    """What was really played, after sticky actions, shape (num_envs, frames)."""
+    reward_terms: Floats
+    """Shape (num_envs, terms)."""
+    episodes: dict[int, Episode]
+    """The episodes that this step ended, by env id."""
+
+    @property
+    def dones(self) -> Mask:
+        return self.terminated | self.truncated
+
+
+class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any], Generic[BackendT]):
+    """A Gymnasium vector env over any Backend. `make_env` builds one from a task.
+
+    Args:
+        autoreset_mode: when an env whose episode has ended is reset. With DISABLED, it plays on until it is reset.
+        record: who is playing. If given, each finished episode comes with its recording.
+        curriculum: starts episodes along demonstrations, and adds a bonus to the rewards for following them.
+        on_episode_end: called with each finished episode.
+    """
+
+    def __init__(
+        self,
+        backend: BackendT,
+        *,
+        autoreset_mode: AutoresetMode = AutoresetMode.SAME_STEP,
+        render_mode: str | None = None,
+        record: Maker | None = None,
+        curriculum: DemoCurriculum | None = None,
+        on_episode_end: Callable[[Episode], None] | None = None,
+    ) -> None:
+        self.backend = backend
+        self.task = backend.task
+        self.num_envs = backend.num_envs
+        self.action_names = backend.action_names
+        self.autoreset_mode = autoreset_mode
+        self.render_mode = render_mode
+        self.curriculum = curriculum
+        self.metadata = {
+            "autoreset_mode": autoreset_mode,
+            "render_modes": RENDER_MODES,
+            "render_fps": backend.frame_rate / self.task.frame_skip,
+        }
+        self._record = record
+        self._on_episode_end = on_episode_end
+        self._stack = FrameStack(backend, self.task.stack)
+        self._window = Window(self.task.name)
+        self._patience = self.task.patience or (curriculum.patience if curriculum else None)
+
+        self.single_observation_space = backend.assemble_space(self._stack.spaces)
+        self.single_action_space = backend.action_space
+        self.observation_space = batch_space(self.single_observation_space, self.num_envs)
+        self.action_space = batch_space(self.single_action_space, self.num_envs)
+
+        self.env_ids = np.arange(self.num_envs)
+        self.episode_terms = np.zeros((self.num_envs, len(backend.reward_terms)))
+        """The total of each reward term in the episodes under way, shape (num_envs, terms)."""
+        self._seeds = np.zeros(self.num_envs, np.int64)
+        self._last_reward_frame = np.zeros(self.num_envs, np.int64)
+        self._ended = np.zeros(self.num_envs, bool)  # The episode has ended, and the env has not been reset yet.
+        self._lost = np.zeros(self.num_envs, bool)  # A checkpoint could not restore the episode.
+        self._recorders: dict[int, Recorder] = {}
+        self._has_reset = False
+
+    # Gymnasium's interface
+
+    def reset(self, *, seed: Seeds = None, options: Info | list[Info] | None = None) -> tuple[Any, Info]:
+        """Start new episodes, and return the observations and `info`.
+
+        Env `i` takes the seed `seed + i`, or `seed[i]`. With `options["reset_mask"]`, only the masked envs are reset.
+        The other options, or `options[i]`, go to the backend: a Gymnasium env is passed them, and on a console `start`
+        and `idle` fix what the seed would choose.
+        """
+        mask, options_by_env = self._split_options(options)
+        seeds = self._choose_seeds(seed_list(seed, self.num_envs), whole_batch=bool(mask.all()))
+        self._seeds[mask] = seeds[mask]
+        for env_ids, their_options in options_by_env:
+            self._start_episodes(env_ids, their_options)
+        self._has_reset = True
+        self._show()
+        return self.observations, _with_masks(self.backend.variables(), mask)
+
+    def step(self, actions: Any) -> tuple[Any, Floats, Mask, Mask, Info]:
+        """Take one action in each env, and return (observations, rewards, terminated, truncated, info)."""
+        step = self.step_actions(actions)
+        return step.observations, step.rewards, step.terminated, step.truncated, step.info
+
+    def render(self) -> tuple[Bytes, ...] | None:
+        if self.render_mode != "rgb_array":
+            return None
+        return tuple(self.backend.render(env_id) for env_id in range(self.num_envs))
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close_extras(self, **kwargs: Any) -> None:
+        self._window.close()
+        self.backend.close()
+
+    # Stepping
+
+    def step_actions(self, actions: Any) -> TimeStep:
+        """Do as `step`, and return a TimeStep."""
+        self._require_reset()
+        return self._step(self.backend.encode(actions, self._seeds), actions)
+
+    def step_inputs(self, inputs: Inputs) -> TimeStep:
+        """Take a step with raw inputs, shape (num_envs, frames), whatever the task's actions and frame skip are."""
+        self._require_reset()
+        return self._step(inputs, None)
+
+    def _step(self, inputs: Inputs, actions: Any) -> TimeStep:
+        # With next-step autoreset, an env whose episode has ended spends this step on its reset.
+        resetting = self._ended & (self.autoreset_mode is AutoresetMode.NEXT_STEP)
+        reward_terms, end_reasons = self.backend.advance(inputs, actions, ~resetting)
+        self._stack.push(self.env_ids)
+        for env_id, recorder in self._recorders.items():
+            recorder.add(inputs[env_id])
+        if resetting.any():
+            reward_terms[resetting] = 0
+            end_reasons[resetting] = EndReason.NONE
+            self._autoreset(resetting)
+
+        self.episode_terms += reward_terms
+        rewards = reward_terms.sum(axis=1)
+        if self.curriculum:
+            rewards += self.curriculum.bonus(self.backend.search_cells())
+        self._truncate_stalled(rewards, end_reasons)
+        end_reasons[self._lost & (end_reasons == EndReason.NONE)] = EndReason.TIME_LIMIT
+
+        dones = end_reasons != EndReason.NONE
+        truncated = end_reasons >= EndReason.TIME_LIMIT
+        episodes: dict[int, Episode] = {}
+        end_info: Info = {}
+        if dones.any():
+            endings = _ENDINGS[end_reasons]
+            episodes = self._finish_episodes(dones & ~self._ended, endings)
+            end_info = {"ending": endings, "success": endings == "success"}
+            if self.autoreset_mode is AutoresetMode.SAME_STEP:
+                end_info = self._final_info(dones, end_info)
+                self._autoreset(dones)
+        info = _with_masks(self.backend.variables(), np.ones(self.num_envs, bool)) | _with_masks(end_info, dones)
+        self._show()
+        return TimeStep(self.observations, rewards, dones & ~truncated, truncated, info, inputs, reward_terms, episodes)
+
+    def _truncate_stalled(self, rewards: Floats, end_reasons: Indices) -> None:
+        """End the episodes that have gone `patience` frames without a positive reward."""
+        frames = self.backend.frames
+        np.copyto(self._last_reward_frame, frames, where=rewards > 0)
+        if self._patience:
+            stalled = frames - self._last_reward_frame >= self._patience
+            no_other_reason = (end_reasons == EndReason.NONE) | (end_reasons == EndReason.TIME_LIMIT)
+            end_reasons[stalled & no_other_reason] = EndReason.STALLED
+
+    def _finish_episodes(self, mask: Mask, endings: Any) -> dict[int, Episode]:
+        """Return the statistics of the episodes that have just ended, and report them."""
+        self._ended |= mask
+        episodes = {}
+        for env_id in np.flatnonzero(mask).tolist():
+            outcome = self.outcome(env_id, endings[env_id])
+            if self.curriculum and not self.curriculum.end_episode(env_id, outcome.success):
+                continue  # It began partway along a demonstration, so it says little about the agent.
+            episodes[env_id] = Episode(
+                seed=int(self._seeds[env_id]),
+                start=self.backend.start_name(env_id),
+                outcome=outcome,
+                terms=dict(zip(self.backend.reward_terms, self.episode_terms[env_id].tolist(), strict=True)),
+                recording=self._recorders[env_id].recording(outcome) if self._record else None,
+            )
+            if self._on_episode_end:
+                self._on_episode_end(episodes[env_id])
+        return episodes
+
+    def _final_info(self, dones: Mask, end_info: Info) -> Info:
+        """Return `final_obs` and `final_info`, which keep what a same-step reset is about to overwrite."""
+        final_obs = np.full(self.num_envs, None, object)
+        for env_id in np.flatnonzero(dones).tolist():
+            final_obs[env_id] = self.observation(env_id)
+        return {"final_obs": final_obs, "final_info": _with_masks(self.backend.variables() | end_info, dones)}
+
+    # Resetting
+
+    def _autoreset(self, mask: Mask) -> None:
+        self._seeds[mask] = next_seed(self._seeds[mask])
+        self._start_episodes(np.flatnonzero(mask), {})
+
+    def _start_episodes(self, env_ids: Indices, options: Info) -> None:
+        self.backend.reset(env_ids, self._seeds[env_ids], options)
+        self._stack.reset(env_ids)
+        if self.curriculum:
+            for env_id in env_ids.tolist():
+                snapshot = self.curriculum.start_episode(env_id, self.backend.start_name(env_id), self._seeds[env_id])
+                if snapshot is not None:
+                    self._restore_world(snapshot, np.array([env_id]))
+        self.episode_terms[env_ids] = 0
+        self._last_reward_frame[env_ids] = self.backend.frames[env_ids]
+        self._ended[env_ids] = False
+        self._lost[env_ids] = False
+        if self._record:
+            for env_id in env_ids.tolist():
+                self._recorders[env_id] = Recorder(self.backend, env_id, int(self._seeds[env_id]), self._record)
+
+    def _choose_seeds(self, given: list[int | None], whole_batch: bool) -> Indices:
+        """Return a seed for every env. One that has none gets a random one or, in a masked reset, autoreset's."""
+        seeds = next_seed(self._seeds)
+        if whole_batch:
+            super().reset(seed=next((seed for seed in given if seed is not None), None))
+            unseeded = [env_id for env_id, seed in enumerate(given) if seed is None]
+            seeds[unseeded] = self.np_random.integers(2**62, size=len(unseeded))
+        for env_id, seed in enumerate(given):
+            if seed is not None:
+                seeds[env_id] = seed
+        return seeds
+
+    def _split_options(self, options: Any) -> tuple[Mask, list[tuple[Indices, Info]]]:
+        """Return which envs to reset, and those envs in groups that share their options."""
+        per_env = isinstance(options, list)
+        given = options if per_env else [options]
+        if (per_env and len(given) != self.num_envs) or not all(isinstance(each, Mapping | None) for each in given):
+            raise RamcadeError(f"Give reset one dictionary of options or {self.num_envs}, not {options!r:.80}.")
+        if per_env:
+            return self._reset_mask(None), [(np.array([env_id]), dict(each or {})) for env_id, each in enumerate(given)]
+        shared = dict(options or {})
+        mask = self._reset_mask(shared.pop("reset_mask", None))
+        return mask, [(np.flatnonzero(mask), shared)] if mask.any() else []
+
+    def _reset_mask(self, mask: Any) -> Mask:
+        if mask is None:
+            return np.ones(self.num_envs, bool)
+        flags = np.array(mask)
+        if flags.shape != (self.num_envs,) or flags.dtype != bool:
+            raise RamcadeError(f"reset_mask must hold one bool for each of the {self.num_envs} envs, not {mask!r:.80}.")
+        if not self._has_reset and not flags.all():
+            raise RamcadeError("The first reset must reset every env. Leave out reset_mask.")
+        return flags
+
+    def _require_reset(self) -> None:
+        if not self._has_reset:
+            raise RamcadeError("Call reset() before step().")
+
+    def _show(self) -> None:
+        if self.render_mode == "human":
+            self._window.show(self.backend.render(0), 1 / self.metadata["render_fps"])
+
+    # The episodes under way
+
+    @property
+    def observations(self) -> Any:
+        """A copy of the current observations of all envs."""
+        return self.backend.assemble({name: buffer.copy() for name, buffer in self._stack.buffers.items()})
+
+    def observation(self, env_id: int) -> Any:
+        """Return a copy of one env's current observation."""
+        return self.backend.assemble({name: buffer[env_id].copy() for name, buffer in self._stack.buffers.items()})
+
+    def observe_again(self) -> Any:
+        """Return the observations after the backend's state has been changed from outside, as by a write to RAM."""
+        self._stack.refresh(self.env_ids)
+        return self.observations
+
+    def outcome(self, env_id: int, ending: str = UNFINISHED) -> Outcome:
+        """Return the length, return and score of an env's episode so far."""
+        scores = self.backend.variables().get("score")
+        return Outcome(
+            ending=ending,
+            steps=math.ceil(self.backend.frames[env_id] / self.task.frame_skip),
+            total_reward=float(self.episode_terms[env_id].sum()),
+            score=None if scores is None else float(scores[env_id]),
+        )
+
+    def recording(self, env_id: int = 0, outcome: Outcome | None = None) -> Recording:
+        """Return the recording of an env's episode so far. The outcome defaults to that of an unfinished episode."""
+        if env_id not in self._recorders:
+            raise RamcadeError("This env is not recording. Make it with `record`, and reset it.")
+        return self._recorders[env_id].recording(outcome or self.outcome(env_id))
+
+    # Saving and restoring
+
+    def snapshot(self, env_ids: Indices) -> Snapshots:
+        """Return copies of these envs' episodes, one record each, for any env with this task in this process."""
+        fields = self.backend.snapshot(env_ids)
+        fields["seed"] = self._seeds[env_ids]
+        fields["episode_terms"] = self.episode_terms[env_ids]
+        fields["last_reward_frame"] = self._last_reward_frame[env_ids]
+        if self._stack.size > 1:
+            fields |= {f"stack.{name}": buffer[env_ids] for name, buffer in self._stack.buffers.items()}
+        snapshots = np.empty(len(env_ids), [(name, rows.dtype, rows.shape[1:]) for name, rows in fields.items()])
+        for name, rows in fields.items():
+            snapshots[name] = rows
+        return snapshots
+
+    def restore(self, snapshots: Snapshots, env_ids: Indices) -> None:
+        """Overwrite env `env_ids[i]` with `snapshots[i]`."""
+        if self._record:
+            raise RamcadeError("An env that is recording cannot be restored, since its inputs would not replay.")
+        self._seeds[env_ids] = snapshots["seed"]
+        self.episode_terms[env_ids] = snapshots["episode_terms"]
+        self._last_reward_frame[env_ids] = snapshots["last_reward_frame"]
+        self._ended[env_ids] = False
+        self._restore_world(snapshots, env_ids)
+
+    def _restore_world(self, snapshots: Snapshots, env_ids: Indices) -> None:
+        self.backend.restore(snapshots, env_ids)
+        if self._stack.size == 1:
+            self._stack.refresh(env_ids)
+            return
+        for name, buffer in self._stack.buffers.items():
+            buffer[env_ids] = snapshots[f"stack.{name}"]
+
+    def state_dict(self) -> Arrays:
+        """Return all that a checkpoint needs to go on exactly. The keys are part of the stored format."""
+        state = {"seeds": self._seeds, "paid": self.episode_terms, "rewarded_at": self._last_reward_frame}
+        state |= with_prefix("seen", self._stack.buffers)
+        state |= self.backend.get_state()
+        return state | (self.curriculum.state_dict() if self.curriculum else {})
+
+    def load_state_dict(self, state: Arrays) -> None:
+        self._seeds[:] = state["seeds"]
+        self.episode_terms[:] = state["paid"]
+        self._last_reward_frame[:] = state.get("rewarded_at", 0)
+        for name, buffer in strip_prefix("seen", state).items():
+            self._stack.buffers[name][:] = buffer
+        # The next step truncates episodes that could not be restored, so that agents see an ordinary ending.
+        self._lost[:] = not self.backend.set_state(state, self._seeds)
+        self._ended[:] = False
+        self._has_reset = True
+        if self.curriculum:
+            self.curriculum.load_state_dict(state)
+
+
+def final_observations(info: Info, mask: Mask) -> Any:
+    """Return the last observations of the masked envs' episodes as a batch, from the `info` of a same-step reset."""
+    finals = list(info["final_obs"][mask])
+    if isinstance(finals[0], dict):
+        return {name: np.stack([final[name] for final in finals]) for name in finals[0]}
+    return np.stack(finals)
+
+
+def seed_list(seed: Any, num_envs: int) -> list[int | None]:
+    """Return a Python integer or None for each env, given None, one seed, or a sequence of them."""
+    try:
+        if seed is None or np.ndim(seed) == 0:
+            seeds = [None if seed is None else operator.index(seed) + env_id for env_id in range(num_envs)]
+        else:
+            seeds = [None if each is None else operator.index(each) for each in seed]
+    except (TypeError, ValueError):
+        seeds = []
+    if len(seeds) != num_envs or not all(each is None or 0 <= each < 2**63 for each in seeds):
+        raise RamcadeError(
+            f"Give one seed or {num_envs}, each a whole number from 0 to 2**63 - 1 or None, not {seed!r:.80}."
+        )
+    return seeds
+
+
+def _with_masks(values: Info, mask: Mask) -> Info:
+    """Pair each key with `_key`, which in a vector env's `info` says for which envs the value holds."""
+    return values | {f"_{key}": mask for key in values}

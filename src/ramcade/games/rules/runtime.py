@@ -1,0 +1,199 @@
+"""A game's compiled rules at work on a batch of consoles: RAM in; rewards, endings, variables and features out."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import chain
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ramcade.games.game import Game
+from ramcade.games.rules.compiler import Compiler
+from ramcade.games.rules.functions import as_scalar
+from ramcade.games.rules.graph import Graph, Node
+from ramcade.games.rules.vm import ADDRESS_SPACE, Op, execute, judge
+from ramcade.games.schema import Expression
+from ramcade.types import Bytes, Floats, Indices
+
+SUCCESS, FAILURE = 1, 2
+
+_HASH_PRIME, _HASH_FACTOR = 2**31 - 1, 1_000_003
+
+
+class Program:
+    """Some operations of a graph as bytecode, and the addresses that they read."""
+
+    def __init__(self, graph: Graph, nodes: Sequence[Node]) -> None:
+        # Each instruction is an operation, its result's row and three inputs' rows. Unused inputs repeat the first.
+        instructions = [[node.op, node.row, *_rows((node.inputs * 3)[:3])] for node in nodes if node.op != Op.GIVEN]
+        self.code = np.array(instructions, np.int64).reshape(-1, 5)
+        self.addresses = graph.addresses(nodes)
+        self.columns = np.full(ADDRESS_SPACE, -1, np.int64)
+        self.columns[self.addresses] = np.arange(len(self.addresses))
+
+    def run(self, values: Floats, env_ids: Indices, memory: Bytes) -> None:
+        """Update these envs' columns of `values`. `memory` holds the bytes at `addresses` for every env."""
+        execute(self.code, values, env_ids, np.ascontiguousarray(memory[:, None]), 0, self.columns)
+
+
+class Rules:
+    """Evaluates a game file on every frame.
+
+    Args:
+        features: whether to compile the [features] table too.
+        probes: further expressions to evaluate, by name.
+        avoid: a further condition that counts as a failure.
+        novelty: False leaves the novelty terms out of the reward.
+    """
+
+    def __init__(
+        self,
+        game: Game,
+        start: str,
+        reward: str,
+        num_envs: int = 1,
+        features: bool = False,
+        probes: Mapping[str, Expression] | None = None,
+        avoid: Expression = None,
+        novelty: bool = True,
+    ) -> None:
+        # The order of compiling decides the order of `carried`, which checkpoints store.
+        compiler = Compiler(game, start)
+        graph = compiler.graph
+        variables = compiler.variables()
+        terms = compiler.terms(reward)
+        feature_nodes = compiler.features() if features else []
+        success, failure = compiler.number("success"), compiler.number("failure")
+        if avoid is not None:
+            failure = (failure + as_scalar(compiler.translate(avoid)).truth()).truth()
+        ending = success.pick(SUCCESS, failure * FAILURE)
+        self.position = compiler.position()
+        """The nodes of `Compiler.position`, for `values`."""
+        self.novelties = {
+            name: [each.counts, each.weight, each.restarts, *each.cell]
+            for name, each in compiler.novelties(reward).items()
+        }
+        """For each novelty term, the nodes of whether it applies, its weight, a count of its restarts, and its cell."""
+        if not novelty:
+            terms = {name: node for name, node in terms.items() if name not in self.novelties}
+            self.novelties = {}
+        probe_nodes = {name: as_scalar(compiler.translate(source)) for name, source in (probes or {}).items()}
+
+        outputs = [ending, *variables.values(), *terms.values(), *self.position, *chain(*self.novelties.values())]
+        outputs += probe_nodes.values()
+        stateful = [node for node in graph.needed([*outputs, *feature_nodes]) if node.op == Op.KEEP]
+        each_frame = graph.needed([*outputs, *stateful])
+        computed = set(each_frame)
+        self.frame_program = Program(graph, each_frame)
+        self.feature_program = Program(graph, [node for node in graph.needed(feature_nodes) if node not in computed])
+        self.variable_addresses = graph.addresses(graph.needed(variables.values()))
+        self.terms = list(terms)
+        self.feature_bounds = np.array([(node.low, node.high) for node in feature_nodes], np.float32).reshape(-1, 2).T
+
+        self._is_integer = {name: node.whole for name, node in variables.items()}
+        self._variable_rows = _rows(variables.values())
+        self._term_rows = _rows(terms.values())
+        self._feature_rows = _rows(feature_nodes)
+        self._probe_names = list(probe_nodes)
+        self._probe_rows = _rows(probe_nodes.values())
+        self._carried_rows = _rows(node.inputs[0] for node in stateful)
+        self._first_frame_row = graph.first.row
+        self._ending_row = ending.row
+        self._values = graph.table(num_envs)
+
+    def reset(self, env_ids: Indices, memory: Bytes) -> None:
+        """Take the baselines for new episodes, from the bytes at `frame_program.addresses`. This gives no reward."""
+        self._values[self._first_frame_row, env_ids] = 1
+        self.frame_program.run(self._values, env_ids, memory)
+
+    def evaluate(self, trace: Bytes) -> tuple[Floats, Indices]:
+        """Return each reward term's sum over the frames, shape (num_envs, terms), and each env's ending: 0, SUCCESS or
+        FAILURE. `trace` holds the bytes at `frame_program.addresses`, shape (num_envs, frames, addresses)."""
+        self._values[self._first_frame_row] = 0
+        reward_terms = np.zeros((len(trace), len(self.terms)))
+        program = self.frame_program
+        trace = np.ascontiguousarray(trace)
+        judge(program.code, self._values, trace, program.columns, self._term_rows, self._ending_row, reward_terms)
+        return reward_terms, self._values[self._ending_row].astype(np.int64)
+
+    def variables(self) -> dict[str, NDArray[Any]]:
+        """Return the game file's variables on the last frame, each of shape (num_envs,)."""
+        floats = self._values[self._variable_rows]
+        integers = floats.astype(np.int64)
+        return {name: (integers if whole else floats)[i] for i, (name, whole) in enumerate(self._is_integer.items())}
+
+    def probes(self) -> dict[str, Floats]:
+        """Return the probes on the last frame, each of shape (num_envs,)."""
+        return dict(zip(self._probe_names, self._values[self._probe_rows], strict=True))
+
+    def values(self, nodes: Sequence[Node]) -> Floats:
+        """Return these nodes' values on the last frame, shape (nodes, num_envs)."""
+        return self._values[_rows(nodes)]
+
+    def features(self, env_ids: Indices, memory: Bytes) -> NDArray[np.float32]:
+        """Return these envs' features, shape (envs, features), from the bytes at `feature_program.addresses`."""
+        self.feature_program.run(self._values, env_ids, memory)
+        return self._values[self._feature_rows].T[env_ids].astype(np.float32, order="C")
+
+    def snapshot(self, env_ids: Indices) -> Floats:
+        """Return all that the last frame computed for these envs, shape (len(env_ids), values)."""
+        return self._values[self.frame_program.code[:, 1], env_ids[:, None]]
+
+    def restore(self, snapshots: Floats, env_ids: Indices) -> None:
+        self._values[self.frame_program.code[:, 1], env_ids[:, None]] = snapshots
+
+    @property
+    def carried(self) -> Floats:
+        """All that the rules carry from one frame to the next, shape (values, num_envs)."""
+        return self._values[self._carried_rows]
+
+    @carried.setter
+    def carried(self, values: Floats) -> None:
+        self._values[self._carried_rows] = values
+
+
+class Condition:
+    """One expression, tested frame by frame on one console."""
+
+    def __init__(self, compiler: Compiler, node: Node) -> None:
+        graph = compiler.graph
+        self.program = Program(graph, graph.needed([node]))
+        self._values = graph.table(1)
+        self._first_frame_row = graph.first.row
+        self._row = node.row
+        self._values[self._first_frame_row] = 1
+
+    def holds(self, memory: Bytes) -> bool:
+        """Return whether it is true on the next frame, given the bytes at `program.addresses`."""
+        self.program.run(self._values, np.zeros(1, np.int64), memory)
+        self._values[self._first_frame_row] = 0
+        return bool(self._values[self._row, 0])
+
+
+class CellHasher:
+    """Hashes the zone and the cell of a game file's [search] table into one number for each env.
+
+    It keeps no state, so that checkpoints need not: whatever a cell takes from [memory] or `prev` has its first value.
+    """
+
+    def __init__(self, game: Game, start: str, num_envs: int) -> None:
+        compiler = Compiler(game, start)
+        graph, search = compiler.graph, game.file.search
+        node = graph.number(0)
+        for source in (*search.zone, *search.cell):
+            node = (node * _HASH_FACTOR + as_scalar(compiler.translate(source)) // 1) % _HASH_PRIME
+        self._program = Program(graph, graph.needed([node]))
+        self.addresses = self._program.addresses
+        self._values = graph.table(num_envs)
+        self._values[graph.first.row] = 1
+        self._row = node.row
+
+    def hash(self, memory: Bytes) -> Indices:
+        """Return each env's hash, given the bytes at `addresses`."""
+        self._program.run(self._values, np.arange(len(memory)), memory)
+        hashes: Indices = self._values[self._row].astype(np.int64)
+        return hashes
+
+
+def _rows(nodes: Iterable[Node]) -> Indices:
+    return np.array([node.row for node in nodes], np.int64)

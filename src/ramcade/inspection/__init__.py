@@ -1,0 +1,1 @@
+"""Describing files, and checking game files."""

@@ -1,1 +1,0 @@
-"""Tools for working on a game: checking its file, describing files."""

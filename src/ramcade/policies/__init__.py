@@ -1,0 +1,1 @@
+"""Policies: their specification, acting with NumPy, their torch form for learning, and their files."""

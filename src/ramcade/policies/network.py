@@ -1,0 +1,240 @@
+"""The Network: the torch form of a policy, which agents train.
+
+    observations -> encoder -> recurrent core, if any -> actor  -> logits or Q-values
+                                                      -> critic -> state values, if it is an actor-critic
+
+The names of modules and buffers are the keys of stored weights, so they must not change. `inference.py` repeats this
+forward pass in NumPy.
+"""
+
+import copy
+import math
+from itertools import pairwise
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from ramcade.policies.distributions import Categorical
+from ramcade.policies.spec import CLIP_OBSERVATION, CONVOLUTIONS, VARIANCE_EPSILON, InputSpec, PolicySpec, Scaling
+from ramcade.types import Arrays
+
+HIDDEN_GAIN, ACTOR_GAIN, CRITIC_GAIN = 2**0.5, 0.01, 1.0
+"""For orthogonal initialisation. The actor's small gain makes the first policy nearly uniform."""
+
+
+class Output(NamedTuple):
+    scores: Tensor
+    """Logits or Q-values, shape (batch, actions)."""
+    values: Tensor
+    """The critic's state values, shape (batch,). Empty if they were not computed."""
+    state: Tensor | None
+    """The recurrent state after the last step, shape (sequences, core)."""
+
+    @property
+    def distribution(self) -> Categorical:
+        return Categorical(self.scores)
+
+
+_NO_VALUES = torch.empty(0)
+
+
+class Network(nn.Module):
+    def __init__(self, spec: PolicySpec, seed: int = 0) -> None:
+        super().__init__()
+        self.spec = spec
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(seed)
+            self.encoder = Encoder(spec)
+            self.core = RecurrentCore(self.encoder.width, spec.core) if spec.core else None
+            if spec.head == "dueling":
+                self.actor = self._mlp(1 + spec.actions, ACTOR_GAIN).append(Dueling())
+            else:
+                self.actor = self._mlp(spec.actions, ACTOR_GAIN)
+            self.critic = self._mlp(1, CRITIC_GAIN) if spec.head == "actor-critic" else None
+
+    def forward(
+        self,
+        observations: list[Tensor],
+        state: Tensor | None = None,
+        episode_starts: Tensor | None = None,
+        with_values: bool = True,
+    ) -> Output:
+        """Return the action scores, the state values and the next recurrent state.
+
+        Args:
+            observations: one tensor for each input, shape (batch, ...), as `PolicySpec.preprocess` gives them.
+            state: for a recurrent network, its state before the first step of each sequence, shape (sequences, core).
+            episode_starts: shape (sequences, steps), true where the state is to be cleared. The batch then holds one
+                sequence after another. Without it, each row of the batch is a sequence of one step.
+            with_values: False skips the critic.
+        """
+        features = self.encoder(observations)
+        if self.core is not None:
+            features, state = self.core(features, state, episode_starts)
+        scores = self.actor(features)
+        values = self.critic(features)[:, 0] if self.critic is not None and with_values else _NO_VALUES
+        return Output(scores, values, state)
+
+    def update_normalization(self, observations: list[Tensor]) -> None:
+        """Add a batch of observations to the running mean and variance that normalise the inputs."""
+        for part, batch in zip(self.encoder.parts, observations, strict=True):
+            if isinstance(part, Normalizer):
+                part.update(batch)
+
+    def make_target(self) -> "Network":
+        """Return a frozen copy for use as a target network. It shares this one's observation normalisation."""
+        shared = {id(part): part for part in self.encoder.parts if isinstance(part, Normalizer)}
+        return copy.deepcopy(self, shared).requires_grad_(False)
+
+    def get_weights(self) -> Arrays:
+        return {name: tensor.cpu().numpy().copy() for name, tensor in self.state_dict().items()}
+
+    def set_weights(self, weights: Arrays) -> None:
+        self.load_state_dict({name: torch.tensor(array) for name, array in weights.items()})
+
+    def _mlp(self, outputs: int, output_gain: float) -> nn.Sequential:
+        widths = [2 * self.spec.core if self.spec.core else self.encoder.width, *self.spec.hidden]
+        layers = nn.Sequential()
+        for inputs, units in pairwise(widths):
+            layers.append(Dense(inputs, units, HIDDEN_GAIN))
+            layers.append(nn.ReLU() if self.spec.activation == "relu" else nn.Tanh())
+        return layers.append(Dense(widths[-1], outputs, output_gain))
+
+
+class Dense(nn.Module):
+    """`nn.Linear` with its weights stored as (inputs, outputs), which MKL's AVX-512 code multiplies twice as fast."""
+
+    def __init__(self, inputs: int, outputs: int, gain: float) -> None:
+        super().__init__()
+        self.weight = nn.Parameter(nn.init.orthogonal_(torch.empty(inputs, outputs), gain))
+        self.bias = nn.Parameter(torch.zeros(outputs))
+
+    def forward(self, batch: Tensor) -> Tensor:
+        return torch.addmm(self.bias, batch, self.weight)
+
+
+class Dueling(nn.Module):
+    """Combines a state value and each action's advantage into Q-values: Q = V + A - mean(A)."""
+
+    def forward(self, outputs: Tensor) -> Tensor:
+        value, advantages = outputs[:, :1], outputs[:, 1:]
+        return value + advantages - advantages.mean(dim=1, keepdim=True)
+
+
+class RecurrentCore(nn.Module):
+    """A dense layer and a GRU. Its features are the outputs of both, side by side."""
+
+    def __init__(self, inputs: int, width: int) -> None:
+        super().__init__()
+        self.inlet = Dense(inputs, width, HIDDEN_GAIN)
+        self.unit = nn.GRUCell(width, width)
+
+    def forward(self, encoded: Tensor, state: Tensor, episode_starts: Tensor | None) -> tuple[Tensor, Tensor]:
+        embeddings = self.inlet(encoded).relu()
+        if episode_starts is None:
+            state = self.unit(embeddings, state)
+            return torch.cat([embeddings, state], dim=1), state
+        states = []
+        steps = embeddings.view(*episode_starts.shape, -1).unbind(1)
+        for embedding, starts in zip(steps, episode_starts.unbind(1), strict=True):
+            state = self.unit(embedding, state * ~starts[:, None])
+            states.append(state)
+        return torch.cat([embeddings, torch.stack(states, dim=1).flatten(0, 1)], dim=1), state
+
+
+class Encoder(nn.Module):
+    """Turns each part of an observation into a vector, and joins them."""
+
+    def __init__(self, spec: PolicySpec) -> None:
+        super().__init__()
+        parts: list[NatureCNN | OneHot | Normalizer] = []
+        for part in spec.inputs.values():
+            if part.kind == "picture":
+                parts.append(NatureCNN(part))
+            elif part.kind == "choices":
+                parts.append(OneHot(part))
+            else:
+                parts.append(Normalizer(part, spec.scaling))
+        self.parts = nn.ModuleList(parts)
+        self.width = sum(part.width for part in parts)
+
+    def forward(self, observations: list[Tensor]) -> Tensor:
+        vectors: list[Tensor] = [part(batch) for part, batch in zip(self.parts, observations, strict=True)]
+        return vectors[0] if len(vectors) == 1 else torch.cat(vectors, dim=1)
+
+
+class Normalizer(nn.Module):
+    """Scales plain numbers. `standard` normalises by a running mean and variance, and `unit` divides bytes by 255."""
+
+    seen: Tensor
+    mean: Tensor
+    variance: Tensor
+
+    def __init__(self, spec: InputSpec, scaling: Scaling) -> None:
+        super().__init__()
+        self.width = spec.width
+        self.standardizes = scaling == "standard"
+        self.divisor = 255 if spec.dtype == "uint8" and scaling == "unit" else 1
+        self.register_buffer("seen", torch.zeros(()))
+        self.register_buffer("mean", torch.zeros(self.width))
+        self.register_buffer("variance", torch.ones(self.width))
+
+    def update(self, batch: Tensor) -> None:
+        """Merge a batch's mean and variance into the running ones (Chan and others, 1979)."""
+        if not self.standardizes:
+            return
+        batch = batch.reshape(-1, self.width).float()
+        mean = batch.mean(dim=0)
+        variance = (batch - mean).square_().mean(dim=0)
+        self.seen += len(batch)
+        share = len(batch) / self.seen
+        shift = mean - self.mean
+        self.variance += share * (variance - self.variance + (1 - share) * shift**2)
+        self.mean += share * shift
+
+    def forward(self, batch: Tensor) -> Tensor:
+        batch = batch.reshape(-1, self.width).to(torch.float32, copy=True)  # The rest works in place, for speed.
+        if not self.standardizes:
+            return batch.div_(self.divisor)
+        batch.sub_(self.mean).mul_((self.variance + VARIANCE_EPSILON).rsqrt())
+        return batch.clamp_(-CLIP_OBSERVATION, CLIP_OBSERVATION)
+
+
+class OneHot(nn.Module):
+    choices: Tensor
+    values: Tensor
+
+    def __init__(self, spec: InputSpec) -> None:
+        super().__init__()
+        choices, values = spec.one_hot_columns()
+        self.width = spec.width
+        self.num_choices = math.prod(spec.shape)
+        self.register_buffer("choices", torch.from_numpy(choices), persistent=False)
+        self.register_buffer("values", torch.from_numpy(values), persistent=False)
+
+    def forward(self, batch: Tensor) -> Tensor:
+        return (batch.reshape(-1, self.num_choices)[:, self.choices] == self.values).float()
+
+
+class NatureCNN(nn.Module):
+    """The three convolutions of the DQN paper, half as wide. Stacked frames become further channels."""
+
+    def __init__(self, spec: InputSpec) -> None:
+        super().__init__()
+        self._spec = spec
+        self.layers = nn.Sequential()
+        channels = math.prod(spec.shape) // math.prod(spec.image_size)
+        for outputs, size, stride in CONVOLUTIONS:
+            self.layers.append(nn.Conv2d(channels, outputs, size, stride))
+            self.layers.append(nn.ReLU())
+            channels = outputs
+        self.layers.append(nn.Flatten())
+        self.width: int = self(spec.subsample(torch.zeros(1, *spec.shape))).shape[1]
+
+    def forward(self, batch: Tensor) -> Tensor:
+        batch = batch.movedim(-1, -3) if self._spec.channels == "last" else batch.unsqueeze(-3)
+        images = batch.flatten(1, -3).float()
+        low, high = self._spec.value_range
+        features: Tensor = self.layers((images - low if low else images) / (high - low))
+        return features

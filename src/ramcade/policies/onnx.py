@@ -1,0 +1,105 @@
+"""A policy as an ONNX file, which plays without ramcade or torch."""
+
+import json
+import logging
+import math
+import warnings
+from pathlib import Path
+
+import onnx
+import torch
+from google.protobuf.message import DecodeError  # type: ignore[import-untyped,unused-ignore]
+from torch import Tensor, nn
+
+from ramcade.policies.network import Network
+from ramcade.policies.policy import Policy
+from ramcade.tasks.portable import without_paths
+
+OPSET = 18
+RESERVED_NAMES = ("action", "scores", "state", "next_state")
+
+
+class _Exported(nn.Module):
+    """Takes a batch of observations as the env gives them, and returns the best action and every action's score."""
+
+    def __init__(self, policy: Policy) -> None:
+        super().__init__()
+        self.spec = policy.spec
+        self.network = Network(policy.spec)
+        self.network.set_weights(policy.weights)
+
+    def forward(self, arguments: list[Tensor]) -> tuple[Tensor, ...]:
+        """A recurrent network's state follows the observation's parts, and its next state follows the scores."""
+        observations = [spec.subsample(part) for spec, part in zip(self.spec.inputs.values(), arguments, strict=False)]
+        output = self.network(observations, arguments[-1] if self.spec.core else None, with_values=False)
+        results = (output.scores.argmax(dim=1), output.scores)
+        return (*results, output.state) if self.spec.core else results
+
+
+class _ExportedTable(nn.Module):
+    """The same for a Q-table."""
+
+    def __init__(self, policy: Policy) -> None:
+        super().__init__()
+        sizes = policy.spec.table_shape()
+        self.q = nn.Parameter(torch.tensor(policy.weights["actor.values"]), requires_grad=False)
+        self.firsts = torch.tensor([first for spec in policy.spec.inputs.values() for first in spec.firsts or ()])
+        self.strides = torch.tensor([math.prod(sizes[index + 1 :]) for index in range(len(sizes))])
+
+    def forward(self, arguments: list[Tensor]) -> tuple[Tensor, ...]:
+        choices = torch.cat([part.reshape(part.shape[0], -1).long() for part in arguments], dim=1)
+        scores = self.q[((choices - self.firsts) * self.strides).sum(dim=1)]
+        return scores.argmax(dim=1), scores
+
+
+def to_onnx(policy: Policy) -> bytes:
+    """Return the contents of a policy's ONNX file."""
+    spec = policy.spec
+    input_names = [f"observation.{name}" if name in RESERVED_NAMES else name or "observation" for name in spec.inputs]
+    output_names = ["action", "scores"]
+    # A batch of one would be taken for a constant size.
+    example = [torch.zeros(2, *part.shape, dtype=getattr(torch, part.dtype)) for part in spec.inputs.values()]
+    if spec.core:
+        example.append(torch.zeros(2, spec.core))
+        input_names.append("state")
+        output_names.append("next_state")
+    module = _ExportedTable(policy) if spec.head == "table" else _Exported(policy)
+
+    logger = logging.getLogger("torch.onnx")
+    level = logger.level
+    logger.setLevel(logging.ERROR)  # It lists the operators of packages that we do not use.
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            program = torch.onnx.export(
+                module.eval(),
+                (example,),
+                input_names=input_names,
+                output_names=output_names,
+                dynamic_shapes=([{0: torch.export.Dim("batch")}] * len(example),),
+                opset_version=OPSET,
+                dynamo=True,
+                verbose=False,
+            )
+    finally:
+        logger.setLevel(level)
+    assert program is not None
+    model = program.model_proto
+    for node in model.graph.node:
+        del node.metadata_props[:]  # These are stack traces, with the paths of this computer.
+    task = without_paths(policy.task).model_dump(
+        mode="json", exclude={"source", "states", "moments"}, exclude_defaults=True
+    )
+    model.metadata_props.add(key="rule", value=spec.rule)
+    model.metadata_props.add(key="task", value=json.dumps(task))
+    return bytes(model.SerializeToString())
+
+
+def is_export(path: Path) -> bool:
+    """Return whether a file is an ONNX model that `to_onnx` made."""
+    try:
+        if not path.is_file():
+            return False
+        model = onnx.load(path, format="protobuf", load_external_data=False)
+    except (OSError, DecodeError):
+        return False
+    return {"rule", "task"} <= {entry.key for entry in model.metadata_props}

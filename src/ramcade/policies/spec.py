@@ -1,0 +1,174 @@
+"""The PolicySpec: a policy's inputs, actions and architecture. Its field names are part of the stored formats."""
+
+import math
+from typing import Any, Literal, Self
+
+import numpy as np
+from gymnasium import Space, spaces
+from numpy.typing import NDArray
+from pydantic import Field
+
+from ramcade.config import Model
+from ramcade.envs.images import Channels, ImageFormat
+from ramcade.envs.vector import VectorEnv
+from ramcade.errors import RamcadeError
+
+ActionMode = Literal["greedy", "sampled"]
+Activation = Literal["relu", "tanh"]
+Scaling = Literal["standard", "unit", "none"]
+Head = Literal["actor-critic", "values", "dueling", "table", "uniform"]
+
+Parts = list[NDArray[Any]]
+"""A batch of observations as one array for each input, in the order of `PolicySpec.inputs`."""
+
+MAX_IMAGE_SIDE = 96
+"""Larger images are subsampled to this many pixels a side, or fewer."""
+MAX_NETWORK_INPUTS = 2**18
+"""A rollout of 2,048 observations of this width takes 2 GB."""
+MAX_TABLE_ENTRIES = 2**24
+CLIP_OBSERVATION = 5.0
+"""Normalised observations are clipped to this many standard deviations. A byte that first changes late in training
+would otherwise be huge."""
+VARIANCE_EPSILON = 1e-8
+CONVOLUTIONS = ((16, 8, 4), (32, 4, 2), (32, 3, 1))
+"""The channels, kernel size and stride of each layer: those of the DQN paper, but half as wide, to suit a CPU."""
+
+
+class InputSpec(Model):
+    """One part of an observation, and how a network takes it: as numbers, as an image, or one-hot."""
+
+    kind: Literal["numbers", "picture", "choices"]
+    shape: tuple[int, ...]
+    dtype: str
+    sizes: list[int] | None = None
+    """For choices: how many values each has, counting from `firsts`."""
+    firsts: list[int] | None = None
+    channels: Channels = "last"
+    """For images: `last` is (..., height, width, channels), and `first` is (..., height, width)."""
+    value_range: tuple[float, float] = (0, 255)
+    """For images: the values that are scaled to 0 and 1."""
+
+    @classmethod
+    def from_space(cls, space: Space[Any], image: ImageFormat | None = None) -> Self:
+        shape, dtype = space.shape or (), str(space.dtype)
+        if isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
+            sizes = np.ravel(space.n if isinstance(space, spaces.Discrete) else space.nvec).tolist()
+            return cls(kind="choices", shape=shape, dtype=dtype, sizes=sizes, firsts=np.ravel(space.start).tolist())
+        if image:
+            return cls(kind="picture", shape=shape, dtype=dtype, **image._asdict())
+        return cls(kind="numbers", shape=shape, dtype=dtype)
+
+    def without_encoding(self) -> dict[str, Any]:
+        """Return what an env must give, leaving out how the network takes it."""
+        return self.model_dump(include={"shape", "dtype", "sizes", "firsts"})
+
+    @property
+    def width(self) -> int:
+        """How many numbers it makes when flattened, or when coded one-hot."""
+        return sum(self.sizes) if self.sizes else math.prod(self.shape)
+
+    @property
+    def image_size(self) -> tuple[int, ...]:
+        """An image's height and width."""
+        return self.shape[-3:-1] if self.channels == "last" else self.shape[-2:]
+
+    def subsample(self, batch: Any) -> Any:
+        """Return a batch, array or tensor, with a large image thinned. Anything else is returned as it is."""
+        if self.kind != "picture":
+            return batch
+        down, across = (math.ceil(side / MAX_IMAGE_SIDE) for side in self.image_size)
+        return batch[..., ::down, ::across, :] if self.channels == "last" else batch[..., ::down, ::across]
+
+    def one_hot_columns(self) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+        """Return, for each column of the one-hot coding, which choice it tests and for which value."""
+        sizes, firsts = self.sizes or [], self.firsts or []
+        values = [np.arange(first, first + size) for first, size in zip(firsts, sizes, strict=True)]
+        return np.repeat(np.arange(len(sizes)), sizes), np.concatenate(values)
+
+    def check_range(self, batch: NDArray[Any]) -> None:
+        """Refuse an image whose space misstates its scale, such as 0-255 in a Box of 0-1. Noise may overstep it."""
+        low, high = self.value_range
+        if self.kind != "picture" or high >= 255 or not batch.size:
+            return
+        if (brightest := batch.max()) > high + 4 * (high - low):
+            raise RamcadeError(
+                f"A picture holds the value {brightest!s}, but its observation_space, by which it is scaled, goes from "
+                f"{low:g} to {high:g}. Correct one of the two."
+            )
+
+
+InputSpecs = dict[str, InputSpec]
+"""By the key of each part of a dictionary observation. Any other observation is one part with an empty name."""
+
+
+class PolicySpec(Model):
+    """All that it takes to build a policy again, but for its weights."""
+
+    inputs: InputSpecs
+    actions: int
+    head: Head
+    """`actor-critic` gives logits and a state value. `values` and `dueling` give Q-values, and `table` looks them up.
+    `uniform` is the random policy."""
+    hidden: list[int] = Field([])
+    core: int = 0
+    """The width of the GRU, or 0 for a feed-forward network."""
+    activation: Activation = "relu"
+    scaling: Scaling = "none"
+    rule: ActionMode = "greedy"
+    """How the policy picks an action unless it is told otherwise."""
+
+    @property
+    def gives_logits(self) -> bool:
+        """Whether the policy's scores are logits. If not, they are Q-values."""
+        return self.head in ("actor-critic", "uniform")
+
+    def preprocess(self, observations: Any) -> Parts:
+        """Return a batch of observations as a list of parts with images subsampled, which is how buffers store them."""
+        parts = []
+        for name, spec in self.inputs.items():
+            parts.append(spec.subsample(observations[name] if name else observations))
+            spec.check_range(parts[-1])
+        return parts
+
+    def table_shape(self) -> list[int]:
+        """Return how many values each discrete input has, or refuse inputs that a Q-table cannot hold."""
+        if any(spec.kind != "choices" for spec in self.inputs.values()):
+            raise RamcadeError("A table needs states that can be counted, as FrozenLake's can. Use ppo or dqn here.")
+        sizes = [size for spec in self.inputs.values() for size in spec.sizes or ()]
+        if (states := math.prod(sizes)) * self.actions > MAX_TABLE_ENTRIES:
+            raise RamcadeError(f"A table of {states:,} states is too large. Use ppo or dqn here.")
+        return sizes
+
+    def table_rows(self, parts: Parts) -> NDArray[np.int64]:
+        """Return each observation's row in a Q-table, shape (batch,)."""
+        sizes = [size for spec in self.inputs.values() for size in spec.sizes or ()]
+        firsts = [first for spec in self.inputs.values() for first in spec.firsts or ()]
+        choices = np.concatenate([part.reshape(len(part), -1) for part in parts], axis=1)
+        try:
+            return np.asarray(np.ravel_multi_index(tuple((choices.astype(np.int64) - firsts).T), sizes), np.int64)
+        except ValueError:
+            raise RamcadeError(f"The policy's table has no state for one of {choices.tolist()!r:.80}.") from None
+
+
+def input_specs(envs: VectorEnv) -> InputSpecs:
+    """Return how a new network takes each part of the envs' observation."""
+    space, images = envs.single_observation_space, envs.backend.image_formats
+    if isinstance(space, spaces.Dict):
+        return {name: InputSpec.from_space(part, images.get(name)) for name, part in space.items()}
+    return {"": InputSpec.from_space(space, next(iter(images.values()), None))}
+
+
+def same_observations(first: InputSpecs, second: InputSpecs) -> bool:
+    """Return whether two networks take the same observations, however each encodes them."""
+    same_names = first.keys() == second.keys()
+    return same_names and all(first[name].without_encoding() == second[name].without_encoding() for name in first)
+
+
+def check_width(inputs: InputSpecs, limit: int) -> None:
+    """Refuse observations that come to more than `limit` numbers, apart from images, before any is allocated."""
+    width = sum(spec.width for spec in inputs.values() if spec.kind != "picture")
+    if width > limit:
+        raise RamcadeError(
+            f"The observation is too large: it makes {width:,} inputs, with one for each value of a Discrete, and this "
+            f"agent may have {limit:,}. Use a smaller one, or split a large Discrete into a MultiDiscrete."
+        )

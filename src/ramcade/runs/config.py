@@ -1,0 +1,56 @@
+"""A run's configuration, as its run.json stores it."""
+
+from typing import Any, Literal
+
+from pydantic import Field
+
+from ramcade.config import Model
+from ramcade.tasks.config import StoredTaskConfig
+
+FORMAT = 1
+
+
+class RunSettings(Model):
+    seed: int = Field(0, ge=0, lt=2**32)
+    steps: int | None = Field(None, ge=1)
+    """Stop after the iteration that reaches this many env steps in all."""
+    minutes: float | None = Field(None, gt=0)
+    """Stop after training for this long in all."""
+    core_minutes: float | None = Field(None, gt=0)
+    """Stop after this much processor time in all, which other work on the machine hardly changes."""
+    target: float | None = Field(None, gt=0, le=1)
+    """Stop once a validation reaches this success rate."""
+    device: str = "cpu"
+    threads: int | None = Field(None, ge=1, le=1024)
+    """Threads for the emulator. The default is one for each core."""
+    validate_every: int = Field(100_000, ge=1)
+    """Env steps between the validations that select the best policy."""
+    validation_episodes: int = Field(32, ge=0)
+    """Episodes in each validation. With 0, the latest policy counts as the best."""
+    backward: bool = True
+    """The backward curriculum: start episodes along the demonstrations, if there are any."""
+    guide: float = Field(0.1, ge=0)
+    """The reward bonus, in training only, for each step of a demonstration that an episode covers."""
+    scripted_demos: int | None = Field(None, ge=1, le=10_000)
+    """Learn from so many episodes of the game's scripted player."""
+    datasets: list[str] = Field([])
+    """MineRL datasets to learn from. They are too large to be copied into the run."""
+    only_successes: bool = False
+    """Leave out the demonstrations that failed."""
+    shortest_demo: int | None = Field(None, ge=1)
+    """Leave out the demonstrations with fewer frames or ticks than this."""
+    longest_demo: int | None = Field(None, ge=1)
+    """Leave out the demonstrations with more frames or ticks than this."""
+    tensorboard: bool = False
+    """Also log for TensorBoard."""
+
+
+class RunConfig(Model):
+    """Everything that decides what a run learns."""
+
+    format: Literal[1] = 1
+    agent: str
+    run: RunSettings
+    settings: dict[str, Any]
+    """The agent's hyperparameters."""
+    task: StoredTaskConfig

@@ -1,0 +1,61 @@
+"""Finding what a user gave to `train` that the run would not use."""
+
+import warnings
+from collections.abc import Iterator
+
+from ramcade.agents.registry import AGENTS
+from ramcade.errors import RamcadeError, RamcadeWarning
+from ramcade.runs.config import RunConfig
+from ramcade.tasks.base import Options, Task
+
+
+def check_demos_used(config: RunConfig, task: Task) -> None:
+    """Refuse a run that has demonstrations, if they would have no effect on what it learns."""
+    agent_type, run = AGENTS[config.agent].load(), config.run
+    if agent_type.needs_demonstrations:
+        return
+    if not agent_type.learns_from_rewards:
+        reason = "it does not learn from play"
+    elif not task.has_snapshots:
+        reason = f"{task.description}, and episodes can begin along a demonstration only on a console"
+    elif not run.backward and not run.guide:
+        reason = "backward is false and guide is 0"
+    elif not run.backward and not task.has_search_cells:
+        reason = "backward is false, and the game file has no [search] cell for a guide to follow"
+    else:
+        return
+    raise RamcadeError(
+        f"{config.agent} would not use the demonstrations: {reason}. Use --agent bc or --agent predqn, which learn "
+        "from them. ppo and a2c can then go on from bc's run, with --init RUN and no --demos."
+    )
+
+
+def warn_of_unused(config: RunConfig, task: Task, given: Options, has_demos: bool) -> None:
+    """Warn of each given setting that the others leave with no effect. It is no error, since a study gives one setting
+    to many runs."""
+    for names, reason in _unused_settings(config, task, has_demos):
+        for name in names:
+            if given.get(name) is not None:
+                warnings.warn(f"{name} has no effect {reason}.", RamcadeWarning, stacklevel=4)
+
+
+def _unused_settings(config: RunConfig, task: Task, has_demos: bool) -> Iterator[tuple[list[str], str]]:
+    """Yield the settings that have no effect in this run, and why."""
+    if not has_demos:
+        yield ["backward", "guide", "only_successes", "shortest_demo", "longest_demo"], "without --demos"
+    elif not task.has_snapshots:
+        yield ["backward", "guide"], "outside console games"
+    elif not AGENTS[config.agent].load().learns_from_rewards:
+        yield ["backward", "guide"], f"on {config.agent}, which does not learn from play"
+    elif config.run.guide and not task.has_search_cells:
+        yield ["guide"], "when the game file has no [search] cell"
+    if not config.run.validation_episodes:
+        yield ["validate_every"], "while validation_episodes is 0"
+    if "active" not in task.observations:
+        yield ["active"], "unless obs includes active"
+    if not config.settings.get("recurrent"):
+        yield ["core_size", "unroll"], "unless recurrent is true"
+    if not config.settings.get("prioritised"):
+        yield ["priority_exponent", "importance_exponent"], "unless prioritised is true"
+    if not config.settings.get("margin"):
+        yield ["margin_weight"], "while margin is 0"

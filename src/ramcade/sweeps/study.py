@@ -1,0 +1,162 @@
+"""The study file: grids of settings, in which each list is an axis."""
+
+import math
+import re
+import tomllib
+from dataclasses import dataclass
+from itertools import product
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import Field, JsonValue
+
+from ramcade.config import Model
+from ramcade.errors import RamcadeError, check_format
+from ramcade.files import PathLike, read_text
+from ramcade.runs.evaluation import MAX_STORED_EPISODES
+
+FORMAT = 1
+MAX_RUNS = 5_000
+LISTS_OF_NUMBERS = ("hidden", "active")
+"""Settings whose one value looks like an axis."""
+
+Values = dict[str, JsonValue]
+
+
+class Published(Model):
+    """Someone else's training returns, for a report to show beside ours."""
+
+    at: Values
+    """The values of the axes."""
+    mean: float | None = None
+    best: float | None = None
+
+
+class GridTable(Model):
+    title: str = ""
+    notes: str = ""
+    published: list[Published] = Field([])
+    settings: Values = Field(default={})
+    """All the other keys of the table."""
+
+
+class StudyFile(GridTable):
+    format: Literal[1] = 1
+    evaluation_episodes: int = Field(30, ge=1, le=MAX_STORED_EPISODES)
+    include: list[str] = Field([])
+    grids: dict[str, GridTable] = Field({})
+
+
+@dataclass(frozen=True)
+class Grid:
+    name: str
+    title: str
+    notes: str
+    published: list[Published]
+    choices: dict[str, list[Any]]
+    """Each setting's values. One with several is an axis."""
+    file: Path
+
+    @property
+    def where(self) -> str:
+        return f"{self.file}, grid {self.name!r}"
+
+    @property
+    def axes(self) -> list[str]:
+        return [key for key, values in self.choices.items() if len(values) > 1]
+
+    @property
+    def size(self) -> int:
+        return math.prod(map(len, self.choices.values()))
+
+    def cells(self) -> list[dict[str, Any]]:
+        return [dict(zip(self.choices, values, strict=True)) for values in product(*self.choices.values())]
+
+
+@dataclass(frozen=True)
+class Study:
+    title: str
+    notes: str
+    episodes: int
+    grids: list[Grid]
+
+
+def read_study(path: PathLike, overrides: dict[str, Any] | None = None) -> Study:
+    """`overrides` take the place of the file's settings in every grid."""
+    study = _read(Path(path).expanduser(), _choices(GridTable.parse({"settings": overrides or {}}, ""), ""), set())
+    if not study.grids:
+        raise RamcadeError(f"{path} has no grid, and includes none. Add a table such as [grids.first].")
+    if (size := sum(grid.size for grid in study.grids)) > MAX_RUNS:
+        raise RamcadeError(f"{path} asks for {size:,} runs, and a sweep may have {MAX_RUNS:,}. Shorten some lists.")
+    return study
+
+
+def _read(path: Path, overrides: dict[str, list[Any]], seen: set[Path]) -> Study:
+    seen.add(path.resolve())
+    file = _parse(path)
+    shared, episodes = _choices(file, f"{path}: "), file.evaluation_episodes
+    grids: list[Grid] = []
+    if file.include and not file.grids and shared:
+        raise RamcadeError(f"{path}: {next(iter(shared))} would not reach the included files. Move it, or use --set.")
+    if file.published and (file.grids or file.include):
+        raise RamcadeError(f"{path}: `published` belongs to one grid. Move it under that grid's [grids.NAME].")
+    for other in (path.parent / Path(name).expanduser() for name in file.include):
+        if other.resolve() not in seen:
+            included = _read(other, overrides, seen)
+            grids, episodes = grids + included.grids, max(episodes, included.episodes)
+    alone = {} if file.include else {path.stem: GridTable(title=file.title, notes=file.notes, published=file.published)}
+    for name, table in (file.grids or alone).items():
+        choices = shared | _choices(table, f"{path}, grid {name!r}: ") | overrides
+        grids.append(grid := Grid(name, table.title or name, table.notes, table.published, choices, path))
+        if "game" not in choices:
+            raise RamcadeError(f'{grid.where} names no game. Add a line such as: game = "mario"')
+        for key in (key for row in table.published for key in row.at if key not in choices):
+            raise RamcadeError(f"{grid.where}: `published` speaks of {key!r}, which the grid does not set. Correct it.")
+    return Study(file.title or path.stem, file.notes, episodes, grids)
+
+
+def _parse(path: Path) -> StudyFile:
+    text = read_text(path, "study file")
+    try:
+        data = tomllib.loads(text)
+    except (ValueError, RecursionError) as error:
+        place = re.search(r"at line (\d+)", str(error))  # quoted, the line shows what an editor hides
+        line = repr(text.split("\n")[int(place[1]) - 1].strip()[:80]) if place else "it"
+        raise RamcadeError(f"{path} is not valid TOML: {error}. Correct {line}.") from None
+    check_format(str(path), data.get("format"), FORMAT)
+    if isinstance(data.get("grids"), dict):
+        data["grids"] = {name: _sorted_out(table, GridTable) for name, table in data["grids"].items()}
+    return StudyFile.parse(_sorted_out(data, StudyFile), str(path))
+
+
+def _sorted_out(table: Any, model: type[GridTable]) -> Any:
+    """Gather the keys that are not the model's own under `settings`."""
+    if not isinstance(table, dict):
+        return table
+    own = {key: value for key, value in table.items() if key in model.model_fields and key != "settings"}
+    return own | {"settings": {key: value for key, value in table.items() if key not in own}}
+
+
+def _choices(table: GridTable, where: str) -> dict[str, list[Any]]:
+    flat: dict[str, Any] = {}
+    for key, value in table.settings.items():
+        if isinstance(value, dict) and key != "env":
+            raise RamcadeError(
+                f"{where}[{key}] is not a table of a study. Put settings at the top, or in [grids.NAME]."
+            )
+        pairs = {f"env.{k}": v for k, v in value.items()} if isinstance(value, dict) else {key.replace("-", "_"): value}
+        for name in pairs.keys() & flat.keys():
+            raise RamcadeError(f"{where}{name} is given twice. Remove one.")
+        flat |= pairs
+    choices = {key: value if isinstance(value, list) else [value] for key, value in flat.items()}
+    for key, values in choices.items():
+        if not 1 <= len(values) <= MAX_RUNS:
+            raise RamcadeError(f"{where}{key} lists {len(values):,} values. Give from 1 to {MAX_RUNS:,}.")
+        if key in LISTS_OF_NUMBERS and len(values) > 1 and all(isinstance(value, int) for value in values):
+            raise RamcadeError(
+                f"{where}{key} = {values} could be one value or {len(values)}. Write [{values}] for one, "
+                f"or {[[value] for value in values]} for {len(values)}."
+            )
+        for value in (value for index, value in enumerate(values) if value in values[:index]):
+            raise RamcadeError(f"{where}{key} lists {value!r} twice. Remove one.")
+    return choices

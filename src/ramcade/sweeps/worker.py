@@ -1,0 +1,125 @@
+"""A process that finishes one run after another, on one thread.
+
+It is a fresh interpreter that runs this module, so the caller's script is never imported again and needs no guard. It
+reads a line of JSON for each run, and answers with one. When its input closes, because the sweep was interrupted or
+killed, or when it gets SIGTERM, it saves its run and exits.
+"""
+
+import _thread
+import json
+import os
+import signal
+import subprocess
+import sys
+import threading
+import traceback
+from contextlib import suppress
+from pathlib import Path
+from queue import SimpleQueue
+from typing import Any, Protocol
+
+from ramcade.errors import RamcadeError
+
+LOG = "sweep.log"
+ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
+
+
+class Worker(Protocol):
+    def finish(self, folder: Path, episodes: int) -> str:
+        """Train a run to its limit, evaluate it and keep the result. Returns what went wrong, if anything did."""
+
+    def stop(self) -> None:
+        """From any thread: save the run under way, and let `finish` return."""
+
+    def close(self) -> None: ...
+
+
+class LocalWorker:
+    def __init__(self) -> None:
+        self._process: subprocess.Popen[bytes] | None = None
+        self._stopped = False
+        self._lock = threading.Lock()
+
+    def finish(self, folder: Path, episodes: int) -> str:
+        with self._lock:
+            if self._stopped:
+                return "It was interrupted."
+            if self._process is None or self._process.poll() is not None:
+                self._reap()
+                self._process = _spawn()
+            process = self._process
+            assert process.stdin and process.stdout
+            with suppress(OSError):  # a process that has died is reported below
+                process.stdin.write(json.dumps([str(folder.resolve()), episodes]).encode() + b"\n")
+                process.stdin.flush()
+        if answer := process.stdout.readline():
+            return str(json.loads(answer))
+        return f"Its process ended with status {process.wait()}. If memory ran out, use fewer --workers. See its {LOG}."
+
+    def stop(self) -> None:
+        with self._lock, suppress(OSError):
+            self._stopped = True
+            if self._process and self._process.stdin:
+                self._process.stdin.close()
+
+    def close(self) -> None:
+        self.stop()
+        self._reap()
+
+    def _reap(self) -> None:
+        if self._process:
+            with suppress(OSError), self._process:  # closes its pipes, and waits
+                pass
+
+
+def _spawn() -> "subprocess.Popen[bytes]":
+    paths = os.pathsep.join(path or str(Path.cwd()) for path in sys.path)  # so that `module:Env-v0` is found there too
+    # Ctrl-C must arrive once, through the sweep: a second one would skip the saving.
+    detached: dict[str, Any]
+    if sys.platform == "win32":
+        detached = {"creationflags": subprocess.CREATE_NEW_PROCESS_GROUP}
+    else:
+        detached = {"start_new_session": True}
+    return subprocess.Popen(
+        [sys.executable, "-P", "-m", __name__],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        env=os.environ | ONE_THREAD | {"PYTHONPATH": paths},
+        **detached,
+    )
+
+
+def _serve() -> None:
+    answers = os.fdopen(os.dup(1), "w", buffering=1)
+    os.dup2(2, 1)  # whatever an env prints is no answer
+    from ramcade.sweeps.finishing import finish
+
+    jobs: SimpleQueue[str] = SimpleQueue()
+
+    def listen() -> None:
+        for line in sys.stdin:
+            jobs.put(line)
+        _thread.interrupt_main(signal.SIGTERM)  # unlike a second Ctrl-C, a second SIGTERM lets the saving finish
+        jobs.put("")
+
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    threading.Thread(target=listen, daemon=True).start()
+    while line := jobs.get():
+        folder, episodes = json.loads(line)
+        try:
+            with Path(folder, LOG).open("ab") as log:
+                os.dup2(log.fileno(), 1)
+                os.dup2(log.fileno(), 2)
+            finish(Path(folder), episodes)
+            problem = ""
+        except Exception as error:
+            traceback.print_exc()
+            foreign = f"{type(error).__name__}: {error}. Its {LOG} has the traceback."
+            problem = str(error) if isinstance(error, RamcadeError) else foreign
+        sys.stdout.flush()
+        print(json.dumps(problem), file=answers)
+
+
+if __name__ == "__main__":
+    with suppress(KeyboardInterrupt, BrokenPipeError):
+        _serve()
