@@ -2,27 +2,33 @@
 
 import numpy as np
 
-import ramcade
+from ramcade.envs.make import make_env
+from ramcade.tasks.resolve import configure, resolve
 
 
 def reader(envs):
-    return lambda address: int(envs.console.read(np.array([address]))[0, 0])
+    return lambda address: int(envs.backend.console.read(np.array([address]))[0, 0])
 
 
 def play(envs, *players):
-    """Each player in turn, until it is done or the episode is. A button's name is a player that presses it once."""
-    names, read = [name.lower() for name in envs.action_names], reader(envs)
+    """Let each player act in turn until it is done. Return the first episode that ends, or None.
+
+    A button's name is a player that presses it once.
+    """
+    names = [name.lower() for name in envs.action_names]
+    read = reader(envs)
     for player in players:
         buttons = [player] if isinstance(player, str) else iter(lambda player=player: player(read), None)
         for button in buttons:
-            if envs.finished:
-                return
-            envs.step([names.index(button)] * envs.num_envs)
+            step = envs.step_actions([names.index(button)] * envs.num_envs)
+            if step.episodes:
+                return next(iter(step.episodes.values()))
+    return None
 
 
-def scripted(*players, game="meadow", **choices):
-    envs = ramcade.make_vec(game, **choices)
-    envs.autoreset, envs.recorded_by = False, "script"
-    envs.reset(seed=0)
-    play(envs, *players)
-    return envs.finished[0].recording if envs.finished else envs.recording()
+def scripted(*players, game="meadow", **options):
+    """Return the recording of these players' episode."""
+    with make_env(resolve(configure(game, options)), record="script") as envs:
+        envs.reset(seed=0)
+        episode = play(envs, *players)
+        return episode.recording if episode else envs.recording()

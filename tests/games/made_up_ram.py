@@ -20,10 +20,10 @@ def play(text, frames, skip=1):
     game = Game.parse(text)
     rules, rewards, endings = Rules(game, next(iter(game.file.starts)), "default"), [], [0]
     watched = memory(frames)[None, :, rules.frame_program.addresses]
-    rules.begin(np.zeros(1, np.int64), watched[:, 0])
+    rules.reset(np.zeros(1, np.int64), watched[:, 0])
     for first in range(1, len(frames), skip):
-        paid, endings = rules.judge(watched[:, first : first + skip])
-        rewards.append(round(float(paid.sum()), 9))
+        reward_terms, endings = rules.evaluate(watched[:, first : first + skip])
+        rewards.append(round(float(reward_terms.sum()), 9))
         if endings[0]:
             break
     return rewards, endings[0], {name: values[0] for name, values in rules.variables().items()}

@@ -86,7 +86,7 @@ def compare(oracle, game, ram, frames, values=(0, 0, 0, 1, 2, 9, 10, 0x42, 0x99,
         assert bool(trace.ending) == oracle.data.is_done(), game.name
         assert oracle.data.lookup_all().items() <= trace.variables.items(), game.name
         endings += bool(trace.ending)
-        chosen = trace.rules.named[rng.random(len(trace.rules.named)) < rng.choice([0, 0.3, 1])]
+        chosen = trace.rules.variable_addresses[rng.random(len(trace.rules.variable_addresses)) < rng.choice([0, 0.3, 1])]
         changes = dict(zip(chosen.tolist(), rng.choice(values, len(chosen)).tolist(), strict=True))
     return rewards, endings
 

@@ -90,7 +90,7 @@ def test_the_preset_and_the_observations(name):
     assert len(task.actions) == (5 if name == "donkey-kong" else 6)
     assert len(load_game(name).action_sets["full"]) == 36
     trace = in_play(name, features=True)
-    assert len(trace.rules.named) >= 10
+    assert len(trace.rules.variable_addresses) >= 10
     low, high = trace.rules.feature_bounds
     assert ((low <= trace.features) & (trace.features <= high)).all()
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from ramcade.games.rules.runtime import Rules
 
-LANE = np.zeros(1, np.int64)
+ENV_IDS = np.zeros(1, np.int64)
 
 
 class Trace:
@@ -17,14 +17,14 @@ class Trace:
         self.begin()
 
     def begin(self, changes=None):
-        self.rules.begin(LANE, self._seen(changes))
+        self.rules.reset(ENV_IDS, self._seen(changes))
         self.ending = 0
 
     def frame(self, changes=None):
-        """Write these bytes, and return what the frame pays."""
-        paid, endings = self.rules.judge(self._seen(changes)[:, None])
+        """Write these bytes, and return the frame's reward."""
+        reward_terms, endings = self.rules.evaluate(self._seen(changes)[:, None])
         self.ending = endings[0]
-        return paid.sum()
+        return reward_terms.sum()
 
     @property
     def variables(self):
@@ -32,7 +32,7 @@ class Trace:
 
     @property
     def features(self):
-        return self.rules.features(LANE, self.memory[None, self.rules.feature_program.addresses])[0]
+        return self.rules.features(ENV_IDS, self.memory[None, self.rules.feature_program.addresses])[0]
 
     def _seen(self, changes):
         for address, value in (changes or {}).items():
