@@ -8,14 +8,15 @@ from collections.abc import Sequence
 from contextlib import redirect_stdout, suppress
 from io import TextIOWrapper
 
-from ramcade.cli import approval, convert, games, lab, runs, search, studies
-from ramcade.cli.parsing import USER_ERROR, Answer, Parser
+from ramcade.cli import analysis, convert, games, runs, search, sweeps
+from ramcade.cli.parsing import USER_ERROR, CommandResult, Parser
 from ramcade.errors import RamcadeError
 from ramcade.interrupts import exit_status, terminating_as_interrupt
 from ramcade.log import printable, say
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    """Run a command line, and return its exit status."""
     try:
         return _run(sys.argv[1:] if argv is None else argv)
     except KeyboardInterrupt as interrupt:
@@ -27,7 +28,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _run(argv: Sequence[str]) -> int:
     parser = Parser(prog="ramcade", description="Bring a game, get an agent that plays it, in minutes, on a laptop.")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND")
-    for module in (runs, studies, search, lab, games, convert, approval):
+    for module in (runs, sweeps, search, analysis, games, convert):
         module.register(commands)
     try:
         arguments = parser.parse_args(argv)
@@ -35,10 +36,10 @@ def _run(argv: Sequence[str]) -> int:
             _print(parser.format_help().rstrip())
             return 0
         with warnings.catch_warnings(), redirect_stdout(sys.stderr), terminating_as_interrupt():
-            warnings.showwarning = _warn
-            answer: Answer = arguments.run_command(arguments)
-        _print(json.dumps(answer.data) if arguments.json else answer.text)
-        return answer.status
+            warnings.showwarning = _show_warning
+            result: CommandResult = arguments.run_command(arguments)
+        _print(json.dumps(result.data) if arguments.json else result.text)
+        return result.status
     except RamcadeError as error:
         problem = str(error)
     except OSError as error:
@@ -54,24 +55,24 @@ def _run(argv: Sequence[str]) -> int:
 
 def _print(text: str) -> None:
     try:
-        if isinstance(sys.stdout, TextIOWrapper):  # a pipe on Windows has few letters
+        if isinstance(sys.stdout, TextIOWrapper):  # On Windows, a pipe's encoding is not UTF-8.
             sys.stdout.reconfigure(errors="backslashreplace")
         print(printable(text), flush=True)
     except BrokenPipeError:
-        pass  # The reader has had enough, as `head` does.
+        pass  # The reader closed the pipe early, as `head` does.
     except OSError as error:
         raise RamcadeError(f"Cannot write to standard output: {error.strerror}.") from error
 
 
 def _flush_or_discard() -> None:
-    """Drop output that cannot be written, or Python would complain of it on exit."""
+    """Flush both streams, and discard output that cannot be written, which Python would report on exit."""
     for stream in filter(None, (sys.stdout, sys.stderr)):
         try:
             stream.flush()
         except OSError:
-            with open(os.devnull, "wb") as nowhere:  # noqa: PTH123
-                os.dup2(nowhere.fileno(), stream.fileno())
+            with open(os.devnull, "wb") as devnull:  # noqa: PTH123
+                os.dup2(devnull.fileno(), stream.fileno())
 
 
-def _warn(message: object, *_: object, **__: object) -> None:
+def _show_warning(message: object, *_: object, **__: object) -> None:
     say(f"Warning: {message}")

@@ -1,78 +1,79 @@
-"""The command that turns one kind of file into another."""
+"""The `convert` command, which turns one kind of file into another."""
 
 from argparse import Namespace
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from ramcade.cli.parsing import Answer, command
+import ramcade
+from ramcade.cli.parsing import CommandResult, add_command, add_force
 from ramcade.errors import RamcadeError
 from ramcade.files import check_output
 from ramcade.log import suggested
 
-_CONVERSIONS = (
+_SUPPORTED = (
     "a stable-retro integration folder or retro:NAME to .toml, a run to .onnx, a .rec recording to .fm2, .fm2 to "
     ".rec, and recordings of the block world to a MineRL dataset and back (OUT is then a folder, with no suffix)"
 )
 
 
+class _Conversion(NamedTuple):
+    write: Callable[[Namespace, Path], str]
+    """Writes the output, and returns what to add to the message."""
+    input_suffix: str | None = None
+    """The suffix that the input must have, if any."""
+    flags: tuple[str, ...] = ()
+
+
 def register(commands: Any) -> None:
-    parser = command(commands, "convert", convert)
-    parser.epilog = f"OUT's suffix says what to make. It converts {_CONVERSIONS}."
+    parser = add_command(commands, "convert", convert)
+    parser.epilog = f"OUT's suffix says what to make. It converts {_SUPPORTED}."
     parser.add_argument("source", metavar="IN")
     parser.add_argument("out", metavar="OUT", type=Path)
-    parser.add_argument("--game", help="the game that an .fm2 movie plays, if its checksum does not say")
+    parser.add_argument("--game", help="the game of an .fm2 movie, if its checksum does not identify it")
     parser.add_argument("--rom", help="for movies: the ROM's path, if it is not registered")
     parser.add_argument("--timing", choices=("ntsc", "pal"), help="for movies: the timing; the default is the movie's")
-    parser.add_argument("--force", action="store_true", help="replace OUT if it exists")
+    add_force(parser, "OUT")
 
 
-def convert(arguments: Namespace) -> Answer:
+def convert(arguments: Namespace) -> CommandResult:
     """turn an integration into a game file, a run into ONNX, or recordings into a movie or a MineRL dataset and back"""
-    source, out = arguments.source, arguments.out.expanduser()
-    wanted, given = out.suffix.lower(), Path(source).suffix.lower()
-    # Each route, the suffix that its input must have, and the options that it takes.
-    routes = {
-        ".toml": (_to_game_file, given, ()),
-        ".onnx": (_to_onnx, given, ()),
-        ".fm2": (_to_movie, ".rec", ("rom", "timing")),
-        ".rec": (_to_recording, ".fm2", ("game", "rom", "timing")),
-        "": (_to_folder, given, ()),
-    }
-    if wanted not in routes or routes[wanted][1] != given:
-        raise RamcadeError(f"Cannot convert {source} to {out}. What can be converted: {_CONVERSIONS}.")
-    route, _, options = routes[wanted]
-    for option in ("game", "rom", "timing"):
-        if getattr(arguments, option) is not None and option not in options:
-            raise RamcadeError(f"--{option} means nothing when making {out}. Remove it.")
-    remark = route(arguments, out)
-    return Answer({"out": str(out)}, f"Wrote {out}. {remark}".rstrip())
+    out = arguments.out.expanduser()
+    conversion = _BY_OUTPUT_SUFFIX.get(out.suffix.lower())
+    if conversion is None or conversion.input_suffix not in (None, Path(arguments.source).suffix.lower()):
+        raise RamcadeError(f"Cannot convert {arguments.source} to {out}. What can be converted: {_SUPPORTED}.")
+    for flag in ("game", "rom", "timing"):
+        if getattr(arguments, flag) is not None and flag not in conversion.flags:
+            raise RamcadeError(f"--{flag} means nothing when making {out}. Remove it.")
+    remark = conversion.write(arguments, out)
+    return CommandResult({"out": str(out)}, f"Wrote {out}. {remark}".rstrip())
 
 
 def _to_game_file(arguments: Namespace, out: Path) -> str:
     from ramcade.games.retro.conversion import convert_integration
 
-    file = convert_integration(arguments.source, out, force=arguments.force).file
-    states = any(start.state for start in file.starts.values())
-    kept = "Its starts name the integration's save states, so leave those where they are. " if states else ""
-    return f"{kept}Next: {suggested('check', out)}."
+    game = convert_integration(arguments.source, out, force=arguments.force)
+    next_step = f"Next: {suggested('check', out)}."
+    if any(start.state for start in game.file.starts.values()):
+        return f"Its starts name the integration's save states, so leave those where they are. {next_step}"
+    return next_step
 
 
 def _to_onnx(arguments: Namespace, out: Path) -> str:
-    from ramcade.runs.export import export_onnx
-
-    export_onnx(arguments.source, out, force=arguments.force)
+    ramcade.export_onnx(arguments.source, out, force=arguments.force)
     return ""
 
 
 def _to_folder(arguments: Namespace, out: Path) -> str:
-    from ramcade.demos.minerl.reader import is_dataset
-    from ramcade.demos.minerl.writer import read_recordings, write_dataset
-    from ramcade.demos.recordings import read_recordings
+    """Turn a MineRL dataset into recordings, or recordings into a dataset."""
+    from ramcade.demos.minerl.writer import dataset_recordings, write_dataset
+    from ramcade.runs.sources import RECORDED, SourceKind, open_source
     from ramcade.tasks.recording import save_all
 
-    if is_dataset(source := Path(arguments.source).expanduser()):
-        return f"It has {len(save_all(read_recordings(source), out)):,} more recordings."
-    return f"It has {len(write_dataset(read_demos(source), out)):,} more trajectories."
+    source = open_source(arguments.source, SourceKind.DATASET, *RECORDED)
+    if source.kind is SourceKind.DATASET:
+        return f"It has {len(save_all(dataset_recordings(source.path), out)):,} more recordings."
+    return f"It has {len(write_dataset(source.recordings(), out)):,} more trajectories."
 
 
 def _to_movie(arguments: Namespace, out: Path) -> str:
@@ -85,8 +86,17 @@ def _to_movie(arguments: Namespace, out: Path) -> str:
 
 
 def _to_recording(arguments: Namespace, out: Path) -> str:
-    from ramcade.demos.fm2 import read_fm2
+    from ramcade.demos.recordings import read_recording
 
     check_output(out, arguments.force)
-    read_fm2(arguments.source, arguments.game, arguments.rom, arguments.timing).save(out)
+    read_recording(arguments.source, arguments.game, arguments.rom, arguments.timing).save(out)
     return f"Next: {suggested('watch', out)}."
+
+
+_BY_OUTPUT_SUFFIX = {
+    ".toml": _Conversion(_to_game_file),
+    ".onnx": _Conversion(_to_onnx),
+    ".fm2": _Conversion(_to_movie, ".rec", ("rom", "timing")),
+    ".rec": _Conversion(_to_recording, ".fm2", ("game", "rom", "timing")),
+    "": _Conversion(_to_folder),
+}

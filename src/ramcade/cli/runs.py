@@ -1,7 +1,6 @@
-"""The commands that train, evaluate and show agents."""
+"""The commands that train, evaluate and show agents: train, resume, eval and watch."""
 
-from argparse import ArgumentParser, Namespace
-from collections.abc import Iterable
+from argparse import Namespace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -9,146 +8,162 @@ import ramcade
 from ramcade.agents.registry import AGENTS
 from ramcade.cli.parsing import (
     GAME_HELP,
-    TIMING_HELP,
-    Answer,
+    RULE_HELP,
+    TASK_FLAGS,
+    CommandResult,
+    Flags,
+    Parser,
+    add_command,
+    add_flags,
     add_force,
     add_set,
-    command,
-    settings,
-    table,
-    without_stray_none,
+    format_table,
+    read_settings,
+    refuse_none,
 )
+from ramcade.errors import RamcadeError
 from ramcade.files import check_output
 from ramcade.log import suggested
+from ramcade.runs.setting_names import OTHER_NAMES
 
 if TYPE_CHECKING:
     from ramcade.runs.evaluation import Evaluation
     from ramcade.runs.run import Run
 
-_TRAIN_FLAGS: dict[str, tuple[type, str]] = {
-    "agent": (str, f"the learning rule, ppo by default: {', '.join(AGENTS)}"),
-    "obs": (str, "such as ram, active, features or pixels (docs/training.md has all); join several with +"),
-    "start": (str, "a start of the game file, several joined with commas, or all"),
-    "actions": (str, "an action set of the game file, or button sets joined with commas"),
-    "reward": (str, "a reward of the game file"),
-    "frame_skip": (int, "frames for each action"),
-    "stack": (int, "how many of the latest observations the agent sees"),
-    "rom": (str, "the ROM's path, if it is not registered"),
-    "timing": (str, TIMING_HELP),
-    "steps": (int, "stop after this many steps"),
-    "minutes": (float, "stop after this long"),
-    "seed": (int, "the same seed gives the same weights"),
-    "init": (str, "begin from the weights of this run"),
-    "preset": (str, "a named group of settings"),
+_TRAIN_FLAGS: Flags = {
+    "agent": (str, f"the algorithm, ppo by default: {', '.join(AGENTS)}"),
+    **TASK_FLAGS,
+    "steps": (int, "total timesteps: stop after this many env steps"),
+    "minutes": (float, "stop after this much wall-clock time"),
+    "seed": (int, "random seed; the same seed gives the same weights"),
+    "init": (str, "warm start: initialise the network from this run's weights"),
+    "preset": (str, "a named group of hyperparameters"),
     "device": (str, "cpu (the default), cuda or mps"),
     "out": (str, "the run's folder; the default is a new one in runs/"),
 }
-_TASK_FLAGS = ("obs", "start", "actions", "reward", "frame_skip", "stack", "rom", "timing")
-_METAVARS = {"init": "RUN", "out": "DIR"}
 _POLICY_HELP = "a run, a policy file, a game that ships with a policy, `scripted`, or your own policy as FILE.py:NAME"
 
 
 def register(commands: Any) -> None:
-    parser = command(commands, "train", train)
+    parser = add_command(commands, "train", train)
     parser.add_argument("game", metavar="GAME", help=GAME_HELP)
-    _add_flags(parser, _TRAIN_FLAGS)
-    parser.add_argument(
-        "--demos", nargs="+", action="extend", metavar="PATH", help="recordings, movies, datasets, `scripted`, `solved`"
-    )
-    add_set(parser, "learning_rate=0.0003, or a Gymnasium env's own, env.is_slippery=false")
+    add_flags(parser, _TRAIN_FLAGS)
+    demos_help = "demonstrations: recordings, .fm2 movies, MineRL datasets, `scripted` or `solved`"
+    parser.add_argument("--demos", nargs="+", action="extend", metavar="PATH", help=demos_help)
+    add_set(parser, "learning_rate=0.0003, or a Gymnasium env's argument, env.is_slippery=false", OTHER_NAMES)
 
-    parser = command(commands, "resume", resume)
+    parser = add_command(commands, "resume", resume)
     parser.add_argument("run", metavar="RUN", help="the run's folder")
-    parser.add_argument("--steps", type=int, help="a new total")
-    parser.add_argument("--minutes", type=float, help="go on for this long")
+    parser.add_argument("--steps", type=int, help="the new total of env steps")
+    parser.add_argument("--minutes", type=float, help="train for this much longer")
     parser.add_argument("--device", help="cpu, cuda or mps")
 
-    evaluating, watching = command(commands, "eval", evaluate), command(commands, "watch", watch)
-    evaluating.add_argument("run", metavar="RUN", help=_POLICY_HELP)
-    evaluating.add_argument("--trace", action="store_true", help="print every step")
-    evaluating.add_argument("--out", metavar="DIR", help="save each episode's recording in this folder")
-    watching.add_argument("run", metavar="RUN_OR_RECORDING", help=f"a recording, an .fm2 movie, {_POLICY_HELP}")
-    watching.add_argument("--out", metavar="FILE", help="an .mp4 or .gif; the default is an .mp4 named after the input")
-    add_force(watching, "the file, even one that is no video of ramcade's,")
-    evaluating.add_argument("--episodes", type=int, help="how many to play (30, or 1 with --trace)")
-    watching.add_argument("--episodes", type=int, help="show the best of this many (10), or tile them (16)")
-    watching.add_argument("--grid", action="store_true", help="tile many episodes, or a folder of recordings")
-    watching.add_argument("--speed", type=int, default=1, help="play this many times faster")
-    for parser in (evaluating, watching):
-        parser.add_argument("--game", help=f"what your own policy or a movie plays: {GAME_HELP}")
-        parser.add_argument("--seed", type=int, help="picks other episodes")
-        parser.add_argument("--rule", choices=["greedy", "sampled"], help="how actions are chosen")
-        _add_flags(parser, _TASK_FLAGS)
-        add_set(parser, "patience=1200, or a Gymnasium env's own, env.is_slippery=false")
+    parser = add_command(commands, "eval", evaluate)
+    parser.add_argument("run", metavar="RUN", help=_POLICY_HELP)
+    parser.add_argument("--trace", action="store_true", help="print every step")
+    parser.add_argument("--out", metavar="DIR", help="save each episode's recording in this folder")
+    parser.add_argument("--episodes", type=int, help="number of episodes (30, or 1 with --trace)")
+    _add_evaluation_flags(parser)
+
+    parser = add_command(commands, "watch", watch)
+    parser.add_argument("run", metavar="RUN_OR_RECORDING", help=f"a recording, an .fm2 movie, {_POLICY_HELP}")
+    parser.add_argument("--out", metavar="FILE", help="an .mp4 or .gif; the default is an .mp4 named after the input")
+    add_force(parser, "the file, even one that is not a ramcade video,")
+    parser.add_argument("--episodes", type=int, help="show the best of this many episodes (10), or tile them (16)")
+    parser.add_argument("--grid", action="store_true", help="tile many episodes, or a folder of recordings")
+    parser.add_argument("--speed", type=int, default=1, help="play this many times faster")
+    _add_evaluation_flags(parser)
 
 
-def train(arguments: Namespace) -> Answer:
+def train(arguments: Namespace) -> CommandResult:
     """train an agent"""
-    given = settings(arguments, *_TRAIN_FLAGS, "demos", reserved=["game"])
+    settings = read_settings(arguments, *_TRAIN_FLAGS, "demos", reserved=["game"])
     # To `train`, None asks for a default. The word lifts a limit, is a value of `scaling`, and is otherwise refused.
-    given |= {key: "none" for key, value in given.items() if value is None and not key.startswith("env.")}
-    return _trained(ramcade.train(arguments.game, **given))
+    settings |= {key: "none" for key, value in settings.items() if value is None and not key.startswith("env.")}
+    return _training_result(ramcade.train(arguments.game, **settings))
 
 
-def resume(arguments: Namespace) -> Answer:
-    """go on with a run"""
-    limits = {name: getattr(arguments, name) for name in ("steps", "minutes", "device")}
-    return _trained(ramcade.resume(arguments.run, **limits))
+def resume(arguments: Namespace) -> CommandResult:
+    """continue training a run from its last checkpoint"""
+    run = ramcade.resume(arguments.run, steps=arguments.steps, minutes=arguments.minutes, device=arguments.device)
+    return _training_result(run)
 
 
-def evaluate(arguments: Namespace) -> Answer:
-    """measure how well a run's best policy, or your own, plays"""
-    from ramcade.tasks.recording import SUFFIX, save_all
+def evaluate(arguments: Namespace) -> CommandResult:
+    """evaluate a run's best policy, or your own"""
+    from ramcade.tasks.recording import save_all
 
     out = Path(arguments.out).expanduser() if arguments.out else None
-    if out and (out.is_file() or any(out.glob(f"episode-*{SUFFIX}"))):
-        problem = "is a file, not a folder" if out.is_file() else "already holds recordings"
-        raise ramcade.RamcadeError(f"{out} {problem}. Use another --out.")
     if out:
-        check_output(out / f"episode-001{SUFFIX}")
-    tracing: dict[str, Any] = {"trace": True, "episodes": 1} if arguments.trace else {}
-    result = ramcade.evaluate(arguments.run, **tracing | _choices(arguments))
-    summary = result.summary()
+        _check_recordings_folder(out)
+    settings = _evaluation_settings(arguments)
+    if arguments.trace:
+        settings.setdefault("episodes", 1)
+    evaluation = ramcade.evaluate(arguments.run, trace=arguments.trace, **settings)
     if out:
-        save_all(result.recordings, out)
-    lines = [f"Episode {number}\n{trace}\n" for number, trace in enumerate(result.traces, 1)]
-    lines += [repr(result), "Endings: " + ", ".join(f"{count} {name}" for name, count in summary["endings"].items())]
+        save_all(evaluation.recordings, out)
+
+    summary = evaluation.summary()
+    lines = [f"Episode {number}\n{trace}\n" for number, trace in enumerate(evaluation.traces, 1)]
+    lines.append(repr(evaluation))
+    lines.append("Endings: " + ", ".join(f"{count} {name}" for name, count in summary["endings"].items()))
     if "by_start" in summary:
-        lines += ["", _start_table(result)]
-    return Answer(summary, "\n".join(lines))
+        lines += ["", _table_by_start(evaluation)]
+    return CommandResult(summary, "\n".join(lines))
 
 
-def watch(arguments: Namespace) -> Answer:
+def watch(arguments: Namespace) -> CommandResult:
     """write a video of a run, a recording or your own policy"""
     name = Path(arguments.run).resolve().name.removesuffix(".rec").removesuffix(".fm2").rpartition(".py:")[2]
     out = arguments.out or f"{name}.mp4"
-    options = {name: getattr(arguments, name) for name in ("grid", "speed", "force")}
-    video = ramcade.watch(arguments.run, out, **options, **_choices(arguments))
+    settings = _evaluation_settings(arguments)
+    video = ramcade.watch(
+        arguments.run, out, grid=arguments.grid, speed=arguments.speed, force=arguments.force, **settings
+    )
     data = {"out": str(out), "seconds": video.seconds, "caption": video.caption, "drifted": video.drifted}
-    return Answer(data, f"Wrote {out}, {video.seconds:,.1f} s, {video.caption}")
+    return CommandResult(data, f"Wrote {out}, {video.seconds:,.1f} s, {video.caption}")
 
 
-def _add_flags(parser: ArgumentParser, names: Iterable[str]) -> None:
-    for name in names:
-        kind, text = _TRAIN_FLAGS[name]
-        parser.add_argument(f"--{name.replace('_', '-')}", type=kind, metavar=_METAVARS.get(name), help=text)
+def _add_evaluation_flags(parser: Parser) -> None:
+    parser.add_argument("--game", help=f"the game for your own policy or a movie: {GAME_HELP}")
+    parser.add_argument("--seed", type=int, help="random seed of the episodes")
+    parser.add_argument("--rule", choices=["greedy", "sampled"], help=RULE_HELP)
+    add_flags(parser, TASK_FLAGS)
+    add_set(parser, "patience=1200, or a Gymnasium env's argument, env.is_slippery=false", ["sticky", "idle"])
 
 
-def _start_table(result: "Evaluation") -> str:
-    rows = [("start", "episodes", "success", "mean return", "mean score" * bool(result.scores))]
-    for start, part in result.by_start.items():
-        score = "" if part.mean_score is None else f"{part.mean_score:,.0f}"
-        rows.append((start, f"{len(part.episodes):,}", f"{part.success_rate:.0%}", f"{part.mean_return:,.2f}", score))
-    return table(rows if result.has_goal else [row[:2] + row[3:] for row in rows])
+def _evaluation_settings(arguments: Namespace) -> dict[str, Any]:
+    reserved = ("policy", "out", "trace", "grid", "speed")
+    settings = read_settings(arguments, "game", "episodes", "seed", "rule", *TASK_FLAGS, reserved=reserved)
+    refuse_none(settings)
+    return settings
 
 
-def _choices(arguments: Namespace) -> dict[str, Any]:
-    options = "policy", "out", "trace", "grid", "speed"
-    given = settings(arguments, "game", "episodes", "seed", "rule", *_TASK_FLAGS, reserved=options)
-    return without_stray_none(given)
+def _check_recordings_folder(folder: Path) -> None:
+    """Refuse a folder that cannot be written, or in which an evaluation's recordings would mix with others."""
+    from ramcade.tasks.recording import SUFFIX
+
+    if folder.is_file():
+        raise RamcadeError(f"{folder} is a file, not a folder. Use another --out.")
+    if any(folder.glob(f"episode-*{SUFFIX}")):
+        raise RamcadeError(f"{folder} already holds recordings. Use another --out.")
+    check_output(folder / f"episode-001{SUFFIX}")
 
 
-def _trained(run: "Run") -> Answer:
+def _table_by_start(evaluation: "Evaluation") -> str:
+    rows = []
+    for start, part in evaluation.by_start.items():
+        row = {"start": start, "episodes": f"{len(part.episodes):,}"}
+        if evaluation.has_success:
+            row["success"] = f"{part.success_rate:.0%}"
+        row["mean return"] = f"{part.mean_return:,.2f}"
+        if evaluation.scores:
+            row["mean score"] = "" if part.mean_score is None else f"{part.mean_score:,.0f}"
+        rows.append(row)
+    return format_table([list(rows[0]), *(list(row.values()) for row in rows)])
+
+
+def _training_result(run: "Run") -> CommandResult:
     data = {"run": str(run.path), "steps": run.steps, "seconds": run.seconds}
-    onward = " or ".join(suggested(name, run.path) for name in ("eval", "watch"))
-    return Answer(data, f"Trained for {run.steps:,} steps in {run.seconds:,.1f} s. Next: {onward}.")
+    next_steps = f"{suggested('eval', run.path)} or {suggested('watch', run.path)}"
+    return CommandResult(data, f"Trained for {run.steps:,} steps in {run.seconds:,.1f} s. Next: {next_steps}.")
