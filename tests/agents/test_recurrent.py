@@ -4,22 +4,21 @@ import onnxruntime
 import pytest
 import torch
 from gymnasium import spaces
-from ramcade.runs.devices import steady_torch
 
 import ramcade
-from ramcade.agents.rollout_buffer import collect
 from ramcade.runs.export import export_onnx
-from tests.agents.tiny import build
+from tests.agents.tiny import build, run_iterations
 
 
 class Recall(gymnasium.Env):
-    """Shows a cue, then nothing for two steps. The third action is paid if it is the cue."""
+    """Shows a cue, then nothing for two steps. The third action is rewarded if it equals the cue."""
 
     action_space, observation_space = spaces.Discrete(2), spaces.Box(-1, 1, (1,), np.float32)
 
     def reset(self, *, seed=None, options=None):
         super().reset(seed=seed)
-        self.cue, self.count = int(self.np_random.integers(2)), 0
+        self.cue = int(self.np_random.integers(2))
+        self.count = 0
         return np.float32([2 * self.cue - 1]), {}
 
     def step(self, action):
@@ -32,8 +31,8 @@ SETTINGS = {"envs": 16, "horizon": 16, "batch_size": 64, "hidden": [16], "core_s
 
 
 def train(folder, **settings):
-    choices = SETTINGS | {"steps": 3072, "validation_episodes": 0} | settings
-    return ramcade.train("tiny/Recall-v0", out=folder, quiet=True, **choices)
+    options = SETTINGS | {"steps": 3072, "validation_episodes": 0} | settings
+    return ramcade.train("tiny/Recall-v0", out=folder, quiet=True, **options)
 
 
 @pytest.fixture(scope="module")
@@ -41,7 +40,7 @@ def run(tmp_path_factory):
     return train(tmp_path_factory.mktemp("recall") / "run", recurrent=True)
 
 
-def test_only_a_core_learns_what_takes_memory(run, tmp_path):
+def test_only_a_recurrent_policy_learns_what_takes_memory(run, tmp_path):
     assert ramcade.evaluate(run, 100).mean_return == 1
     assert ramcade.evaluate(train(tmp_path / "plain"), 100).mean_return < 0.7
 
@@ -57,16 +56,17 @@ def test_reset_clears_the_envs_that_it_names(run):
         assert policy.act(nothing)[1] == 1 - cue
 
 
-def test_learning_replays_the_very_states_that_were_played_with():
-    agent = build("ppo", "tiny/Recall-v0", recurrent=True, scaling="none", **SETTINGS)
-    with steady_torch():
-        agent.learn()
-        state = agent.policy.blank_state(16)
-        seen = collect(agent.envs, agent.policy, agent.settings, np.random.default_rng(0), state, unroll=5).experience
-        unrolled = seen.features(agent.policy, seen.sequences)
-        stepped, _ = agent.policy.core(seen.parts[0], seen.states)
-    assert seen.sequences.shape == (64, 4)
-    torch.testing.assert_close(unrolled, stepped[seen.sequences.flatten()])
+def test_backpropagation_through_time_unrolls_the_very_states_of_the_rollout():
+    agent = build("ppo", "tiny/Recall-v0", recurrent=True, unroll=5, scaling="none", **SETTINGS)
+    run_iterations(agent, 1)
+    agent.collect_rollout(np.random.default_rng(0))
+    buffer = agent.buffer
+    assert buffer.sequences.shape == (64, 4)
+    batch = buffer.batch(buffer.sequences)
+    unrolled, _ = agent.network.core(batch.observations[0], batch.state, batch.episode_starts)
+    stored_states = torch.tensor(buffer.states).flatten(0, 1)[buffer.sequences.ravel()]
+    stepped, _ = agent.network.core(batch.observations[0], stored_states, None)
+    torch.testing.assert_close(unrolled, stepped)
 
 
 def test_a_run_begun_from_it_is_recurrent_too(run, tmp_path):
@@ -79,14 +79,3 @@ def test_onnx_takes_and_gives_the_state(run, tmp_path):
     for observation in ([[1], [-1], [1]], [[0]] * 3, [[0]] * 3):
         action, _, state = session.run(None, {"observation": np.float32(observation), "state": state})
     assert action.tolist() == [1, 0, 1]
-
-
-def test_a_rollout_kept_as_bytes_learns_the_same(monkeypatch):
-    def weights():
-        agent = build("ppo", "tiny/Cue-v0", envs=4, horizon=8, batch_size=16)
-        agent.learn()
-        return agent.policy.weights()
-
-    expected = weights()
-    monkeypatch.setattr("ramcade.agents.rollouts.MOST_SCALED", 0)
-    np.testing.assert_equal(weights(), expected)

@@ -1,25 +1,27 @@
 from itertools import pairwise
 
+import gymnasium
 import numpy as np
 import pytest
-import torch
 
 import ramcade
 from ramcade import RamcadeError
 from ramcade.agents.planning import PlannerSettings, ValueIteration
 from ramcade.agents.tabular import MonteCarlo, QLearning, Sarsa, TabularSettings, Transition
+from ramcade.policies.spec import input_specs
 
-LAKE, PLANNERS = "FrozenLake-v1", ["value-iteration", "policy-iteration"]
+LAKE = "FrozenLake-v1"
+PLANNERS = ["value-iteration", "policy-iteration"]
 
 
 def table(run):
-    return ramcade.load(run).weights()["actor.values"]
+    return ramcade.load(run).weights["actor.values"]
 
 
 def learner(kind, count=1, env=None, **settings):
     envs = ramcade.make_vec(LAKE, count, env=env)
     envs.reset(seed=0)
-    return kind(envs, TabularSettings(**settings), 0, torch.device("cpu"))
+    return kind(envs, input_specs(envs), TabularSettings(**settings), 0, "cpu")
 
 
 @pytest.mark.parametrize("agent", PLANNERS)
@@ -41,11 +43,11 @@ def test_slippery_ice_is_crossed_with_default_settings(agent, least, tmp_path):
 
 def test_the_table_of_transitions_allows_744_in_a_thousand_within_the_limit():
     envs = ramcade.make_vec(LAKE)
-    planner = ValueIteration(envs, PlannerSettings.model_construct(discount=1), 0, torch.device("cpu"))
-    chances = np.zeros(16)
+    planner = ValueIteration(envs, input_specs(envs), PlannerSettings.model_construct(discount=1), 0, "cpu")
+    values = np.zeros(16)
     for _ in range(100):
-        chances = planner.look_ahead(chances).max(axis=1)
-    assert chances[0] == pytest.approx(0.744, abs=0.0005)
+        values = planner.bellman_backup(values).max(axis=1)
+    assert values[0] == pytest.approx(0.744, abs=0.0005)
 
 
 @pytest.mark.parametrize("game", ["FrozenLake8x8-v1", "CliffWalking-v1"])
@@ -55,7 +57,7 @@ def test_the_planners_agree(game, tmp_path):
     assert np.ptp(by_values) > 0.5
 
 
-def test_a_planner_is_done_in_one_round_and_stays_done(tmp_path):
+def test_a_planner_is_done_in_one_iteration_and_stays_done(tmp_path):
     run = ramcade.train(LAKE, "policy-iteration", envs=2, out=tmp_path)
     assert len(ramcade.resume(run, steps=10**6).metrics()) == 1
     assert run.episodes()
@@ -82,7 +84,7 @@ def test_what_a_table_cannot_hold_is_refused(game, agent, settings, message, tmp
     [(QLearning, False, 10), (Sarsa, False, 5.5), (MonteCarlo, False, 5.5)]
     + [(kind, True, 1) for kind in (QLearning, Sarsa, MonteCarlo)],
 )
-def test_an_episode_that_is_cut_short_is_still_worth_what_would_follow(kind, terminated, target):
+def test_a_truncation_is_bootstrapped_and_a_termination_is_not(kind, terminated, target):
     agent = learner(kind, learning_rate=0.5, discount=0.9)
     agent.q[1] = [10, 5, 0, 0]
     agent.update(0, Transition(0, 2, 1.0, 1, 1, terminated, not terminated))
@@ -99,14 +101,15 @@ def test_monte_carlo_learns_from_first_visits_once_the_episode_ends():
 
 
 def test_steps_join_up_and_never_span_a_reset():
-    agent, steps = learner(Sarsa, env={"is_slippery": False, "max_episode_steps": 3}), []
-    agent.update = lambda lane, step: steps.append(step)
+    agent = learner(Sarsa, env={"is_slippery": False, "max_episode_steps": 3})
+    steps = []
+    agent.update = lambda env_id, step: steps.append(step)
     for _ in range(3):
-        agent.learn()
-    rules = agent.envs.envs[0].unwrapped.P
+        agent.train_iteration()
+    transitions = gymnasium.make(LAKE, is_slippery=False).unwrapped.P
     for step, following in pairwise(steps):
         if not step.terminated:
-            assert step.next_state == rules[step.state][step.action][0][1]
+            assert step.next_state == transitions[step.state][step.action][0][1]
         if not (step.terminated or step.truncated):
             assert (step.next_state, step.next_action) == (following.state, following.action)
     assert any(step.truncated and step.next_state for step in steps)

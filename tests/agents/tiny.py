@@ -7,15 +7,19 @@ from gymnasium import spaces
 
 import ramcade
 from ramcade.agents.registry import AGENTS
+from ramcade.agents.rollout_buffer import RolloutBatch
+from ramcade.policies.policy import Policy
+from ramcade.policies.spec import input_specs
 
 
 class Cue(gymnasium.Env):
-    """Pays 1 for each step on which the action is the cue. The cue is numbers, a picture, or in a dictionary."""
+    """Rewards each step on which the action equals the cue, which is shown as numbers, an image or a dictionary."""
 
     action_space = spaces.Discrete(2)
 
     def __init__(self, shown="numbers"):
-        self.shown, shape = shown, (36, 36, 3) if shown == "picture" else (3,)
+        self.shown = shown
+        shape = (36, 36, 3) if shown == "image" else (3,)
         self.box = spaces.Box(0, 255, shape, np.uint8)
         self.observation_space = spaces.Dict(cue=spaces.Discrete(2), junk=self.box) if shown == "dict" else self.box
 
@@ -35,7 +39,7 @@ class Cue(gymnasium.Env):
 
 
 class Counter(gymnasium.Env):
-    """Shows how many steps have passed, pays 1 for each, and ends after 3."""
+    """Observes the step count, gives a reward of 1 for each step, and ends after 3."""
 
     action_space, observation_space = spaces.Discrete(2), spaces.Box(0, 9, (1,), np.float32)
 
@@ -57,20 +61,44 @@ gymnasium.register("tiny/Counter-v0", Counter)
 
 
 def build(name, game="tiny/Counter-v0", env=None, **settings):
-    """An agent with the defaults of its class, outside any run."""
+    """Return an agent with the defaults of its class, outside any run."""
     entry = AGENTS[name]
-    settings = entry.agent.Settings.parse(entry.switches | {"envs": 1} | settings, "")
+    agent_type = entry.load()
+    settings = agent_type.Settings.parse(entry.overrides | {"envs": 1} | settings, "")
     envs = ramcade.make_vec(game, settings.envs, env=env)
     envs.reset(seed=0)
-    return entry.agent(envs, settings, 0, torch.device("cpu"))
+    return agent_type(envs, input_specs(envs), settings, 0, "cpu")
 
 
-def set_outputs(network, values):
-    """Make a network with no hidden layer give these values, whatever it sees."""
+def run_iterations(agent, count):
+    with agent.compute_context():
+        for _ in range(count):
+            agent.train_iteration()
+
+
+def policy_of(agent):
+    return Policy(agent.spec, agent.get_weights(), agent.envs.task.config)
+
+
+def set_outputs(layers, values):
+    """Make an actor or critic with no hidden layer output these values for any observation."""
     with torch.no_grad():
-        network[0].weight.zero_()
-        network[0].bias.copy_(torch.tensor(values))
+        layers[0].weight.zero_()
+        layers[0].bias.copy_(torch.tensor(values))
+
+
+def counter_batch(actions, old_probabilities, advantages, returns):
+    """Return a minibatch of steps of Counter."""
+    return RolloutBatch(
+        observations=[torch.zeros(len(actions), 1)],
+        state=None,
+        episode_starts=None,
+        actions=torch.tensor(actions),
+        old_log_probs=torch.tensor(old_probabilities).log(),
+        advantages=torch.tensor(advantages),
+        returns=torch.tensor(returns),
+    )
 
 
 def cue_accuracy(agent):
-    return ramcade.evaluate(agent.policy, 20).mean_return / 10
+    return ramcade.evaluate(policy_of(agent), 20).mean_return / 10

@@ -1,5 +1,7 @@
-"""Resumes a run in a child process and kills it at a random moment, again and again. It saves after every round, so
-that many kills fall within a write. Forking only saves the seconds that importing torch takes."""
+"""Resume a run in a child process and kill it at a random moment, again and again.
+
+The run saves after every iteration, so that many kills fall within a write. Forking saves the time of importing torch.
+"""
 
 import math
 import os
@@ -19,8 +21,9 @@ def train_until_killed(folder, pipe):
     save = Trainer.save
 
     def save_and_say(trainer, run):
-        save(trainer, run)
+        saved = save(trainer, run)
         os.write(pipe, b".")
+        return saved
 
     Trainer.save = save_and_say
     try:
@@ -32,7 +35,8 @@ def train_until_killed(folder, pipe):
 
 def main(folder, kills):
     warnings.simplefilter("error", ramcade.RamcadeWarning)  # as when a checkpoint is found damaged
-    training.CHECKPOINT_SECONDS, training.SAVING_SHARE = 0, math.inf
+    training.CHECKPOINT_SECONDS = 0
+    training.MAX_SAVING_SHARE = math.inf
     ramcade.resume(folder, steps=512, quiet=True)
     rng = random.Random(0)
     for _ in range(kills):

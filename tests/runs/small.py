@@ -15,11 +15,16 @@ def train(out, agent="ppo", game="cavern", **settings):
 
 
 def same(first, second):
-    """Whether two runs have the same weights, optimiser, replay, consoles, best policy and logs."""
-    arrays = [
-        load_checkpoint(run.path)[0] | load_tensors(run.path / "policy.safetensors")[0] for run in (first, second)
-    ]
-    logs = [
-        [row | {"seconds": 0, "core_seconds": 0} for row in run.metrics()] + run.episodes() for run in (first, second)
-    ]
-    return logs[0] == logs[1] and all(np.array_equal(array, arrays[1][name]) for name, array in arrays[0].items())
+    """Return whether two runs have the same weights, optimiser, replay buffer, envs, best policy and logs."""
+    ours, theirs = _arrays(first), _arrays(second)
+    same_arrays = ours.keys() == theirs.keys() and all(np.array_equal(ours[name], theirs[name]) for name in ours)
+    return same_arrays and _logs(first) == _logs(second)
+
+
+def _arrays(run):
+    policy, _ = load_tensors(run.path / "policy.safetensors")
+    return load_checkpoint(run.path).arrays | policy
+
+
+def _logs(run):
+    return [row | {"seconds": 0, "core_seconds": 0} for row in run.metrics()] + run.episodes()

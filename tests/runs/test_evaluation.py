@@ -11,7 +11,7 @@ from ramcade import RamcadeError, RamcadeWarning
 from ramcade.agents.registry import AGENTS
 from ramcade.games.game import LIBRARY
 from ramcade.policies.policy import Policy
-from ramcade.runs.evaluate import find_policy
+from ramcade.runs.players import open_player
 from tests.runs import small
 
 LAKE, POLE = "FrozenLake-v1", "CartPole-v1"
@@ -56,6 +56,10 @@ def mine(tmp_path, monkeypatch):
     return tmp_path / "mine.py"
 
 
+def find_policy(given):
+    return open_player(given).policy
+
+
 @pytest.mark.parametrize("slippery", [True, False])
 def test_the_random_agent_reaches_the_goal_once_in_72_episodes(slippery, tmp_path):
     run = ramcade.train(LAKE, "random", steps=1, env={"is_slippery": slippery}, out=tmp_path)
@@ -64,8 +68,12 @@ def test_the_random_agent_reaches_the_goal_once_in_72_episodes(slippery, tmp_pat
 
 def test_one_line_balances_the_pole_and_its_mirror_drops_it():
     short = {"game": POLE, "env": {"max_episode_steps": 100}, "episodes": 300}
-    assert ramcade.evaluate(lambda seen: seen.sum() > 0, **short).mean_return == pytest.approx(98.8, abs=1.1)
-    assert ramcade.evaluate(lambda seen: seen.sum() <= 0, **short).mean_return == pytest.approx(9.0, abs=0.2)
+    assert ramcade.evaluate(lambda observation: observation.sum() > 0, **short).mean_return == pytest.approx(
+        98.8, abs=1.1
+    )
+    assert ramcade.evaluate(lambda observation: observation.sum() <= 0, **short).mean_return == pytest.approx(
+        9.0, abs=0.2
+    )
 
 
 def test_a_seed_fixes_the_episodes_however_many_are_played(firm):
@@ -94,8 +102,8 @@ def test_several_starts_take_turns_and_each_has_its_result(cli, tmp_path):
 def test_a_named_game_file_is_read_as_it_is_now_however_its_path_is_spelt(cli, tmp_path):
     text = (LIBRARY / "cavern.toml").read_text() + '[rewards.clock]\ntick = { value = "mode == 1", weight = 1 }\n'
     (file := tmp_path / "mine.toml").write_text(text)
-    choices = {"rom": LIBRARY / "cavern.nes", "reward": "clock", "start": "quest", "max_frames": 8}
-    run = small.train("run", game="mine.toml", **choices)
+    options = {"rom": LIBRARY / "cavern.nes", "reward": "clock", "start": "quest", "max_frames": 8}
+    run = small.train("run", game="mine.toml", **options)
     (before,) = ramcade.evaluate(run, 1).returns
     file.write_text(text.replace('"mode == 1", weight = 1 }', '"mode == 1", weight = 3 }'))
     for name in ("mine.toml", "./mine.toml", file):
@@ -251,14 +259,14 @@ def test_help_lists_the_agents_without_importing_torch():
     assert out.endswith("False\n")
 
 
-def test_each_agent_of_the_catalogue_takes_its_switches():
+def test_each_agent_of_the_registry_takes_its_overrides():
     for entry in AGENTS.values():
-        assert entry.agent.Settings(**entry.switches).model_dump().items() >= entry.switches.items()
+        assert entry.load().Settings(**entry.overrides).model_dump().items() >= entry.overrides.items()
 
 
-def test_playing_a_dqn_needs_no_room_for_its_replay(tmp_path, monkeypatch):
+def test_playing_a_dqn_needs_no_room_for_its_replay_buffer(tmp_path, monkeypatch):
     run = ramcade.train("CartPole-v1", "dqn", steps=1, out=tmp_path, quiet=True, validation_episodes=0)
     monkeypatch.setattr("psutil.virtual_memory", lambda: SimpleNamespace(available=0))
     assert len(ramcade.evaluate(run, 2).returns) == 2
-    with pytest.raises(RamcadeError, match="A replay of"):
+    with pytest.raises(RamcadeError, match="A replay buffer of"):
         ramcade.resume(run, steps=10_000, quiet=True)

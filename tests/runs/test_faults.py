@@ -90,11 +90,15 @@ def test_progress_that_cannot_be_printed_stops_no_work(tmp_path, monkeypatch, er
 
 
 def test_a_run_that_breaks_down_before_any_checkpoint_keeps_its_last_good_weights(trained, tmp_path, monkeypatch):
-    learn = PPO.learn
-    monkeypatch.setattr(PPO, "learn", lambda self: learn(self) | {"kl": np.nan if self.envs.total_steps > 256 else 0})
+    train_iteration = PPO.train_iteration
+
+    def diverge_late(agent):
+        return train_iteration(agent) | {"kl": np.nan if agent.steps > 256 else 0}
+
+    monkeypatch.setattr(PPO, "train_iteration", diverge_late)
     with pytest.raises(RamcadeError, match="keeps the last good weights"):
         train(tmp_path, steps=512)
-    kept, good = (ramcade.load(run).weights() for run in (tmp_path, trained))
+    kept, good = (ramcade.load(run).weights for run in (tmp_path, trained))
     assert all(np.array_equal(kept[name], good[name]) for name in good)
 
 
@@ -112,9 +116,15 @@ def test_a_damaged_checkpoint_falls_back_and_doubles_no_metric(run):
     assert [row["steps"] for row in run.metrics()] == [128, 256, 384, 512]
 
 
-def test_a_loss_that_is_no_number_stops_the_run_and_keeps_its_weights(run, monkeypatch):
-    before, loss = (run.path / "policy.safetensors").read_bytes(), PPO.loss
-    monkeypatch.setattr(PPO, "loss", lambda *arguments: [part * np.nan for part in loss(*arguments)])
+def test_a_loss_of_nan_stops_the_run_and_keeps_its_weights(run, monkeypatch):
+    before = (run.path / "policy.safetensors").read_bytes()
+    real_loss = PPO.loss
+
+    def nan_loss(agent, batch):
+        loss, statistics = real_loss(agent, batch)
+        return loss * np.nan, statistics
+
+    monkeypatch.setattr(PPO, "loss", nan_loss)
     with pytest.raises(RamcadeError, match="keeps the last good weights"):
         ramcade.resume(run, steps=512, quiet=True)
     assert (run.path / "policy.safetensors").read_bytes() == before

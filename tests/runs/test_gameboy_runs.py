@@ -1,4 +1,4 @@
-"""The agents, the search and the report, on the Game Boy and with the observations that remember."""
+"""The agents, the search and the report, on the Game Boy and with the observations that depend on history."""
 
 import numpy as np
 import pytest
@@ -7,6 +7,8 @@ import ramcade
 from ramcade import RamcadeWarning
 from ramcade.consoles.gameboy.console import GameBoy
 from ramcade.games.game import load_game
+from ramcade.policies.network import Network
+from ramcade.runs.checkpoint import load_checkpoint
 from tests.cartridges.meadow_recordings import scripted
 
 SMALL = {"envs": 2, "horizon": 8, "max_frames": 10 * 24, "idle": 2, "hidden": [16], "quiet": True}
@@ -14,10 +16,10 @@ PARTS = "features+bits+thumbnails+visited+actions+rewards"
 
 
 @pytest.fixture(autouse=True)
-def no_trial(monkeypatch):
+def no_probe(monkeypatch):
     """The random play before training takes seconds on this console, and has its own tests."""
-    monkeypatch.setattr("ramcade.runs.training.try_out", lambda plan: plan)
-    monkeypatch.setattr("ramcade.agents.a2c.ROUND_STEPS", 16)
+    monkeypatch.setattr("ramcade.runs.train.probe", lambda config: config)
+    monkeypatch.setattr("ramcade.agents.a2c.ITERATION_STEPS", 16)
 
 
 @pytest.mark.parametrize(
@@ -26,31 +28,35 @@ def no_trial(monkeypatch):
 )
 def test_a_resumed_run_ends_as_an_unbroken_one(tmp_path, agent, settings):
     def train(name, steps):
-        choices = SMALL | settings | {"obs": PARTS, "reward": "screens"}
-        return ramcade.train("meadow", agent, steps=steps, out=tmp_path / name, **choices)
+        options = SMALL | settings | {"obs": PARTS, "reward": "screens"}
+        return ramcade.train("meadow", agent, steps=steps, out=tmp_path / name, **options)
 
     whole, halves = train("whole", 48), ramcade.resume(train("halves", 16).path, steps=48, quiet=True)
-    np.testing.assert_equal(ramcade.load(halves).weights(), ramcade.load(whole).weights())
+    np.testing.assert_equal(ramcade.load(halves).weights, ramcade.load(whole).weights)
     assert halves.episodes() == whole.episodes()
     assert list(whole.episodes()[0]["terms"]) == ["explore", "levels", "events", "badge"]
 
 
-def test_cloning_follows_a_demonstration_from_what_it_remembers(tmp_path):
+def test_cloning_follows_a_demonstration_from_history_observations(tmp_path):
     buttons = ["left", "right", "right", "left", "b", "down"]
-    choices = SMALL | {"obs": "visited+actions+bits", "held_out": 0, "hidden": [64], "learning_rate": 0.01}
-    run = ramcade.train("meadow", "bc", demos=scripted(*buttons), steps=32, out=tmp_path / "run", **choices)
+    options = SMALL | {"obs": "visited+actions+bits", "held_out": 0, "hidden": [64], "learning_rate": 0.01}
+    run = ramcade.train("meadow", "bc", demos=scripted(*buttons), steps=32, out=tmp_path / "run", **options)
     (trace,) = ramcade.evaluate(run, 1, trace=True).traces
     assert [step.action_name.lower() for step in trace.steps[:6]] == buttons
 
 
 def test_under_another_pyboy_a_run_keeps_its_weights_and_says_that_episodes_restart(tmp_path, monkeypatch):
-    run = ramcade.train("meadow", steps=16, out=tmp_path / "run", learning_rate=1e-9, **SMALL)
-    before = ramcade.load(run).weights()["actor.0.weight"]
+    # A short schedule ends at a negligible rate: the first iteration moves the weights, and the second does not.
+    schedule = {"learning_rate": 0.01, "schedule_steps": 16, "final_rate": 1e-9}
+    run = ramcade.train("meadow", steps=16, out=tmp_path / "run", **schedule, **SMALL)
+    policy = ramcade.load(run)
+    trained = policy.weights["actor.0.weight"]
+    assert np.abs(trained - Network(policy.spec, run.config.run.seed).get_weights()["actor.0.weight"]).max() > 0.005
     monkeypatch.setattr(GameBoy, "core", "pyboy-9.0")
     with pytest.warns(RamcadeWarning, match="episodes under way restart"):
         run = ramcade.resume(run.path, steps=32, quiet=True)
     assert run.steps == 32
-    assert ramcade.load(run).weights()["actor.0.weight"] == pytest.approx(before, abs=1e-6)
+    assert load_checkpoint(run.path).arrays["agent.policy.actor.0.weight"] == pytest.approx(trained, abs=1e-6)
 
 
 def test_the_report_has_the_maps(tmp_path):

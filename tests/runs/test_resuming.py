@@ -15,7 +15,7 @@ from ramcade.agents.ppo import PPO
 from ramcade.runs import train as training
 from ramcade.runs.checkpoint import CHECKPOINTS, load_checkpoint
 from ramcade.runs.run import Run
-from ramcade.runs.trainer import Trainer
+from ramcade.runs.trainer import Trainer, Validation
 from ramcade.tensor_file import load_tensors, save_tensors
 from tests.runs.small import same, train
 
@@ -45,18 +45,19 @@ def stored(tmp_path):
 @pytest.fixture
 def success_rates(monkeypatch):
     """Maps a number of steps to the validation success rate of the weights as they were after so many."""
-    rates, steps_of, learn = {}, {}, PPO.learn
+    rates, steps_of = {}, {}
+    train_iteration = PPO.train_iteration
 
-    def fingerprint(agent):
-        return agent.policy.weights()["actor.0.weight"].tobytes()
+    def fingerprint(weights):
+        return weights["actor.0.weight"].tobytes()
 
-    def learn_and_note(agent):
-        metrics = learn(agent)
-        steps_of[fingerprint(agent)] = agent.envs.total_steps
+    def train_and_note(agent):
+        metrics = train_iteration(agent)
+        steps_of[fingerprint(agent.get_weights())] = agent.steps
         return metrics
 
-    monkeypatch.setattr(PPO, "learn", learn_and_note)
-    monkeypatch.setattr(Trainer, "_validate", lambda self: [rates[steps_of[fingerprint(self.agent)]], 0])
+    monkeypatch.setattr(PPO, "train_iteration", train_and_note)
+    monkeypatch.setattr(Trainer, "_validate", lambda _, weights: Validation(rates[steps_of[fingerprint(weights)]], 0))
     return rates
 
 
@@ -89,13 +90,13 @@ def test_a_refused_resume_changes_no_file(tmp_path):
 @pytest.mark.parametrize(
     "damage",
     [
-        lambda arrays, facts: (arrays, {}),
-        lambda arrays, facts: (arrays, []),
-        lambda arrays, facts: (arrays, facts | {"logs": {"metrics.jsonl": -1}}),
-        lambda arrays, facts: (arrays, facts | {"clock": {"hours": 1}}),
-        lambda arrays, facts: (arrays, facts | {"recent": [[1]]}),
-        lambda arrays, facts: (arrays, facts | {"best_merit": "high"}),
-        lambda arrays, facts: ({name: array for name, array in arrays.items() if "actor" not in name}, facts),
+        lambda arrays, metadata: (arrays, {}),
+        lambda arrays, metadata: (arrays, []),
+        lambda arrays, metadata: (arrays, metadata | {"logs": {"metrics.jsonl": -1}}),
+        lambda arrays, metadata: (arrays, metadata | {"clock": {"hours": 1}}),
+        lambda arrays, metadata: (arrays, metadata | {"recent": [[1]]}),
+        lambda arrays, metadata: (arrays, metadata | {"best_merit": "high"}),
+        lambda arrays, metadata: ({name: array for name, array in arrays.items() if "actor" not in name}, metadata),
     ],
 )
 def test_a_checkpoint_with_damaged_contents_is_named_and_changes_no_file(tmp_path, damage):
@@ -157,21 +158,22 @@ def test_a_policy_that_won_at_a_stop_outlasts_a_real_resume(tmp_path):
 @pytest.mark.skipif(os.name == "nt", reason="uses POSIX signals")
 @pytest.mark.parametrize("name", ["SIGTERM", "SIGHUP"])
 def test_a_terminating_signal_saves_even_if_it_comes_twice(cli, monkeypatch, name):
-    number, learn = getattr(signal, name), PPO.learn
+    number = getattr(signal, name)
+    train_iteration = PPO.train_iteration
 
-    def learn_and_signal(agent):
+    def signal_and_train(agent):
         assert callable(signal.getsignal(number)), "the signal would end the tests"
         signal.raise_signal(number)
         signal.raise_signal(number)
-        return learn(agent)
+        return train_iteration(agent)
 
-    monkeypatch.setattr(PPO, "learn", learn_and_signal)
+    monkeypatch.setattr(PPO, "train_iteration", signal_and_train)
     before = signal.signal(number, signal.SIG_DFL)
     try:
         for command, steps in ((["train", "CartPole-v1", "--out", "r"], 1024), (["resume", "r"], 2048)):
             result = cli(*command)
             assert (result.status, f"Saved at step {steps:,}" in result.err) == (128 + number, True)
-            assert load_checkpoint(Path("r")).facts.logs == Run.open("r").log_sizes()
+            assert load_checkpoint(Path("r")).metadata.logs == Run.open("r").log_sizes()
         assert signal.getsignal(number) == signal.SIG_DFL
     finally:
         signal.signal(number, before)
@@ -180,7 +182,12 @@ def test_a_terminating_signal_saves_even_if_it_comes_twice(cli, monkeypatch, nam
 def test_two_trains_begun_together_get_two_folders(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     together = Barrier(2, timeout=120)
-    monkeypatch.setattr(training, "try_out", lambda plan: (together.wait(), plan)[1])
+
+    def wait_for_the_other(config):
+        together.wait()
+        return config
+
+    monkeypatch.setattr(training, "probe", wait_for_the_other)
     with ThreadPoolExecutor(2) as threads:
         runs = threads.map(lambda _: ramcade.train("FrozenLake-v1", "q-learning", steps=1, quiet=True), range(2))
     assert sorted(run.path.name for run in runs) == ["FrozenLake-v1-q-learning-1", "FrozenLake-v1-q-learning-2"]

@@ -7,6 +7,7 @@ import ramcade
 from ramcade import RamcadeError, RamcadeWarning
 from ramcade.games.game import LIBRARY
 from ramcade.runs.checkpoint import load_checkpoint
+from ramcade.runs.trainer import Validation
 from ramcade.tensor_file import load_tensors
 from tests.runs.small import DQN, same, train
 
@@ -39,21 +40,21 @@ def test_a_run_resumed_half_way_ends_as_an_unbroken_one(tmp_path, agent, setting
 
 def test_validating_changes_no_weight(trained, tmp_path):
     validated = train(tmp_path, validation_episodes=2, validate_every=100)
-    ours, theirs = (load_checkpoint(run.path)[0] for run in (trained, validated))
+    ours, theirs = (load_checkpoint(run.path).arrays for run in (trained, validated))
     assert all(np.array_equal(ours[name], theirs[name]) for name in ours)
     assert "validation_return" in validated.metrics()[0]
 
 
 def test_the_best_policy_is_kept_and_not_the_last(tmp_path, monkeypatch):
-    merits = iter([[0.1, 0], [0.9, 0], [0.5, 0]])
-    monkeypatch.setattr("ramcade.runs.trainer.Trainer._validate", lambda self: next(merits))
+    results = iter([[0.1, 0], [0.9, 0], [0.5, 0]])
+    monkeypatch.setattr("ramcade.runs.trainer.Trainer._validate", lambda *_: Validation(*next(results)))
     run = train(tmp_path, steps=384, validation_episodes=2, validate_every=128)
     assert load_tensors(run.path / "policy.safetensors")[1]["steps"] == 256
 
 
 def test_a_target_stops_a_run_until_it_is_given_a_new_limit(tmp_path, monkeypatch):
-    merits = {128: [0.5, 0], 256: [0.9, 0], 384: [0.5, 0]}
-    monkeypatch.setattr("ramcade.runs.trainer.Trainer._validate", lambda self: merits[self.steps])
+    results = {128: [0.5, 0], 256: [0.9, 0], 384: [0.5, 0]}
+    monkeypatch.setattr("ramcade.runs.trainer.Trainer._validate", lambda self, _: Validation(*results[self.steps]))
     run = train(tmp_path, steps=1024, target=0.9, validation_episodes=2, validate_every=128)
     assert run.steps == ramcade.resume(run, quiet=True).steps == 256
     assert ramcade.resume(run, steps=384, quiet=True).steps == 384
@@ -80,9 +81,9 @@ def test_a_run_outlives_its_game_file(tmp_path):
     assert ramcade.resume(run, steps=384, quiet=True).steps == 384
 
 
-def test_bytes_that_wake_up_are_reported_and_can_be_the_next_runs_observation(tmp_path, capsys):
+def test_bytes_that_first_change_in_training_are_reported_and_can_be_the_next_runs_observation(tmp_path, capsys):
     first = train(tmp_path / "first", obs="active", active=[0x20], quiet=False)
-    assert f"{len(first.activity()) - 1} bytes that the agent cannot see have woken up" in capsys.readouterr().err
+    assert f"{len(first.activity()) - 1} bytes that the agent does not observe have changed" in capsys.readouterr().err
     assert train(tmp_path / "next", obs="active", active=first.path).config.task.active == list(first.activity())
 
 
@@ -90,11 +91,11 @@ def test_bytes_that_wake_up_are_reported_and_can_be_the_next_runs_observation(tm
 def test_a_reward_on_a_constant_byte_is_warned_of_by_file(tmp_path, other, named):
     text = (LIBRARY / "cavern.toml").read_text() + "\n[rewards.dead]\nnothing = { change = 'u8(0x7000)' }\n"
     (tmp_path / "edited.toml").write_text(text + other)
-    with pytest.warns(RamcadeWarning, match=rf"{named} of .*edited\.toml paid nothing"):
+    with pytest.warns(RamcadeWarning, match=rf"{named} of .*edited\.toml was always 0"):
         train(tmp_path / "run", game=tmp_path / "edited.toml", reward="dead")
 
 
-def test_pictures_and_the_random_agent_train_too(tmp_path):
+def test_images_and_the_random_agent_train_too(tmp_path):
     assert train(tmp_path / "pixels", obs="pixels+named", steps=1).steps == 128
     run = ramcade.train("cavern", "random", steps=1, envs=2, out=tmp_path / "random", quiet=True)
     assert ramcade.evaluate(run, 4).rule == "sampled"
@@ -102,9 +103,7 @@ def test_pictures_and_the_random_agent_train_too(tmp_path):
 
 def test_a_run_can_begin_from_anothers_weights(trained, tmp_path):
     run = ramcade.train("cavern", init=trained, start="quest", learning_rate=1e-12, steps=1, envs=2, out=tmp_path / "a")
-    assert ramcade.load(run).weights()["actor.0.weight"] == pytest.approx(
-        ramcade.load(trained).weights()["actor.0.weight"]
-    )
+    assert ramcade.load(run).weights["actor.0.weight"] == pytest.approx(ramcade.load(trained).weights["actor.0.weight"])
     with pytest.raises(RamcadeError, match="differ in head"):
         ramcade.train("cavern", "dqn", init=trained, out=tmp_path / "b")
     assert not (tmp_path / "b").exists()

@@ -45,7 +45,7 @@ def test_the_block_worlds_recording_chops_the_same_logs():
     assert replay_demonstrations([recording], resolve(recording.task)).dataset.rewards.sum() == 17
 
 
-def test_the_game_file_pays_as_it_did():
+def test_the_game_file_gives_the_rewards_that_it_did():
     result = ramcade.evaluate(ramcade.load(HERE / "run"), 1, game=HERE / "game.toml")
     assert result.returns == pytest.approx([13.24])
 

@@ -1,5 +1,6 @@
 """Policies as .safetensors files."""
 
+import math
 from pathlib import Path
 
 import numpy as np
@@ -34,10 +35,13 @@ def load_policy(path: Path, task: TaskConfig | None = None) -> Policy:
 
 def _check_weights(policy: Policy) -> None:
     """Run the policy once, which raises an error if a weight is missing or has the wrong shape."""
+    spec = policy.spec
+    if spec.head == "table" and len(policy.weights["actor.values"]) != math.prod(spec.table_shape()):
+        raise ValueError("its table does not have one row for each state")
     observations = {}
-    for name, part in policy.spec.inputs.items():
+    for name, part in spec.inputs.items():
         firsts = np.reshape(part.firsts, part.shape) if part.firsts else 0
         observations[name] = np.broadcast_to(np.asarray(firsts, part.dtype), (1, *part.shape))
     scores, _ = policy.scores(observations.get("", observations), policy.initial_state(1))
-    if scores.shape != (1, policy.spec.actions):
-        raise ValueError(f"it scores {scores.shape[-1]} actions, and not {policy.spec.actions}")
+    if scores.shape != (1, spec.actions):
+        raise ValueError(f"it scores {scores.shape[-1]} actions, and not {spec.actions}")

@@ -120,8 +120,11 @@ class Evaluation:
         write_bytes(run.path / EVALUATION, stored.model_dump_json().encode())
 
     @classmethod
-    def load(cls, run: Run, num_episodes: int) -> Self | None:
-        """Return the one in a run's folder, unless it is missing, damaged, of another length, or out of date."""
+    def load(cls, run: Run, num_episodes: int | None = None) -> Self | None:
+        """Return the one in a run's folder, unless it is missing, damaged or out of date.
+
+        If `num_episodes` is given, one of another length counts as missing.
+        """
         try:
             data = read_json(run.path / EVALUATION, "evaluation", 64 * MIB)
         except RamcadeError:
@@ -132,7 +135,7 @@ class Evaluation:
         except RamcadeError:
             return None
         is_current = stored.steps == run.steps and stored.game_crc32 in (None, _game_checksum(run))
-        if not is_current or len(stored.episodes) != num_episodes:
+        if not is_current or num_episodes not in (None, len(stored.episodes)):
             return None
         episodes = [Episode(each.seed, each.start, each.outcome, each.terms, None) for each in stored.episodes]
         has_success = stored.has_success

@@ -1,4 +1,4 @@
-"""Reading a run's logs, one checked row at a time."""
+"""Reading and validating the rows of a run's logs, metrics.jsonl and episodes.jsonl."""
 
 import json
 import warnings
@@ -12,25 +12,26 @@ from ramcade.files import MIB
 
 Row = dict[str, Any]
 
-MAX_LINE = MIB
-LARGEST = 1e300
+MAX_LINE_BYTES = MIB
+MAX_MAGNITUDE = 1e300
+"""A larger number is taken for damage, since sums of such numbers would overflow."""
 METRIC_KEYS = {"steps", "seconds", "core_seconds", "recent_episodes", "mean_return", "success_rate"}
 EPISODE_KEYS = {"steps", "start", "return", "length", "ending", "score", "terms"}
 
 
 def read_rows(path: Path, is_valid: Callable[[Row], bool]) -> Iterator[Row]:
     """Yield the rows of a JSON Lines log. Damaged lines are left out, with one warning at the end."""
-    damaged, first_damaged = 0, 0
+    damaged = first_damaged = 0
     try:
         with path.open("rb") as file:
-            for number, line in enumerate(iter(partial(file.readline, MAX_LINE), b""), 1):
+            for number, line in enumerate(iter(partial(file.readline, MAX_LINE_BYTES), b""), 1):
                 try:
                     row = json.loads(line)
                 except (ValueError, RecursionError):
                     row = None
                 if isinstance(row, dict) and is_valid(row):
                     yield row
-                elif line.endswith(b"\n") and line.strip():  # a line with no end is still being written
+                elif line.endswith(b"\n") and line.strip():  # A line with no end is still being written.
                     damaged += 1
                     first_damaged = first_damaged or number
     except (FileNotFoundError, IsADirectoryError):
@@ -43,6 +44,7 @@ def read_rows(path: Path, is_valid: Callable[[Row], bool]) -> Iterator[Row]:
 
 
 def is_metrics_row(row: Row) -> bool:
+    """Return whether a row has every metric that readers rely on, and holds only numbers and nulls."""
     return (
         row.keys() >= METRIC_KEYS
         and _is_count(row["steps"])
@@ -53,6 +55,7 @@ def is_metrics_row(row: Row) -> bool:
 
 
 def is_episode_row(row: Row) -> bool:
+    """Return whether a row has every field of an episode, each of the right type."""
     return (
         row.keys() >= EPISODE_KEYS
         and _is_count(row["steps"])
@@ -71,4 +74,4 @@ def _is_count(value: Any) -> bool:
 
 
 def _is_number(value: Any) -> bool:
-    return type(value) in (int, float) and -LARGEST < value < LARGEST
+    return type(value) in (int, float) and -MAX_MAGNITUDE < value < MAX_MAGNITUDE

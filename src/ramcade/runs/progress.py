@@ -1,4 +1,4 @@
-"""The live progress bar, on standard error."""
+"""Training's progress bar, on standard error."""
 
 import time
 from contextlib import suppress
@@ -15,6 +15,8 @@ LOG_SECONDS = 10
 
 
 class ProgressBar:
+    """Redraws one line on a terminal, and prints a line now and then to a file or a pipe."""
+
     def __init__(self, quiet: bool) -> None:
         self._terminal = Terminal(quiet)
         self._live = self._terminal.redraws
@@ -30,14 +32,18 @@ class ProgressBar:
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: TracebackType | None) -> None:
         if self._live:
-            with suppress(OSError):  # the terminal has gone
+            with suppress(OSError):  # The terminal may have been closed.
                 self._bar.stop()
 
     def say(self, text: str) -> None:
+        """Print a line above the bar."""
         self._terminal.say(text)
 
     def update(self, row: Row, has_success: bool, rate: float, elapsed: float, left: float) -> None:
-        """Show a row of metrics. A game that defines no success shows its score in place of a success rate."""
+        """Show a row of metrics. A game that defines no success shows its score in place of a success rate.
+
+        `rate` is in env steps per second, and `elapsed` and `left` are in seconds.
+        """
         text = f"{row['steps']:,} steps {rate:,.0f}/s"
         if row["mean_return"] is not None:
             text += f"  return {row['mean_return']:,.2f}"
@@ -45,7 +51,8 @@ class ProgressBar:
                 text += f"  success {row['success_rate']:.0%}"
             elif "mean_score" in row:
                 text += f"  score {row['mean_score']:,.0f}"
-        text += "  {}:{:02} left".format(*divmod(round(left), 60))
+        minutes, seconds = divmod(round(left), 60)
+        text += f"  {minutes}:{seconds:02} left"
         self._bar.update(self._task, description=text, completed=elapsed / (elapsed + left))
         if not self._live and time.monotonic() - self._logged_at >= LOG_SECONDS:
             self._logged_at = time.monotonic()

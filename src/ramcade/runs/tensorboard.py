@@ -1,4 +1,4 @@
-"""A run's metrics as TensorBoard events."""
+"""Logging a run's metrics as TensorBoard events."""
 
 import os
 import time
@@ -36,32 +36,33 @@ class TensorBoardWriter:
             raise missing_extra("tensorboard", "Logging to TensorBoard") from None
         self._events: Any = event_pb2
         self._writer: Any = None
-        self._last: Row | None = None
-        with self._guarded():
+        self._last_row: Row | None = None
+        with self._warning_on_failure():
             folder.mkdir(parents=True, exist_ok=True)
-            name = f"events.out.tfevents.{time.time():.6f}.{os.getpid()}"  # files are read in the order of their names
+            # TensorBoard reads event files in the order of their names.
+            name = f"events.out.tfevents.{time.time():.6f}.{os.getpid()}"
             self._writer = RecordWriter((folder / name).open("xb"))
             self._write(file_version="brain.Event:2")
 
     def log(self, row: Row) -> None:
-        """One row of metrics, at its `steps`."""
+        """Write one row of metrics as scalars, with its `steps` as their global step."""
         if self._writer is None:
             return
-        with self._guarded():
+        with self._warning_on_failure():
             numbers = {key: value for key, value in row.items() if key != "steps" and isinstance(value, int | float)}
             scalars = {TAGS.get(key, f"train/{key}"): value for key, value in numbers.items()}
-            if self._last is None:  # makes TensorBoard drop what an interrupted run logged past its checkpoint
+            if self._last_row is None:  # This makes TensorBoard drop what was logged after the checkpoint.
                 self._write(step=row["steps"], session_log={"status": self._events.SessionLog.START})
-            elif (seconds := row.get("seconds", 0) - self._last.get("seconds", 0)) > 0:
-                scalars["time/fps"] = (row["steps"] - self._last["steps"]) / seconds
+            elif (seconds := row.get("seconds", 0) - self._last_row.get("seconds", 0)) > 0:
+                scalars["time/fps"] = (row["steps"] - self._last_row["steps"]) / seconds
             values = [{"tag": tag, "simple_value": value} for tag, value in scalars.items()]
             self._write(step=row["steps"], summary={"value": values})
-            self._last = row
+            self._last_row = row
 
     def close(self) -> None:
         writer, self._writer = self._writer, None
         if writer is not None:
-            with suppress(OSError):  # each event is flushed, so this can only repeat a failure that was reported
+            with suppress(OSError):  # Every event was flushed, so any failure has already been reported.
                 writer.close()
 
     def _write(self, **fields: Any) -> None:
@@ -69,9 +70,11 @@ class TensorBoardWriter:
         self._writer.flush()
 
     @contextmanager
-    def _guarded(self) -> Iterator[None]:
+    def _warning_on_failure(self) -> Iterator[None]:
         try:
             yield
         except Exception as error:
             self.close()
-            warnings.warn(f"Cannot log to TensorBoard: {error}. Training goes on without it.", RamcadeWarning, 1)
+            warnings.warn(
+                f"Cannot log to TensorBoard: {error}. Training goes on without it.", RamcadeWarning, stacklevel=1
+            )

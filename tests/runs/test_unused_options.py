@@ -17,7 +17,7 @@ STORED = Path(__file__).parents[1] / "stored"
 @pytest.fixture
 def no_work(monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
-    for name in ("solve", "try_out"):
+    for name in ("_solve", "probe"):
         monkeypatch.setattr(training, name, lambda *_, **__: pytest.fail("work began"))
 
 

@@ -5,29 +5,30 @@ import onnxruntime
 import pytest
 
 import ramcade
-from ramcade.policies import onnx as exporting
 from ramcade.runs.export import export_onnx
 
 
 @pytest.mark.parametrize(
-    ("game", "agent", "seeing", "settings"),
+    ("game", "agent", "task_options", "settings"),
     [
         ("CartPole-v1", "dueling-double-dqn", {"stack": 2}, {"steps": 3000}),
         ("Blackjack-v1", "q-learning", {}, {"steps": 4000}),
         ("cavern", "ppo", {"obs": "ram+features+pixels"}, {"steps": 64, "envs": 4, "horizon": 16, "hidden": [16]}),
     ],
 )
-def test_onnxruntime_picks_the_same_actions_from_raw_observations(game, agent, seeing, settings, tmp_path):
-    run = ramcade.train(game, agent, out=tmp_path / "run", quiet=True, **seeing, **settings)
+def test_onnxruntime_picks_the_same_actions_from_raw_observations(game, agent, task_options, settings, tmp_path):
+    run = ramcade.train(game, agent, out=tmp_path / "run", quiet=True, **task_options, **settings)
     path = export_onnx(run, tmp_path / "policy.onnx")
     policy, session = ramcade.load(run), onnxruntime.InferenceSession(path)
-    envs, rng, chosen = ramcade.make_vec(game, 5, **seeing), np.random.default_rng(0), set()
+    envs = ramcade.make_vec(game, 5, **task_options)
+    rng = np.random.default_rng(0)
+    chosen = set()
     observation, _ = envs.reset(seed=0)
     for _ in range(30):
         named = observation if isinstance(observation, dict) else {"observation": observation}
         actions, scores = session.run(["action", "scores"], named)
         assert actions.tolist() == policy.act(observation).tolist()
-        np.testing.assert_allclose(scores, policy.scores(policy.gather(observation)), atol=1e-4)
+        np.testing.assert_allclose(scores, policy.scores(observation, policy.initial_state(5))[0], atol=1e-4)
         assert session.run(["action"], {name: part[:1] for name, part in named.items()})[0] == actions[0]
         chosen |= {*actions}
         observation, *_ = envs.step(rng.integers(envs.single_action_space.n, size=5))
@@ -40,7 +41,7 @@ def test_the_random_agent_and_a_missing_extra_are_refused(tmp_path, monkeypatch)
     run = ramcade.train("CartPole-v1", "random", steps=1, out=tmp_path / "run")
     with pytest.raises(ramcade.RamcadeError, match="random agent"):
         export_onnx(run, tmp_path / "policy.onnx")
-    monkeypatch.setattr(exporting, "find_spec", lambda name: None)
+    monkeypatch.setattr("ramcade.runs.export.find_spec", lambda name: None)
     with pytest.raises(ramcade.RamcadeError, match=r"pip install '\.\[onnx\]'"):
         export_onnx(run, tmp_path / "policy.onnx")
     assert not (tmp_path / "policy.onnx").exists()

@@ -1,0 +1,29 @@
+import numpy as np
+import pytest
+import torch
+
+from ramcade.policies.distributions import Categorical
+from ramcade.policies.network import Normalizer
+from ramcade.policies.spec import InputSpec
+
+
+def test_normalisation_updated_in_batches_equals_that_of_the_whole():
+    normalizer = Normalizer(InputSpec(kind="numbers", shape=(3,), dtype="uint8"), "standard")
+    data = np.random.default_rng(0).integers(256, size=(100, 3), dtype=np.uint8)
+    for batch in np.split(data, [10, 70]):
+        normalizer.update(torch.from_numpy(batch))
+    assert normalizer(torch.from_numpy(data)).numpy() == pytest.approx((data - data.mean(0)) / data.std(0), abs=1e-4)
+
+
+def test_the_categorical_distribution_agrees_with_torchs():
+    logits = torch.tensor([[0.0, 1, 2], [5, -5, 0]])
+    actions = torch.tensor([2, 1])
+    ours, theirs = Categorical(logits), torch.distributions.Categorical(logits=logits)
+    torch.testing.assert_close(ours.log_prob(actions), theirs.log_prob(actions))
+    torch.testing.assert_close(ours.entropy(), theirs.entropy())
+
+
+def test_actions_are_sampled_with_their_probabilities():
+    logits = torch.tensor([0.1, 0.2, 0.7]).log().expand(40_000, 3) + 3
+    actions = Categorical(logits).sample(np.random.default_rng(0))
+    assert np.bincount(actions) / 40_000 == pytest.approx([0.1, 0.2, 0.7], abs=0.01)
