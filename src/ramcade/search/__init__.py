@@ -1,1 +1,1 @@
-"""Finding a way through a game by search over save states."""
+"""Go-Explore: finding a winning trajectory by search over save states."""

@@ -1,113 +1,101 @@
-"""What the search makes of a state: its cell, zone and progress, from the game file's [search] table."""
+"""Go-Explore's cell representation: how a game file's [search] table maps a state to a cell, a zone and a progress."""
 
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from ramcade.envs.episodes import RandomActor
 from ramcade.envs.vector import VectorEnv
-from ramcade.games.game import Game
-from ramcade.games.schema import Search
-from ramcade.tasks.config import TaskConfig
-from ramcade.types import Info
+from ramcade.games.schema import Expression, Search
+from ramcade.tasks.console import ConsoleTask
 
-SAMPLE_STEPS = 60
-"""How long random play is watched, to choose cells for a game file that gives none."""
-RESTLESS = 0.1
-"""A variable that changes on more than this share of steps is cut into ranges."""
-CLOCK_STEPS = 8
-"""Where nothing like a position is known, a cell lasts for this many steps."""
+SAMPLE_STEPS, SAMPLE_HOLD = 60, 4
+"""If the table has no `cell`: the steps of random play from which cells are chosen, and the steps for each action."""
+OFTEN_CHANGING = 0.1
+"""A variable that changes on more than this fraction of those steps is binned."""
+STEPS_PER_CELL = 8
+"""If no variable changes that often, the step number is part of the cell, in bins of this many steps."""
 
 Key = tuple[float, ...]
 
 
-class Place(NamedTuple):
+class Location(NamedTuple):
+    """All that the search knows of a state."""
+
     cell: Key
+    """Its key in the archive. It begins with the zone."""
     zone: Key
+    """Progress is comparable only within a zone."""
     progress: float
     usable: bool
-    """The search may come back to this state."""
+    """Whether the state may be archived, which the table's `when` decides."""
     milestone: float
 
 
-class SearchTask(TaskConfig):
-    """A task whose env also reports what the [search] table asks for, and fails at what it says to avoid."""
-
-    def load_game(self) -> Game:
-        game = super().load_game()
-        file, search = game.file, self.table(game.file.search)
-        starts = {name: start for name, start in file.starts.items() if name in self.start} or dict(file.starts)
-        for name in self.start if search.avoid is not None else ():
-            failure = game.endings(name).failure or 0
-            starts[name] = starts[name].model_copy(update={"failure": f"any(_search_avoid, ({failure}\n))"})
-        variables = file.variables | _expressions(search)
-        # What the search does not use is left out, since compiling it can take longer than a short search.
-        changes: dict[str, Any] = {"variables": variables, "starts": starts, "features": {}, "search": Search()}
-        # Novelty is the archive's work, and its memory would swell every snapshot.
-        changes["rewards"] = {
-            reward: {name: term for name, term in terms.items() if term.kind != "novelty"}
-            for reward, terms in file.rewards.items()
-        }
-        return replace(game, file=file.model_copy(update=changes))
-
-    def table(self, search: Search) -> Search:
-        """The game file's, which a subclass may change in all but its cell and zone."""
-        return search
+def with_search_probes(task: ConsoleTask, search: Search) -> ConsoleTask:
+    """Return the task as the search plays it: with the table's expressions as probes, and no observations."""
+    probes: dict[str, Expression] = search.model_dump(include={"progress", "when", "milestone"}, exclude_none=True)
+    probes |= {f"zone.{index}": source for index, source in enumerate(search.zone)}
+    probes |= {f"cell.{index}": source for index, source in enumerate(search.cell)}
+    # The archive already seeks novelty, and a novelty term's memory would swell every snapshot.
+    return task.without_observations().with_probes(probes, avoid=search.avoid, novelty=False)
 
 
-def _expressions(search: Search) -> dict[str, Any]:
-    named = {f"{key}_{i}": source for key in ("cell", "zone") for i, source in enumerate(getattr(search, key))}
-    named |= search.model_dump(include={"progress", "when", "avoid", "milestone"}, exclude_none=True)
-    return {f"_search_{key}": source for key, source in named.items()}
+class CellMapper:
+    """Reads the Location of each env, in envs whose task is `with_search_probes`.
 
+    If the table gives no `cell`, making one plays the envs to choose a cell representation. Reset them afterwards.
+    """
 
-class Surveyor:
-    """Reads the Place of each lane from the `info` of a SearchTask's env."""
+    def __init__(self, envs: VectorEnv, seed: int) -> None:
+        self._envs = envs
+        probes = envs.backend.probes()
+        self._zone_probes = [name for name in probes if name.startswith("zone.")]
+        self._cell_probes = [name for name in probes if name.startswith("cell.")]
+        self._bin_widths: dict[str, float] = {}
+        self._counts_steps = False
+        if not self._cell_probes:
+            self._choose_variables(seed)
 
-    def __init__(self, env: VectorEnv, seed: int) -> None:
-        self._env = env
-        file = TaskConfig(**dict(env.task)).load_game().file
-        self._zone = [f"_search_zone_{i}" for i in range(len(file.search.zone))]
-        self._widths = {f"_search_cell_{i}": 1.0 for i in range(len(file.search.cell))}
-        self._clocked = False
-        if not self._widths:
-            self._choose_cells(
-                [name for name in [*file.variables, *file.memory] if not name.startswith("_search_")], seed
-            )
+    def locate(self, steps: list[int]) -> list[Location]:
+        """Return the Location of each env's current state, given the length of its trajectory."""
+        envs = self._envs
+        probes = envs.backend.probes()
+        zone_columns = [probes[name].tolist() for name in self._zone_probes]
+        cell_columns = [np.floor(probes[name]).tolist() for name in self._cell_probes]
+        if self._bin_widths:
+            variables = envs.backend.variables()
+            cell_columns += [(variables[name] // width).tolist() for name, width in self._bin_widths.items()]
+        if self._counts_steps:
+            cell_columns.append([step // STEPS_PER_CELL for step in steps])
 
-    def read(self, info: Info, steps: list[int]) -> list[Place]:
-        count = self._env.num_envs
-        zones = [info[name].tolist() for name in self._zone]
-        cells = [(info[name] // width).tolist() for name, width in self._widths.items()]
-        if self._clocked:
-            cells.append([step // CLOCK_STEPS for step in steps])
-        return list(
-            map(
-                Place,
-                zip(*zones, *cells, strict=True),
-                zip(*zones, strict=True) if zones else [()] * count,
-                (info["_search_progress"] if "_search_progress" in info else self._env.paid.sum(axis=1)).tolist(),
-                (info["_search_when"] != 0).tolist() if "_search_when" in info else [True] * count,
-                info["_search_milestone"].tolist() if "_search_milestone" in info else [0] * count,
-            )
-        )
+        cells = zip(*zone_columns, *cell_columns, strict=True)
+        zones = zip(*zone_columns, strict=True) if zone_columns else [()] * envs.num_envs
+        progress = probes["progress"] if "progress" in probes else envs.episode_terms.sum(axis=1)
+        usable = (probes["when"] != 0).tolist() if "when" in probes else [True] * envs.num_envs
+        milestones = probes["milestone"].tolist() if "milestone" in probes else [0] * envs.num_envs
+        return list(map(Location, cells, zones, progress.tolist(), usable, milestones))
 
-    def _choose_cells(self, names: list[str], seed: int) -> None:
-        """Use every variable but the clocks, each cut so that a step or two of play crosses one range."""
-        env, rng = self._env, np.random.default_rng(seed)
-        infos, alive = [env.reset(seed=0)[1]], [np.ones(env.num_envs, bool)]
-        actions = np.zeros(env.num_envs, np.int64)
-        for step in range(SAMPLE_STEPS):
-            actions = actions if step % 4 else rng.integers(len(env.action_names), size=env.num_envs)
-            _, _, terminated, truncated, info = env.step(actions)
-            infos.append(info)
-            alive.append(alive[-1] & ~terminated & ~truncated)
-        playing, self._clocked = np.array(alive), True
-        for name in names:
-            values: Any = np.ma.array([info[name] for info in infos], float, mask=~playing)
+    def _choose_variables(self, seed: int) -> None:
+        """Make cells of all the game's variables but its clocks, binned so that a step or two crosses one bin."""
+        envs = self._envs
+        actor = RandomActor(envs.num_envs, len(envs.action_names), np.random.default_rng(seed), hold=SAMPLE_HOLD)
+        envs.reset(seed=0)
+        samples = [envs.backend.variables()]
+        ended = [np.zeros(envs.num_envs, bool)]
+        for _ in range(SAMPLE_STEPS):
+            step = envs.step_actions(actor())
+            samples.append(envs.backend.variables())
+            ended.append(ended[-1] | step.dones)
+
+        self._counts_steps = True
+        for name in samples[0]:
+            values: Any = np.ma.array([sample[name] for sample in samples], float, mask=np.array(ended))
             changes = abs(np.diff(values, axis=0)).compressed()
             if changes.any() and not values.ptp(axis=1).any():
-                continue  # it changes, and the same way whatever is pressed
-            restless = np.count_nonzero(changes) > RESTLESS * changes.size
-            self._widths[name] = 2 * float(np.quantile(changes[changes > 0], 0.75)) if restless else 1
-            self._clocked &= not restless
+                continue  # A clock: it changes in the same way whatever is pressed.
+            if np.count_nonzero(changes) > OFTEN_CHANGING * changes.size:
+                self._bin_widths[name] = 2 * float(np.quantile(changes[changes > 0], 0.75))
+                self._counts_steps = False
+            else:
+                self._bin_widths[name] = 1

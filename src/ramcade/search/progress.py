@@ -1,4 +1,4 @@
-"""The search's clock, and its line of progress on standard error."""
+"""The search's time limit, and its progress line on standard error."""
 
 import time
 from contextlib import suppress
@@ -16,9 +16,12 @@ LOG_SECONDS = 5
 
 class Status:
     def __init__(self, seconds: float, quiet: bool) -> None:
-        self._terminal = terminal = Terminal(quiet)
-        self._live = Live(console=terminal, auto_refresh=False, transient=True) if terminal.redraws else None
-        self._seconds, self._began = seconds, time.monotonic()
+        self._terminal = Terminal(quiet)
+        self._live = None
+        if self._terminal.redraws:
+            self._live = Live(console=self._terminal, auto_refresh=False, transient=True)
+        self._time_limit = seconds
+        self._started_at = time.monotonic()
         self._shown_at = 0.0
 
     def __enter__(self) -> Self:
@@ -26,24 +29,29 @@ class Status:
             self._live.start()
         return self
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, *exception: object) -> None:
         if self._live:
-            with suppress(OSError):  # the terminal has gone
+            with suppress(OSError):  # The terminal may have been closed.
                 self._live.stop()
 
     @property
     def time_left(self) -> bool:
-        return time.monotonic() - self._began < self._seconds
+        return time.monotonic() - self._started_at < self._time_limit
 
-    def update(self, doing: str, archive: Archive, frames: int) -> None:
-        elapsed = time.monotonic() - self._began
+    def update(self, phase: str, archive: Archive, frames: int) -> None:
+        """Show the archive's best entry and the speed, unless they were shown a moment ago."""
+        elapsed = time.monotonic() - self._started_at
         if elapsed - self._shown_at <= (REDRAW_SECONDS if self._live else LOG_SECONDS):
             return
-        self._shown_at, best = elapsed, archive.best
-        facts = [f"milestone {best.place.milestone:g}"] if best.place.milestone else []
-        facts += [f"progress {best.place.progress:,.6g}"] if best.place.progress else []
-        facts += [f"{len(best.path):,} steps in", f"{len(archive):,} cells", f"{frames / elapsed:,.0f} frames/s"]
-        text = f"{elapsed:.0f} of {self._seconds:g} s, {doing}: {', '.join(facts)}"
+        self._shown_at = elapsed
+        best = archive.best
+        parts = []
+        if best.location.milestone:
+            parts.append(f"milestone {best.location.milestone:g}")
+        if best.location.progress:
+            parts.append(f"progress {best.location.progress:,.6g}")
+        parts += [f"{len(best.actions):,} steps in", f"{len(archive):,} cells", f"{frames / elapsed:,.0f} frames/s"]
+        text = f"{elapsed:.0f} of {self._time_limit:g} s, {phase}: {', '.join(parts)}"
         if self._live:
             with suppress(OSError):
                 self._live.update(text, refresh=True)

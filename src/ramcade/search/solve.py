@@ -1,178 +1,205 @@
-"""`solve`: find a way through a game, shorten it, and check it by replay."""
+"""`solve`: find a winning trajectory with Go-Explore, shorten it, and check it by replay."""
 
 import math
-from collections.abc import Iterator
-from contextlib import closing
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from itertools import islice
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 from pydantic import Field
 
 from ramcade.config import Model
 from ramcade.envs.make import make_env
-from ramcade.envs.vector import VectorEnv
-from ramcade.errors import RamcadeError, unknown
+from ramcade.envs.playback import record
+from ramcade.errors import RamcadeError
 from ramcade.files import MIB, PathLike
-from ramcade.games.rules.compiler import Compiler
+from ramcade.games.rules.compiler import check_game
 from ramcade.search.archive import Archive, Entry
-from ramcade.search.cells import SearchTask, Surveyor
-from ramcade.search.explore import Arrival, Guide, explore
+from ramcade.search.cells import CellMapper, with_search_probes
+from ramcade.search.explore import ExplorationPolicy, Explorer, Solution, reset_to_root
 from ramcade.search.progress import Status
-from ramcade.search.shorten import Follower, dawdling
-from ramcade.search.snapshots import freeze
-from ramcade.tasks.config import TaskConfig
-from ramcade.tasks.recording import UNFINISHED, Outcome, Recording
-from ramcade.tasks.starts import pinned
+from ramcade.search.shortening import ShorteningPolicy, loop_steps
+from ramcade.tasks.config import PLAY_OPTIONS, PlayOptions
+from ramcade.tasks.console import ConsoleTask
+from ramcade.tasks.recording import UNFINISHED, Recording
+from ramcade.tasks.resolve import configure, resolve, split_options, task_type
 
-TASK_KEYS = ("start", "actions", "reward", "frame_skip", "rom", "any_rom", "timing", "power_on_ram")
-SECONDS, SECONDS_WITH_NO_GOAL = 600, 60
-HASTE, HASTE_IN_SHORTENING = 0.3, 0.7
-"""How much a state is set back by each step that it took to reach, in steps of progress."""
-USUAL_EFFORT, MOST_EFFORT = 2.5, 5
-"""What a pass of shortening takes, and where it gives up, in steps of the batch for each step of the path."""
-ALLOWANCE, LEAST_ALLOWANCE = 0.5, 15_000
-"""Shortening may take this share of the frames that the search took, or this many if that is more."""
-DAWDLING = 0.08
-"""A path that spends this share of its steps in loops is shortened whatever that takes."""
-MOST_PASSES, WORTHWHILE = 8, 0.02
-"""Shortening stops after a pass that saves less than this share."""
+DEFAULT_SECONDS, DEFAULT_SECONDS_WITHOUT_SUCCESS = 600, 60
+STEP_PENALTY, SHORTENING_STEP_PENALTY = 0.3, 0.7
+"""See `Archive`."""
+USUAL_PASS_COST, MAX_PASS_COST = 2.5, 5
+"""What a shortening pass usually takes, and where it gives up, in steps of the batch per step of the trajectory."""
+SHORTENING_BUDGET, MIN_SHORTENING_FRAMES = 0.5, 15_000
+"""By default, shortening may take this fraction of the frames that the search took, or this many if that is more."""
+MAX_LOOP_FRACTION = 0.08
+"""A trajectory that spends this fraction of its steps in loops is shortened even beyond that budget."""
+MAX_PASSES, MIN_PASS_GAIN = 8, 0.02
+"""By default, shortening stops after so many passes, or after one that cuts less than this fraction of the steps."""
 
 
 class Settings(Model):
     seconds: float | None = Field(None, gt=0)
-    """Stop after this long. The default is 600, or 60 for a game that has no `success` to reach."""
+    """Time limit. The default is 600, or 60 for a game that defines no `success`."""
     seed: int = Field(0, ge=0, lt=2**32)
     memory: float = Field(1024, ge=1)
-    """MiB for the archive. When they are full, the least promising cells are forgotten."""
+    """Size limit of the archive, in MiB. When it is reached, the least promising cells are evicted."""
     passes: int | None = Field(None, ge=0)
-    """Passes of shortening. The default is as many as are cheap beside the search, or needed to take out loops."""
+    """Shortening passes. The default is as many as are cheap beside the search, or are needed to remove loops."""
     envs: int = Field(8, ge=1, le=4096)
-    """How many rollouts run at once."""
+    """Number of parallel rollouts."""
     threads: int | None = Field(None, ge=1, le=1024)
-    """The default is one for each core. The result does not depend on it."""
+    """Emulator threads. The default is one for each core. The result does not depend on it."""
 
 
-def solve(game: PathLike, start: PathLike | None = None, *, quiet: bool = False, **choices: Any) -> Recording:
-    """Search for a way from a start to the game's `success`. If time runs out first, the result is the best attempt,
-    and its `outcome.success` is false.
+class SolveOptions(PlayOptions, total=False):
+    """The keyword arguments of `solve`. The fields of Settings and of TaskConfig explain them."""
 
-    The choices are `seconds`, `seed` and the other Settings, and `actions`, `reward`, `frame_skip` and `rom`.
+    seconds: float | None
+    seed: int | None
+    memory: float | None
+    passes: int | None
+    envs: int | None
+    threads: int | None
+
+
+def solve(  # type: ignore[misc]  # `start` is an option that may also be given by position.
+    game: PathLike, start: PathLike | None = None, *, quiet: bool = False, **options: Unpack[SolveOptions]
+) -> Recording:
+    """Search for a trajectory from a start to the game's `success`, and return its recording.
+
+    If time runs out first, the result is the best attempt, and its `outcome.success` is false.
+
+    Args:
+        game: a console game: a name in the library, or a game file.
+        start: one start. The default is that of the game file's [search] table, or else its first.
+        quiet: show no progress.
+        options: `seconds`, `seed`, `memory`, `passes`, `envs` and `threads`, and how the game is played, such as
+            `actions`, `reward`, `frame_skip` and `rom`. docs/search.md explains them.
     """
-    solver = Solver(game, start=start, **choices)
+    options["start"] = start
+    solver = Solver(game, **options)
     solver.search(quiet)
     return solver.recording()
 
 
 class Solver:
-    def __init__(self, /, game: PathLike, **choices: Any) -> None:
-        given = {key: value for key, value in choices.items() if value is not None}
-        for key in choices:
-            if key not in (*TASK_KEYS, *Settings.model_fields):
-                raise RamcadeError(unknown("search setting", key, [*Settings.model_fields, *TASK_KEYS]))
-        self.task = _task(game, {key: given.pop(key) for key in TASK_KEYS if key in given})
-        self.settings = Settings.parse(given, "")
-        self.has_goal = self.task.has_success
+    """A search in three stages: making one checks the options, `search` runs it, and `recording` gives the result."""
+
+    def __init__(self, /, game: PathLike, **options: Unpack[SolveOptions]) -> None:
+        task_options, self.settings = split_options(options, PLAY_OPTIONS, Settings, "search")
+        self.task = _resolve_task(game, task_options)
         self.solved = False
-        self.frames = 0
-        """How many have been emulated."""
-        self.saved = 0
-        """How many steps shortening has taken out."""
-        self._frames_a_step = self.settings.envs * (self.task.frame_skip or 1)
+        self.searched_frames = 0
+        self.steps_cut = 0
+        """How many steps shortening has removed."""
+        self._frames_per_step = self.settings.envs * self.task.frame_skip
         self._rng = np.random.default_rng(self.settings.seed)
-        self._settled = b""  # the actions up to the last milestone
-        self._attempt = b""  # and the best from there on
+        self._committed_actions = b""  # up to the last milestone
+        self._best_actions = b""  # from there on
+        self._action_inputs = np.zeros((0, self.task.frame_skip), np.int64)  # by action, once the envs are made
 
     def search(self, quiet: bool = False) -> None:
-        """Go from milestone to milestone, until the game is won or time is up. After an interruption, `recording`
-        still gives the best attempt."""
+        """Search from milestone to milestone, until the game is won or time is up.
+
+        After a KeyboardInterrupt, `recording` still returns the best attempt.
+        """
         settings = self.settings
-        with closing(make_env(SearchTask(**dict(self.task.unwatched())), settings.envs, settings.threads)) as env:
-            env.autoreset = False
-            self._env, self._surveyor = env, Surveyor(env, settings.seed)
-            place = self._surveyor.read(env.reset(seed=0)[1], [0] * env.num_envs)[0]
-            root = Entry(place if place.usable else place._replace(cell=(), zone=(math.inf,)), b"", freeze(env, [0])[0])
-            guide = Guide(len(env.action_names), self._rng)
-            seconds = settings.seconds or (SECONDS if self.has_goal else SECONDS_WITH_NO_GOAL)
+        seconds = settings.seconds or (DEFAULT_SECONDS if self.task.has_success else DEFAULT_SECONDS_WITHOUT_SUCCESS)
+        task = with_search_probes(self.task, self.task.game.file.search)
+        with make_env(task, settings.envs, threads=settings.threads) as self._envs:
+            self._action_inputs = self._envs.backend.inputs_of(np.arange(len(task.actions)))
+            self._mapper = CellMapper(self._envs, settings.seed)
+            root = reset_to_root(self._envs, self._mapper)
+            if not root.location.usable:  # Its cell and progress mean nothing, so it gets a cell and a zone to itself.
+                root = replace(root, location=root.location._replace(cell=(), zone=(math.inf,)))
             with Status(seconds, quiet) as self._status:
-                began = 0
-                while not self.solved and (arrival := self._find(root, guide)):
-                    arrival = self._shorten(root, arrival, self.frames - began)
-                    self.solved, began = arrival.won, self.frames
-                    self._settled, self._attempt = self._settled + arrival.entry.path, b""
-                    root = replace(arrival.entry, path=b"", trail=None)
+                self._search_milestones(root)
 
     def recording(self) -> Recording:
-        """Play the path from the start, in a new env that knows nothing of the search."""
-        path = self._settled + self._attempt
-        with closing(make_env(self.task, 1)) as env:
-            env.autoreset, env.recorded_by = False, "solver"
-            _, info = env.reset(seed=self.settings.seed)
-            for action in path:
-                if not env.finished:
-                    info = env.step([action])[-1]
-            outcome = env.finished[0].outcome if env.finished else _unfinished(env, info, len(path))
-            expected = ["success"] if self.solved else ["success", UNFINISHED]
-            if outcome.steps != len(path) or outcome.ending not in expected:
-                raise RuntimeError(f"The search's path of {len(path)} steps replays otherwise: {outcome}.")
-            self.solved = outcome.success  # the search may have been interrupted while shortening
-            return env.recording(0, outcome)
+        """Replay the best trajectory from the start in a new env, and return its recording."""
+        actions = np.frombuffer(self._committed_actions + self._best_actions, np.uint8)
+        recording = record(self.task, self._action_inputs[actions].ravel(), "solver", self.settings.seed)
+        outcome = recording.outcome
+        assert outcome
+        expected_endings = ["success"] if self.solved else ["success", UNFINISHED]
+        if outcome.steps != len(actions) or outcome.ending not in expected_endings:
+            raise RuntimeError(f"The search's trajectory of {len(actions)} steps replays differently: {outcome}.")
+        self.solved = outcome.success  # The search may have been interrupted while it was shortening a win.
+        return recording
 
-    def _find(self, root: Entry, guide: Guide) -> Arrival | None:
-        archive = Archive(root, self.settings.memory * MIB, HASTE)
-        for arrival in self._explore("searching", archive, guide):
-            self._attempt = (arrival.entry if arrival else archive.best).path
-            if arrival:
-                return arrival
+    def _search_milestones(self, root: Entry) -> None:
+        policy = ExplorationPolicy(len(self.task.actions), self._rng)
+        while not self.solved:
+            frames_before = self.searched_frames
+            solution = self._find(root, policy)
+            if solution is None:
+                return
+            solution = self._shorten(root, solution, self.searched_frames - frames_before)
+            self.solved = solution.success
+            self._commit(solution.entry.actions)
+            root = replace(solution.entry, actions=b"", history=None)
+
+    def _commit(self, actions: bytes) -> None:
+        # In one statement, so that Ctrl-C cannot leave the same actions in both.
+        self._committed_actions, self._best_actions = self._committed_actions + actions, b""
+
+    def _find(self, root: Entry, policy: ExplorationPolicy) -> Solution | None:
+        """Return the first solution from a root, or None if time runs out."""
+        archive = Archive(root, self.settings.memory * MIB, STEP_PENALTY)
+        for solution in self._run("searching", Explorer(self._envs, self._mapper, archive, policy)):
+            if solution:
+                self._best_actions = solution.entry.actions
+                return solution
+            self._best_actions = archive.best.actions
         return None
 
-    def _shorten(self, root: Entry, known: Arrival, searched: int) -> Arrival:
-        """`searched` is how many frames it took to find the path."""
-        root = replace(root, place=root.place._replace(zone=(), progress=0))
-        passes, until = self.settings.passes, self.frames + max(ALLOWANCE * searched, LEAST_ALLOWANCE)
-        for _ in range(MOST_PASSES if passes is None else passes):
-            length = len(known.entry.path)
-            affordable = self.frames + USUAL_EFFORT * length * self._frames_a_step <= until
-            if passes is None and not affordable and dawdling(known.entry) < DAWDLING * length:
+    def _shorten(self, root: Entry, solution: Solution, frames_to_find: int) -> Solution:
+        """Return the solution after the passes that the settings ask for or, by default, that are worth their cost."""
+        passes = self.settings.passes
+        frame_limit = self.searched_frames + max(SHORTENING_BUDGET * frames_to_find, MIN_SHORTENING_FRAMES)
+        for _ in range(MAX_PASSES if passes is None else passes):
+            length = len(solution.entry.actions)
+            affordable = self.searched_frames + USUAL_PASS_COST * length * self._frames_per_step <= frame_limit
+            if passes is None and not affordable and loop_steps(solution.entry) < MAX_LOOP_FRACTION * length:
                 break
-            archive = Archive(root, self.settings.memory * MIB, HASTE_IN_SHORTENING, pace=1)
-            guide = Follower(len(self._env.action_names), self._rng, known.entry)
-            arrivals = islice(self._explore("shortening", archive, guide, length), MOST_EFFORT * length)
-            for arrival in filter(None, arrivals):
-                if arrival.won or (not known.won and arrival.entry.place.milestone >= known.entry.place.milestone):
-                    known = arrival
-                    break
-            self._attempt = known.entry.path
-            self.saved += length - len(self._attempt)
-            if passes is None and len(self._attempt) > (1 - WORTHWHILE) * length:
+            solution = self._shortening_pass(root, solution)
+            self._best_actions = solution.entry.actions
+            self.steps_cut += length - len(self._best_actions)
+            if passes is None and len(self._best_actions) > (1 - MIN_PASS_GAIN) * length:
                 break
+        return solution
+
+    def _shortening_pass(self, root: Entry, known: Solution) -> Solution:
+        """Return the first shorter solution that gets at least as far as the known one, or else the known one."""
+        length = len(known.entry.actions)
+        root = replace(root, location=root.location._replace(zone=(), progress=0))
+        archive = Archive(root, self.settings.memory * MIB, SHORTENING_STEP_PENALTY, progress_per_step=1)
+        policy = ShorteningPolicy(len(self.task.actions), self._rng, known.entry)
+        explorer = Explorer(self._envs, self._mapper, archive, policy, max_steps=length)
+        for found in filter(None, islice(self._run("shortening", explorer), MAX_PASS_COST * length)):
+            as_far = not known.success and found.entry.location.milestone >= known.entry.location.milestone
+            if found.success or as_far:
+                return found
         return known
 
-    def _explore(self, doing: str, archive: Archive, guide: Guide, limit: float = math.inf) -> Iterator[Arrival | None]:
-        """Until time is up."""
-        steps = explore(self._env, self._surveyor, archive, guide, limit)
+    def _run(self, phase: str, explorer: Explorer) -> Iterator[Solution | None]:
+        """Yield the result of each of an explorer's steps, until time is up."""
         while self._status.time_left:
-            self.frames += self._frames_a_step
-            self._status.update(doing, archive, self.frames)
-            yield next(steps)
+            self.searched_frames += self._frames_per_step
+            self._status.update(phase, explorer.archive, self.searched_frames)
+            yield explorer.step()
 
 
-def _task(game: PathLike, choices: dict[str, Any]) -> TaskConfig:
-    task = TaskConfig.parse({"game": game}, "")
-    if not task.on_console:
-        raise RamcadeError(f"{task.nature}, and the search needs save states. Name a console game.")
-    if "start" in choices and not isinstance(choices["start"], str | list | tuple):
-        choices["start"] = [str(choices["start"])]
-    loaded = task.load_game()
-    Compiler(loaded, next(iter(loaded.file.starts))).check_search()
-    defaults = loaded.file.search.model_dump(include={"start", "actions"}, exclude_none=True)
-    task = task.replace(**{key: [name] for key, name in defaults.items()} | choices).settled()
-    if len(task.start) > 1:
-        raise RamcadeError(f"A search has one start, and this names {len(task.start)}. Solve each on its own.")
-    return pinned(task)
-
-
-def _unfinished(env: VectorEnv, info: dict[str, Any], steps: int) -> Outcome:
-    score = float(info["score"][0]) if "score" in info else None
-    return Outcome(ending=UNFINISHED, steps=steps, total_reward=float(env.paid[0].sum()), score=score)
+def _resolve_task(game: PathLike, options: Mapping[str, Any]) -> ConsoleTask:
+    """Return the task to search. Its start and its actions default to those of the game file's [search] table."""
+    config = configure(game, options)
+    if task_type(config).has_game_file:
+        loaded = config.load_game()
+        check_game(loaded)  # This reports a wrong name in the table with its line.
+        defaults = loaded.file.search.model_dump(include={"start", "actions"}, exclude_none=True)
+        config = config.replace(**{key: [name] for key, name in defaults.items() if key not in options})
+    task = resolve(config).require_console("the search needs save states. Name a console game")
+    if len(task.starts) > 1:
+        raise RamcadeError(f"A search has one start, and this names {len(task.starts)}. Solve each on its own.")
+    return task
