@@ -4,7 +4,9 @@ Each random event of an episode is a hash of the episode's seed and a counter, s
 batch and on any number of threads.
 """
 
+import operator
 from enum import IntEnum
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -34,6 +36,22 @@ def episode_seeds(seed_range: SeedRange, seed: int, count: int) -> list[int]:
         raise RamcadeError(f"Give a seed from 0 to 2**32 - 1 and 1 to {MAX_EPISODES:,} episodes, not {seed}, {count}.")
     first = (seed_range * 2**32 + seed) * MAX_EPISODES
     return list(range(first, first + count))
+
+
+def seed_list(seed: Any, num_envs: int) -> list[int | None]:
+    """Return a Python integer or None for each env, given None, one seed, or a sequence of them."""
+    try:
+        if seed is None or np.ndim(seed) == 0:
+            seeds = [None if seed is None else operator.index(seed) + env_id for env_id in range(num_envs)]
+        else:
+            seeds = [None if each is None else operator.index(each) for each in seed]
+    except (TypeError, ValueError):
+        seeds = []
+    if len(seeds) != num_envs or not all(each is None or 0 <= each < 2**63 for each in seeds):
+        raise RamcadeError(
+            f"Give one seed or {num_envs}, each a whole number from 0 to 2**63 - 1 or None, not {seed!r:.80}."
+        )
+    return seeds
 
 
 def uniform(seeds: Indices, counters: Indices | int) -> Floats:

@@ -10,7 +10,7 @@ import numpy as np
 from gymnasium import Space, spaces
 
 from ramcade.envs.images import ImageFormat, image_format
-from ramcade.errors import RamcadeError
+from ramcade.errors import RamcadeError, unknown
 from ramcade.tasks.base import Task
 from ramcade.tasks.recording import Emulation
 from ramcade.types import Arrays, Bytes, Floats, Indices, Info, Mask, Snapshots
@@ -75,6 +75,8 @@ class Backend(ABC):
     frame_rate: float
     """Frames for each second of play."""
 
+    reset_options: ClassVar[tuple[str, ...]] = ()
+    """The names of the options that `reset` takes."""
     plays_after_episode: ClassVar[bool] = False
     """Whether there is anything to see if an env plays on after its episode has ended."""
     may_limit_instances: ClassVar[bool] = False
@@ -96,7 +98,18 @@ class Backend(ABC):
         """Try a task out before training. Return it with what only play can find, and warn of what looks wrong."""
         return task
 
+    @classmethod
+    def describe_task(cls, task: Any) -> Info:
+        """Return what `ramcade info` says of a game that has no game file, as JSON values."""
+        return {}
+
     # Playing
+
+    def check_reset_options(self, options: Info, recording: bool) -> None:
+        """Refuse an option that `reset` would ignore or, if the episode is being recorded, that would not replay."""
+        for name in options:
+            if name not in self.reset_options:
+                raise RamcadeError(unknown("reset option", name, self.reset_options))
 
     @abstractmethod
     def reset(self, env_ids: Indices, seeds: Indices, options: Info) -> None:
@@ -138,7 +151,10 @@ class Backend(ABC):
 
     @abstractmethod
     def set_state(self, state: Arrays, seeds: Indices) -> bool:
-        """Load what `get_state` returned. Return False if the episodes could not be restored, and were restarted."""
+        """Load what `get_state` returned. Return False if the episodes could not be restored, and were restarted.
+
+        `state` also holds the VectorEnv's own arrays, such as each part of the stacked observations as `seen.PART`.
+        """
 
     @abstractmethod
     def close(self) -> None:

@@ -1,4 +1,4 @@
-"""Telling from an observation's space whether it is an image, and how its axes and values are laid out."""
+"""Image observations: which spaces hold one, and with what channel order and range of values."""
 
 from typing import Any, Literal, NamedTuple
 
@@ -8,9 +8,9 @@ from gymnasium import Space, spaces
 Channels = Literal["first", "last"]
 
 MIN_SIDE = 36
-"""What the convolutions need. Anything smaller is taken as plain numbers."""
+"""The smallest height and width that the CNN accepts. A smaller array is flattened instead."""
 MAX_ASPECT_RATIO = 4
-"""A longer array with two axes is a table, such as a history of RAM."""
+"""A 2-D array that is more elongated than this is a table, such as a history of RAM, and not a grey image."""
 
 
 class ImageFormat(NamedTuple):
@@ -20,20 +20,23 @@ class ImageFormat(NamedTuple):
 
 
 def image_format(space: Space[Any]) -> ImageFormat | None:
-    """Return the format of one observation, before ramcade stacks it, or None if it is not an image."""
-    if not isinstance(space, spaces.Box) or not (channels := _channels(space.shape)):
+    """Return the format of one observation, before frame stacking, or None if it is not an image."""
+    if not isinstance(space, spaces.Box) or not (channels := _channel_order(space.shape)):
         return None
     low, high = float(space.low.min()), float(space.high.max())
     if space.dtype == np.uint8:
         return ImageFormat(channels, (0, max(high, 1)))
-    same_bounds = space.low.max() == low and space.high.min() == high
-    usual = (low, high) in ((0, 1), (0, 255)) or ((low, high) == (-1, 1) and len(space.shape) > 2)
-    return ImageFormat(channels, (low, high)) if same_bounds and usual else None
+    uniform_bounds = space.low.max() == low and space.high.min() == high
+    pixel_range = (low, high) in ((0, 1), (0, 255)) or ((low, high) == (-1, 1) and len(space.shape) > 2)
+    return ImageFormat(channels, (low, high)) if uniform_bounds and pixel_range else None
 
 
-def _channels(shape: tuple[int, ...]) -> Channels | None:
+def _channel_order(shape: tuple[int, ...]) -> Channels | None:
+    """Return where the channel axis of an image with this shape is, or None if no image has the shape."""
     if len(shape) > 2 and min(shape[-3:-1]) >= max(MIN_SIDE, shape[-1]):
         return "last"
     if len(shape) < 2 or min(shape[-2:]) < MIN_SIDE:
         return None
-    return "first" if len(shape) > 2 or max(shape) <= MAX_ASPECT_RATIO * min(shape) else None
+    if len(shape) == 2 and max(shape) > MAX_ASPECT_RATIO * min(shape):
+        return None
+    return "first"

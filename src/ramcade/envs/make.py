@@ -39,9 +39,14 @@ RenderMode = Literal["rgb_array", "human"]
 def make(
     game: PathLike, *, threads: int | None = None, render_mode: RenderMode | None = None, **options: Unpack[TaskOptions]
 ) -> SingleEnv:
-    """Return one `gymnasium.Env`. docs/training.md lists the options."""
-    mode = AutoresetMode.DISABLED
-    return SingleEnv(make_vec(game, 1, autoreset_mode=mode, threads=threads, render_mode=render_mode, **options))
+    """Return one `gymnasium.Env`.
+
+    Args:
+        game: a library name, a game file, or a Gymnasium id.
+        threads: for the emulator. The default is one for each core.
+        options: how the game is played, such as `obs`, `actions` and `frame_skip`. docs/training.md lists them.
+    """
+    return SingleEnv(make_env(resolve(configure(game, options)), threads=threads, render_mode=render_mode))
 
 
 def make_vec(

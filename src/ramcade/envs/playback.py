@@ -18,6 +18,8 @@ from ramcade.types import Bytes
 
 OnDrift = Callable[[str], None] | None
 """Is called once, with a message, if a replay differs from its recording."""
+OnOutcome = Callable[[Outcome], None] | None
+"""Is called with the replay's own outcome, once it is over."""
 
 TERMINATIONS = {"success", "failure", "terminated"}
 
@@ -33,6 +35,7 @@ def replay(
     name: str = "The replay",
     frame_by_frame: bool = False,
     on_drift: OnDrift = None,
+    on_outcome: OnOutcome = None,
 ) -> Iterator[TimeStep]:
     """Reset an env to a recording's start, and return an iterator over that reset and each step that follows.
 
@@ -59,7 +62,10 @@ def replay(
             if step.episodes:
                 outcome = step.episodes[0].outcome
             yield step
-        drift.check_outcome(outcome or envs.outcome(0))
+        outcome = outcome or envs.outcome(0)
+        drift.check_outcome(outcome)
+        if on_outcome:
+            on_outcome(outcome)
 
     return steps(position)
 
@@ -130,13 +136,18 @@ class DriftDetector:
 
 
 def render_frames(
-    recording: Recording, rom: PathLike | None = None, first: int = 0, every: int = 1, on_drift: OnDrift = None
+    recording: Recording,
+    rom: PathLike | None = None,
+    first: int = 0,
+    every: int = 1,
+    on_drift: OnDrift = None,
+    on_outcome: OnOutcome = None,
 ) -> tuple[Iterator[Bytes], float]:
     """Return one in `every` of a recording's frames from the `first` on, each drawn as it is asked for, and their rate
     a second. If the replay drifts, `on_drift` is called before the frames run out."""
     envs = make_env(resolve_recording(recording, rom).without_observations(), render_mode="rgb_array", threads=1)
     try:
-        steps = replay(recording, envs, frame_by_frame=True, on_drift=on_drift)
+        steps = replay(recording, envs, frame_by_frame=True, on_drift=on_drift, on_outcome=on_outcome)
     except BaseException:
         envs.close()
         raise

@@ -31,12 +31,15 @@ class Recorder:
         return self._noops + int(self._backend.frames[self._env_id])
 
     def add(self, inputs: Inputs) -> None:
-        """Append the inputs, shape (frames,), that the backend has just played."""
-        # An episode can end partway through a step, and the backend then leaves the remaining inputs unplayed.
-        self.inputs += inputs[: self.position - len(self.inputs)].tolist()
-        if len(self.inputs) >= self._next_checksum:
-            self._next_checksum = len(self.inputs) + self._interval
-            self._take_checksum()
+        """Append the inputs, shape (frames,), that the backend has just played. A rewound env's are held already."""
+        position = self.position
+        if position > len(self.inputs):
+            # An episode can end partway through a step, and the backend then leaves the remaining inputs unplayed.
+            self.inputs += inputs[: position - len(self.inputs)].tolist()
+        if position >= self._next_checksum:
+            self._next_checksum = position + self._interval
+            if (crc := self._backend.checksum(self._env_id)) is not None:
+                self.checksums[position] = crc
 
     def truncate(self, length: int) -> None:
         """Forget all but the first `length` frames, so that play can go on differently from there."""
@@ -61,7 +64,3 @@ class Recorder:
             emulation=emulation,
             outcome=outcome,
         )
-
-    def _take_checksum(self) -> None:
-        if (crc := self._backend.checksum(self._env_id)) is not None:
-            self.checksums[len(self.inputs)] = crc

@@ -7,10 +7,12 @@ import gymnasium
 
 
 def register_games() -> None:
+    """Register each console game of the library, and each game of the block world, as `ramcade/NAME-v0`."""
     # This runs on `import ramcade`, so it lists the folder instead of importing the code that reads game files.
-    games = Path(__file__).parents[1] / "games"
-    in_blocks = tomllib.loads((games / "blocks.toml").read_text("utf-8"))
-    for name in [*(path.stem for path in (games / "library").glob("*.toml")), *in_blocks]:
+    folder = Path(__file__).parents[1] / "games"
+    console_games = [path.stem for path in (folder / "library").glob("*.toml")]
+    block_games = list(tomllib.loads((folder / "blocks.toml").read_text("utf-8")))
+    for name in console_games + block_games:
         gymnasium.register(
             f"ramcade/{name}-v0",
             entry_point="ramcade.envs.make:make",

@@ -4,7 +4,8 @@ from typing import Any
 
 import gymnasium
 
-from ramcade.envs.vector import RENDER_MODES, VectorEnv, seed_list
+from ramcade.envs.vector import RENDER_MODES, VectorEnv
+from ramcade.seeding import seed_list
 from ramcade.types import Info
 
 
@@ -22,12 +23,13 @@ class SingleEnv(gymnasium.Env[Any, Any]):
     def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[Any, Info]:
         (seed,) = seed_list(seed, 1)
         super().reset(seed=seed)
-        _, info = self.envs.reset(seed=int(self.np_random.integers(2**62)) if seed is None else seed, options=options)
+        _, info = self.envs.reset(seed=seed, options=[{} if options is None else options])
         return self.envs.observation(0), _unbatch(info)
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, Info]:
-        _, rewards, terminated, truncated, info = self.envs.step(self.envs.backend.batch_action(action))
-        return self.envs.observation(0), float(rewards[0]), bool(terminated[0]), bool(truncated[0]), _unbatch(info)
+        step = self.envs.step_actions(self.envs.backend.batch_action(action))
+        observation = self.envs.observation(0)
+        return observation, step.rewards.item(), step.terminated.item(), step.truncated.item(), _unbatch(step.info)
 
     def render(self) -> Any:
         return self.envs.backend.render(0) if self.render_mode == "rgb_array" else None

@@ -1,7 +1,6 @@
 """The one vector env. It adds seeds, autoreset, episode statistics, frame stacking and recording to a Backend."""
 
 import math
-import operator
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, Self
@@ -19,7 +18,7 @@ from ramcade.envs.frame_stack import FrameStack
 from ramcade.envs.recorder import Recorder
 from ramcade.envs.window import Window
 from ramcade.errors import RamcadeError
-from ramcade.seeding import next_seed
+from ramcade.seeding import next_seed, seed_list
 from ramcade.tasks.recording import UNFINISHED, Maker, Outcome, Recording
 from ramcade.types import Arrays, Bytes, Floats, Indices, Info, Mask, Snapshots, strip_prefix, with_prefix
 
@@ -28,7 +27,9 @@ RENDER_MODES = ["rgb_array", "human"]
 BackendT = TypeVar("BackendT", bound=Backend, default=Backend, covariant=True)
 Seeds = int | Sequence[int | None] | NDArray[np.integer[Any]] | None
 
-# The word for each EndReason in `info["ending"]`, indexed by its value.
+# These tables are indexed by EndReason. The last has its word in `info["ending"]`.
+_TERMINATES = np.array([EndReason.NONE < reason < EndReason.TIME_LIMIT for reason in EndReason])
+_TRUNCATES = np.array([reason >= EndReason.TIME_LIMIT for reason in EndReason])
 _ENDINGS = np.array([reason.name.lower() for reason in EndReason], object)
 _ENDINGS[EndReason.NONE] = ""
 _ENDINGS[EndReason.SUCCESS_AT_LIMIT] = "success"
@@ -71,7 +72,7 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any], Generic[BackendT]):
     """A Gymnasium vector env over any Backend. `make_env` builds one from a task.
 
     Args:
-        autoreset_mode: when an env whose episode has ended is reset. With DISABLED, it plays on until it is reset.
+        autoreset_mode: when an env whose episode has ended is reset. With DISABLED, the caller resets it.
         record: who is playing. If given, each finished episode comes with its recording.
         curriculum: starts episodes along demonstrations, and adds a bonus to the rewards for following them.
         on_episode_end: called with each finished episode.
@@ -116,7 +117,8 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any], Generic[BackendT]):
         self._seeds = np.zeros(self.num_envs, np.int64)
         self._last_reward_frame = np.zeros(self.num_envs, np.int64)
         self._ended = np.zeros(self.num_envs, bool)  # The episode has ended, and the env has not been reset yet.
-        self._lost = np.zeros(self.num_envs, bool)  # A checkpoint could not restore the episode.
+        self._all_envs = np.ones(self.num_envs, bool)
+        self._episodes_lost = False  # A checkpoint could not restore the episodes under way.
         self._recorders: dict[int, Recorder] = {}
         self._has_reset = False
 
@@ -125,21 +127,26 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any], Generic[BackendT]):
     def reset(self, *, seed: Seeds = None, options: Info | list[Info] | None = None) -> tuple[Any, Info]:
         """Start new episodes, and return the observations and `info`.
 
-        Env `i` takes the seed `seed + i`, or `seed[i]`. With `options["reset_mask"]`, only the masked envs are reset.
-        The other options, or `options[i]`, go to the backend: a Gymnasium env is passed them, and on a console `start`
-        and `idle` fix what the seed would choose.
+        Env `i` takes the seed `seed + i`, or `seed[i]`. Without one, it takes the seed that autoreset would give it.
+        With `options["reset_mask"]`, only the masked envs are reset. The other options, or `options[i]`, go to the
+        backend: a Gymnasium env is passed them, and on a console `start` and `idle` fix what the seed would choose.
         """
         mask, options_by_env = self._split_options(options)
-        seeds = self._choose_seeds(seed_list(seed, self.num_envs), whole_batch=bool(mask.all()))
-        self._seeds[mask] = seeds[mask]
+        self._seeds[mask] = self._choose_seeds(seed_list(seed, self.num_envs))[mask]
         for env_ids, their_options in options_by_env:
             self._start_episodes(env_ids, their_options)
+        self._episodes_lost = False
         self._has_reset = True
         self._show()
         return self.observations, _with_masks(self.backend.variables(), mask)
 
     def step(self, actions: Any) -> tuple[Any, Floats, Mask, Mask, Info]:
         """Take one action in each env, and return (observations, rewards, terminated, truncated, info)."""
+        if self.autoreset_mode is AutoresetMode.DISABLED and self._ended.any():
+            raise RamcadeError(
+                f"The episodes of the envs {np.flatnonzero(self._ended).tolist()} have ended, and autoreset is "
+                "disabled. Call reset(options={'reset_mask': terminated | truncated}) before the next step."
+            )
         step = self.step_actions(actions)
         return step.observations, step.rewards, step.terminated, step.truncated, step.info
 
@@ -161,7 +168,7 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any], Generic[BackendT]):
     # Stepping
 
     def step_actions(self, actions: Any) -> TimeStep:
-        """Do as `step`, and return a TimeStep."""
+        """Do as `step`, and return a TimeStep. With autoreset disabled, an env may play on after its episode."""
         self._require_reset()
         return self._step(self.backend.encode(actions, self._seeds), actions)
 
@@ -172,44 +179,49 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any], Generic[BackendT]):
 
     def _step(self, inputs: Inputs, actions: Any) -> TimeStep:
         # With next-step autoreset, an env whose episode has ended spends this step on its reset.
-        resetting = self._ended & (self.autoreset_mode is AutoresetMode.NEXT_STEP)
-        reward_terms, end_reasons = self.backend.advance(inputs, actions, ~resetting)
+        resets_now = self.autoreset_mode is AutoresetMode.NEXT_STEP and self._ended.any()
+        active = ~self._ended if resets_now else self._all_envs
+        reward_terms, end_reasons = self.backend.advance(inputs, actions, active)
         self._stack.push(self.env_ids)
         for env_id, recorder in self._recorders.items():
             recorder.add(inputs[env_id])
-        if resetting.any():
-            reward_terms[resetting] = 0
-            end_reasons[resetting] = EndReason.NONE
-            self._autoreset(resetting)
+        if resets_now:
+            reward_terms[~active] = 0
+            end_reasons[~active] = EndReason.NONE
+            self._autoreset(~active)
 
         self.episode_terms += reward_terms
         rewards = reward_terms.sum(axis=1)
         if self.curriculum:
             rewards += self.curriculum.bonus(self.backend.search_cells())
-        self._truncate_stalled(rewards, end_reasons)
-        end_reasons[self._lost & (end_reasons == EndReason.NONE)] = EndReason.TIME_LIMIT
+        if self._patience:
+            self._truncate_stalled(rewards, end_reasons, self._patience)
+        if self._episodes_lost:
+            end_reasons[end_reasons == EndReason.NONE] = EndReason.TIME_LIMIT
+            self._episodes_lost = False
 
-        dones = end_reasons != EndReason.NONE
-        truncated = end_reasons >= EndReason.TIME_LIMIT
+        terminated, truncated = _TERMINATES[end_reasons], _TRUNCATES[end_reasons]
         episodes: dict[int, Episode] = {}
         end_info: Info = {}
-        if dones.any():
+        if np.count_nonzero(end_reasons):
+            dones = terminated | truncated
             endings = _ENDINGS[end_reasons]
             episodes = self._finish_episodes(dones & ~self._ended, endings)
             end_info = {"ending": endings, "success": endings == "success"}
             if self.autoreset_mode is AutoresetMode.SAME_STEP:
                 end_info = self._final_info(dones, end_info)
                 self._autoreset(dones)
-        info = _with_masks(self.backend.variables(), np.ones(self.num_envs, bool)) | _with_masks(end_info, dones)
+            end_info = _with_masks(end_info, dones)
+        info = _with_masks(self.backend.variables(), self._all_envs.copy()) | end_info
         self._show()
-        return TimeStep(self.observations, rewards, dones & ~truncated, truncated, info, inputs, reward_terms, episodes)
+        return TimeStep(self.observations, rewards, terminated, truncated, info, inputs, reward_terms, episodes)
 
-    def _truncate_stalled(self, rewards: Floats, end_reasons: Indices) -> None:
+    def _truncate_stalled(self, rewards: Floats, end_reasons: Indices, patience: int) -> None:
         """End the episodes that have gone `patience` frames without a positive reward."""
         frames = self.backend.frames
         np.copyto(self._last_reward_frame, frames, where=rewards > 0)
-        if self._patience:
-            stalled = frames - self._last_reward_frame >= self._patience
+        stalled = frames - self._last_reward_frame >= patience
+        if np.count_nonzero(stalled):
             no_other_reason = (end_reasons == EndReason.NONE) | (end_reasons == EndReason.TIME_LIMIT)
             end_reasons[stalled & no_other_reason] = EndReason.STALLED
 
@@ -256,21 +268,21 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any], Generic[BackendT]):
         self.episode_terms[env_ids] = 0
         self._last_reward_frame[env_ids] = self.backend.frames[env_ids]
         self._ended[env_ids] = False
-        self._lost[env_ids] = False
         if self._record:
             for env_id in env_ids.tolist():
                 self._recorders[env_id] = Recorder(self.backend, env_id, int(self._seeds[env_id]), self._record)
 
-    def _choose_seeds(self, given: list[int | None], whole_batch: bool) -> Indices:
-        """Return a seed for every env. One that has none gets a random one or, in a masked reset, autoreset's."""
-        seeds = next_seed(self._seeds)
-        if whole_batch:
-            super().reset(seed=next((seed for seed in given if seed is not None), None))
-            unseeded = [env_id for env_id, seed in enumerate(given) if seed is None]
+    def _choose_seeds(self, given: list[int | None]) -> Indices:
+        """Return a seed for every env. One that is given none gets autoreset's or, the first time, a random one."""
+        seeded = [env_id for env_id, seed in enumerate(given) if seed is not None]
+        unseeded = [env_id for env_id, seed in enumerate(given) if seed is None]
+        if seeded:
+            super().reset(seed=given[seeded[0]])
+        seeds = np.array([seed or 0 for seed in given], np.int64)
+        if unseeded and self._has_reset:
+            seeds[unseeded] = next_seed(self._seeds[unseeded])
+        elif unseeded:
             seeds[unseeded] = self.np_random.integers(2**62, size=len(unseeded))
-        for env_id, seed in enumerate(given):
-            if seed is not None:
-                seeds[env_id] = seed
         return seeds
 
     def _split_options(self, options: Any) -> tuple[Mask, list[tuple[Indices, Info]]]:
@@ -279,15 +291,17 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any], Generic[BackendT]):
         given = options if per_env else [options]
         if (per_env and len(given) != self.num_envs) or not all(isinstance(each, Mapping | None) for each in given):
             raise RamcadeError(f"Give reset one dictionary of options or {self.num_envs}, not {options!r:.80}.")
+        copies = [dict(each or {}) for each in given]
+        mask = self._reset_mask(None if per_env else copies[0].pop("reset_mask", None))
+        for each in copies:
+            self.backend.check_reset_options(each, recording=self._record is not None)
         if per_env:
-            return self._reset_mask(None), [(np.array([env_id]), dict(each or {})) for env_id, each in enumerate(given)]
-        shared = dict(options or {})
-        mask = self._reset_mask(shared.pop("reset_mask", None))
-        return mask, [(np.flatnonzero(mask), shared)] if mask.any() else []
+            return mask, [(np.array([env_id]), each) for env_id, each in enumerate(copies)]
+        return mask, [(np.flatnonzero(mask), copies[0])] if mask.any() else []
 
     def _reset_mask(self, mask: Any) -> Mask:
         if mask is None:
-            return np.ones(self.num_envs, bool)
+            return self._all_envs.copy()
         flags = np.array(mask)
         if flags.shape != (self.num_envs,) or flags.dtype != bool:
             raise RamcadeError(f"reset_mask must hold one bool for each of the {self.num_envs} envs, not {mask!r:.80}.")
@@ -382,7 +396,7 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any], Generic[BackendT]):
         for name, buffer in strip_prefix("seen", state).items():
             self._stack.buffers[name][:] = buffer
         # The next step truncates episodes that could not be restored, so that agents see an ordinary ending.
-        self._lost[:] = not self.backend.set_state(state, self._seeds)
+        self._episodes_lost = not self.backend.set_state(state, self._seeds)
         self._ended[:] = False
         self._has_reset = True
         if self.curriculum:
@@ -395,22 +409,6 @@ def final_observations(info: Info, mask: Mask) -> Any:
     if isinstance(finals[0], dict):
         return {name: np.stack([final[name] for final in finals]) for name in finals[0]}
     return np.stack(finals)
-
-
-def seed_list(seed: Any, num_envs: int) -> list[int | None]:
-    """Return a Python integer or None for each env, given None, one seed, or a sequence of them."""
-    try:
-        if seed is None or np.ndim(seed) == 0:
-            seeds = [None if seed is None else operator.index(seed) + env_id for env_id in range(num_envs)]
-        else:
-            seeds = [None if each is None else operator.index(each) for each in seed]
-    except (TypeError, ValueError):
-        seeds = []
-    if len(seeds) != num_envs or not all(each is None or 0 <= each < 2**63 for each in seeds):
-        raise RamcadeError(
-            f"Give one seed or {num_envs}, each a whole number from 0 to 2**63 - 1 or None, not {seed!r:.80}."
-        )
-    return seeds
 
 
 def _with_masks(values: Info, mask: Mask) -> Info:

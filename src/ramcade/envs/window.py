@@ -1,4 +1,4 @@
-"""The window behind `render_mode="human"`."""
+"""The Tk window of `render_mode="human"`."""
 
 import time
 from contextlib import suppress
@@ -7,20 +7,21 @@ from typing import Any
 from ramcade.errors import RamcadeError
 from ramcade.types import Bytes
 
-HEIGHT = 720
+MAX_HEIGHT = 720
+"""Frames are enlarged by the greatest whole factor that keeps them within this many pixels."""
 _REMEDY = "Use render_mode='rgb_array', or write a video with ramcade.watch."
 
 
 class Window:
-    """Opens when it is first shown a picture. Once a person closes it, it stays closed."""
+    """Opens on the first frame. Once the user closes it, it stays closed."""
 
     def __init__(self, title: str) -> None:
         self._title = title
         self._label: Any = None
         self._shown_at = 0.0
 
-    def show(self, picture: Bytes, seconds: float) -> None:
-        """Show a picture, `seconds` after the one before."""
+    def show(self, frame: Bytes, seconds: float) -> None:
+        """Show an RGB frame, shape (height, width, 3), no sooner than `seconds` after the previous one."""
         try:
             import tkinter
         except ImportError as error:
@@ -33,11 +34,11 @@ class Window:
             root.title(self._title)
             self._label = tkinter.Label(root, borderwidth=0)
             self._label.pack()
-        height, width, _ = picture.shape
-        with suppress(tkinter.TclError):
-            ppm = b"P6 %d %d 255 " % (width, height) + picture.tobytes()
-            # Tk drops a picture that Python no longer refers to.
-            self._image = tkinter.PhotoImage(master=self._label, data=ppm).zoom(max(1, HEIGHT // height))
+        height, width, _ = frame.shape
+        with suppress(tkinter.TclError):  # The user has closed the window.
+            ppm = b"P6 %d %d 255 " % (width, height) + frame.tobytes()
+            # Tk drops an image that Python no longer refers to.
+            self._image = tkinter.PhotoImage(master=self._label, data=ppm).zoom(max(1, MAX_HEIGHT // height))
             self._label.configure(image=self._image)
             time.sleep(max(0, self._shown_at + seconds - time.monotonic()))
             self._shown_at = time.monotonic()

@@ -1,4 +1,4 @@
-"""A Gymnasium env's arguments as JSON that gives back the same values, of the same types."""
+"""Lossless JSON encoding of a Gymnasium env's keyword arguments: each value keeps its type."""
 
 import json
 import math
@@ -13,22 +13,23 @@ import numpy as np
 from ramcade.errors import RamcadeError
 
 TAG = "$type"
-"""A value that JSON lacks is stored as `{TAG: its type's name, "value": ...}`."""
+"""A value of a type that JSON lacks is stored as `{TAG: the type's name, "value": ...}`."""
 
 _DTYPE = re.compile(r"[<>|]([biu][1248]|f[248]|[US]\d{1,4})")
+"""Matches the NumPy dtypes that can be stored: bools, integers, floats and strings."""
 
 
 def encode_arguments(arguments: dict[str, Any]) -> dict[str, Any]:
-    """Return the arguments as JSON values. Raise a RamcadeError for one that would not come back as it is."""
+    """Return the arguments as JSON values. Raise a RamcadeError for one that cannot be stored exactly."""
     encoded = {}
     for name, value in arguments.items():
         try:
             encoded[name] = _encode(value)
         except (TypeError, RecursionError) as error:
-            what = error if isinstance(error, TypeError) else "itself, or is nested too deeply"
+            culprit = error if isinstance(error, TypeError) else "itself, or is nested too deeply"
             raise RamcadeError(
-                f"env.{name} cannot be stored with a run or a recording: it holds {what}. Give numbers, text, lists, "
-                "tuples, sets, dictionaries or NumPy arrays, or register an env that builds the value itself."
+                f"env.{name} cannot be stored with a run or a recording: it holds {culprit}. Give numbers, text, "
+                "lists, tuples, sets, dictionaries or NumPy arrays, or register an env that builds the value itself."
             ) from None
     return encoded
 
@@ -56,33 +57,35 @@ def _same(first: Any, second: Any) -> bool:
 
 
 def _encode(value: Any) -> Any:
-    kind = type(value)  # A subclass, such as an enum or a named tuple, would come back as its base.
-    if value is None or kind in (bool, int, str):
+    """Return one value as JSON. Raise a TypeError, whose message names the value, if it cannot be stored."""
+    # Types must match exactly, since a subclass such as an enum or a named tuple would be decoded as its base.
+    value_type = type(value)
+    if value is None or value_type in (bool, int, str):
         return value
-    if kind is float:
+    if value_type is float:
         return value if math.isfinite(value) else _tagged("float", repr(value))
-    if kind is list:
+    if value_type is list:
         return [_encode(item) for item in value]
-    if kind is dict and all(type(key) is str and key != TAG for key in value):
+    if value_type is dict and all(type(key) is str and key != TAG for key in value):
         return {key: _encode(item) for key, item in value.items()}
-    if kind in (dict, OrderedDict):
-        return _tagged(kind.__name__, [[_encode(key), _encode(item)] for key, item in value.items()])
-    if kind is tuple:
+    if value_type in (dict, OrderedDict):
+        return _tagged(value_type.__name__, [[_encode(key), _encode(item)] for key, item in value.items()])
+    if value_type is tuple:
         return _tagged("tuple", [_encode(item) for item in value])
-    if kind in (set, frozenset):
-        return _tagged(kind.__name__, sorted(map(_encode, value), key=json.dumps))
-    if kind is range:
+    if value_type in (set, frozenset):
+        return _tagged(value_type.__name__, sorted(map(_encode, value), key=json.dumps))
+    if value_type is range:
         return _tagged("range", [value.start, value.stop, value.step])
-    if kind is bytes:
+    if value_type is bytes:
         return _tagged("bytes", value.hex())
     if isinstance(value, Path):
         return _tagged("path", value.as_posix())
-    if kind is np.ndarray or isinstance(value, np.generic):
+    if value_type is np.ndarray or isinstance(value, np.generic):
         if not _DTYPE.fullmatch(value.dtype.str):
             raise TypeError(f"NumPy values of dtype {value.dtype}")
         parts = [value.dtype.str, list(value.shape), _encode(value.ravel().tolist())]
-        return _tagged("array" if kind is np.ndarray else "scalar", parts)
-    raise TypeError(f"an object of type {kind.__qualname__}")
+        return _tagged("array" if value_type is np.ndarray else "scalar", parts)
+    raise TypeError(f"an object of type {value_type.__qualname__}")
 
 
 def _tagged(name: str, value: Any) -> dict[str, Any]:
@@ -99,7 +102,7 @@ def _decode(value: Any) -> Any:
     return {key: _decode(item) for key, item in value.items()}
 
 
-def _array(parts: list[Any]) -> Any:
+def _decode_array(parts: list[Any]) -> Any:
     dtype, shape, items = parts
     if not _DTYPE.fullmatch(dtype):
         raise TypeError(f"no array has the dtype {dtype!r:.20}")
@@ -116,6 +119,6 @@ _DECODERS: dict[str, Callable[[Any], Any]] = {
     "range": lambda parts: range(*parts),
     "bytes": bytes.fromhex,
     "path": Path,
-    "array": _array,
-    "scalar": lambda parts: _array(parts)[()],
+    "array": _decode_array,
+    "scalar": lambda parts: _decode_array(parts)[()],
 }

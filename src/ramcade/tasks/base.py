@@ -143,6 +143,13 @@ class Task(ABC):
         """Return the config to store with an episode that began at this start."""
         return self.config
 
+    def rules(self) -> dict[str, Any]:
+        """Return, by name and as JSON values, everything but the policy that decides an episode's return.
+
+        Every field of the config counts unless it is known not to, so that a new one is not missed.
+        """
+        return self.config.model_dump(mode="json", exclude={"obs", "stack", "active"})
+
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.name!r})"
 

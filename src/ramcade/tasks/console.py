@@ -13,14 +13,22 @@ from ramcade.games.game import Game
 from ramcade.games.rules.compiler import check_game
 from ramcade.games.schema import Expression, Position, Term
 from ramcade.tasks.base import Options, Task
-from ramcade.tasks.config import MAX_FRAMES, TaskConfig
+from ramcade.tasks.config import MAX_FRAMES, RomIdentity, TaskConfig
 from ramcade.tasks.defaults import with_defaults
 from ramcade.tasks.portable import start_key
 from ramcade.tasks.recorded_starts import with_starts_embedded
 from ramcade.tasks.recording import Recording
 from ramcade.tasks.roms import identify_rom, open_console, with_rom_identity
 from ramcade.tasks.starts import state_file
+from ramcade.tasks.states import state_digest
 from ramcade.types import Info
+
+# These fields of a config say where things are. What is there counts instead.
+_LOCATIONS = {"game", "source", "folder", "states", "rom", "any_rom", "rom_identity", "timing"}
+# These keys of a game file do not affect play, or only give defaults to the config.
+_UNUSED_IN_PLAY = {
+    "title", "verified", "sha1", "rom", "timing", "actions", "frame_skip", "features", "bits", "search", "presets",
+}  # fmt: skip
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -122,6 +130,19 @@ class ConsoleTask(Task):
 
     def config_for_start(self, start: str) -> TaskConfig:
         return self.config.model_copy(update={"start": [start]})
+
+    def rules(self) -> dict[str, Any]:
+        rules = {name: value for name, value in super().rules().items() if name not in _LOCATIONS}
+        rules |= self.game.file.model_dump(mode="json", exclude=_UNUSED_IN_PLAY)
+        rewards, starts = rules.pop("rewards"), rules.pop("starts")
+        rules["reward"] = rewards.get(self.reward)
+        rules["start"] = [[name, starts.get(name)] for name in self.starts]
+        rules["endings"] = rules.pop("episode")
+        rom = self.config.rom_identity or RomIdentity()
+        rules |= {"ROM": [rom.sha1, rom.board], "timing": rom.timing}
+        with suppress(RamcadeError):  # Stored results are compared even where the game cannot be played.
+            rules["save state"] = [state_digest(path) for path in self.state_files().values()]
+        return rules
 
     def require_console(self, purpose: str) -> Self:
         return self

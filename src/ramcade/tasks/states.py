@@ -1,4 +1,4 @@
-"""The store of save states, which tasks name by their SHA-256."""
+"""The content-addressed store of save states in the ramcade home. A task names a save state by its SHA-256."""
 
 import hashlib
 import re
@@ -12,6 +12,7 @@ MAX_STATE = 16 * MIB
 
 
 def is_digest(text: str) -> bool:
+    """Return whether a text is a SHA-256 in hexadecimal, and so not a path."""
     return re.fullmatch("[0-9a-f]{64}", text) is not None
 
 
@@ -21,6 +22,7 @@ def stored_state(digest: str) -> Path:
 
 
 def state_digest(path: Path) -> str:
+    """Return the SHA-256 of a save state's file."""
     return hashlib.sha256(read_bytes(path, "save state", MAX_STATE)).hexdigest()
 
 

@@ -12,7 +12,7 @@ from ramcade.blocks.worlds import TICK_RATE, Worlds
 from ramcade.envs.backend import Backend, EndReason, Inputs
 from ramcade.envs.blocks import spaces as minerl
 from ramcade.envs.blocks.hud import draw_hud
-from ramcade.errors import RamcadeError, unknown
+from ramcade.games.blocks import MINERL
 from ramcade.parallel import usable_cores
 from ramcade.tasks.blocks import BlockTask
 from ramcade.types import Arrays, Bytes, Floats, Indices, Info, Mask, strip_prefix, with_prefix
@@ -31,6 +31,10 @@ class BlockBackend(Backend):
     @classmethod
     def create(cls, task: BlockTask, num_envs: int, threads: int | None, render: bool, allow_fewer: bool) -> Self:
         return cls(task, num_envs, threads)
+
+    @classmethod
+    def describe_task(cls, task: BlockTask) -> Info:
+        return {"follows": task.game.minerl, "max_steps": task.game.limit, "actions": [MINERL, *task.game.actions]}
 
     def __init__(self, task: BlockTask, num_envs: int, threads: int | None = None) -> None:
         self.task = task
@@ -72,8 +76,6 @@ class BlockBackend(Backend):
         return parts | minerl.status_space(self.game) if parts else {}
 
     def reset(self, env_ids: Indices, seeds: Indices, options: Info) -> None:
-        if options:
-            raise RamcadeError(unknown("reset option", next(iter(options)), ()))
         self.worlds.begin(env_ids, seeds)
 
     def encode(self, actions: Any, seeds: Indices) -> Inputs:

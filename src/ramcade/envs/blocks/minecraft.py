@@ -1,6 +1,6 @@
-"""Someone else's Minecraft env, with the observations and actions that agents of the block world have.
+"""An adapter that gives an external Minecraft env the observations and actions of the block world.
 
-It imports none of them, and takes any object with `reset` and `step`.
+It works with MineRL, MineDojo, Crafter and the like without importing any: it takes any object with `reset` and `step`.
 """
 
 import inspect
@@ -16,23 +16,30 @@ from PIL import Image
 
 from ramcade.blocks import commands
 from ramcade.envs.blocks import spaces as minerl
-from ramcade.envs.vector import seed_list
 from ramcade.errors import RamcadeError, RamcadeWarning, choose, unknown
 from ramcade.games.blocks import BLOCK_GAMES, DEFAULT_ACTIONS, DEFAULT_SKIP
+from ramcade.seeding import seed_list
 from ramcade.types import Arrays, Info
 
-PICTURE_KEYS = ("pov", "rgb", "image")
-ATTEMPTS = 3
+IMAGE_KEYS = ("pov", "rgb", "image")
+RESET_ATTEMPTS = 3
+TICKS_PER_SECOND = 20
 
 
 class Minecraft(gymnasium.Env[Any, Any]):
-    """`make` returns the other env, and is called again after a crash.
+    """Wraps an external Minecraft env, so that agents and policies of the block world can play it.
 
-    `game` says what the agent sees beside the picture, and has the action sets. An env that numbers its own actions
-    keeps them. `translate` turns a MineRL action into that of an env which takes neither numbers nor dictionaries.
-    `reward` and `ended` take each tick's observation and info, for an env that has no task of its own."""
+    Args:
+        make: returns the external env. It is called again after a crash.
+        game: the block-world game whose `status` observation, action sets and time limit apply.
+        actions: an action set of that game, or a list of actions. An env with Discrete actions keeps its own.
+        frame_skip: the ticks for which each action is repeated.
+        translate: turns a MineRL action into the env's own, if that is neither an index nor a dictionary.
+        reward: takes a tick's observation and info, and returns its reward, for an env that has no task of its own.
+        ended: takes the same, and returns whether the episode has terminated.
+    """
 
-    metadata: dict[str, Any] = {"render_modes": ["rgb_array"], "render_fps": 20}  # noqa: RUF012 (read from the class)
+    metadata: dict[str, Any] = {"render_modes": ["rgb_array"], "render_fps": TICKS_PER_SECOND}  # noqa: RUF012 (Gymnasium reads it from the class)
 
     def __init__(
         self,
@@ -48,120 +55,147 @@ class Minecraft(gymnasium.Env[Any, Any]):
     ) -> None:
         if not isinstance(frame_skip, int) or frame_skip < 1:
             raise RamcadeError(f"frame_skip is a whole number from 1 up, not {frame_skip!r}.")
-        self._make, self._game, self._skip = make, choose("game", game, BLOCK_GAMES), frame_skip
-        self._translate, self._reward, self._ended, self.render_mode = translate, reward, ended, render_mode
-        self._backend: Any = make()
-        self._ticks, self._seen = 0, Arrays()
+        self.render_mode = render_mode
+        self._make = make
+        self._game = choose("game", game, BLOCK_GAMES)
+        self._frame_skip = frame_skip
+        self._translate = translate
+        self._reward = reward
+        self._ended = ended
+        self._env: Any = make()
+        self._ticks = 0
+        self._observation: Arrays = {}
+        given = actions.split(",") if isinstance(actions, str) else actions
         try:
-            self._names, self._moves = self._actions(actions.split(",") if isinstance(actions, str) else actions)
+            self._action_names, self._native_actions = self._build_actions(given)
         except RamcadeError:
             self.close()
             raise
-        picture = {minerl.POV: minerl.observation_spaces(self._game)[minerl.POV]}
-        self.observation_space = spaces.Dict(picture | minerl.status_space(self._game))
-        self.action_space = spaces.Discrete(len(self._moves))
-        self.metadata = self.metadata | {"render_fps": 20 / frame_skip}
+        image_space = {minerl.POV: minerl.observation_spaces(self._game)[minerl.POV]}
+        self.observation_space = spaces.Dict(image_space | minerl.status_space(self._game))
+        self.action_space = spaces.Discrete(len(self._native_actions))
+        self.metadata = self.metadata | {"render_fps": TICKS_PER_SECOND / frame_skip}
 
     def get_action_meanings(self) -> list[str]:
-        return self._names
+        """Return the name of each action."""
+        return self._action_names
 
     def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[Arrays, Info]:
+        """Start an episode, and return its observation and info. If the env fails, it is made again and retried."""
         if options:
             raise RamcadeError(unknown("reset option", next(iter(options)), ()))
         (seed,) = seed_list(seed, 1)
         super().reset(seed=seed)
-        for attempt in range(1, ATTEMPTS + 1):
+        for attempt in range(1, RESET_ATTEMPTS + 1):
             try:
-                observation = self._reset(None if seed is None else seed % 2**31)
+                observation = self._reset_env(None if seed is None else seed % 2**31)
                 break
-            except Exception as error:  # Java, sockets and timeouts all fail in their own ways.
+            except Exception as error:  # Java, sockets and timeouts each raise their own types.
                 self.close()
-                if attempt == ATTEMPTS:
-                    raise RamcadeError(
-                        f"The env failed to reset {ATTEMPTS} times. The last cause: {error!r}"
-                    ) from error
-        self._ticks, self._seen = 0, self._converted(observation)
-        return self._seen, {}
+                if attempt == RESET_ATTEMPTS:
+                    message = f"The env failed to reset {RESET_ATTEMPTS} times. The last cause: {error!r}"
+                    raise RamcadeError(message) from error
+        self._ticks = 0
+        self._observation = self._convert(observation)
+        return self._observation, {}
 
     def step(self, action: int) -> tuple[Arrays, float, bool, bool, Info]:
-        if not self._seen or self._backend is None:
+        """Repeat an action for `frame_skip` ticks, and return Gymnasium's five values. A crash truncates."""
+        if not self._observation or self._env is None:
             raise RamcadeError("Call reset() before step().")
-        total = 0.0
-        for move in self._moves[action]:
+        total_reward = 0.0
+        for native_action in self._native_actions[action]:
             try:
-                observation, reward, *flags, info = self._backend.step(move)
+                observation, reward, terminated, truncated, info = self._step_env(native_action)
             except Exception as error:
                 warnings.warn(f"The env crashed ({error!r}), and will be made again.", RamcadeWarning, stacklevel=2)
                 self.close()
-                return self._seen, total, False, True, {"crashed": True}
+                return self._observation, total_reward, False, True, {"crashed": True}
             self._ticks += 1
-            total += float(self._reward(observation, info) if self._reward else reward)
-            truncated = bool(flags[1] if len(flags) > 1 else info.get("TimeLimit.truncated"))
-            terminated = bool(flags[0]) and (len(flags) > 1 or not truncated)
-            terminated |= bool(self._ended and self._ended(observation, info))
-            truncated |= self._ticks >= self._game.limit and not terminated
+            total_reward += float(self._reward(observation, info) if self._reward else reward)
+            if self._ended and self._ended(observation, info):
+                terminated = True
+            if self._ticks >= self._game.limit and not terminated:
+                truncated = True
             if terminated or truncated:
                 break
-        self._seen = self._converted(observation)
-        return self._seen, total, terminated, truncated, dict(info)
+        self._observation = self._convert(observation)
+        return self._observation, total_reward, terminated, truncated, dict(info)
 
     def render(self) -> Any:
-        return self._seen[minerl.POV]
+        return self._observation[minerl.POV]
 
     def close(self) -> None:
-        with suppress(Exception):  # it may have no `close`, or have crashed
-            self._backend.close()
-        self._backend = None
+        with suppress(Exception):  # The env may have no `close`, or may have crashed.
+            self._env.close()
+        self._env = None
 
-    def _reset(self, seed: int | None) -> Any:
-        self._backend = backend = self._make() if self._backend is None else self._backend
-        if "seed" in inspect.signature(backend.reset).parameters:
-            answer = backend.reset(seed=seed)
+    def _reset_env(self, seed: int | None) -> Any:
+        """Reset the external env through Gymnasium's API or old Gym's, and return its observation."""
+        if self._env is None:
+            self._env = self._make()
+        if "seed" in inspect.signature(self._env.reset).parameters:
+            result = self._env.reset(seed=seed)
         else:
-            if seed is not None and hasattr(backend, "seed"):
-                backend.seed(seed)
-            answer = backend.reset()
-        return answer[0] if isinstance(answer, tuple) else answer
+            if seed is not None and hasattr(self._env, "seed"):
+                self._env.seed(seed)
+            result = self._env.reset()
+        return result[0] if isinstance(result, tuple) else result
 
-    def _actions(self, given: list[str]) -> tuple[list[str], list[list[Any]]]:
-        """Their names, and what the other env is sent on each tick of each."""
-        space = self._backend.action_space
+    def _step_env(self, native_action: Any) -> tuple[Any, Any, bool, bool, Info]:
+        """Step the external env by one tick, and return Gymnasium's five values even if it gives old Gym's four."""
+        observation, reward, *flags, info = self._env.step(native_action)
+        if len(flags) > 1:
+            return observation, reward, bool(flags[0]), bool(flags[1]), info
+        truncated = bool(info.get("TimeLimit.truncated"))
+        return observation, reward, bool(flags[0]) and not truncated, truncated, info
+
+    def _build_actions(self, given: list[str]) -> tuple[list[str], list[list[Any]]]:
+        """Return the name of each action, and the external env's own action for each of its ticks."""
+        space = self._env.action_space
         if self._translate is None and hasattr(space, "n"):
-            names = list(getattr(self._backend, "action_names", map(str, range(space.n))))
-            return names, [[action] * self._skip for action in range(space.n)]
+            names = list(getattr(self._env, "action_names", map(str, range(space.n))))
+            return names, [[action] * self._frame_skip for action in range(space.n)]
         if self._translate is None and not hasattr(space, "spaces"):
             raise RamcadeError(f"The env's actions, {space}, are neither numbered nor a dictionary. Give `translate`.")
         names = self._game.action_names(given)
-        ticks = commands.spread(self._game.commands(names), self._skip)
+        ticks = commands.spread(self._game.commands(names), self._frame_skip)
         parts = commands.decode(ticks, self._game.all_choices)
-        translate = self._translate or self._laid_over_noop
+        translate = self._translate or self._merge_with_noop
 
-        def move(action: int, tick: int) -> Any:
+        def native_action(action: int, tick: int) -> Any:
             values = {key: part[action, tick] for key, part in parts.items()}
             return translate({key: value if key == "camera" else value.item() for key, value in values.items()})
 
-        return names, [[move(action, tick) for tick in range(self._skip)] for action in range(len(names))]
+        return names, [
+            [native_action(action, tick) for tick in range(self._frame_skip)] for action in range(len(names))
+        ]
 
-    def _laid_over_noop(self, action: dict[str, Any]) -> dict[str, Any]:
-        space = self._backend.action_space
-        noop = getattr(space, "noop", None) or getattr(space, "no_op", None)
-        move = dict(noop()) if noop else {key: np.zeros_like(value)[()] for key, value in space.sample().items()}
-        if "camera" not in move:
+    def _merge_with_noop(self, action: dict[str, Any]) -> dict[str, Any]:
+        """Return the external env's no-op action with a MineRL action's values. Refuse one that needs a missing key."""
+        space = self._env.action_space
+        if make_noop := getattr(space, "noop", None) or getattr(space, "no_op", None):
+            noop = dict(make_noop())
+        else:
+            noop = {key: np.zeros_like(value)[()] for key, value in space.sample().items()}
+        if "camera" not in noop:
             action["camera_pitch"], action["camera_yaw"] = action.pop("camera")
         for key, value in action.items():
-            if key not in move and (value != "none" if isinstance(value, str) else np.any(value)):
+            is_used = value != "none" if isinstance(value, str) else np.any(value)
+            if is_used and key not in noop:
                 raise RamcadeError(f"The env has no action {key!r}, which this action set uses. Give another set.")
-        return move | {key: value for key, value in action.items() if key in move}
+        return noop | {key: value for key, value in action.items() if key in noop}
 
-    def _converted(self, observation: Any) -> Arrays:
-        facts = minerl.flatten_keys(observation) if isinstance(observation, Mapping) else {minerl.POV: observation}
-        picture = next((np.asarray(facts[key], np.uint8) for key in PICTURE_KEYS if key in facts), np.zeros(0))
-        if picture.ndim != 3 or 3 not in (picture.shape[0], picture.shape[2]):
-            raise RamcadeError(f"The env's observation has no colour picture, alone or as {', '.join(PICTURE_KEYS)}.")
-        image = Image.fromarray(picture if picture.shape[2] == 3 else picture.transpose(1, 2, 0))
-        rows = {
-            key: np.reshape(facts[key], 1)
-            for key in minerl.observation_spaces(self._game).keys() & facts.keys() - {minerl.POV}
-        }
-        status = {name: part[0] for name, part in minerl.status(self._game, rows).items()}
-        return {minerl.POV: np.array(image.resize((minerl.SIDE, minerl.SIDE), Image.Resampling.BOX))} | status
+    def _convert(self, observation: Any) -> Arrays:
+        """Return the external env's observation as the block world's: a 64 by 64 image, and the `status` vector."""
+        parts = minerl.flatten_keys(observation) if isinstance(observation, Mapping) else {minerl.POV: observation}
+        pixels = next((np.asarray(parts[key], np.uint8) for key in IMAGE_KEYS if key in parts), np.zeros(0))
+        if pixels.ndim != 3 or 3 not in (pixels.shape[0], pixels.shape[2]):
+            raise RamcadeError(f"The env's observation has no RGB image, alone or as {', '.join(IMAGE_KEYS)}.")
+        if pixels.shape[2] != 3:
+            pixels = pixels.transpose(1, 2, 0)
+        image = Image.fromarray(pixels).resize((minerl.SIDE, minerl.SIDE), Image.Resampling.BOX)
+        status_keys = minerl.observation_spaces(self._game).keys() - {minerl.POV}
+        batch = {key: np.reshape(value, 1) for key, value in parts.items() if key in status_keys}
+        status = {name: vectors[0] for name, vectors in minerl.status(self._game, batch).items()}
+        return {minerl.POV: np.array(image)} | status

@@ -1,6 +1,6 @@
-"""MineRL 0.4.4's observation and action dictionaries, and the numbers that ramcade's agents see of them.
+"""MineRL 0.4.4's observation and action dictionaries, and the `status` vector that agents observe in their place.
 
-The block world, datasets and real Minecraft all go through here, so a policy sees the same in each.
+The block world, datasets and real Minecraft all use this module, so a policy gets the same observations from each.
 """
 
 from collections.abc import Mapping, Sequence
@@ -24,23 +24,26 @@ IN_HAND = (
     *("air", "iron_axe", "iron_pickaxe", "none", "other"),
     *("stone_axe", "stone_pickaxe", "wooden_axe", "wooden_pickaxe"),
 )
-MAX_COUNT, MOST_DAMAGE = 2304, 1562
+"""The values of the HAND observation."""
+MAX_COUNT, MAX_DURABILITY = 2304, 1562
+"""MineRL's bounds on the count of an item and on the damage of a tool."""
 
 
 class Enum(Space[Any]):
-    """One of some names. An action may also give a name's place in the list."""
+    """MineRL's space of named values. An action may give a name or its index."""
 
     def __init__(self, values: Sequence[str], shape: tuple[int, ...] = ()) -> None:
         super().__init__(shape, np.array(values).dtype)
-        self.values, self.n = tuple(values), len(values)
+        self.values = tuple(values)
+        self.n = len(values)
 
     @property
     def is_np_flattenable(self) -> bool:
         return False
 
     def sample(self, mask: Any = None, probability: Any = None) -> Any:
-        drawn = self.np_random.choice(self.values, self.shape or None)
-        return drawn if self.shape else str(drawn)
+        sample = self.np_random.choice(self.values, self.shape or None)
+        return sample if self.shape else str(sample)
 
     def contains(self, x: Any) -> bool:
         given = np.asarray(x)
@@ -60,41 +63,51 @@ def _batch_enum(space: Enum, n: int = 1) -> Enum:
 
 
 def action_space(game: BlockGame) -> spaces.Dict:
+    """Return MineRL's action space for a game."""
     parts: dict[str, Space[Any]] = {key: spaces.Discrete(2) for key in KEYS}
     parts["camera"] = spaces.Box(-180, 180, (2,), np.float32)
     return spaces.Dict(parts | {name: Enum(values) for name, values in game.all_choices.items()})
 
 
 def observation_spaces(game: BlockGame) -> dict[str, Space[Any]]:
-    """Under flattened keys."""
+    """Return the parts of MineRL's observation space for a game, under flattened keys."""
     parts: dict[str, Space[Any]] = {POV: spaces.Box(0, 255, (SIDE, SIDE, 3), np.uint8)}
     if game.goal_distance:
         parts[COMPASS] = spaces.Box(-180, 180, (), np.float32)
     parts |= {f"inventory${item}": spaces.Box(0, MAX_COUNT, (), np.int32) for item in game.seen_items}
     if game.workshop:
-        parts |= {key: spaces.Box(-1, MOST_DAMAGE, (), np.int64) for key in (DAMAGE, MAX_DAMAGE)}
+        parts |= {key: spaces.Box(-1, MAX_DURABILITY, (), np.int64) for key in (DAMAGE, MAX_DAMAGE)}
         parts[HAND] = Enum(IN_HAND)
     return parts
 
 
 def status_space(game: BlockGame) -> dict[str, Space[Any]]:
-    """Nothing, for a game whose player has the picture alone."""
-    width = 3 * bool(game.goal_distance) + len(game.seen_items) + (len(IN_HAND) + 1) * game.workshop
+    """Return the space of the `status` vector under its key, or nothing if the game's only observation is the image."""
+    width = len(game.seen_items)
+    if game.goal_distance:
+        width += 3  # The compass's angle, sine and cosine.
+    if game.workshop:
+        width += len(IN_HAND) + 1  # The item in hand, one-hot, and its wear.
     return {STATUS: spaces.Box(-1, 8, (width,), np.float32)} if width else {}
 
 
-def status(game: BlockGame, facts: Mapping[str, NDArray[Any]]) -> Arrays:
-    """All of a batch of observations but the picture, as numbers: the compass's angle, sine and cosine, the logarithm
-    of one more than each count, which thing is in hand, and how worn it is."""
+def status(game: BlockGame, observations: Mapping[str, NDArray[Any]]) -> Arrays:
+    """Return the `status` vectors under their key, shape (batch, width), from a batch under flattened keys.
+
+    A vector holds the compass's angle, sine and cosine, log(1 + count) of each item, the item in hand (one-hot), and
+    its wear from 0 to 1. It has only those that the game observes, and with none of them the result is empty.
+    """
     try:
-        counts = np.array([facts[f"inventory${item}"] for item in game.seen_items], np.float64)
+        counts = np.array([observations[f"inventory${item}"] for item in game.seen_items], np.float64)
         columns = list(np.log1p(counts.clip(0, MAX_COUNT)))
         if game.goal_distance:
-            angle = np.radians((facts[COMPASS].astype(np.float64) + 180) % 360 - 180)
+            angle = np.radians((observations[COMPASS].astype(np.float64) + 180) % 360 - 180)
             columns = [angle / np.pi, np.sin(angle), np.cos(angle), *columns]
         if game.workshop:
-            hand = facts[HAND] if facts[HAND].dtype.kind == "U" else np.array(IN_HAND)[facts[HAND]]
-            wear = (facts[DAMAGE] / np.maximum(facts[MAX_DAMAGE], 1)).clip(0, 1)
+            hand = observations[HAND]
+            if hand.dtype.kind != "U":  # It holds indices, and not names.
+                hand = np.array(IN_HAND)[hand]
+            wear = (observations[DAMAGE] / np.maximum(observations[MAX_DAMAGE], 1)).clip(0, 1)
             columns += [*(hand == np.array(IN_HAND)[:, None]), wear]
     except KeyError as error:
         raise RamcadeError(f"The observations lack {error}, which {game.title} needs.") from None
@@ -102,7 +115,7 @@ def status(game: BlockGame, facts: Mapping[str, NDArray[Any]]) -> Arrays:
 
 
 def flatten_keys(nested: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
-    """A dictionary under flattened keys, whichever version of MineRL spelt them."""
+    """Return a nested dictionary under flattened keys. The spellings of older versions of MineRL are accepted."""
     flat: dict[str, Any] = {}
     for key, value in nested.items():
         name = prefix + key.replace(".", "$").replace("compassAngle", COMPASS)
@@ -110,10 +123,10 @@ def flatten_keys(nested: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     return flat
 
 
-def nest(flat: Mapping[str, Any], kind: Any = dict) -> Any:
-    """Undoes `flatten_keys`. Each level is made with `kind`."""
-    levels: dict[str, dict[str, Any]] = {}
+def nest(flat: Mapping[str, Any], container: Any = dict) -> Any:
+    """Return the nested form of a dictionary with flattened keys. Each level is made with `container`."""
+    groups: dict[str, dict[str, Any]] = {}
     for key, value in flat.items():
         head, _, rest = key.partition("$")
-        levels.setdefault(head, {})[rest] = value
-    return kind({head: inner[""] if "" in inner else nest(inner, kind) for head, inner in levels.items()})
+        groups.setdefault(head, {})[rest] = value
+    return container({head: group[""] if "" in group else nest(group, container) for head, group in groups.items()})

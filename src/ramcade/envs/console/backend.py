@@ -16,7 +16,7 @@ from ramcade.envs.console.novelty import NoveltyTerm
 from ramcade.envs.console.observations import Machines, Observer
 from ramcade.envs.console.random_play import random_play, terms_on_constant_bytes
 from ramcade.envs.images import ImageFormat
-from ramcade.errors import RamcadeError, RamcadeWarning, choose, unknown
+from ramcade.errors import RamcadeError, RamcadeWarning, choose
 from ramcade.games.rules.runtime import CellHasher, Rules
 from ramcade.log import suggested
 from ramcade.tasks.base import Task
@@ -43,7 +43,6 @@ OBSERVERS: dict[str, type[Observer]] = {
     "rewards": history.RecentRewards,
 }
 
-RESET_OPTIONS = ("start", "idle")
 FROZEN_FRAMES = 1800
 """An episode is truncated once RAM has not changed for this long."""
 MAX_SNAPSHOTS, MAX_SLOW_SNAPSHOTS = 4096, 256
@@ -63,6 +62,7 @@ _FIRST_PAD = 0xFF
 
 class ConsoleBackend(Backend):
     task: ConsoleTask
+    reset_options = ("start", "idle")
     plays_after_episode = True
 
     @classmethod
@@ -179,9 +179,6 @@ class ConsoleBackend(Backend):
         """Return each new episode's start and number of no-op frames."""
         draws = seeding.uniform(seeds[:, None], np.array([seeding.START, seeding.NOOPS]))
         starts, noops = (draws * self._start_states.shape).astype(np.int64).T
-        for name in options:
-            if name not in RESET_OPTIONS:
-                raise RamcadeError(unknown("reset option", name, RESET_OPTIONS))
         if "start" in options:
             starts[:] = choose("start", options["start"], {name: i for i, name in enumerate(self.task.starts)})
         if "idle" in options:

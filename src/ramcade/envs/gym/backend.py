@@ -2,7 +2,6 @@
 
 import math
 import warnings
-import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack
 from functools import cached_property
@@ -12,13 +11,13 @@ import numpy as np
 from gymnasium import spaces
 
 from ramcade.envs.backend import Backend, EndReason, Inputs
-from ramcade.envs.gym.instance import INTERFACE, ONE_INSTANCE, Combinations, InstanceLimitError, make_instance, render
+from ramcade.envs.gym.instance import INTERFACE, ONE_INSTANCE, FlattenActions, InstanceLimitError, make_instance, render
 from ramcade.envs.gym.observations import ObservationConverter, max_envs
 from ramcade.envs.images import ImageFormat
 from ramcade.errors import RamcadeError, RamcadeWarning, wrap_user_errors
 from ramcade.tasks.classic import classic_env_of
 from ramcade.tasks.gym import GymTask
-from ramcade.types import Arrays, Bytes, Floats, Indices, Info, Mask
+from ramcade.types import Arrays, Bytes, Floats, Indices, Info, Mask, strip_prefix
 
 
 class GymBackend(Backend):
@@ -47,6 +46,16 @@ class GymBackend(Backend):
             backend._opened = opened.pop_all()
         return backend
 
+    @classmethod
+    def describe_task(cls, task: GymTask) -> Info:
+        with make_instance(task) as env:
+            return {
+                "kind": "gymnasium",
+                "observations": str(env.observation_space),
+                "actions": str(env.action_space),
+                "max_steps": env.spec and env.spec.max_episode_steps,
+            }
+
     def __init__(self, task: GymTask, instances: list[Any], render: bool) -> None:
         self.task = task
         self.instances = instances
@@ -60,7 +69,7 @@ class GymBackend(Backend):
         self._reports_success = False
 
         self._first_action = int(example.action_space.start)
-        if isinstance(example, Combinations):
+        if isinstance(example, FlattenActions):
             self._native_actions = example.combinations
         else:
             self._native_actions = [(self._first_action + index,) for index in range(example.action_space.n)]
@@ -92,6 +101,13 @@ class GymBackend(Backend):
 
     # Playing
 
+    def check_reset_options(self, options: Info, recording: bool) -> None:
+        if "reset_mask" in options:
+            raise RamcadeError("reset_mask belongs in the options of a whole vector env, and not in those of one env.")
+        if recording and options:
+            name = next(iter(options))
+            raise RamcadeError(f"A recording cannot keep the reset option {name!r}, so it would not replay.")
+
     def reset(self, env_ids: Indices, seeds: Indices, options: Info) -> None:
         for env_id, seed in zip(env_ids.tolist(), seeds.tolist(), strict=True):
             try:
@@ -102,7 +118,7 @@ class GymBackend(Backend):
                 raise RamcadeError(f"{error}. Only its first instance could be reset. {ONE_INSTANCE}") from error
             self._actions[env_id] = []
             self._returns[env_id] = 0
-        self._frames[env_ids] = 0
+            self._frames[env_id] = 0
 
     def encode(self, actions: Any, seeds: Indices) -> Inputs:
         return self._first_action + self.action_indices(actions)[:, None]
@@ -111,21 +127,22 @@ class GymBackend(Backend):
         return int(inputs[0]) - self._first_action, True
 
     def advance(self, inputs: Inputs, actions: Any, active: Mask) -> tuple[Floats, Indices]:
-        rewards = np.zeros((self.num_envs, 1))
-        end_reasons = np.zeros(self.num_envs, np.int64)
         (native_actions,) = inputs.T.tolist()
         if actions is None:
             for action in native_actions:
                 if not self.instances[0].action_space.contains(action):
                     raise RamcadeError(f"The recording holds the action {action}, which {self.task.name} lacks.")
+        rewards = [0.0] * self.num_envs
+        end_reasons = [0] * self.num_envs
         with wrap_user_errors(self.task.name, INTERFACE):
-            for env_id in np.flatnonzero(active).tolist():
-                rewards[env_id, 0], end_reasons[env_id] = self._step(env_id, native_actions[env_id])
-        self._frames += active
-        return rewards, end_reasons
+            for env_id, is_active in enumerate(active.tolist()):
+                if is_active:
+                    rewards[env_id], end_reasons[env_id] = self._step(env_id, native_actions[env_id])
+        return np.array(rewards)[:, None], np.array(end_reasons, np.int64)
 
     def _step(self, env_id: int, action: int) -> tuple[float, int]:
         self._actions[env_id].append(action)
+        self._frames[env_id] = len(self._actions[env_id])
         self._observations[env_id], reward, terminated, truncated, info = self.instances[env_id].step(action)
         if not math.isfinite(reward):
             raise RamcadeError(f"{self.task.name} gave a reward of {reward}, and nothing can be learned from that.")
@@ -133,7 +150,10 @@ class GymBackend(Backend):
         return float(reward), self._end_reason(env_id, terminated, info) if terminated or truncated else 0
 
     def _end_reason(self, env_id: int, terminated: bool, info: Info) -> EndReason:
-        """The reward threshold is the last resort: it is meant for a mean, and for the env's default arguments."""
+        """Return why an episode ended. Success is the env's `is_success`, or else a classic env's goal.
+
+        The reward threshold is the last resort: it is meant for a mean, and for the env's default arguments.
+        """
         self._reports_success |= info.get("is_success") is not None
         success = info.get("is_success", self._classic.succeeded(self.instances[env_id], terminated))
         if success is None and self._reward_threshold is not None:
@@ -190,8 +210,7 @@ class GymBackend(Backend):
     # Saving and restoring
 
     def get_state(self) -> Arrays:
-        state = {f"actions.{env_id}": np.array(actions, np.int64) for env_id, actions in enumerate(self._actions)}
-        return state | {"observations_crc32": np.array(self._observations_checksum())}
+        return {f"actions.{env_id}": np.array(actions, np.int64) for env_id, actions in enumerate(self._actions)}
 
     def set_state(self, state: Arrays, seeds: Indices) -> bool:
         """Replay each episode from its seed."""
@@ -200,11 +219,13 @@ class GymBackend(Backend):
             for env_id in range(self.num_envs):
                 for action in state[f"actions.{env_id}"].tolist():
                     self._step(env_id, action)
-                self._frames[env_id] = len(self._actions[env_id])
-        if "observations_crc32" in state and state["observations_crc32"] != self._observations_checksum():
+        if not self._observes(strip_prefix("seen", state)):
             message = f"{self.task.name} does not repeat itself from a seed, so it goes on differently."
             warnings.warn(message, RamcadeWarning, stacklevel=2)
         return True
 
-    def _observations_checksum(self) -> int:
-        return zlib.crc32(b"".join(batch.tobytes() for batch in self._converter.convert(self._observations).values()))
+    def _observes(self, stacks: Arrays) -> bool:
+        """Return whether the envs' observations are the newest in these frame stacks."""
+        current = self._converter.convert(self._observations)
+        newest = {name: stack[:, -1] if self.task.stack > 1 else stack for name, stack in stacks.items()}
+        return all(np.array_equal(current[name], part) for name, part in newest.items())

@@ -1,4 +1,4 @@
-"""Turning what a Gymnasium env observes into arrays of its space's type, without changing any value."""
+"""Checking that a Gymnasium env's observations conform to its space, and casting them to its dtype without loss."""
 
 import math
 from typing import Any
@@ -12,12 +12,14 @@ ARRAY_SPACES = spaces.Box, spaces.MultiBinary, *DISCRETE_SPACES
 
 
 class BadValueError(ValueError):
-    """One number of an observation is at fault."""
+    """An observation holds a number that is not finite, or that its space cannot represent."""
 
-    def __init__(self, values: NDArray[Any], wrong: NDArray[np.bool_], space: Space[Any]) -> None:
-        """`values` is a batch, and `wrong` marks the faults in it."""
-        position = np.argwhere(wrong)[0].tolist()
-        self.value, self.index, self.space = values[tuple(position)], position[1:], space
+    def __init__(self, values: NDArray[Any], invalid: NDArray[np.bool_], space: Space[Any]) -> None:
+        """`values` is a batch, and `invalid` is a mask of the same shape. The first invalid value is reported."""
+        position = np.argwhere(invalid)[0].tolist()
+        self.value = values[tuple(position)]
+        self.index = position[1:]
+        self.space = space
 
 
 def is_array(space: Space[Any]) -> bool:
@@ -28,19 +30,24 @@ def is_array(space: Space[Any]) -> bool:
 
 
 def observation_bytes(space: Space[Any]) -> int:
-    """Return the size of one observation of a space of fixed size, without allocating one."""
+    """Return the size in bytes of one observation of a fixed-size space, without allocating one."""
     if isinstance(space, ARRAY_SPACES):
         return math.prod(space.shape or ()) * np.dtype(space.dtype).itemsize
-    return 8 * (len(space) if isinstance(space, spaces.Tuple) and is_array(space) else spaces.flatdim(space))
+    length = len(space) if isinstance(space, spaces.Tuple) and is_array(space) else spaces.flatdim(space)
+    return length * np.dtype(np.int64).itemsize
 
 
 def as_batch(space: Space[Any], values: list[Any]) -> NDArray[Any]:
-    """Return the values of an array space as one array. A Box's bounds go unchecked, since envs often overstep them.
+    """Return the values of an array space as one array of its dtype, shape (len(values), *space.shape).
 
-    Raise BadValueError for a number that is not finite or that the space cannot hold, and ValueError or TypeError for
-    anything else that does not fit."""
+    A Box's bounds are not checked, since many envs exceed them.
+
+    Raises:
+        BadValueError: for a number that is not finite, or that the space cannot represent.
+        ValueError, TypeError: for anything else that does not fit.
+    """
     given = np.array(values)
-    if given.dtype.hasobject:  # such as None, or an integer of more than 64 bits
+    if given.dtype.hasobject:  # It holds something like None, or an integer of more than 64 bits.
         given = np.array([float(value) for value in given.flat]).reshape(given.shape)
     if given.shape[1:] != space.shape or given.dtype.kind not in "biuf":
         raise ValueError("not an array of numbers with the space's shape")
@@ -61,11 +68,12 @@ def as_batch(space: Space[Any], values: list[Any]) -> NDArray[Any]:
 
 
 def flattened_batch(space: Space[Any], values: list[Any]) -> NDArray[Any]:
-    """Return the values of a nested space, flattened. Each part is checked first, since Gymnasium casts it blindly."""
+    """Return the values of a nested space, flattened, shape (len(values), flatdim)."""
     return np.array([spaces.flatten(space, _checked(space, value)) for value in values])
 
 
 def _checked(space: Space[Any], value: Any) -> Any:
+    """Return a nested value with each array in it checked, since `spaces.flatten` casts without checking."""
     if isinstance(space, spaces.Dict):
         return {name: _checked(part, value[name]) for name, part in space.items()}
     if isinstance(space, spaces.Tuple):

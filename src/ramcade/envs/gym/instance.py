@@ -18,8 +18,8 @@ from ramcade.tasks.classic import classic_env_of
 from ramcade.tasks.gym import GymTask, env_parameters, find_env_spec
 from ramcade.types import Bytes
 
-STEP_LIMIT = 10_000
-"""For an env that has none of its own, so that every episode ends."""
+DEFAULT_TIME_LIMIT = 10_000
+"""The time limit, in steps, of an env that has none of its own, so that every episode ends."""
 MAX_COMBINATIONS = 4096
 MAX_ACTIONS = 65_536
 INTERFACE = "reset must return (observation, info), and step (observation, reward, terminated, truncated, info)."
@@ -28,7 +28,7 @@ ONE_INSTANCE = (
     "--episodes 1, and watch a recording that `eval --out` saved."
 )
 
-_NO_PICTURE = "draws no picture: it has no 'rgb_array' render mode. `eval --trace` shows an episode as text."
+_NO_RGB_ARRAY = "draws no picture: it has no 'rgb_array' render mode. `eval --trace` shows an episode as text."
 
 _made_before: set[str] = set()
 """Each id, with its arguments, that this process has made. If it fails later, the arguments are not the cause."""
@@ -41,10 +41,11 @@ class InstanceLimitError(RamcadeError):
 def make_instance(task: GymTask, render_mode: str | None = None) -> gymnasium.Env[Any, Any]:
     """Return one instance of the task's env, with a time limit and with Discrete actions."""
     arguments: dict[str, Any] = {"disable_env_checker": True} | task.config.env
-    arguments |= {"render_mode": render_mode} if render_mode else {}
+    if render_mode:
+        arguments["render_mode"] = render_mode
     os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
     if sys.platform == "linux" and not os.environ.keys() & {"DISPLAY", "WAYLAND_DISPLAY"}:
-        os.environ.setdefault("SDL_VIDEODRIVER", "dummy")  # or SDL prints an error, though it draws all the same
+        os.environ.setdefault("SDL_VIDEODRIVER", "dummy")  # Otherwise SDL prints an error, though it still renders.
     with warnings.catch_warnings(action="ignore", category=DeprecationWarning), wrap_user_errors(task.name):
         try:
             _check_arguments(task, find_env_spec(task.config), render_mode)
@@ -53,12 +54,12 @@ def make_instance(task: GymTask, render_mode: str | None = None) -> gymnasium.En
         env = _make(task, arguments)
     with ExitStack() as on_failure:
         if not (env.spec and env.spec.max_episode_steps):
-            env = gymnasium.wrappers.TimeLimit(env, STEP_LIMIT)
+            env = gymnasium.wrappers.TimeLimit(env, DEFAULT_TIME_LIMIT)
         env = on_failure.enter_context(ExplainErrors(env, task.name))
         _check_spaces(env, task.name)
         classic_env_of(type(env.unwrapped)).check_reproducible(env)
         if not isinstance(env.action_space, spaces.Discrete):
-            env = Combinations(env, task.name)
+            env = FlattenActions(env, task.name)
         on_failure.pop_all()
     return env
 
@@ -98,12 +99,12 @@ class ExplainErrors(gymnasium.Wrapper[Any, Any, Any, Any]):
             with wrap_user_errors(f"Closing {self._name}"):
                 self.env.close()
         except RamcadeError:
-            if not unwinding:  # or it would hide the error that came first
+            if not unwinding:  # Otherwise it would hide the first error.
                 raise
 
 
-class Combinations(gymnasium.ActionWrapper[Any, Any, Any]):
-    """Several choices at once, as one choice among all their combinations."""
+class FlattenActions(gymnasium.ActionWrapper[Any, Any, Any]):
+    """Turns a MultiDiscrete or MultiBinary action space into a Discrete one, with an action for each combination."""
 
     def __init__(self, env: gymnasium.Env[Any, Any], name: str) -> None:
         super().__init__(env)
@@ -111,6 +112,7 @@ class Combinations(gymnasium.ActionWrapper[Any, Any, Any]):
         if isinstance(space, spaces.MultiDiscrete):
             ranges = [range(first, first + n) for first, n in zip(space.start.flat, space.nvec.flat, strict=True)]
         elif isinstance(space, spaces.MultiBinary):
+            # The cap keeps a huge space from filling memory before it is refused.
             ranges = [range(2)] * min(math.prod(space.shape), MAX_COMBINATIONS)
         else:
             kind = "continuous" if isinstance(space, spaces.Box) else "compound"
@@ -127,19 +129,20 @@ class Combinations(gymnasium.ActionWrapper[Any, Any, Any]):
         self.action_space = spaces.Discrete(count)
 
     def action(self, action: Any) -> Any:
-        inner = self.env.action_space
-        return np.array(self.combinations[action], inner.dtype).reshape(inner.shape or ())
+        space = self.env.action_space
+        return np.array(self.combinations[action], space.dtype).reshape(space.shape or ())
 
 
 def render(env: gymnasium.Env[Any, Any]) -> Bytes:
-    picture = env.render()
-    if not isinstance(picture, np.ndarray):
-        raise RamcadeError(f"This env {_NO_PICTURE}")
-    return picture
+    """Return an env's RGB frame, or refuse an env that renders none."""
+    frame = env.render()
+    if not isinstance(frame, np.ndarray):
+        raise RamcadeError(f"This env {_NO_RGB_ARRAY}")
+    return frame
 
 
 def _make(task: GymTask, arguments: dict[str, Any]) -> gymnasium.Env[Any, Any]:
-    """Call the env's constructor, and name the likely cause if it fails."""
+    """Return the result of `gymnasium.make`, or raise an error that names the likely cause."""
     key = f"{task.name} {task.config.env}"
     try:
         env = gymnasium.make(task.name, **arguments)
@@ -163,6 +166,7 @@ def _make(task: GymTask, arguments: dict[str, Any]) -> gymnasium.Env[Any, Any]:
 
 
 def _check_spaces(env: gymnasium.Env[Any, Any], name: str) -> None:
+    """Refuse an env that lacks a space, or has too many actions."""
     for attribute in ("observation_space", "action_space"):
         if not isinstance(getattr(env, attribute, None), spaces.Space):
             raise RamcadeError(f"{name} has no {attribute}. Set it to one of gymnasium.spaces when the env is made.")
@@ -174,17 +178,18 @@ def _check_spaces(env: gymnasium.Env[Any, Any], name: str) -> None:
 
 
 def _check_arguments(task: GymTask, spec: EnvSpec, render_mode: str | None) -> None:
+    """Refuse arguments, or a render mode, that the env's constructor does not take."""
     if "render_mode" in task.config.env:
         raise RamcadeError("env.render_mode is chosen by ramcade. Remove it, and see the agent with `ramcade watch`.")
     if not (task.config.env or render_mode):
         return
     parameters = env_parameters(spec)
-    takes_any = any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values())
-    if render_mode and not takes_any and "render_mode" not in parameters:
-        raise RamcadeError(f"{task.name} {_NO_PICTURE}")
+    takes_kwargs = any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values())
+    if render_mode and not takes_kwargs and "render_mode" not in parameters:
+        raise RamcadeError(f"{task.name} {_NO_RGB_ARRAY}")
     known = [name for name in (*parameters, "max_episode_steps") if name != "render_mode"]
     for name, value in task.config.env.items():
-        if name not in known and not takes_any:
+        if name not in known and not takes_kwargs:
             raise RamcadeError(unknown(f"{task.name} argument", name, known))
         # Any text counts as true in Python, so that is_slippery=no would be slippery.
         if name in parameters and isinstance(parameters[name].default, bool) and isinstance(value, str):
