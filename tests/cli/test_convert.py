@@ -49,14 +49,14 @@ def test_a_missing_scenario_does_not_pass_in_silence(cli, integration):
     assert "scenario.json is missing" in result.err
 
 
-def test_a_european_cartridge_runs_at_ntsc_timing_as_in_stable_retro(cli, integration):
+def test_a_european_rom_runs_at_ntsc_timing_as_in_stable_retro(cli, integration):
     rom = bytearray((integration / "rom.nes").read_bytes())
     rom[9] = 1
     (integration / "rom.nes").write_bytes(rom)
     assert cli("info", integration / "rom.nes", "--json").json["timing"] == "pal"
     cli("convert", integration, "game.toml")
     with closing(ramcade.make_vec("game.toml")) as envs:
-        assert envs.console.timing == "ntsc"
+        assert envs.backend.console.timing == "ntsc"
 
 
 def test_a_game_of_the_catalogue_can_be_written_out(cli):
@@ -104,11 +104,9 @@ def test_a_recording_goes_to_a_movie_and_back(cli, tmp_path):
 
 
 def test_a_run_goes_to_onnx(cli, monkeypatch):
-    """tests/runs holds the export itself, which takes seconds."""
+    """tests/runs tests the export itself, which takes seconds."""
     calls = []
-    monkeypatch.setattr(
-        "ramcade.runs.exporting.export_onnx", lambda *paths, force: calls.append(tuple(map(str, paths)))
-    )
+    monkeypatch.setattr("ramcade.export_onnx", lambda *paths, force: calls.append(tuple(map(str, paths))))
     assert cli("convert", "runs/mine", "agent.onnx", "--json").json == {"out": "agent.onnx"}
     assert calls == [("runs/mine", "agent.onnx")]
 

@@ -1,4 +1,6 @@
 import io
+import subprocess
+import sys
 
 import pytest
 
@@ -6,12 +8,13 @@ import ramcade
 from ramcade.cli import main
 from ramcade.games.blocks import BLOCK_GAMES
 from ramcade.games.game import LIBRARY, library, load_game
+from tests.sweeps.faulty_env import FAULTY
 
 CAVERN = LIBRARY / "cavern.nes"
 NOT_RUN = ["donkey-kong", "ice-climber", "kung-fu", "metroid", "pokemon-red"]
 
 
-def test_games_says_which_roms_are_found_and_which_files_never_met_their_cartridge(cli):
+def test_games_says_which_roms_are_found_and_which_files_were_never_run_on_their_rom(cli):
     games = {game["name"]: game for game in cli("games", "--json").json["games"]}
     assert list(games) == [*library(), *BLOCK_GAMES]
     assert (games["cavern"]["rom_found"], games["metroid"]["rom_found"]) == (True, False)
@@ -100,7 +103,7 @@ def test_check_without_the_rom_says_how_to_register_it(cli):
 
 
 def check_own(cli, tmp_path, text, *options):
-    """Check a game file for cavern's cartridge, which stays on its title screen."""
+    """Check a game file for cavern's ROM, which stays on its title screen."""
     (tmp_path / "mine.toml").write_text(f'sha1 = "{load_game("cavern").file.sha1[0]}"\n{text}')
     return cli("check", "mine.toml", *options)
 
@@ -112,7 +115,7 @@ TICKING = '[variables]\nclock = "1234567 + u8(0x0F)"\n[rewards.default]\ntick = 
     ("text", "complaint"),
     [
         ("", "no reward to learn from"),
-        ('[rewards.default]\nstill = { gain = "u8(0x7F00)" }', "'default' never paid"),
+        ('[rewards.default]\nstill = { gain = "u8(0x7F00)" }', "'default' was always 0"),
         (TICKING + '[episode]\nfailure = "clock > 0"', "end on their first step"),
         (TICKING + "[presets.slow.dqn]\ndiscont = 0.9", "Preset 'slow': Unknown dqn setting 'discont'. Did you"),
         (TICKING + '[presets.default]\nreward = "defalt"', "Preset 'default': Unknown reward 'defalt'"),
@@ -128,7 +131,7 @@ def test_check_tries_every_reward_and_lets_events_be_rare(cli, tmp_path):
     text = TICKING + '[rewards.rare]\nwin = { event = "clock < 0" }'
     result = check_own(cli, tmp_path, text)
     assert result.status == 0
-    assert "Terms that never paid in random play: rare.win." in result.out
+    assert "Reward terms that were always 0 in random play: rare.win." in result.out
     assert "1234567 to 1234822" in result.out
     assert check_own(cli, tmp_path, text, "--reward", "rare").status == 0
 
@@ -148,6 +151,26 @@ def test_check_on_what_is_nearly_a_game(cli, tmp_path, game, complaint):
 def test_info_on_a_gymnasium_env(cli):
     facts = cli("info", "CartPole-v1", "--json").json
     assert (facts["actions"], facts["max_steps"]) == ("Discrete(2)", 500)
+
+
+def test_info_on_a_game_of_the_block_world(cli):
+    facts = cli("info", "TreeChop", "--json").json
+    assert (facts["kind"], facts["name"], facts["follows"]) == ("game", "treechop", "MineRLTreechop-v0")
+
+
+def test_info_gives_no_success_rate_for_an_env_with_no_goal(cli):
+    run = ramcade.train(FAULTY, "random", envs=1, steps=64, out="run", quiet=True)
+    assert run.episodes()
+    text = cli("info", "run").out
+    assert "mean_return" in text and "success" not in text
+
+
+def test_info_on_a_trained_policy_does_not_import_torch():
+    code = "import sys, ramcade.cli; ramcade.cli.main(['info', sys.argv[1]]); print('torch' in sys.modules)"
+    lines = subprocess.check_output(
+        [sys.executable, "-c", code, LIBRARY / "cavern.safetensors"], text=True
+    ).splitlines()
+    assert (lines[0].split(), lines[-1]) == (["kind", "policy"], "False")
 
 
 def test_info_on_another_kind_of_file_says_what_it_reads(cli, tmp_path):

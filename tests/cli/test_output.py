@@ -81,5 +81,5 @@ def test_none_lifts_a_limit_of_a_preset_and_is_a_kind_of_scaling(cli):
     Path("game.toml").write_text((LIBRARY / "cavern.toml").read_text() + "\n[presets.barajas2020]\nmax_frames = 50\n")
     pairs = [word for pair in settings for word in ("--set", pair)]
     assert cli("train", "game.toml", "--preset", "barajas2020", "--steps", 1, "--out", "r", *pairs).status == 0
-    plan = Run.open("r").config
-    assert (plan.settings["replay_size"], plan.settings["scaling"], plan.task.max_frames) == (None, "none", None)
+    config = Run.open("r").config
+    assert (config.settings["replay_size"], config.settings["scaling"], config.task.max_frames) == (None, "none", None)

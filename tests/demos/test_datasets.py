@@ -11,17 +11,18 @@ import pytest
 import ramcade
 from ramcade import RamcadeError, RamcadeWarning
 from ramcade.blocks.commands import KEYS
-from ramcade.demos import dataset as lessons
-from ramcade.demos.minerl import reader as reading
-from ramcade.demos.minerl.writer import read_recordings, write_dataset
+from ramcade.demos import dataset
+from ramcade.demos.minerl import reader
+from ramcade.demos.minerl.writer import dataset_recordings, write_dataset
 from ramcade.demos.recordings import read_recordings
 from ramcade.demos.trajectories import replay_demonstrations
-from ramcade.runs.demonstrations import gather
+from ramcade.runs.demonstrations import load_demonstrations
 from ramcade.runs.options import make_run_config
+from ramcade.tasks.resolve import resolve
 
 
-def by_hand(root, name="v3_alias_0-9", steps=6, lead=3, success="True", env="MineRLNavigate-v0", **changed):
-    """A trajectory as MineRL's version 3 has them. The frame of tick t has the grey level 100 + 10 t."""
+def write_trajectory(root, name="v3_alias_0-9", steps=6, lead=3, success="True", env="MineRLNavigate-v0", **changed):
+    """Write a trajectory in MineRL's version 3 format. The frame of tick t has the grey level 100 + 10 t."""
     folder = root / env / name
     folder.mkdir(parents=True)
     with av.open(str(folder / "recording.mp4"), "w") as container:
@@ -39,19 +40,20 @@ def by_hand(root, name="v3_alias_0-9", steps=6, lead=3, success="True", env="Min
     return folder
 
 
-def studied(root, game="navigate", **settings):
-    return gather(make_run_config(game, "bc", None, {"datasets": [str(root)], **settings}), []).lessons
+def load_dataset(root, game="navigate", **settings):
+    config = make_run_config(game, "bc", None, {"datasets": [str(root)], **settings})
+    return load_demonstrations(config.run, resolve(config.task), []).dataset
 
 
 def test_the_video_is_aligned_by_its_end_and_each_step_is_labelled(tmp_path):
-    by_hand(tmp_path)
-    found = studied(tmp_path, frame_skip=2, stack=2, actions="forward,forward+yaw:-15,yaw:15")
+    write_trajectory(tmp_path)
+    found = load_dataset(tmp_path, frame_skip=2, stack=2, actions="forward,forward+yaw:-15,yaw:15")
     seen = found.observations(np.arange(4))
     assert seen["pov"].mean(axis=(2, 3, 4)) == pytest.approx(
         np.array([[0, 0], [0, 20], [20, 40], [40, 60]]) + 100, abs=4
     )
     assert seen["status"][:, -1, 0] == pytest.approx([0, 0.2, 0.4, 0.6])
-    assert (found.actions.tolist(), found.rewards.tolist(), found.terminals) == ([0, 1, 0, -1], [1, 5, 9, 0], [2])
+    assert (found.actions.tolist(), found.rewards.tolist(), found.terminal_rows) == ([0, 1, 0, -1], [1, 5, 9, 0], [2])
 
 
 def cut_without_encoding(video, first):
@@ -69,17 +71,17 @@ def cut_without_encoding(video, first):
 
 @pytest.mark.parametrize("hidden", [2, 5])
 def test_the_pre_roll_of_a_cut_video_is_not_counted(tmp_path, hidden):
-    cut_without_encoding(by_hand(tmp_path, lead=5) / "recording.mp4", hidden)
-    seen = studied(tmp_path, frame_skip=1).observations(np.arange(7))
+    cut_without_encoding(write_trajectory(tmp_path, lead=5) / "recording.mp4", hidden)
+    seen = load_dataset(tmp_path, frame_skip=1).observations(np.arange(7))
     assert seen["pov"].mean(axis=(1, 2, 3)) == pytest.approx(100 + 10 * np.arange(7), abs=4)
 
 
 def test_success_and_length_filter_the_trajectories(tmp_path):
     for name, steps, success in (("v3_a", 4, "True"), ("v3_b", 5, "False"), ("v4_c", 7, True)):
-        by_hand(tmp_path, name, steps, success=success)
+        write_trajectory(tmp_path, name, steps, success=success)
 
     def steps(**filters):
-        return studied(tmp_path, frame_skip=1, **filters).steps
+        return load_dataset(tmp_path, frame_skip=1, **filters).num_steps
 
     assert (steps(), steps(only_successes=True), steps(shortest_demo=5), steps(longest_demo=5)) == (16, 11, 12, 9)
     with pytest.raises(RamcadeError, match="No demonstration is left"):
@@ -87,8 +89,10 @@ def test_success_and_length_filter_the_trajectories(tmp_path):
 
 
 def test_a_diamond_is_told_by_its_reward_and_not_by_minerls_flag(tmp_path):
-    won = by_hand(tmp_path, env="MineRLObtainDiamond-v0", success=False, reward=np.array([0, 0, 0, 0, 0, 1024]))
-    assert reading.Trajectory.read(won).success
+    won = write_trajectory(
+        tmp_path, env="MineRLObtainDiamond-v0", success=False, reward=np.array([0, 0, 0, 0, 0, 1024])
+    )
+    assert reader.Trajectory.read(won).success
 
 
 def _scramble_late_frames(folder):
@@ -118,17 +122,17 @@ DAMAGE = {
 
 @pytest.mark.parametrize("kind", DAMAGE)
 def test_a_damaged_trajectory_is_named_and_skipped(tmp_path, monkeypatch, kind):
-    monkeypatch.setattr(reading, "MAX_ARRAYS", 2**20)
-    DAMAGE[kind](by_hand(tmp_path, "v3_broken"))
-    by_hand(tmp_path, "v3_whole", steps=4)
+    monkeypatch.setattr(reader, "MAX_ARRAY_BYTES", 2**20)
+    DAMAGE[kind](write_trajectory(tmp_path, "v3_broken"))
+    write_trajectory(tmp_path, "v3_whole", steps=4)
     with pytest.warns(RamcadeWarning, match="damaged trajectory .*v3_broken. Its"):
-        found = studied(tmp_path, frame_skip=1)
-    assert (found.steps, found.firsts, found.terminals) == (4, [0], [3])
+        found = load_dataset(tmp_path, frame_skip=1)
+    assert (found.num_steps, found.episode_starts, found.terminal_rows) == (4, [0], [3])
 
 
 def test_a_dataset_that_does_not_fit_is_refused(tmp_path):
-    by_hand(tmp_path)
-    hidden = by_hand(tmp_path, env="MineRLTreechopVectorObf-v0", **{"action$vector": np.zeros((6, 64))})
+    write_trajectory(tmp_path)
+    hidden = write_trajectory(tmp_path, env="MineRLTreechopVectorObf-v0", **{"action$vector": np.zeros((6, 64))})
     for game, root, settings, message in [
         ("treechop", tmp_path, {}, "has no MineRLTreechop-v0, only MineRLNavigate-v0"),
         ("treechop", hidden.parent, {}, "obfuscated"),
@@ -136,27 +140,30 @@ def test_a_dataset_that_does_not_fit_is_refused(tmp_path):
         ("CartPole-v1", tmp_path, {}, "is a MineRL dataset"),
     ]:
         with pytest.raises(RamcadeError, match=message):
-            studied(root, game, **settings)
+            load_dataset(root, game, **settings)
 
 
 def test_observations_past_the_memory_limit_come_back_from_the_disk(tmp_path, monkeypatch):
-    by_hand(tmp_path)
+    write_trajectory(tmp_path)
     rows = np.array([6, 0, 3, 3, 1])
-    whole = studied(tmp_path, frame_skip=1).observations(rows)
-    monkeypatch.setattr(lessons, "IN_MEMORY", 30_000)
-    monkeypatch.setattr(lessons, "user_cache_path", lambda _: tmp_path / "cache")
-    with closing(studied(tmp_path, frame_skip=1)) as spilled:
+    whole = load_dataset(tmp_path, frame_skip=1).observations(rows)
+    monkeypatch.setattr(dataset, "IN_MEMORY_BYTES", 30_000)
+    monkeypatch.setattr(dataset, "user_cache_path", lambda _: tmp_path / "cache")
+    with closing(load_dataset(tmp_path, frame_skip=1)) as spilled:
         assert np.array_equal(spilled.observations(rows)["pov"], whole["pov"])
     assert not list((tmp_path / "cache").iterdir())
 
 
-def test_our_own_play_makes_a_dataset_that_teaches_the_same(tmp_path):
+def test_our_own_play_makes_a_dataset_with_the_same_transitions(tmp_path):
     (recording,) = ramcade.demonstrate("obtain-diamond", 1, max_frames=202)
     (folder,) = write_dataset([recording], tmp_path)
     assert (folder.parent.name, "script" in folder.name) == ("MineRLObtainDiamond-v0", True)
-    assert list(read_recordings(tmp_path)) == [recording]
-    plan = make_run_config("obtain-diamond", "ppo", None, {"obs": "pixels"})
-    direct, read = replay_demonstrations([recording], plan.task).lessons, studied(tmp_path, "obtain-diamond")
+    assert list(dataset_recordings(tmp_path)) == [recording]
+    config = make_run_config("obtain-diamond", "ppo", None, {"obs": "pixels"})
+    direct, read = (
+        replay_demonstrations([recording], resolve(config.task)).dataset,
+        load_dataset(tmp_path, "obtain-diamond"),
+    )
     assert np.array_equal(direct.actions, read.actions) and np.array_equal(direct.rewards, read.rewards)
     ours, theirs = (each.observations(np.arange(len(direct))) for each in (direct, read))
     assert np.array_equal(ours["status"], theirs["status"])
@@ -175,13 +182,13 @@ def test_writing_a_dataset_replaces_nothing_and_stores_no_path(tmp_path, monkeyp
 
 
 def test_the_commands_take_a_dataset(cli, tmp_path):
-    cli("demos", "treechop", "--episodes", 2, "--out", "shown", "--set", "max_frames=40")
-    assert cli("convert", "shown", "data").status == cli("convert", "data", "again").status == 0
-    assert read_recordings("again") == read_recordings("shown")
+    cli("demos", "treechop", "--episodes", 2, "--out", "demos", "--set", "max_frames=40")
+    assert cli("convert", "demos", "data").status == cli("convert", "data", "again").status == 0
+    assert read_recordings("again") == read_recordings("demos")
     facts = cli("info", "data", "--json").json
     assert (facts["episodes"], facts["steps"], facts["made_by"]) == (2, 80, ["script, in ramcade's world"])
     assert cli("train", "treechop", "--agent", "bc", "--demos", "data", "--steps", 1, "--set", "updates=1").status == 0
     shutil.rmtree("data")
     assert "holds no MineRL trajectories" in cli("resume", "runs/treechop-bc-1", "--steps", 200).err
-    by_hand(tmp_path / "real")
+    write_trajectory(tmp_path / "real")
     assert "was not played in ramcade's world" in cli("convert", "real", "back").err

@@ -5,12 +5,16 @@ import warnings
 import numpy as np
 import pytest
 
+import ramcade
 from benchmarks.libretro import Libretro, find_core
 from ramcade import RamcadeError
-from ramcade.demos.fm2 import read_fm2, write_fm2
-from ramcade.envs.playback import Replay
+from ramcade.demos.fm2 import write_fm2
+from ramcade.demos.recordings import read_recording
+from ramcade.envs.make import make_env
+from ramcade.envs.playback import replay
 from ramcade.games.game import LIBRARY
 from ramcade.tasks.fm2 import LEAD_FRAMES
+from ramcade.tasks.resolve import resolve_recording
 from tests.search.trial import record, write_game
 
 ROM = LIBRARY / "cavern.nes"
@@ -23,6 +27,12 @@ LOG = (
 PADS = [[0x81, 0], [0x08, 0x42], [0x34, 0]]
 
 
+def replayed_ram(recording):
+    """Return the console's RAM after each frame of a recording."""
+    with make_env(resolve_recording(recording).without_observations()) as envs:
+        return [envs.backend.console.ram[0].copy() for _ in replay(recording, envs, frame_by_frame=True)][1:]
+
+
 @pytest.fixture
 def game(tmp_path):
     return write_game(tmp_path)
@@ -32,14 +42,14 @@ def game(tmp_path):
 def read(game, tmp_path):
     def read(text):
         (path := tmp_path / "movie.fm2").write_bytes(text.encode("latin-1"))
-        return read_fm2(path, game)
+        return read_recording(path, game)
 
     return read
 
 
 def test_a_recording_comes_back_from_its_movie(game, tmp_path):
     recording = record(game, idle=30, sticky=0.25)
-    again = read_fm2(write_fm2(recording, tmp_path / "a.fm2"), game)
+    again = read_recording(write_fm2(recording, tmp_path / "a.fm2"), game)
     assert (again.inputs, again.task.start, again.made_by) == (recording.inputs, ["trial"], "script")
     assert again.emulation.checksums[-1] == recording.emulation.checksums[-1]
 
@@ -53,27 +63,27 @@ def test_the_header_has_what_fceux_requires(game, tmp_path):
     assert lines[-1] == "|0|R.......|........||"
 
 
-def test_a_movie_of_a_moment_holds_all_that_led_to_it(game, tmp_path):
+def test_a_movie_from_a_recorded_start_holds_all_that_led_to_it(game, tmp_path):
     first = record(game)
     second = record(game, f"{first.save(tmp_path / 'first.rec')}@20")
-    whole = read_fm2(write_fm2(second, tmp_path / "a.fm2"), game)
+    whole = read_recording(write_fm2(second, tmp_path / "a.fm2"), game)
     assert np.array_equal(whole.pads, np.concatenate([first.pads[:20], second.pads]))
 
 
 def test_a_movie_plays_the_same_on_fceumm(mario, tmp_path):
     core = find_core("fceumm") or pytest.skip("needs stable-retro")
     recording = record("mario", "power-on", steps=20)
-    *_, ours = Replay(recording)
+    ours = replayed_ram(recording)[-1]
     theirs = Libretro(core, mario)
     theirs.ram[:] = 0xFF  # as FCEUmm leaves it at power-on
     for line in write_fm2(recording, tmp_path / "a.fm2").read_text().splitlines():
         if line.startswith("|"):
             theirs.step(sum(0x80 >> i for i, mark in enumerate(line[3:11]) if mark != "."))
-    assert np.array_equal(theirs.ram[0x200:], ours.ram[0, 0x200:])
+    assert np.array_equal(theirs.ram[0x200:], ours[0x200:])
     theirs.close()
 
 
-def test_a_start_that_writes_to_ram_is_told_so_even_through_a_moment(mario, tmp_path):
+def test_a_start_that_writes_to_ram_is_refused_even_through_a_recorded_start(mario, tmp_path):
     first = record("mario", "2-1", steps=1)
     for recording in (first, record("mario", str(first.save(tmp_path / "first.rec")), steps=1)):
         with pytest.raises(RamcadeError, match=r"writes to RAM.*power-on"):
@@ -81,8 +91,8 @@ def test_a_start_that_writes_to_ram_is_told_so_even_through_a_moment(mario, tmp_
     assert not (tmp_path / "a.fm2").exists()
 
 
-def test_a_start_from_a_save_state_is_told_so(game, tmp_path):
-    (tmp_path / "a.state").write_bytes(Replay(record(game)).console.save())
+def test_a_start_from_a_save_state_is_refused(game, tmp_path):
+    (tmp_path / "a.state").write_bytes(ramcade.make_vec(game).backend.console.save())
     recording = record(write_game(tmp_path, '[starts.saved]\nstate = "a.state"'), "saved")
     with pytest.raises(RamcadeError, match="loads a save state"):
         write_fm2(recording, tmp_path / "a.fm2")
@@ -112,7 +122,7 @@ def test_a_movie_reads_the_same_however_it_was_saved(read, text):
     recording = read(text)
     assert (recording.pads.tolist(), recording.task.start, recording.made_by) == (PADS, ["boot"], "person")
     with warnings.catch_warnings(action="error"):
-        assert len(list(Replay(recording))) == 3
+        assert len(replayed_ram(recording)) == 3
 
 
 def test_an_empty_second_port_presses_nothing(read):

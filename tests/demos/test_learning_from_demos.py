@@ -1,66 +1,87 @@
 import shutil
-from contextlib import closing
 
 import numpy as np
 import pytest
-from ramcade.envs.guided import GuidedEnv
 
 import ramcade
 from ramcade import RamcadeError
 from ramcade.demos.trajectories import replay_demonstrations
-from ramcade.envs.curriculum import Curriculum
-from ramcade.tasks.config import TaskConfig
+from ramcade.envs.curriculum import DemoCurriculum
+from ramcade.envs.make import make_env
+from ramcade.envs.playback import record
+from ramcade.tasks.resolve import configure, resolve, resolve_recording
 from tests.cartridges.plays import winning_play
 from tests.runs.small import DQN, same, train
+
+
+def cavern(**options):
+    return resolve(configure("cavern", options))
 
 
 @pytest.fixture(scope="module")
 def demo():
     """The scripted play of cavern's trial."""
-    with ramcade.make("cavern", idle=30) as env:
-        env.batch.recorded_by = "script"
-        env.reset(seed=0, options={"idle": 0})
-        pads = env.batch.game.pads(env.batch.task.actions)
+    task = cavern(idle=30)
+    pads = task.game.pads(task.actions)
+    with make_env(task, record="script") as envs:
+        envs.reset(seed=0, options={"idle": 0})
         for pad in winning_play("trial")[::6]:
-            env.batch.step([pads.index(pad)])
-        return env.batch.finished[0].recording
+            step = envs.step_actions([pads.index(pad)])
+            if step.episodes:
+                return step.episodes[0].recording
+    pytest.fail("The scripted play did not end its episode.")
 
 
-def test_a_recording_becomes_arrays_in_the_runs_own_terms(demo):
-    shown = replay_demonstrations([demo], TaskConfig(game="cavern", obs="named", reward="height").settled())
-    lessons, (route,) = shown.lessons, shown.routes
-    assert len(lessons) - 1 == lessons.steps == len(route.cells) == demo.outcome.steps
-    assert lessons.rewards.sum() == pytest.approx(0.8, abs=0.02)
-    assert (lessons.terminals, route.success, shown.inexact) == ([lessons.steps - 1], True, 0)
+def test_a_recording_becomes_a_dataset_with_the_runs_observations_and_rewards(demo):
+    demos = replay_demonstrations([demo], cavern(obs="named", reward="height"))
+    dataset, (trajectory,) = demos.dataset, demos.trajectories
+    assert len(dataset) - 1 == dataset.num_steps == len(trajectory.cells) == demo.outcome.steps
+    assert dataset.rewards.sum() == pytest.approx(0.8, abs=0.02)
+    assert (dataset.terminal_rows, trajectory.success, demos.inexact_steps) == ([dataset.num_steps - 1], True, 0)
 
 
 def test_inputs_outside_the_action_set_are_counted_and_still_played(demo):
-    shown = replay_demonstrations([demo], TaskConfig(game="cavern", actions="right,right+A").settled())
-    assert shown.inexact == sum(pad not in (0x80, 0x81) for pad in winning_play("trial")[::6]) > 0
-    assert shown.routes[0].success
+    demos = replay_demonstrations([demo], cavern(actions="right,right+A"))
+    assert demos.inexact_steps == sum(pad not in (0x80, 0x81) for pad in winning_play("trial")[::6]) > 0
+    assert demos.trajectories[0].success
 
 
 def test_the_nearest_action_differs_by_the_fewest_buttons():
-    envs = ramcade.make_vec("cavern", actions="right,right+A,left")
-    assert envs.nearest_action(np.uint8([[0x83, 0]] * 4)) == (1, False)
-    assert envs.nearest_action(np.uint8([[0x40, 0], [0x80, 0]])) == (0, True)
+    backend = ramcade.make_vec("cavern", actions="right,right+A,left").backend
+    assert backend.nearest_action(np.array([0x83] * 4)) == (1, False)
+    assert backend.nearest_action(np.array([0x40, 0x80])) == (0, True)
 
 
-def test_the_guide_pays_the_learner_and_not_the_record(demo):
-    task = TaskConfig(game="cavern", reward="height").settled()
-    shown = replay_demonstrations([demo], task, guide=2)
-    lessons = shown.lessons
-    with closing(GuidedEnv(task, 1, None, Curriculum(shown.routes, 1, backward=False, guide=2))) as envs:
+def test_the_demonstration_bonus_is_in_the_agents_rewards_and_not_in_the_logged_return(demo):
+    task = cavern(reward="height")
+    demos = replay_demonstrations([demo], task, step_bonus=2)
+    curriculum = DemoCurriculum(demos.trajectories, 1, backward=False, step_bonus=2)
+    with make_env(task, curriculum=curriculum) as envs:
         envs.reset(seed=0)
-        learned_from = sum(envs.step([action])[1][0] for action in lessons.actions[:-1])
-    assert envs.finished[0].outcome.total_reward == pytest.approx(0.8, abs=0.02)
-    assert learned_from == pytest.approx(lessons.rewards.sum()) == pytest.approx(0.8 + 2 * demo.outcome.steps, 1e-3)
+        steps = [envs.step_actions([action]) for action in demos.dataset.actions[:-1]]
+    assert steps[-1].episodes[0].outcome.total_reward == pytest.approx(0.8, abs=0.02)
+    total = sum(step.rewards[0] for step in steps)
+    assert total == pytest.approx(demos.dataset.rewards.sum()) == pytest.approx(0.8 + 2 * demo.outcome.steps, 1e-3)
 
 
-def test_cloning_reports_held_out_accuracy_and_repeats_the_play(demo, tmp_path):
-    run = ramcade.train("cavern", "bc", demos=[demo] * 10, envs=1, steps=200, out=tmp_path, quiet=True)
-    assert run.metrics()[-1]["held_out_accuracy"] > 0.95
+def test_behavioural_cloning_repeats_the_demonstration(demo, tmp_path):
+    run = ramcade.train("cavern", "bc", demos=demo, held_out=0, envs=1, steps=200, out=tmp_path, quiet=True)
+    assert run.metrics()[-1]["accuracy"] > 0.95
     assert ramcade.evaluate(run, 1, idle=0, sticky=0).success_rate == 1
+
+
+def test_held_out_accuracy_is_high_only_if_the_demonstrator_can_be_predicted(tmp_path):
+    """Random actions can be memorised but not predicted, so any leak from the training set would show."""
+    rng = np.random.default_rng(0)
+    demonstrators = {"random": lambda _: int(rng.integers(2)), "by_angle": lambda observation: int(observation[2] > 0)}
+    metrics = {}
+    for name, policy in demonstrators.items():
+        demos = ramcade.evaluate(policy, 10, game="CartPole-v1").recordings
+        settings = {"held_out": 0.5, "updates": 600, "learning_rate": 0.01, "hidden": [64, 64], "batch_size": 128}
+        metrics[name] = train(tmp_path / name, "bc", "CartPole-v1", demos=demos, steps=1, **settings).metrics()[-1]
+    assert metrics["random"]["accuracy"] > 0.9 and metrics["by_angle"]["accuracy"] > 0.9
+    assert metrics["random"]["held_out_accuracy"] < 0.7
+    assert metrics["by_angle"]["held_out_accuracy"] > 0.9
 
 
 @pytest.mark.parametrize(("agent", "settings"), [("ppo", {}), ("predqn", DQN | {"pretraining": 20, "margin": 0.5})])
@@ -71,7 +92,10 @@ def test_a_run_keeps_its_demonstrations_and_resumes_exactly(demo, tmp_path, agen
     shutil.rmtree(demos)
     assert same(whole, ramcade.resume(half, steps=768, quiet=True))
     assert whole.metrics()[-1]["demonstration_left"] < 1
-    assert all(episode.outcome.steps > 10 for episode in ramcade.evaluate(whole, 4).episodes)
+    # The backward curriculum is for training alone: each evaluation episode replays from the true start.
+    for recording in ramcade.evaluate(whole, 4, max_frames=120).recordings:
+        replayed = record(resolve_recording(recording), recording.actions, "script")
+        assert replayed.emulation.checksums[-1] == recording.emulation.checksums[-1]
 
 
 def test_unfit_demonstrations_are_refused_before_anything_is_written(demo, tmp_path):
@@ -82,20 +106,20 @@ def test_unfit_demonstrations_are_refused_before_anything_is_written(demo, tmp_p
         "not a start of this run": {"demos": demo, "start": "quest"},
         "another ROM": {"demos": demo.replace(emulation=demo.emulation.replace(sha1="0" * 40))},
     }
-    for message, choices in cases.items():
+    for message, options in cases.items():
         with pytest.raises(RamcadeError, match=message):
-            ramcade.train("cavern", "bc", out=tmp_path / "run", **choices)
+            ramcade.train("cavern", "bc", out=tmp_path / "run", **options)
     assert not list(tmp_path.iterdir())
 
 
 def test_a_run_searches_for_its_own_demonstrations(tmp_path):
-    shown = train(tmp_path, "bc", demos="solved:2", start="trial").demos()
-    assert [(each.made_by, each.outcome.success, each.task.start) for each in shown] == [
+    demos = train(tmp_path, "bc", demos="solved:2", start="trial").demos()
+    assert [(each.made_by, each.outcome.success, each.task.start) for each in demos] == [
         ("solver", True, ["trial"])
     ] * 2
-    assert shown[0].inputs != shown[1].inputs
+    assert demos[0].inputs != demos[1].inputs
 
 
 def test_demonstrations_work_where_a_gymnasium_envs_actions_have_names():
-    (shown,) = ramcade.evaluate(lambda _: 2, 1, game="FrozenLake-v1").recordings
-    assert set(replay_demonstrations([shown], shown.task).lessons.actions[:-1].tolist()) == {2}
+    (recording,) = ramcade.evaluate(lambda _: 2, 1, game="FrozenLake-v1").recordings
+    assert set(replay_demonstrations([recording], resolve(recording.task)).dataset.actions[:-1].tolist()) == {2}

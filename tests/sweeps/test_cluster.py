@@ -14,14 +14,14 @@ import pytest
 import ramcade
 from ramcade.games.game import LIBRARY
 from ramcade.runs.run import Run
-from tests.runs.sweeps import two_nodes
-from tests.runs.sweeps.moods import MOODY
+from tests.sweeps import two_nodes
+from tests.sweeps.faulty_env import FAULTY
 
 UNSHARE = ["unshare", "--map-root-user", "--net", "--pid", "--fork", "--kill-child", "--mount-proc"]
-ROOT = Path(__file__).parents[3]
+ROOT = Path(__file__).parents[2]
 
 
-def can_be_alone():
+def can_make_namespace():
     probe = [*UNSHARE, "sh", "-c", "ip link set lo up && test $(grep -c : /proc/net/dev) = 1"]
     return bool(shutil.which("unshare")) and subprocess.run(probe, capture_output=True).returncode == 0
 
@@ -44,21 +44,21 @@ def scratch_environment(home):
 def test_a_sweep_on_two_nodes_with_no_shared_disk_outlives_one_of_them(tmp_path):
     if not find_spec("ray"):
         pytest.skip("The ray extra is not installed")
-    if not can_be_alone():
+    if not can_make_namespace():
         pytest.skip("Ray is only started in a network namespace that has only loopback, and none can be made here")
-    (brake := tmp_path / "brake").touch()
+    (slow_flag := tmp_path / "slow_flag").touch()
     (caller := tmp_path / "caller").mkdir()
     shutil.copy(LIBRARY / "cavern.nes", caller / "mine.nes")
     (caller / "study.toml").write_text(f"""
         evaluation_episodes = 2
         [grids.slow]
-        game = "{MOODY}"
+        game = "{FAULTY}"
         agent = "q-learning"
         envs = 1
         steps = 4_800
         seed = [0, 1]
-        env.mood = "anxious"
-        env.brake = '{brake}'
+        env.behaviour = "saves-often"
+        env.slow_flag = '{slow_flag}'
         [grids.console]
         game = "cavern"
         rom = "mine.nes"
@@ -68,7 +68,7 @@ def test_a_sweep_on_two_nodes_with_no_shared_disk_outlives_one_of_them(tmp_path)
         seed = 2
     """)
     with tempfile.TemporaryDirectory() as short:  # Ray's sockets need a short path
-        command = [*UNSHARE, sys.executable, two_nodes.__file__, brake]
+        command = [*UNSHARE, sys.executable, two_nodes.__file__, slow_flag]
         options = {"capture_output": True, "text": True, "timeout": two_nodes.SECONDS + 20}
         done = subprocess.run(command, cwd=caller, env=scratch_environment(short), **options)
         logs = {path.name for path in Path(short).glob("ray/session_2*/logs/*")}
@@ -91,7 +91,7 @@ def test_a_sweep_on_two_nodes_with_no_shared_disk_outlives_one_of_them(tmp_path)
     assert before[-1]["steps"] < 4_800
     assert lost.metrics()[0] == before[0]  # with its timings, so it was not played again
     settings = {"envs": 1, "steps": 4_800, "seed": lost.config.run.seed}
-    unbroken = ramcade.train(MOODY, "q-learning", out=tmp_path / "unbroken", quiet=True, **settings)
-    assert np.array_equal(*(ramcade.load(run).weights()["actor.values"] for run in (lost, unbroken)))
+    unbroken = ramcade.train(FAULTY, "q-learning", out=tmp_path / "unbroken", quiet=True, **settings)
+    assert np.array_equal(*(ramcade.load(run).weights["actor.values"] for run in (lost, unbroken)))
     tasks = console.config.task, ramcade.load(console.path / "policy.safetensors").task
     assert {task.rom for task in tasks} == {str(caller / "mine.nes")}

@@ -8,9 +8,9 @@ import pytest
 
 import ramcade
 from ramcade.runs.run import Run
-from ramcade.sweeps import sweep as running
+from ramcade.sweeps import sweep as sweep_module
 from ramcade.sweeps.cluster import RayWorker
-from tests.runs.sweeps.moods import MOODY
+from tests.sweeps.faulty_env import FAULTY
 
 ray = pytest.importorskip("ray")
 
@@ -32,7 +32,7 @@ def inits(monkeypatch, tmp_path):
     monkeypatch.setattr(ray._private.services, "find_gcs_addresses", set)
     monkeypatch.setattr(ray._private.ray_constants, "ENABLE_RAY_CLUSTER", True)
     monkeypatch.setattr("os.environ", {"RAY_TMPDIR": str(tmp_path), "RAMCADE_HOME": str(tmp_path / "home")})
-    (tmp_path / "study.toml").write_text(f'game = "{MOODY}"\nagent = "q-learning"\nsteps = 32')
+    (tmp_path / "study.toml").write_text(f'game = "{FAULTY}"\nagent = "q-learning"\nsteps = 32')
     on_sigterm = signal.getsignal(signal.SIGTERM)
     yield addresses
     signal.signal(signal.SIGTERM, on_sigterm)
@@ -55,7 +55,7 @@ def test_no_address_makes_a_sweep_start_a_head(cli, monkeypatch, inits, address,
 
 
 def test_a_call_that_outlives_an_interrupted_sweep_starts_no_head(inits, address):
-    with pytest.raises(KeyboardInterrupt), running.connected(address):
+    with pytest.raises(KeyboardInterrupt), sweep_module.connected(address):
         raise KeyboardInterrupt
     with pytest.raises(ray.exceptions.RaySystemError, match="not been started"):
         ray.wait([])
@@ -92,12 +92,12 @@ def test_a_cuda_run_asks_for_a_gpu_that_the_caller_need_not_have(tmp_path, monke
     monkeypatch.setattr("torch.cuda.device_count", lambda: 0)
     monkeypatch.setattr(ray, "remote", lambda _: SimpleNamespace(options=options))
     monkeypatch.setattr(ray, "kill", lambda _: None)
-    monkeypatch.setattr(RayWorker, "_follow", lambda *_: "There is no node.")
+    monkeypatch.setattr(RayWorker, "_train_on", lambda *_: "There is no node.")
     devices = ["cpu", "cuda", "cuda:1"]
-    rows = running.sweep(tmp_path / "study.toml", tmp_path / "out", ray="auto", device=devices, quiet=True).rows()
+    rows = sweep_module.sweep(tmp_path / "study.toml", tmp_path / "out", ray="auto", device=devices, quiet=True).rows()
     assert [(each["num_cpus"], each["num_gpus"]) for each in asked] == [(1, 0), (1, 1)]
     assert Run.open(rows[1]["run"]).config.run.device == "cuda"
     assert "Ray chooses the GPU" in rows[2]["problem"]
     assert inits == [address] and signal.SIG_IGN not in handlers
     with pytest.raises(ramcade.RamcadeError, match="no device 'cuda'"):
-        running.sweep(tmp_path / "study.toml", tmp_path / "local", device="cuda")
+        sweep_module.sweep(tmp_path / "study.toml", tmp_path / "local", device="cuda")

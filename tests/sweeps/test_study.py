@@ -1,3 +1,4 @@
+import hashlib
 from itertools import product
 from pathlib import Path
 
@@ -5,13 +6,15 @@ import pytest
 
 import ramcade
 from ramcade import RamcadeError, Recording
-from ramcade.sweeps.job import Job
+from ramcade.policies.network import Network
+from ramcade.policies.spec import PolicySpec, input_specs
+from ramcade.sweeps.job import Job, weights_digest
 from ramcade.sweeps.planning import plan_grid
 from ramcade.sweeps.study import read_study
 
-STUDIES = Path(__file__).parents[3] / "studies"
+STUDIES = Path(__file__).parents[2] / "studies"
 OTHERS = {"novelty.toml": 3, "minerl.toml": 12, "mario-levels.toml": 32, "demonstrations.toml": 12}
-BROUGHT = ["donkey-kong", "ice-climber", "kung-fu", "metroid"]
+USER_ROM_GAMES = ["donkey-kong", "ice-climber", "kung-fu", "metroid"]
 
 
 def study(folder, text, name="study.toml", **overrides):
@@ -24,8 +27,8 @@ def test_each_list_is_an_axis(tmp_path):
     (grid,) = study(tmp_path, text).grids
     assert grid.axes == ["seed", "env.is_slippery"]
     assert [(c["seed"], c["env.is_slippery"]) for c in grid.cells()] == [(0, True), (0, False), (1, True), (1, False)]
-    plan = plan_grid(grid)[1].config
-    assert (plan.settings["hidden"], plan.task.env, plan.run.threads) == ([8, 8], {"is_slippery": False}, 1)
+    config = plan_grid(grid)[1].config
+    assert (config.settings["hidden"], config.task.env, config.run.threads) == ([8, 8], {"is_slippery": False}, 1)
 
 
 def test_a_grid_overrides_the_top_and_the_caller_overrides_both(tmp_path):
@@ -36,7 +39,7 @@ def test_a_grid_overrides_the_top_and_the_caller_overrides_both(tmp_path):
 
 
 def test_a_save_state_is_found_from_the_study_files_folder(tmp_path):
-    (tmp_path / "mine.state").write_bytes(ramcade.make_vec("cavern").console.save())
+    (tmp_path / "mine.state").write_bytes(ramcade.make_vec("cavern").backend.console.save())
     (job,) = plan_grid(study(tmp_path, 'game = "cavern"\nstart = "mine.state"').grids[0])
     assert job.config.task.start == [str(tmp_path / "mine.state")]
 
@@ -91,10 +94,18 @@ def test_identity_follows_the_rules_of_a_game_and_not_their_spelling(tmp_path):
     assert Job(a.config.replace(settings=stored_before_a_setting_existed)).identity == a.identity
 
 
+def test_the_digest_of_initial_weights_follows_the_networks_order_as_in_the_first_release():
+    with ramcade.make_vec("cavern", obs="named+pixels") as envs:
+        spec = PolicySpec(inputs=input_specs(envs), actions=3, head="actor-critic", hidden=[4] * 6, core=4)
+    weights = {name: tensor.numpy() + index for index, (name, tensor) in enumerate(Network(spec).state_dict().items())}
+    expected = hashlib.sha256(b"".join(array.tobytes() for array in weights.values())).hexdigest()
+    assert weights_digest(dict(sorted(weights.items()))) == expected
+
+
 @pytest.mark.parametrize("name", OTHERS)
 def test_every_run_of_the_other_studies_can_be_planned(name, monkeypatch):
-    shown = Recording.load(STUDIES.parent / "tests" / "stored" / "cavern.rec")
-    monkeypatch.setattr("ramcade.runs.sweeps.planning.solve", lambda *_, **__: shown)
+    demo = Recording.load(STUDIES.parent / "tests" / "stored" / "cavern.rec")
+    monkeypatch.setattr("ramcade.sweeps.planning.solve", lambda *_, **__: demo)
     jobs = [job for grid in read_study(STUDIES / name).grids for job in plan_grid(grid)]
     assert [type(job).__name__ for job in jobs] == ["Job"] * OTHERS[name]
 
@@ -104,19 +115,21 @@ def test_every_run_of_the_whole_study_can_be_planned():
     assert {grid.file.name for grid in grids} | {"barajas2020.toml", *OTHERS} == {p.name for p in STUDIES.iterdir()}
     jobs = [job for grid in grids for job in plan_grid(grid)]
     assert [str(job) for job in jobs if not isinstance(job, Job)] == []
-    assert {job.config.task.game for job in jobs} == {"mario", "cavern", *BROUGHT}
+    assert {job.config.task.game for job in jobs} == {"mario", "cavern", *USER_ROM_GAMES}
 
 
 def test_the_mario_grid_is_the_published_one():
     (grid,) = read_study(STUDIES / "mario-grid.toml").grids
-    plans, cells = [job.config for job in plan_grid(grid)], list(product([4, 6, 12], [32, 64, 128]))
-    assert [(plan.task.frame_skip, plan.settings["batch_size"]) for plan in plans] == cells
+    configs, cells = [job.config for job in plan_grid(grid)], list(product([4, 6, 12], [32, 64, 128]))
+    assert [(config.task.frame_skip, config.settings["batch_size"]) for config in configs] == cells
     assert [(row.at["frame_skip"], row.at["batch_size"]) for row in grid.published] == cells
-    shared = {(p.agent, p.run.steps, p.settings["learning_rate"], p.settings["replay_size"]) for p in plans}
+    shared = {(p.agent, p.run.steps, p.settings["learning_rate"], p.settings["replay_size"]) for p in configs}
     assert shared == {("dqn", 200_000, 2.5e-4, 50_000)}
 
 
-@pytest.mark.parametrize(("name", "games"), [("comparisons", ["mario", "cavern"]), ("comparisons-more-games", BROUGHT)])
+@pytest.mark.parametrize(
+    ("name", "games"), [("comparisons", ["mario", "cavern"]), ("comparisons-more-games", USER_ROM_GAMES)]
+)
 def test_the_comparisons_are_of_four_algorithms_and_five_inputs_in_equal_time(name, games):
     pairs = {(agent, "active") for agent in ("dqn", "double-dqn", "dueling-dqn", "dueling-double-dqn")}
     pairs |= {("dueling-double-dqn", obs) for obs in ("full", "ram", "active", "named", "features")}

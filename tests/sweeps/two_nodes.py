@@ -22,25 +22,25 @@ ADDRESS = "127.0.0.1:6379"
 
 
 def start_node(role, **variables):
-    """Returns the process once it is in the cluster or has ended, and what it said."""
+    """Return the process, and its output, once it has joined the cluster or exited."""
     hiding = ["unshare", "--mount", "sh", "-c", 'mount -t tmpfs none "$0" && exec "$@"', Path.cwd()]
     command = [*hiding, sys.executable, "-m", "ramcade", "cluster", role, ADDRESS, "--cores", "1"]
     own = {"RAMCADE_HOME": str(Path.home() / role), "RAY_AUTH_MODE": "disabled"}  # the command must overrule the second
     node = psutil.Popen(command, cwd="/", env=os.environ | own | variables, stderr=subprocess.PIPE, text=True)
-    said = ""
+    output = ""
     for line in node.stderr:
-        said += line
+        output += line
         if "is in the cluster" in line:
             break
-    print(said, file=sys.stderr)
-    return node, said
+    print(output, file=sys.stderr)
+    return node, output
 
 
 def running(processes):
     return [each.name() for each in processes if each.is_running() and each.status() != psutil.STATUS_ZOMBIE]
 
 
-def call(brake):
+def main(slow_flag):
     faulthandler.dump_traceback_later(SECONDS, exit=True)
     subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
     import ramcade
@@ -54,8 +54,8 @@ def call(brake):
         report["without_cluster"] = str(error)
     head, _ = start_node("head")
     _, report["wrong_token"] = start_node("join", RAY_AUTH_TOKEN="0" * 64)
-    doomed, said = start_node("join")
-    assert "is in the cluster" in said
+    doomed, output = start_node("join")
+    assert "is in the cluster" in output
 
     def kill_half_way():
         while len(saved := [path.parent for path in Path("out").glob("*/checkpoint.safetensors")]) < 2:
@@ -64,7 +64,7 @@ def call(brake):
         for process in (doomed, *doomed.children(recursive=True)):
             with suppress(psutil.NoSuchProcess):
                 process.kill()
-        Path(brake).unlink()
+        Path(slow_flag).unlink()
 
     threading.Thread(target=kill_half_way, daemon=True).start()
     cluster.FETCH_SECONDS = 0
@@ -79,4 +79,4 @@ def call(brake):
 if __name__ == "__main__":
     if os.getpid() != 1 or [name for _, name in socket.if_nameindex()] != ["lo"]:
         sys.exit("Ray may only start in a process namespace of its own, with no network but loopback.")
-    call(sys.argv[1])
+    main(sys.argv[1])

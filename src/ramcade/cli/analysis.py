@@ -77,7 +77,9 @@ def new(arguments: Namespace) -> CommandResult:
     )
     lines = []
     if draft.library:
-        lines.append(f"The library knows this ROM as {draft.library}, so this is its file. --no-library drafts another.")
+        lines.append(
+            f"The library knows this ROM as {draft.library}, so this is its file. --no-library drafts another."
+        )
     else:
         rows = [(name, found["expression"], found.get("confidence", "")) for name, found in draft.variables.items()]
         if rows:

@@ -60,7 +60,7 @@ class Parser(ArgumentParser):
         return parsed, extra
 
     def _unknown_option(self, option: str) -> str:
-        """Return the error for an unknown flag. If it names a setting, as we or other libraries do, say how to pass it."""
+        """Return the error for an unknown flag. If it is any library's name for a setting, say how to pass ours."""
         flags = [flag for flag in self._option_string_actions if flag.startswith("--")]
         given = option.lstrip("-").replace("-", "_")
         usages = {}

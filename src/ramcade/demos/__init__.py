@@ -1,1 +1,1 @@
-"""Demonstrations: recordings as arrays and as movies."""
+"""Demonstrations: recordings, movies, MineRL datasets and scripted players, and the arrays that agents learn from."""

@@ -1,30 +1,35 @@
-"""Checks a game file against its ROM: does each start work, do variables move, do endings fire?"""
+"""Checking a game file against its ROM by random play: its starts, variables, rewards, endings and presets."""
 
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from ramcade.agents.registry import AGENTS
-from ramcade.envs.console.random_play import Findings, random_play
+from ramcade.envs.console.random_play import RandomPlay, random_play
 from ramcade.errors import RamcadeError
 from ramcade.files import check_output, file_stem
 from ramcade.games.game import Game
 from ramcade.report.video import SIGNATURES, save_png
+from ramcade.runs.options import make_run_config
 from ramcade.tasks.config import TaskConfig
+from ramcade.tasks.console import ConsoleTask
+from ramcade.tasks.resolve import resolve
 from ramcade.tasks.starts import StartError
 
-MACHINES, FRAMES = 8, 1800
+NUM_ENVS = 8
+FRAMES = 1800
+"""How long each env plays from each start."""
 
 
 @dataclass
-class Check:
+class CheckResult:
     problems: list[str] = field(default_factory=list)
-    """Each makes the file unfit to train on."""
+    """The faults that make the file unfit to train on."""
     notes: list[str] = field(default_factory=list)
     """What random play could not confirm."""
     starts: dict[str, dict[str, int]] = field(default_factory=dict)
-    """How the episodes of each working start ended."""
+    """For each start that works, how many episodes had each ending."""
     variables: dict[str, tuple[float, float]] = field(default_factory=dict)
-    """The least and the greatest value of each."""
+    """The minimum and maximum of each variable."""
     screenshots: list[str] = field(default_factory=list)
 
     @property
@@ -32,95 +37,108 @@ class Check:
         return not self.problems
 
 
-def check(task: TaskConfig, folder: Path, force: bool = False) -> Check:
-    """Play the task's starts and reward at random, or all that it leaves open, and save a screenshot of each start.
+def check_game_file(config: TaskConfig, folder: Path, force: bool = False) -> CheckResult:
+    """Play a game at random, save a screenshot of each start in `folder`, and return what was found.
 
-    An earlier screenshot is replaced, and any other file only with `force`."""
-    if not task.on_console:
-        raise RamcadeError(f"{task.nature}, and has no game file to check.")
-    settled, result = task.settled(), Check()
-    game, played = settled.load_game(), dict[str, Findings]()
-    names = settled.start if task.start else list(game.file.starts)
-    paths = [folder / f"{number:02}-{file_stem(name)}.png" for number, name in enumerate(names, 1)]
-    for path in paths:
+    It checks the starts and the reward that the config names or, where it names none, all of the game file's. An
+    earlier screenshot is replaced, and any other file only with `force`.
+    """
+    task = resolve(config).require_console("has no game file to check")
+    starts = task.starts if config.start else list(task.game.file.starts)
+    screenshots = {start: folder / f"{number:02}-{file_stem(start)}.png" for number, start in enumerate(starts, 1)}
+    for path in screenshots.values():
         check_output(path, force, signature=SIGNATURES[".png"])
-    for name, path in zip(names, paths, strict=True):
-        try:
-            found = random_play(settled.replace(start=[name]), machines=MACHINES, frames=FRAMES, draw=True)
-        except StartError as error:
-            result.problems.append(str(error).partition(" `ramcade check")[0])
-            screen = error.screen
-        else:
-            assert found.screen is not None
-            screen, result.starts[name], played[name] = found.screen, dict(found.endings), found
-            result.problems += [f"Start {name!r}: {problem}" for problem in _start_problems(found)]
-        save_png(path, screen)
-        result.screenshots.append(str(path))
-    if not played:
-        return result
 
-    first = next(iter(played))
-    for name in played[first].ranges:
-        lows, highs = zip(*(found.ranges[name] for found in played.values()), strict=True)
+    result = CheckResult()
+    plays = _play_starts(task, screenshots, result)
+    if not plays:
+        return result
+    first_start = next(iter(plays))
+    for name in plays[first_start].ranges:
+        lows, highs = zip(*(play.ranges[name] for play in plays.values()), strict=True)
         result.variables[name] = min(lows), max(highs)
-    paying = {settled.reward or "": {term for found in played.values() for term in found.paying}}
-    for reward in [] if task.reward else [name for name in game.file.rewards if name != settled.reward]:
-        paying[reward] = random_play(
-            settled.replace(start=[first], reward=reward), machines=MACHINES, frames=FRAMES
-        ).paying
-    result.problems += _reward_problems(game, settled.reward or "", paying) + _preset_problems(task, game)
-    result.notes = _unconfirmed(game, result, paying)
+
+    nonzero_terms = {task.reward: {term for play in plays.values() for term in play.nonzero_terms}}
+    if not config.reward:
+        for reward in task.game.file.rewards:
+            if reward != task.reward:
+                variant = task.replace(start=[first_start], reward=reward)
+                nonzero_terms[reward] = random_play(variant, num_envs=NUM_ENVS, frames=FRAMES).nonzero_terms
+    result.problems += _reward_problems(task, nonzero_terms[task.reward])
+    result.problems += _preset_problems(config.game, task.game)
+    result.notes = _unconfirmed(task.game, result, nonzero_terms)
     return result
 
 
-def _start_problems(found: Findings) -> list[str]:
-    problems = [f"some episodes ended {ending}." for ending in ("crashed", "frozen") if found.endings[ending]]
-    if found.instant_endings > found.endings.total() / 2:
+def _play_starts(task: ConsoleTask, screenshots: dict[str, Path], result: CheckResult) -> dict[str, RandomPlay]:
+    """Play from each start, and add its endings, problems and screenshot to `result`. Return the plays that began."""
+    plays = {}
+    for start, path in screenshots.items():
+        try:
+            play = random_play(task.replace(start=[start]), num_envs=NUM_ENVS, frames=FRAMES, draw=True)
+        except StartError as error:
+            result.problems.append(str(error).partition(" `ramcade check")[0])
+            save_png(path, error.screen)
+        else:
+            assert play.screen is not None
+            plays[start] = play
+            result.starts[start] = dict(play.endings)
+            result.problems += [f"Start {start!r}: {problem}" for problem in _start_problems(play)]
+            save_png(path, play.screen)
+        result.screenshots.append(str(path))
+    return plays
+
+
+def _start_problems(play: RandomPlay) -> list[str]:
+    problems = [f"some episodes ended {ending}." for ending in ("crashed", "frozen") if play.endings[ending]]
+    if play.instant_endings > play.endings.total() / 2:
         problems.append("episodes end on their first step, so an ending holds from the start.")
     return problems
 
 
-def _reward_problems(game: Game, reward: str, paying: dict[str, set[str]]) -> list[str]:
-    if not (terms := game.file.rewards.get(reward)):
-        return [f"There is no reward to learn from. Add terms under [rewards.{reward}]: see docs/game-files.md."]
-    if paying[reward] or all(term.kind == "event" for term in terms.values()):  # events may be too rare for chance
+def _reward_problems(task: ConsoleTask, nonzero_terms: set[str]) -> list[str]:
+    terms = task.game.file.rewards.get(task.reward)
+    if not terms:
+        return [f"There is no reward to learn from. Add terms under [rewards.{task.reward}]: see docs/game-files.md."]
+    is_sparse = all(term.kind == "event" for term in terms.values())  # Events may be too rare for random play.
+    if nonzero_terms or is_sparse:
         return []
-    return [f"The reward {reward!r} never paid. Check its variables, and the start."]
+    return [f"The reward {task.reward!r} was always 0. Check its variables, and the start."]
 
 
-def _preset_problems(task: TaskConfig, game: Game) -> list[str]:
-    """Plan a run with each preset, for its own agent and for each one that it has settings for."""
-    if not game.file.presets:
-        return []
-    from ramcade.runs.options import make_run_config  # which loads torch
+def _preset_problems(game_name: str, game: Game) -> list[str]:
+    """Return the first error in each preset, as tried with its own agent and with each that it has settings for.
 
-    problems, imitators = [], [key for key, entry in AGENTS.items() if entry.agent.needs_demonstrations]
+    Validating a neural agent's settings imports the agent, and so torch.
+    """
+    problems = []
     for name, preset in game.file.presets.items():
-        agents = [key for key, entry in AGENTS.items() if {key, entry.family} & preset.keys()]
-        for agent in [agent for agent in [preset.get("agent"), *agents] if agent not in imitators]:
+        configured = [agent for agent, entry in AGENTS.items() if agent in preset or entry.family in preset]
+        for agent in [preset.get("agent"), *configured]:
+            if isinstance(agent, str) and agent in AGENTS and AGENTS[agent].load().needs_demonstrations:
+                continue
             try:
-                make_run_config(task.game, agent, name, {})
+                make_run_config(game_name, agent, name, {})
             except RamcadeError as error:
                 problems.append(f"Preset {name!r}: {error}")
                 break
     return problems
 
 
-def _unconfirmed(game: Game, result: Check, paying: dict[str, set[str]]) -> list[str]:
-    rewards, starts = game.file.rewards, result.starts
-    lists = {
-        "Variables that never moved": [name for name, (low, high) in result.variables.items() if low == high],
-        "Terms that never paid": [
-            f"{reward}.{term}"
-            for reward, paid in paying.items()
-            for term in rewards.get(reward, {})
-            if term not in paid
-        ],
-        "Endings that never fired": [
-            ending
-            for ending in ("success", "failure")
-            if any(getattr(game.endings(start), ending) is not None for start in starts)
-            and not any(ending in endings for endings in starts.values())
-        ],
+def _unconfirmed(game: Game, result: CheckResult, nonzero_terms: dict[str, set[str]]) -> list[str]:
+    """Return a note on the variables, on the reward terms and on the endings that random play never exercised."""
+    constant_variables = [name for name, (low, high) in result.variables.items() if low == high]
+    zero_terms = []
+    for reward, nonzero in nonzero_terms.items():
+        zero_terms += [f"{reward}.{term}" for term in game.file.rewards.get(reward, {}) if term not in nonzero]
+    unseen_endings = []
+    for ending in ("success", "failure"):
+        is_defined = any(getattr(game.endings(start), ending) is not None for start in result.starts)
+        if is_defined and not any(ending in endings for endings in result.starts.values()):
+            unseen_endings.append(ending)
+    notes = {
+        "Variables that never changed": constant_variables,
+        "Reward terms that were always 0": zero_terms,
+        "Endings that never occurred": unseen_endings,
     }
-    return [f"{what} in random play: {', '.join(names)}." for what, names in lists.items() if names]
+    return [f"{what} in random play: {', '.join(names)}." for what, names in notes.items() if names]

@@ -1,19 +1,24 @@
-"""Facts about the library, and about any file that ramcade reads."""
+"""Descriptions, as JSON values, of the library's games and of any file that ramcade reads.
 
-from contextlib import closing
+The `describe` functions import what they need when they run, so that `ramcade games` stays quick.
+"""
+
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 from ramcade.errors import RamcadeError
 from ramcade.games import roms
-from ramcade.games.blocks import BLOCK_GAMES, MINERL
+from ramcade.games.blocks import BLOCK_GAMES
 from ramcade.games.game import Game, games_by_hash, library, load_game
 from ramcade.games.retro import catalogue, integration
 from ramcade.tasks.config import TaskConfig
 from ramcade.tasks.fm2 import MOVIE_SUFFIX, parse_movie
 from ramcade.tasks.recording import SUFFIX, Recording
+from ramcade.types import Info
 
-Facts = dict[str, Any]
+if TYPE_CHECKING:
+    from ramcade.runs.sources import Source
 
 VERIFIED = {
     "cartridge": "run on the cartridge",
@@ -23,11 +28,13 @@ VERIFIED = {
 }
 
 
-def list_games() -> list[Facts]:
-    return [*(_game(load_game(name)) for name in library()), *map(_block_game, BLOCK_GAMES)]
+def list_games() -> list[Info]:
+    """Return a summary of each game of the library, and then of the block world."""
+    return [*(_game_summary(load_game(name)) for name in library()), *_built_in_summaries().values()]
 
 
-def list_retro_games() -> list[Facts]:
+def list_retro_games() -> list[Info]:
+    """Return a summary of each of stable-retro's NES games."""
     return [
         {
             "name": catalogue.PREFIX + name,
@@ -39,136 +46,124 @@ def list_retro_games() -> list[Facts]:
     ]
 
 
-def describe(name: str) -> Facts:
-    """Of a ROM, a game, a Gymnasium env, a recording or movie, a folder of them, a dataset, a policy or a run."""
-    path = Path(name).expanduser()
-    suffix = path.suffix.lower()
-    if (path / "run.json").is_file():
-        return _run(path)
-    if path.name == "run.json":
-        return _run(path.parent)
-    if name.lower() in library() or catalogue.is_retro(name) or (path / "data.json").is_file():
-        return _game_file(load_game(name))
-    if path.is_dir():
-        return _dataset(path) or _recordings(path)
-    if not path.exists() and not (task := TaskConfig.parse({"game": name}, "")).on_console:
-        return _gymnasium(task) if task.in_gymnasium else _block_facts(name.lower())
-    if suffix == SUFFIX:
-        return _recording(Recording.load(path))
-    if suffix == MOVIE_SUFFIX:
-        return _movie(path)
-    if suffix == ".safetensors":
-        return _policy(path)
-    if suffix == ".toml" or (name == path.stem and not path.exists()):
-        return _game_file(load_game(name))
-    if not path.exists():
-        raise RamcadeError(f"There is no file or folder {name}. Check the path.")
-    try:
-        facts = roms.describe(path)
-    except RamcadeError as error:
-        if suffix in roms.SUFFIXES:
-            raise
-        raise RamcadeError(
-            f"{error} `info` also describes game files (.toml), recordings ({SUFFIX}), movies, policies and runs."
-        ) from None
-    return {"kind": "rom", **facts, "games": games_by_hash().get(facts["sha1"], [])}
+def describe(name: str) -> Info:
+    """Return a description of a game, ROM, recording, movie, folder of recordings, MineRL dataset, policy or run."""
+    from ramcade.runs.sources import SourceKind, open_source
+
+    describers: dict[SourceKind, Callable[[Source], Info]] = {
+        SourceKind.GAME: _describe_game,
+        SourceKind.ROM: _describe_rom,
+        SourceKind.RECORDING: _describe_recording,
+        SourceKind.RECORDINGS: _describe_recordings,
+        SourceKind.DATASET: _describe_dataset,
+        SourceKind.POLICY: _describe_policy,
+        SourceKind.RUN: _describe_run,
+    }
+    source = open_source(name, *describers)
+    return describers[source.kind](source)
 
 
-def _game(game: Game) -> Facts:
+# Games and ROMs
+
+
+def _game_summary(game: Game) -> Info:
     try:
         rom = str(roms.find_rom(game))
     except RamcadeError:
         rom = None
-    file = game.file
-    facts = {"name": game.name, "title": file.title, "console": file.console}
-    return facts | {"rom_found": rom is not None, "rom": rom, "verified": VERIFIED[file.verified]}
+    return {
+        "name": game.name,
+        "title": game.file.title,
+        "console": game.file.console,
+        "rom_found": rom is not None,
+        "rom": rom,
+        "verified": VERIFIED[game.file.verified],
+    }
 
 
-def _block_game(name: str) -> Facts:
-    facts = {"name": name, "title": BLOCK_GAMES[name].title, "console": "blocks"}
-    return facts | {"rom_found": True, "rom": None, "verified": "built in; needs no ROM"}
+def _built_in_summaries() -> dict[str, Info]:
+    shared = {"console": "blocks", "rom_found": True, "rom": None, "verified": "built in; needs no ROM"}
+    return {name: {"name": name, "title": game.title, **shared} for name, game in BLOCK_GAMES.items()}
 
 
-def _block_facts(name: str) -> Facts:
-    game = BLOCK_GAMES[name]
-    facts = {"follows": game.minerl, "max_steps": game.limit, "actions": [MINERL, *game.actions]}
-    return {"kind": "game", **_block_game(name), **facts}
+def _describe_game(source: "Source") -> Info:
+    from ramcade.envs.make import backend_type
+    from ramcade.tasks.resolve import configure, resolve, task_type
+
+    config = configure(source.value)
+    if task_type(config).has_game_file:  # It is described even if it has no ROM, or its save states are missing.
+        return _describe_game_file(source.value, source.path)
+    task = resolve(config)
+    summary = _built_in_summaries().get(task.name, {"name": task.name})
+    return {"kind": "game", **summary, **backend_type(task).describe_task(task)}
 
 
-def _dataset(root: Path) -> Facts | None:
-    from ramcade.demos.minerl import reader as reading
-    from ramcade.demos.minerl import writer as writing
+def _describe_game_file(name: str, path: Path) -> Info:
+    from ramcade.games.rules.compiler import check_game
 
-    if not reading.is_dataset(root):
-        return None
-    rows, damaged = [], []
-    for folder in reading.trajectory_folders(root):
-        damaged.append(folder.name)
-        with reading.skipping_damage(folder):
-            each = reading.Trajectory.read(folder)
-            ours = each.metadata.get(writing.OURS)
-            maker = f"{ours.get('made_by')}, in ramcade's world" if isinstance(ours, dict) else "unknown"
-            rows.append((each.env, maker, each.success, len(each.rewards), float(each.rewards.sum())))
-            damaged.pop()
-    envs, makers, successes, steps, returns = zip(*rows, strict=True) if rows else [()] * 5
-    facts = {"kind": "dataset", "envs": sorted(set(envs)), "made_by": sorted(set(makers)), "episodes": len(rows)}
-    return facts | {"successes": sum(successes), "steps": sum(steps), "returns": list(returns), "damaged": damaged}
-
-
-def _game_file(game: Game) -> Facts:
-    from ramcade.games.rules.compiler import Compiler
-
-    Compiler(game, next(iter(game.file.starts))).check()
+    if name != path.stem and path.suffix.lower() != ".toml" and not path.exists():
+        raise RamcadeError(f"There is no file or folder {name}. Check the path.")
+    game = load_game(name)
+    check_game(game)
     tables = {key: list(getattr(game.file, key)) for key in ("sha1", "variables", "rewards", "starts", "presets")}
-    return {"kind": "game", **_game(game), "actions": list(game.action_sets), **tables}
+    return {"kind": "game", **_game_summary(game), "actions": list(game.action_sets), **tables}
 
 
-def _gymnasium(task: TaskConfig) -> Facts:
-    from ramcade.envs.gym.instance import make_instance
-    from ramcade.tasks.approval import approve_named
-
-    approve_named(task.game)  # The user typed this id.
-    with closing(make_instance(task)) as env:
-        spaces = {"observations": str(env.observation_space), "actions": str(env.action_space)}
-        return {"kind": "gymnasium", "name": task.game, **spaces, "max_steps": env.spec and env.spec.max_episode_steps}
-
-
-def _task(task: TaskConfig) -> Facts:
-    facts = task.model_dump(mode="json", include={"game", "start", "obs", "actions", "reward", "frame_skip", "env"})
-    if task.rom_identity:
-        facts |= task.rom_identity.model_dump(include={"sha1", "timing", "board"}, exclude_none=True)
-    return facts | ({"power_on_ram": task.power_on_ram} if task.power_on_ram else {})
+def _describe_rom(source: "Source") -> Info:
+    try:
+        header = roms.describe(source.path)
+    except RamcadeError as error:
+        if source.path.suffix.lower() in roms.SUFFIXES:
+            raise
+        raise RamcadeError(
+            f"{error} `info` also describes game files (.toml), recordings ({SUFFIX}), movies, policies and runs."
+        ) from None
+    return {"kind": "rom", **header, "games": games_by_hash().get(header["sha1"], [])}
 
 
-def _movie(path: Path) -> Facts:
-    """Return the facts of a movie's recording or, if its ROM is unknown, those in its header."""
-    from ramcade.demos.recordings import read_fm2
+# Recordings and datasets
+
+
+def _task_summary(config: TaskConfig) -> Info:
+    summary = config.model_dump(mode="json", include={"game", "start", "obs", "actions", "reward", "frame_skip", "env"})
+    if config.rom_identity:
+        summary |= config.rom_identity.model_dump(include={"sha1", "timing", "board"}, exclude_none=True)
+    if config.power_on_ram:
+        summary["power_on_ram"] = config.power_on_ram
+    return summary
+
+
+def _recording_summary(recording: Recording) -> Info:
+    summary = {
+        "kind": "recording",
+        "made_by": recording.made_by,
+        **_task_summary(recording.task),
+        "seed": recording.seed,
+    }
+    if recording.emulation:
+        summary |= {"frames": recording.length, **recording.emulation.model_dump(include={"sha1", "core", "timing"})}
+    if outcome := recording.outcome:
+        summary |= {"episodes": 1, "returns": [outcome.total_reward], **outcome.model_dump(exclude={"total_reward"})}
+    return summary
+
+
+def _describe_recording(source: "Source") -> Info:
+    """Describe a .rec file or a movie. If a movie's ROM is unknown, it cannot be played, so only its header is read."""
     from ramcade.tasks.movies import UnknownRomError
 
-    movie = parse_movie(path)
-    facts = {"kind": "movie", "rom_name": movie.rom_name, "rom_md5": movie.rom_checksum.hex()}
+    if source.path.suffix.lower() != MOVIE_SUFFIX:
+        return _recording_summary(source.recordings()[0])
+    movie = parse_movie(source.path)
+    summary = {"kind": "movie", "rom_name": movie.rom_name, "rom_md5": movie.rom_checksum.hex()}
     try:
-        return _recording(read_fm2(path)) | facts | {"rom_found": True}
+        return _recording_summary(source.recordings()[0]) | summary | {"rom_found": True}
     except UnknownRomError:
         header = {"frames": len(movie.pads), "timing": movie.timing, "power_on_ram": movie.power_on_ram}
-        return facts | {"made_by": movie.made_by, **header, "rom_found": False}
+        return summary | {"made_by": movie.made_by, **header, "rom_found": False}
 
 
-def _recording(recording: Recording) -> Facts:
-    facts = {"kind": "recording", "made_by": recording.made_by, **_task(recording.task), "seed": recording.seed}
-    if recording.emulation:
-        facts |= {"frames": recording.length, **recording.emulation.model_dump(include={"sha1", "core", "timing"})}
-    if outcome := recording.outcome:
-        facts |= {"episodes": 1, "returns": [outcome.total_reward], **outcome.model_dump(exclude={"total_reward"})}
-    return facts
-
-
-def _recordings(folder: Path) -> Facts:
-    from ramcade.demos.recordings import read_recordings, recording_files
-
-    if not (paths := recording_files(folder)):
-        raise RamcadeError(f"{folder} holds neither a run nor {SUFFIX} files. Name a file in it, or another folder.")
-    recordings = read_recordings(paths)
+def _describe_recordings(source: "Source") -> Info:
+    recordings = source.recordings()
     outcomes = [recording.outcome for recording in recordings if recording.outcome]
     return {
         "kind": "recordings",
@@ -181,19 +176,32 @@ def _recordings(folder: Path) -> Facts:
     }
 
 
-def _policy(path: Path) -> Facts:
-    from ramcade.runs.sources import load
+def _describe_dataset(source: "Source") -> Info:
+    from ramcade.demos.minerl.reader import describe_dataset
 
-    policy = load(path)
-    weights = sum(array.size for array in policy.weights().values())
-    return {"kind": "policy", **_task(policy.task), "rule": policy.spec.rule, "weights": weights}
+    return {"kind": "dataset", **describe_dataset(source.path)}
 
 
-def _run(path: Path) -> Facts:
-    from ramcade.runs.run import Run
+# Policies and runs
 
-    run = Run.open(path)
-    latest = (run.metrics() or [{}])[-1]
-    facts = {"kind": "run", "agent": run.config.agent, **_task(run.config.task), "seed": run.config.run.seed}
-    facts |= {key: latest.get(key) for key in ("steps", "seconds", "mean_return", "success_rate")}
-    return facts | {"settings": run.config.settings}
+
+def _describe_policy(source: "Source") -> Info:
+    policy = source.policy()
+    num_weights = sum(array.size for array in policy.weights.values())
+    return {"kind": "policy", **_task_summary(policy.task), "rule": policy.spec.rule, "weights": num_weights}
+
+
+def _describe_run(source: "Source") -> Info:
+    from ramcade.runs.run import CONFIG
+
+    if not (source.path / CONFIG).is_file():
+        raise RamcadeError(f"{source.path} holds neither a run nor {SUFFIX} files. Name a file, or another folder.")
+    (run,) = source.runs()
+    metrics = run.metrics()
+    latest = metrics[-1] if metrics else {}
+    description = {"kind": "run", "agent": run.config.agent, **_task_summary(run.config.task)}
+    description["seed"] = run.config.run.seed
+    description |= {key: latest.get(key) for key in ("steps", "seconds", "mean_return", "success_rate")}
+    if description["success_rate"] == 0 and not run.task.has_success:
+        description["success_rate"] = None
+    return description | {"settings": run.config.settings}

@@ -8,13 +8,13 @@ from pydantic import Field, model_validator
 
 from ramcade.config import Model
 from ramcade.files import MIB, PathLike, read_bytes, read_json, write_bytes, write_new
-from ramcade.runs.evaluation import MAX_STORED_EPISODES, Result
+from ramcade.runs.evaluation import MAX_STORED_EPISODES, Evaluation
 from ramcade.runs.run import Run
 from ramcade.sweeps.study import Published, Values
 
 FORMAT = 1
 INDEX = "sweep.json"
-MAX_INDEX = 64 * MIB
+MAX_INDEX_BYTES = 64 * MIB
 
 State = Literal["waiting", "finished", "failed", "skipped"]
 
@@ -23,15 +23,18 @@ class Entry(Model):
     """One run, however many grids ask for it."""
 
     settings: Values
-    """As the first of them gave them."""
+    """The settings of the first cell that asks for it."""
     state: State = "waiting"
     problem: str = ""
     """Why it failed, or was skipped."""
 
 
 class Cell(Model):
+    """One combination of a grid's settings."""
+
     settings: Values
     run: str
+    """The name of its entry."""
 
 
 class IndexedGrid(Model):
@@ -44,14 +47,16 @@ class IndexedGrid(Model):
 
 
 class Index(Model):
+    """The contents of sweep.json."""
+
     format: Literal[1] = 1
     title: str
     notes: str
     episodes: int = Field(ge=1, le=MAX_STORED_EPISODES)
-    """Of each run's evaluation."""
+    """The number of episodes in each run's evaluation."""
     grids: list[IndexedGrid]
     entries: dict[str, Entry]
-    """By the name of the run's folder."""
+    """Each run, by the name of its folder."""
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
@@ -71,6 +76,8 @@ class Index(Model):
 
 @dataclass(frozen=True)
 class Sweep:
+    """A sweep's folder, as `sweep` returns it. It can be passed wherever a path can."""
+
     path: Path
     index: Index
 
@@ -80,7 +87,7 @@ class Sweep:
         file = Path(path).expanduser()
         if not (file.suffix == ".json" and file.is_file()):
             file = file / INDEX
-        return cls(file.parent, Index.parse(read_json(file, "sweep's index", MAX_INDEX, FORMAT), str(file)))
+        return cls(file.parent, Index.parse(read_json(file, "sweep's index", MAX_INDEX_BYTES, FORMAT), str(file)))
 
     def __fspath__(self) -> str:
         return str(self.path)
@@ -90,28 +97,38 @@ class Sweep:
 
     @property
     def runs(self) -> list[Run]:
-        """Those that have finished."""
+        """The runs that have finished."""
         return [Run.open(self.path / name) for name, entry in self.index.entries.items() if entry.state == "finished"]
 
     @property
     def skipped_games(self) -> dict[str, str]:
-        """The games that have no ROM, each with its remedy."""
-        return {str(e.settings["game"]): e.problem for e in self.index.entries.values() if e.state == "skipped"}
+        """The games whose ROM was not found, each with its error message."""
+        entries = self.index.entries.values()
+        return {str(entry.settings["game"]): entry.problem for entry in entries if entry.state == "skipped"}
 
     def rows(self) -> list[dict[str, Any]]:
-        """For each run: its folder, settings and state, and how it did in evaluation."""
+        """Return a row for each run: `run`, `settings`, `state`, `problem`, `steps`, `mean_return`, `success_rate`.
+
+        The last three are None unless the run has finished.
+        """
         rows = []
         for name, entry in self.index.entries.items():
-            result = self.result(name)
-            figures = {key: result and getattr(result, key) for key in ("steps", "mean_return", "success_rate")}
-            rows.append({"run": str(self.path / name), **entry.model_dump(), **figures})
+            row = {"run": str(self.path / name), **entry.model_dump()}
+            row |= dict.fromkeys(("steps", "mean_return", "success_rate"))
+            if evaluation := self.evaluation(name):
+                row["steps"] = Run.open(self.path / name).steps
+                row["mean_return"] = evaluation.mean_return
+                row["success_rate"] = evaluation.success_rate
+            rows.append(row)
         return rows
 
-    def result(self, name: str) -> Result | None:
-        finished = self.index.entries[name].state == "finished"
-        return Result.kept(Run.open(self.path / name), self.index.episodes) if finished else None
+    def evaluation(self, name: str) -> Evaluation | None:
+        """Return a run's stored evaluation, or None if the run has not finished or has changed since."""
+        if self.index.entries[name].state != "finished":
+            return None
+        return Evaluation.load(Run.open(self.path / name), self.index.episodes)
 
-    def mark(self, name: str, state: State, problem: str = "") -> None:
+    def set_state(self, name: str, state: State, problem: str = "") -> None:
         self.index.entries[name] = self.index.entries[name].replace(state=state, problem=problem)
         self.save()
 
@@ -119,7 +136,7 @@ class Sweep:
         """Copy the stored index to a new file if it lists runs on disk that `new` does not. Return that file."""
         if not any((self.path / name).is_dir() for name in self.index.entries.keys() - new.entries.keys()):
             return None
-        stored = read_bytes(self.path / INDEX, "sweep's index", MAX_INDEX)
+        stored = read_bytes(self.path / INDEX, "sweep's index", MAX_INDEX_BYTES)
         return write_new(lambda number: self.path / f"sweep-{number}.json", stored)
 
     def save(self) -> None:

@@ -46,7 +46,7 @@ def run_head(address: str, cores: int | None, on_start: Callable[[str], None]) -
 
 def run_node(address: str, cores: int | None, on_start: Callable[[str], None]) -> None:
     """Add this machine to the cluster at HOST[:PORT] until interrupted. Call `on_start` once it has joined."""
-    with _joining(address):
+    with _join_errors(address):
         host, port = _host_and_port(address, DEFAULT_PORT)
         own_host, head_host = _probe(host, port)
     _run_node(own_host, cores, on_start, head=False, gcs_address=f"{head_host}:{port}")
@@ -56,25 +56,27 @@ def run_node(address: str, cores: int | None, on_start: Callable[[str], None]) -
 def connected(address: str) -> Iterator[int]:
     """Connect to a running cluster, and yield its number of cores. A caller who is connected already stays so."""
     ray = _import_ray()
-    if joining := not ray.is_initialized():
-        with _joining(address):
+    is_our_connection = not ray.is_initialized()
+    if is_our_connection:
+        with _join_errors(address):
             try:
                 _connect(ray, address)
             except ray.exceptions.RayError as error:  # such as a missing token, whose remedy Ray gives
                 raise RamcadeError(f"Cannot join the Ray cluster at {address}: {error}") from error
     # Once disconnected, Ray answers any call by starting a head. After a second Ctrl-C, threads may still be calling.
     hook = ray._private.auto_init_hook
-    auto_connect, hook.enable_auto_connect = hook.enable_auto_connect, False
+    auto_connect = hook.enable_auto_connect
+    hook.enable_auto_connect = False
     try:
         yield int(sum(node["Resources"].get("CPU", 0) for node in ray.nodes() if node["Alive"]))
         hook.enable_auto_connect = auto_connect
     finally:
-        if joining:
+        if is_our_connection:
             ray.shutdown()
 
 
 def _connect(ray: Any, address: str) -> None:
-    """Give `ray.init` only an address that answers. It takes some others as an order to start a head."""
+    """Call `ray.init`, but only with an address that accepts a connection. Given some others, it starts a head."""
     if address == "auto":
         address = ray._private.services.get_ray_address_from_environment(address, None)
     _, head_host = _probe(*_host_and_port(address.removeprefix("ray://")))
@@ -96,12 +98,12 @@ def _has_outside_node(ray: Any) -> bool:
 def _run_node(host: str, cores: int | None, on_start: Callable[[str], None], head: bool, **options: Any) -> None:
     if cores is not None and not 0 <= cores <= (os.cpu_count() or cores):
         raise RamcadeError(f"This machine can offer from 0 to {os.cpu_count()} cores, not {cores}.")
-    alone = ipaddress.ip_address(host).is_loopback
+    is_loopback = ipaddress.ip_address(host).is_loopback
     # Ray reads these on import. Despite its name, the second decides on every system whether a node leaves loopback.
-    os.environ.update(NO_REPORTING, RAY_AUTH_MODE="token", RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER=str(int(not alone)))
+    os.environ.update(NO_REPORTING, RAY_AUTH_MODE="token", RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER=str(int(not is_loopback)))
     ray = _import_ray()
     parameters = ray._private.parameter.RayParams(
-        node_ip_address=LOOPBACK if alone else host,
+        node_ip_address=LOOPBACK if is_loopback else host,
         num_cpus=usable_cores() if cores is None else cores,
         resources={"TPU": 0},  # Ray asks Google's metadata address about any that it finds
         include_dashboard=False,
@@ -124,6 +126,7 @@ def _run_node(host: str, cores: int | None, on_start: Callable[[str], None], hea
 
 
 def _node_without_dashboard(ray: Any) -> Any:
+    """Return a subclass of Ray's Node that never starts the dashboard's process."""
     base = ray._private.node.Node
     if not hasattr(base, "start_api_server"):
         raise RamcadeError(f"ramcade cannot turn off the reporting of Ray {ray.__version__}. Install Ray 2.61.")
@@ -148,7 +151,8 @@ def _host_and_port(address: str, default_port: int | None = None) -> tuple[str, 
     parts = urlsplit(f"//{address}")
     port = default_port if parts.port is None else parts.port
     if not parts.hostname or not port or parts.netloc != address:
-        raise ValueError(f"{address!r} is " + ("not HOST:PORT" if default_port else "neither HOST:PORT nor auto"))
+        expected = "not HOST:PORT" if default_port else "neither HOST:PORT nor auto"
+        raise ValueError(f"{address!r} is {expected}")
     return parts.hostname, port
 
 
@@ -159,7 +163,8 @@ def _probe(host: str, port: int) -> tuple[str, str]:
 
 
 @contextmanager
-def _joining(address: str) -> Iterator[None]:
+def _join_errors(address: str) -> Iterator[None]:
+    """Turn a failure to reach a cluster into a RamcadeError."""
     try:
         yield
     except (OSError, ValueError, RuntimeError) as error:

@@ -2,8 +2,8 @@
 
 import re
 import warnings
+from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import replace
 from functools import cache
 from itertools import count
 from pathlib import Path
@@ -12,57 +12,69 @@ from typing import Any
 from ramcade.errors import RamcadeError, RamcadeWarning
 from ramcade.games.game import library
 from ramcade.games.roms import find_rom
-from ramcade.runs.evaluation import Result
-from ramcade.runs.materials import needs_search, sort_demos
+from ramcade.policies.policy import Policy
+from ramcade.runs.demonstrations import Solver, demo_sources, open_demos
+from ramcade.runs.evaluation import Evaluation
 from ramcade.runs.options import make_run_config, probe
 from ramcade.runs.run import CONFIG, Run
-from ramcade.runs.sources import load
+from ramcade.runs.sources import SourceKind, load
 from ramcade.search.solve import solve
 from ramcade.sweeps.folder import Cell, Entry, Index, IndexedGrid, State
 from ramcade.sweeps.job import Job
 from ramcade.sweeps.study import Grid, Study
 from ramcade.tasks.approval import approve_named, check_approved
 from ramcade.tasks.config import RECORDED_START, STATE_SUFFIX, TaskConfig
+from ramcade.tasks.resolve import task_type
 
 PATH_SETTINGS = ("game", "rom", "active", "demos", "init")
-NAME_LENGTH = 80
+MAX_NAME_LENGTH = 80
 
-Attempt = Job | RamcadeError
+JobOrError = Job | RamcadeError
 
 
-def plan_grid(grid: Grid, on_cluster: bool = False) -> list[Attempt]:
-    """A job for each cell, or what is wrong with it. A grid in which every cell is wrong is refused."""
-    attempts: list[Attempt] = []
-    load_once, solve_once = cache(load), cache(solve)
+def plan_grid(grid: Grid, on_cluster: bool = False) -> list[JobOrError]:
+    """Return the job of each cell, or the error in its settings. Refuse a grid in which every cell has an error."""
+    jobs: list[JobOrError] = []
+    load_once = cache(load)
+    solve_once = cache(solve)
     for cell in grid.cells():
-        given = {"threads": 1} | {key: _located(key, value, grid.file.parent) for key, value in cell.items()}
-        game, agent, preset, init = (_text(given.pop(key, None)) for key in ("game", "agent", "preset", "init"))
-        approve_named(game)
+        options = {"threads": 1} | {key: _resolve_paths(key, value, grid.file.parent) for key, value in cell.items()}
         try:
-            node_device = _node_device(given.get("device")) if on_cluster else None
-            if node_device:
-                given["device"] = "cpu"  # this machine need not have the nodes' GPUs
-            if needs_search(given.get("demos")):  # a wrong setting is refused before the search
-                make_run_config(
-                    game, agent or None, preset or None, given | {"demos": None, "init": init}, demos_to_come=True
-                )
-            demos, sources = sort_demos(given.pop("demos", None) or None, game, given, solve_once)
-            plan = make_run_config(
-                game, agent or None, preset or None, sources | given | {"demos": demos, "init": init}
-            )
-            check_approved(plan.task)
-            if node_device:
-                plan = plan.replace(run=plan.run.replace(device=node_device))
-            attempts.append(Job.planned(plan, demos, load_once(init) if init else None))
+            jobs.append(_make_job(options, on_cluster, load_once, solve_once))
         except RamcadeError as error:
-            attempts.append(error)
-    if all(isinstance(attempt, RamcadeError) for attempt in attempts):
-        raise RamcadeError(f"{grid.where}: {attempts[0]}")
-    return attempts
+            jobs.append(error)
+    if all(isinstance(job, RamcadeError) for job in jobs):
+        raise RamcadeError(f"{grid.where}: {jobs[0]}")
+    return jobs
 
 
-def _text(value: Any) -> str:
-    return "" if value is None else str(value)
+def _make_job(options: dict[str, Any], on_cluster: bool, load_policy: Callable[[str], Policy], solver: Solver) -> Job:
+    """Return the job for one cell's settings, which are checked as `train` checks its arguments."""
+    game = _pop_name(options, "game") or ""
+    agent = _pop_name(options, "agent")
+    preset = _pop_name(options, "preset")
+    init_path = _pop_name(options, "init")
+    approve_named(game)
+    node_device = _node_device(options.get("device")) if on_cluster else None
+    if node_device:
+        options["device"] = "cpu"  # This machine need not have the nodes' GPUs.
+
+    init = load_policy(init_path) if init_path else None
+    sources = demo_sources(options.pop("demos", None) or None)
+    if any(source.kind is SourceKind.SOLVED for source in sources):  # A wrong setting is refused before the search.
+        make_run_config(game, agent, preset, options, init=init, demos_to_come=True)
+    demos, demo_options = open_demos(sources, game, options, solver)
+    config = make_run_config(game, agent, preset, demo_options | options, demos=demos, init=init)
+    check_approved(config.task)
+    if node_device:
+        config = config.replace(run=config.run.replace(device=node_device))
+    return Job.new(config, demos, init)
+
+
+def _pop_name(options: dict[str, Any], key: str) -> str | None:
+    """Remove a setting, and return it as text. TOML has no null, so "" stands for None."""
+    value = options.pop(key, None)
+    return None if value in (None, "") else str(value)
 
 
 def _node_device(device: Any) -> str | None:
@@ -75,97 +87,120 @@ def _node_device(device: Any) -> str | None:
 
 
 class Planner:
-    """Gives each distinct run one folder: the one that it has already, if any."""
+    """Assigns one folder to each distinct run: the one that it has already, if any."""
 
     def __init__(self, folder: Path, study: Study) -> None:
-        self.folder, self.study = folder, study
+        self.folder = folder
+        self.study = study
         self.jobs: dict[str, Job] = {}
         """The runs that have yet to finish, by name."""
         self._entries: dict[str, Entry] = {}
-        self._names: dict[str, str] = {}
-        self._skipped: dict[str, str] = {}
-        self._tried: dict[str, TaskConfig] = {}
+        self._names_by_identity: dict[str, str] = {}
+        self._skipped_names: dict[str, str] = {}
+        self._probed_tasks: dict[str, TaskConfig] = {}
         for path in sorted(folder.glob(f"*/{CONFIG}")):
             try:
-                self._names.setdefault(Job.of(Run.open(path.parent)).identity, path.parent.name)
+                self._names_by_identity.setdefault(Job.from_run(Run.open(path.parent)).identity, path.parent.name)
             except RamcadeError as error:
                 message = f"{path.parent} is left as it is, and does not count as a run of the study. {error}"
                 warnings.warn(message, RamcadeWarning, stacklevel=3)
 
-    def index(self, attempts: list[list[Attempt]]) -> Index:
-        study, grids = self.study, []
-        for grid, planned in zip(study.grids, attempts, strict=True):
-            pairs = zip(grid.cells(), planned, strict=True)
-            cells = [Cell(settings=cell, run=self._place(grid, cell, attempt)) for cell, attempt in pairs]
+    def index(self, jobs_by_grid: list[list[JobOrError]]) -> Index:
+        """Return the sweep's index, given what `plan_grid` returned for each grid. This fills `jobs`."""
+        study = self.study
+        grids = []
+        for grid, jobs in zip(study.grids, jobs_by_grid, strict=True):
+            cells = [
+                Cell(settings=cell, run=self._add(grid, cell, job))
+                for cell, job in zip(grid.cells(), jobs, strict=True)
+            ]
             texts = {"name": grid.name, "title": grid.title, "notes": grid.notes}
             grids.append(IndexedGrid(**texts, axes=grid.axes, published=grid.published, cells=cells))
         return Index(title=study.title, notes=study.notes, episodes=study.episodes, grids=grids, entries=self._entries)
 
-    def _place(self, grid: Grid, cell: dict[str, Any], job: Attempt) -> str:
+    def _add(self, grid: Grid, cell: dict[str, Any], job: JobOrError) -> str:
+        """Add a cell's entry, unless an earlier cell is the same run, and return the run's name."""
         if isinstance(job, RamcadeError):
-            return self._without_run(grid, cell, "failed", job)
+            return self._add_problem(grid, cell, "failed", job)
         try:
-            if job.config.task.on_console and job.config.task.rom is None:
-                find_rom(job.config.task.load_game(), None, any_rom=True)
+            _check_rom_found(job.config.task)
         except RamcadeError as error:
-            if (key := job.config.model_dump_json()) not in self._skipped:
-                self._skipped[key] = self._without_run(grid, cell, "skipped", error)
-            return self._skipped[key]
+            key = job.config.model_dump_json()
+            if key not in self._skipped_names:
+                self._skipped_names[key] = self._add_problem(grid, cell, "skipped", error)
+            return self._skipped_names[key]
         try:
-            if not self._known_name(job):  # a stored plan may list the bytes that trying out finds
-                job = self._try_out(job)
+            if not self._known_name(job):  # A stored config may list the active bytes, which only a probe finds.
+                job = self._probe(job)
             name = self._known_name(job) or self._new_name(grid, {"agent": job.config.agent} | cell)
-            self._names[job.identity] = name
+            self._names_by_identity[job.identity] = name
         except RamcadeError as error:
-            return self._without_run(grid, cell, "failed", error)
+            return self._add_problem(grid, cell, "failed", error)
         if name not in self._entries:
             folder = self.folder / name
-            finished = (folder / CONFIG).exists() and Result.kept(Run.open(folder), self.study.episodes)
+            finished = (folder / CONFIG).exists() and Evaluation.load(Run.open(folder), self.study.episodes)
             self._entries[name] = Entry(settings=cell, state="finished" if finished else "waiting")
             if not finished:
                 self.jobs[name] = job
         return name
 
-    def _known_name(self, job: Job) -> str | None:
-        return self._names.get(job.identity) or self._names.get(job.first_release_identity)
-
-    def _try_out(self, job: Job) -> Job:
-        """Once for each task, and here: workers then find the emulator compiled."""
-        plan = job.config
-        if (key := plan.task.model_dump_json()) not in self._tried:
-            self._tried[key] = probe(plan.replace(run=plan.run.replace(threads=None))).task
-        return replace(job, plan=plan.replace(task=self._tried[key]))
-
-    def _without_run(self, grid: Grid, cell: dict[str, Any], state: State, error: RamcadeError) -> str:
+    def _add_problem(self, grid: Grid, cell: dict[str, Any], state: State, error: RamcadeError) -> str:
+        """Add the entry of a cell that cannot be run, and return its name."""
         name = self._new_name(grid, cell)
         self._entries[name] = Entry(settings=cell, state=state, problem=str(error))
         return name
 
+    def _known_name(self, job: Job) -> str | None:
+        return self._names_by_identity.get(job.identity) or self._names_by_identity.get(job.first_release_identity)
+
+    def _probe(self, job: Job) -> Job:
+        """Return the job with its task probed. Doing so here also compiles the emulator once, for all the workers."""
+        config = job.config
+        key = config.task.model_dump_json()
+        if key not in self._probed_tasks:
+            self._probed_tasks[key] = probe(config.replace(run=config.run.replace(threads=None))).task
+        return job.with_task(self._probed_tasks[key])
+
     def _new_name(self, grid: Grid, cell: dict[str, Any]) -> str:
+        """Return an unused folder name made of the cell's game, its agent and its other axes, with the seed last."""
         words = [Path(str(cell["game"])).name.removesuffix(".toml"), cell.get("agent", "")]
         axes = sorted((key for key in grid.axes if key not in ("game", "agent")), key=lambda key: key == "seed")
         words += [f"{key}-{cell[key]}" for key in axes]
-        stem = re.sub(r"[^a-z0-9_.]+", "-", "-".join(map(str, words)).lower())[:NAME_LENGTH].strip("-.") or "run"
+        stem = re.sub(r"[^a-z0-9_.]+", "-", "-".join(map(str, words)).lower())[:MAX_NAME_LENGTH].strip("-.") or "run"
         names = (stem if number == 1 else f"{stem}-{number}" for number in count(1))
         return next(name for name in names if name not in self._entries and not (self.folder / name).exists())
 
 
-def _located_start(name: str, folder: Path) -> str:
-    if moment := RECORDED_START.fullmatch(name):
-        return str(_located("demos", moment["path"], folder)) + name[moment.end("path") :]
-    return str(_located("demos", name, folder)) if name.lower().endswith(STATE_SUFFIX) else name
+def _check_rom_found(config: TaskConfig) -> None:
+    """Refuse a task whose game file needs a ROM that is not registered."""
+    if task_type(config).has_game_file and config.rom is None:
+        find_rom(config.load_game(), None, any_rom=True)
 
 
-def _located(key: str, value: Any, folder: Path) -> Any:
-    """A path in a study file starts from that file's folder, if it leads anywhere from there."""
+# Paths in a study file are relative to that file's folder
+
+
+def _resolve_paths(key: str, value: Any, folder: Path) -> Any:
+    """Return a setting's value with each path that exists under `folder` made absolute."""
     if isinstance(value, list):
-        return [_located(key, each, folder) for each in value]
-    if key == "start" and isinstance(value, str):
-        if (whole := _located_start(value, folder)) != value:  # a file's name may have commas
-            return whole
-        return re.sub(r"[^,\s][^,]*", lambda name: _located_start(name[0], folder), value)
-    if key not in PATH_SETTINGS or not isinstance(value, str) or not value or (key == "game" and value in library()):
+        return [_resolve_paths(key, each, folder) for each in value]
+    if not isinstance(value, str) or not value or (key == "game" and value in library()):
         return value
-    with suppress(OSError, ValueError, RuntimeError):  # it is no path at all
-        return str((folder / Path(value).expanduser()).resolve(strict=True))
-    return value
+    if key == "start":
+        as_one_file = _resolve_start(value, folder)  # A file's name may have commas.
+        if as_one_file != value:
+            return as_one_file
+        return re.sub(r"[^,\s][^,]*", lambda name: _resolve_start(name[0], folder), value)
+    return _resolve_path(value, folder) if key in PATH_SETTINGS else value
+
+
+def _resolve_start(name: str, folder: Path) -> str:
+    if recorded := RECORDED_START.fullmatch(name):
+        return _resolve_path(recorded["path"], folder) + name[recorded.end("path") :]
+    return _resolve_path(name, folder) if name.lower().endswith(STATE_SUFFIX) else name
+
+
+def _resolve_path(text: str, folder: Path) -> str:
+    with suppress(OSError, ValueError, RuntimeError):  # It may be no path at all.
+        return str((folder / Path(text).expanduser()).resolve(strict=True))
+    return text

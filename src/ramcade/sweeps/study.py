@@ -18,13 +18,13 @@ from ramcade.runs.evaluation import MAX_STORED_EPISODES
 FORMAT = 1
 MAX_RUNS = 5_000
 LISTS_OF_NUMBERS = ("hidden", "active")
-"""Settings whose one value looks like an axis."""
+"""Settings whose single value is a list of numbers, which could be mistaken for an axis."""
 
 Values = dict[str, JsonValue]
 
 
 class Published(Model):
-    """Someone else's training returns, for a report to show beside ours."""
+    """Training returns from a publication, for a report to show beside ours."""
 
     at: Values
     """The values of the axes."""
@@ -33,6 +33,8 @@ class Published(Model):
 
 
 class GridTable(Model):
+    """A [grids.NAME] table of the file."""
+
     title: str = ""
     notes: str = ""
     published: list[Published] = Field([])
@@ -49,16 +51,19 @@ class StudyFile(GridTable):
 
 @dataclass(frozen=True)
 class Grid:
+    """A grid search: there is one run for each combination of `choices`."""
+
     name: str
     title: str
     notes: str
     published: list[Published]
     choices: dict[str, list[Any]]
-    """Each setting's values. One with several is an axis."""
+    """Each setting's values. A setting with several is an axis."""
     file: Path
 
     @property
     def where(self) -> str:
+        """The file and the grid's name, for messages."""
         return f"{self.file}, grid {self.name!r}"
 
     @property
@@ -70,6 +75,7 @@ class Grid:
         return math.prod(map(len, self.choices.values()))
 
     def cells(self) -> list[dict[str, Any]]:
+        """Return the settings of each combination."""
         return [dict(zip(self.choices, values, strict=True)) for values in product(*self.choices.values())]
 
 
@@ -78,12 +84,14 @@ class Study:
     title: str
     notes: str
     episodes: int
+    """The number of episodes in each run's evaluation."""
     grids: list[Grid]
 
 
 def read_study(path: PathLike, overrides: dict[str, Any] | None = None) -> Study:
-    """`overrides` take the place of the file's settings in every grid."""
-    study = _read(Path(path).expanduser(), _choices(GridTable.parse({"settings": overrides or {}}, ""), ""), set())
+    """Return the study in a file and in those that it includes. `overrides` replace settings in every grid."""
+    overriding_choices = _choices(GridTable.parse({"settings": overrides or {}}, ""), "")
+    study = _read(Path(path).expanduser(), overriding_choices, seen=set())
     if not study.grids:
         raise RamcadeError(f"{path} has no grid, and includes none. Add a table such as [grids.first].")
     if (size := sum(grid.size for grid in study.grids)) > MAX_RUNS:
@@ -94,7 +102,8 @@ def read_study(path: PathLike, overrides: dict[str, Any] | None = None) -> Study
 def _read(path: Path, overrides: dict[str, list[Any]], seen: set[Path]) -> Study:
     seen.add(path.resolve())
     file = _parse(path)
-    shared, episodes = _choices(file, f"{path}: "), file.evaluation_episodes
+    shared = _choices(file, f"{path}: ")
+    episodes = file.evaluation_episodes
     grids: list[Grid] = []
     if file.include and not file.grids and shared:
         raise RamcadeError(f"{path}: {next(iter(shared))} would not reach the included files. Move it, or use --set.")
@@ -103,16 +112,24 @@ def _read(path: Path, overrides: dict[str, list[Any]], seen: set[Path]) -> Study
     for other in (path.parent / Path(name).expanduser() for name in file.include):
         if other.resolve() not in seen:
             included = _read(other, overrides, seen)
-            grids, episodes = grids + included.grids, max(episodes, included.episodes)
-    alone = {} if file.include else {path.stem: GridTable(title=file.title, notes=file.notes, published=file.published)}
-    for name, table in (file.grids or alone).items():
+            grids += included.grids
+            episodes = max(episodes, included.episodes)
+    tables = file.grids
+    if not tables and not file.include:  # The top of the file is its only grid.
+        tables = {path.stem: GridTable(title=file.title, notes=file.notes, published=file.published)}
+    for name, table in tables.items():
         choices = shared | _choices(table, f"{path}, grid {name!r}: ") | overrides
-        grids.append(grid := Grid(name, table.title or name, table.notes, table.published, choices, path))
-        if "game" not in choices:
-            raise RamcadeError(f'{grid.where} names no game. Add a line such as: game = "mario"')
-        for key in (key for row in table.published for key in row.at if key not in choices):
-            raise RamcadeError(f"{grid.where}: `published` speaks of {key!r}, which the grid does not set. Correct it.")
+        grid = Grid(name, table.title or name, table.notes, table.published, choices, path)
+        _check_grid(grid)
+        grids.append(grid)
     return Study(file.title or path.stem, file.notes, episodes, grids)
+
+
+def _check_grid(grid: Grid) -> None:
+    if "game" not in grid.choices:
+        raise RamcadeError(f'{grid.where} names no game. Add a line such as: game = "mario"')
+    if unset := [key for row in grid.published for key in row.at if key not in grid.choices]:
+        raise RamcadeError(f"{grid.where}: `published` names {unset[0]!r}, which the grid does not set. Correct it.")
 
 
 def _parse(path: Path) -> StudyFile:
@@ -120,17 +137,17 @@ def _parse(path: Path) -> StudyFile:
     try:
         data = tomllib.loads(text)
     except (ValueError, RecursionError) as error:
-        place = re.search(r"at line (\d+)", str(error))  # quoted, the line shows what an editor hides
+        place = re.search(r"at line (\d+)", str(error))  # Its repr shows characters that an editor hides.
         line = repr(text.split("\n")[int(place[1]) - 1].strip()[:80]) if place else "it"
         raise RamcadeError(f"{path} is not valid TOML: {error}. Correct {line}.") from None
     check_format(str(path), data.get("format"), FORMAT)
     if isinstance(data.get("grids"), dict):
-        data["grids"] = {name: _sorted_out(table, GridTable) for name, table in data["grids"].items()}
-    return StudyFile.parse(_sorted_out(data, StudyFile), str(path))
+        data["grids"] = {name: _nest_settings(table, GridTable) for name, table in data["grids"].items()}
+    return StudyFile.parse(_nest_settings(data, StudyFile), str(path))
 
 
-def _sorted_out(table: Any, model: type[GridTable]) -> Any:
-    """Gather the keys that are not the model's own under `settings`."""
+def _nest_settings(table: Any, model: type[GridTable]) -> Any:
+    """Return a table with the keys that are not the model's own moved under `settings`."""
     if not isinstance(table, dict):
         return table
     own = {key: value for key, value in table.items() if key in model.model_fields and key != "settings"}
@@ -138,25 +155,35 @@ def _sorted_out(table: Any, model: type[GridTable]) -> Any:
 
 
 def _choices(table: GridTable, where: str) -> dict[str, list[Any]]:
+    """Return the list of values of each of a table's settings. `where` begins each error message."""
     flat: dict[str, Any] = {}
     for key, value in table.settings.items():
-        if isinstance(value, dict) and key != "env":
+        settings: dict[str, Any]
+        if not isinstance(value, dict):
+            settings = {key.replace("-", "_"): value}
+        elif key == "env":
+            settings = {f"env.{name}": argument for name, argument in value.items()}
+        else:
             raise RamcadeError(
                 f"{where}[{key}] is not a table of a study. Put settings at the top, or in [grids.NAME]."
             )
-        pairs = {f"env.{k}": v for k, v in value.items()} if isinstance(value, dict) else {key.replace("-", "_"): value}
-        for name in pairs.keys() & flat.keys():
-            raise RamcadeError(f"{where}{name} is given twice. Remove one.")
-        flat |= pairs
+        if repeated := settings.keys() & flat.keys():
+            raise RamcadeError(f"{where}{min(repeated)} is given twice. Remove one.")
+        flat |= settings
     choices = {key: value if isinstance(value, list) else [value] for key, value in flat.items()}
     for key, values in choices.items():
-        if not 1 <= len(values) <= MAX_RUNS:
-            raise RamcadeError(f"{where}{key} lists {len(values):,} values. Give from 1 to {MAX_RUNS:,}.")
-        if key in LISTS_OF_NUMBERS and len(values) > 1 and all(isinstance(value, int) for value in values):
-            raise RamcadeError(
-                f"{where}{key} = {values} could be one value or {len(values)}. Write [{values}] for one, "
-                f"or {[[value] for value in values]} for {len(values)}."
-            )
-        for value in (value for index, value in enumerate(values) if value in values[:index]):
-            raise RamcadeError(f"{where}{key} lists {value!r} twice. Remove one.")
+        _check_values(key, values, where)
     return choices
+
+
+def _check_values(key: str, values: list[Any], where: str) -> None:
+    if not 1 <= len(values) <= MAX_RUNS:
+        raise RamcadeError(f"{where}{key} lists {len(values):,} values. Give from 1 to {MAX_RUNS:,}.")
+    if key in LISTS_OF_NUMBERS and len(values) > 1 and all(isinstance(value, int) for value in values):
+        raise RamcadeError(
+            f"{where}{key} = {values} could be one value or {len(values)}. Write [{values}] for one, "
+            f"or {[[value] for value in values]} for {len(values)}."
+        )
+    for index, value in enumerate(values):
+        if value in values[:index]:
+            raise RamcadeError(f"{where}{key} lists {value!r} twice. Remove one.")

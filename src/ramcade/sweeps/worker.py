@@ -1,8 +1,8 @@
-"""A process that finishes one run after another, on one thread.
+"""A worker process, which trains and evaluates one run after another.
 
-It is a fresh interpreter that runs this module, so the caller's script is never imported again and needs no guard. It
-reads a line of JSON for each run, and answers with one. When its input closes, because the sweep was interrupted or
-killed, or when it gets SIGTERM, it saves its run and exits.
+It is a fresh interpreter that runs this module, so the caller's script is never imported again and needs no `__main__`
+guard. It reads a line of JSON for each run, and replies with one. When its input closes, because the sweep was
+interrupted or killed, or when it gets SIGTERM, it saves its run and exits.
 """
 
 import _thread
@@ -26,15 +26,17 @@ ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_
 
 class Worker(Protocol):
     def finish(self, folder: Path, episodes: int) -> str:
-        """Train a run to its limit, evaluate it and keep the result. Returns what went wrong, if anything did."""
+        """Train a run to its limit, and store its evaluation. Return what went wrong, or "" if nothing did."""
 
     def stop(self) -> None:
-        """From any thread: save the run under way, and let `finish` return."""
+        """Save the run under way, and make `finish` return. Any thread may call this."""
 
     def close(self) -> None: ...
 
 
 class LocalWorker:
+    """Passes runs to a worker process on this machine, and starts a new one if it dies."""
+
     def __init__(self) -> None:
         self._process: subprocess.Popen[bytes] | None = None
         self._stopped = False
@@ -49,11 +51,11 @@ class LocalWorker:
                 self._process = _spawn()
             process = self._process
             assert process.stdin and process.stdout
-            with suppress(OSError):  # a process that has died is reported below
+            with suppress(OSError):  # A process that has died is reported below.
                 process.stdin.write(json.dumps([str(folder.resolve()), episodes]).encode() + b"\n")
                 process.stdin.flush()
-        if answer := process.stdout.readline():
-            return str(json.loads(answer))
+        if reply := process.stdout.readline():
+            return str(json.loads(reply))
         return f"Its process ended with status {process.wait()}. If memory ran out, use fewer --workers. See its {LOG}."
 
     def stop(self) -> None:
@@ -68,12 +70,13 @@ class LocalWorker:
 
     def _reap(self) -> None:
         if self._process:
-            with suppress(OSError), self._process:  # closes its pipes, and waits
+            with suppress(OSError), self._process:  # Leaving the block closes its pipes and waits for it.
                 pass
 
 
 def _spawn() -> "subprocess.Popen[bytes]":
-    paths = os.pathsep.join(path or str(Path.cwd()) for path in sys.path)  # so that `module:Env-v0` is found there too
+    # The worker gets our import path, so that it finds the module of a `module:Env-v0` too.
+    paths = os.pathsep.join(path or str(Path.cwd()) for path in sys.path)
     # Ctrl-C must arrive once, through the sweep: a second one would skip the saving.
     detached: dict[str, Any]
     if sys.platform == "win32":
@@ -90,16 +93,17 @@ def _spawn() -> "subprocess.Popen[bytes]":
 
 
 def _serve() -> None:
-    answers = os.fdopen(os.dup(1), "w", buffering=1)
-    os.dup2(2, 1)  # whatever an env prints is no answer
-    from ramcade.sweeps.finishing import finish
+    """Run the worker process's main loop."""
+    replies = os.fdopen(os.dup(1), "w", buffering=1)
+    os.dup2(2, 1)  # What an env prints must not be read as a reply.
+    from ramcade.sweeps.job import finish_run
 
     jobs: SimpleQueue[str] = SimpleQueue()
 
     def listen() -> None:
         for line in sys.stdin:
             jobs.put(line)
-        _thread.interrupt_main(signal.SIGTERM)  # unlike a second Ctrl-C, a second SIGTERM lets the saving finish
+        _thread.interrupt_main(signal.SIGTERM)  # Unlike a second Ctrl-C, a second SIGTERM lets the saving finish.
         jobs.put("")
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)
@@ -110,14 +114,14 @@ def _serve() -> None:
             with Path(folder, LOG).open("ab") as log:
                 os.dup2(log.fileno(), 1)
                 os.dup2(log.fileno(), 2)
-            finish(Path(folder), episodes)
+            finish_run(Path(folder), episodes)
             problem = ""
         except Exception as error:
             traceback.print_exc()
-            foreign = f"{type(error).__name__}: {error}. Its {LOG} has the traceback."
-            problem = str(error) if isinstance(error, RamcadeError) else foreign
+            unexpected = f"{type(error).__name__}: {error}. Its {LOG} has the traceback."
+            problem = str(error) if isinstance(error, RamcadeError) else unexpected
         sys.stdout.flush()
-        print(json.dumps(problem), file=answers)
+        print(json.dumps(problem), file=replies)
 
 
 if __name__ == "__main__":

@@ -1,1 +1,1 @@
-"""The MineRL-v0 dataset format: ROOT/ENV-ID/TRAJECTORY/, with a video, an .npz of all else, and metadata."""
+"""The MineRL-v0 dataset format: ROOT/ENV-ID/TRAJECTORY/ holds a video, an .npz of the other arrays, and metadata."""

@@ -1,4 +1,4 @@
-"""A dataset as lessons for an agent, one frame at a time."""
+"""Loading a MineRL dataset into a DemoDataset, one frame at a time."""
 
 from collections import deque
 from collections.abc import Callable, Iterator
@@ -7,53 +7,63 @@ from pathlib import Path
 import numpy as np
 
 from ramcade.blocks.commands import nearest
-from ramcade.demos.minerl.reader import Damage, Trajectory, skipping_damage, trajectory_folders
+from ramcade.demos.minerl.reader import DamagedTrajectoryError, Trajectory, skip_if_damaged, trajectory_folders
 from ramcade.demos.trajectories import Demonstrations
 from ramcade.envs.blocks.spaces import POV
 from ramcade.errors import RamcadeError
-from ramcade.games.blocks import BLOCK_GAMES
-from ramcade.tasks.config import TaskConfig
+from ramcade.tasks.base import Task
+from ramcade.tasks.blocks import BlockTask
 from ramcade.types import Arrays
 
 Filter = Callable[[bool, int], bool]
-"""From whether a demonstration succeeded and how many inputs it has, to whether it is wanted."""
+"""Given whether a demonstration succeeded and how many ticks it has, returns whether to use it."""
 
 
-def add_dataset(result: Demonstrations, folder: Path, task: TaskConfig, wanted: Filter) -> None:
-    """`task` is a settled one. The rewards are the dataset's own."""
-    if not task.in_blocks:
-        raise RamcadeError(f"{folder} is a MineRL dataset, and {task.nature}. Name a game such as treechop.")
-    if task.obs != ["pixels"]:
-        raise RamcadeError(f"The dataset {folder} holds pictures, and nothing else of the world. Use --obs pixels.")
-    for path in trajectory_folders(folder, BLOCK_GAMES[task.game]):
-        with skipping_damage(path):
+def add_dataset(demos: Demonstrations, folder: Path, task: Task, is_wanted: Filter) -> None:
+    """Add a dataset's trajectories to `demos`, with the task's actions and frame skip and the dataset's own rewards."""
+    task = task.require_blocks(f"{folder} is a MineRL dataset. Name a game such as treechop")
+    if task.observations != ["pixels"]:
+        raise RamcadeError(f"The dataset {folder} holds images, and no other view of the world. Use --obs pixels.")
+    for path in trajectory_folders(folder, task.game):
+        with skip_if_damaged(path):
             trajectory = Trajectory.read(path)
-            if wanted(trajectory.success, len(trajectory.rewards)):
-                _add(result, trajectory, task)
+            if is_wanted(trajectory.success, len(trajectory.rewards)):
+                _add_trajectory(demos, trajectory, task)
 
 
-def _add(result: Demonstrations, trajectory: Trajectory, task: TaskConfig) -> None:
-    lessons, skip, inexact = result.lessons, task.frame_skip or 1, 0
-    played, offered = trajectory.commands(), BLOCK_GAMES[task.game].commands(task.actions)
-    seen, success = _observations(trajectory, task), trajectory.success
-    lessons.begin(next(seen))
+def _add_trajectory(demos: Demonstrations, trajectory: Trajectory, task: BlockTask) -> None:
+    """Add one trajectory or, if its video turns out to be damaged, none of it."""
+    played_commands = trajectory.commands()
+    action_commands = task.game.commands(task.actions)
+    success = trajectory.success
+    observations = _observations(trajectory, task)
+    inexact_steps = 0
+    demos.dataset.start_episode(next(observations))
     try:
-        for number, observation in enumerate(seen):
-            step = slice(number * skip, (number + 1) * skip)
-            action, exact = nearest(played[step], offered)
-            inexact += not exact
-            lessons.step(action, trajectory.rewards[step].sum(), observation, success and step.stop >= len(played))
-    except Damage:
-        lessons.forget_episode()
+        for step, observation in enumerate(observations):
+            ticks = slice(step * task.frame_skip, (step + 1) * task.frame_skip)
+            action, exact = nearest(played_commands[ticks], action_commands)
+            if not exact:
+                inexact_steps += 1
+            terminated = success and ticks.stop >= len(played_commands)
+            demos.dataset.add_step(action, trajectory.rewards[ticks].sum(), observation, terminated)
+    except DamagedTrajectoryError:
+        demos.dataset.drop_last_episode()
         raise
-    result.inexact += inexact
+    demos.inexact_steps += inexact_steps
 
 
-def _observations(trajectory: Trajectory, task: TaskConfig) -> Iterator[Arrays]:
-    status, skip = trajectory.status(BLOCK_GAMES[task.game]), task.frame_skip or 1
-    latest: deque[Arrays] = deque(maxlen=task.stack)
-    for number, frame in enumerate(trajectory.frames(skip)):
-        tick = min(number * skip, len(trajectory.rewards))
+def _observations(trajectory: Trajectory, task: BlockTask) -> Iterator[Arrays]:
+    """Yield the observation before each step and after the last, with frame stacking."""
+    status = trajectory.status(task.game)
+    stack: deque[Arrays] = deque(maxlen=task.stack)
+    for step, frame in enumerate(trajectory.frames(task.frame_skip)):
+        tick = min(step * task.frame_skip, len(trajectory.rewards))
         parts = {POV: frame} | {name: rows[tick] for name, rows in status.items()}
-        latest.extend([parts] * (1 if number else task.stack))
-        yield {name: np.stack([each[name] for each in latest]) for name in parts} if task.stack > 1 else parts
+        stack.append(parts)
+        while len(stack) < task.stack:  # The first observation fills the stack.
+            stack.append(parts)
+        if task.stack == 1:
+            yield parts
+        else:
+            yield {name: np.stack([each[name] for each in stack]) for name in parts}

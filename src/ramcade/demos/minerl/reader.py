@@ -1,4 +1,4 @@
-"""Finding a dataset's trajectories, and reading one at a time."""
+"""Finding a MineRL dataset's trajectories, and reading one at a time."""
 
 import json
 import warnings
@@ -19,28 +19,33 @@ from ramcade.envs.blocks import spaces as minerl
 from ramcade.errors import RamcadeError, RamcadeWarning
 from ramcade.files import MIB, read_text
 from ramcade.games.blocks import BLOCK_GAMES, BlockGame
-from ramcade.types import Arrays, Bytes
+from ramcade.types import Arrays, Bytes, Info
 
 VIDEO, ARRAYS, METADATA = "recording.mp4", "rendered.npz", "metadata.json"
-MAX_ARRAYS = 256 * MIB
-"""Unpacked. An hour of ObtainDiamond takes 45 MiB."""
+RECORDING_KEY = "ramcade"
+"""Marks the metadata of a trajectory that was played in our block world. It holds the recording, less its inputs."""
+MAX_ARRAY_BYTES = 256 * MIB
+"""The limit on a trajectory's uncompressed arrays. An hour of ObtainDiamond takes 45 MiB."""
 MAX_SIDE = 1920
 
 _PYTHON_ERRORS = OSError, EOFError, ValueError, TypeError, IndexError, AttributeError, MemoryError, RuntimeError
 _GAMES = {game.minerl: game for game in BLOCK_GAMES.values()}
 
 
-class Damage(RamcadeError):
-    """Of one trajectory, which can be skipped."""
+class DamagedTrajectoryError(RamcadeError):
+    """One trajectory cannot be read. The rest of its dataset may be fine."""
 
 
 def is_dataset(folder: Path) -> bool:
-    return folder.is_dir() and next(_trajectories(folder), None) is not None
+    return folder.is_dir() and next(_find_trajectories(folder), None) is not None
 
 
 def trajectory_folders(folder: Path, game: BlockGame | None = None) -> list[Path]:
-    """Of a dataset's root, one env's folder, or one trajectory. In a root, only those of `game`, if it is given."""
-    found = sorted(set(_trajectories(folder)))
+    """Return the trajectories in a dataset's root, in one env's folder, or in one trajectory's own folder.
+
+    In a root, `game` selects one env.
+    """
+    found = sorted(set(_find_trajectories(folder)))
     if not found:
         raise RamcadeError(f"{folder} holds no MineRL trajectories. Check the path.")
     envs = sorted({path.parent.name for path in found if path.parent.parent == folder})
@@ -53,11 +58,42 @@ def trajectory_folders(folder: Path, game: BlockGame | None = None) -> list[Path
     return [path for path in found if path.parent == folder / game.minerl]
 
 
+def describe_dataset(folder: Path) -> Info:
+    """Return a dataset's envs, makers, totals and returns, and the names of its damaged trajectories."""
+    envs, makers = set(), set()
+    successes = steps = 0
+    returns: list[float] = []
+    damaged: list[str] = []
+    for path in trajectory_folders(folder):
+        trajectory = None
+        with skip_if_damaged(path):
+            trajectory = Trajectory.read(path)
+        if trajectory is None:
+            damaged.append(path.name)
+            continue
+        recording = trajectory.metadata.get(RECORDING_KEY)
+        makers.add(f"{recording.get('made_by')}, in ramcade's world" if isinstance(recording, dict) else "unknown")
+        envs.add(trajectory.env)
+        successes += int(trajectory.success)
+        steps += len(trajectory.rewards)
+        returns.append(float(trajectory.rewards.sum()))
+    return {
+        "envs": sorted(envs),
+        "made_by": sorted(makers),
+        "episodes": len(returns),
+        "successes": successes,
+        "steps": steps,
+        "returns": returns,
+        "damaged": damaged,
+    }
+
+
 @contextmanager
-def skipping_damage(folder: Path) -> Iterator[None]:
+def skip_if_damaged(folder: Path) -> Iterator[None]:
+    """Turn a DamagedTrajectoryError into a warning that names the trajectory's folder."""
     try:
         yield
-    except Damage as error:
+    except DamagedTrajectoryError as error:
         warnings.warn(f"Skipped the damaged trajectory {folder}. {error}", RamcadeWarning, stacklevel=3)
 
 
@@ -66,27 +102,28 @@ class Trajectory:
     folder: Path
     metadata: dict[str, Any]
     rewards: NDArray[np.float64]
+    """Shape (ticks,)."""
     arrays: Arrays
-    """Under joined keys, spelt as in version 4."""
+    """The contents of the .npz, under flat keys as in version 4 of the format, such as `action$forward`."""
     frame_count: int
 
     @classmethod
     def read(cls, folder: Path) -> "Trajectory":
-        """All but the video's pictures."""
-        with _blamed(METADATA):
+        """Read and validate a trajectory. The video's frames are counted, but not decoded."""
+        with _reading(METADATA):
             metadata = json.loads(read_text(folder / METADATA, "metadata"))
             if not isinstance(metadata, dict):
                 raise ValueError("it is not an object")
-        with _blamed(ARRAYS):
-            arrays = _arrays(folder / ARRAYS)
+        with _reading(ARRAYS):
+            arrays = _read_arrays(folder / ARRAYS)
             rewards = arrays["reward"].astype(np.float64)
             if rewards.ndim != 1 or not len(rewards) or not np.isfinite(rewards).all():
                 raise ValueError("its rewards are not a list of numbers")
             for key, array in arrays.items():
                 rows = {"action": len(rewards), "observation": len(rewards) + 1}.get(key.partition("$")[0])
                 if rows and array.shape[:1] != (rows,):
-                    raise ValueError(f"{key} has the shape {array.shape}, where {rows:,} rows are due")
-        with _blamed(VIDEO), _video(folder) as (container, stream):
+                    raise ValueError(f"{key} has the shape {array.shape}, where {rows:,} rows are expected")
+        with _reading(VIDEO), _open_video(folder) as (container, stream):
             # MineRL cuts videos without re-encoding them, which leaves pre-roll packets that are decoded but not shown.
             frame_count = sum(packet.size > 0 and not packet.is_discard for packet in container.demux(stream))
             if frame_count <= len(rewards):
@@ -99,34 +136,38 @@ class Trajectory:
 
     @property
     def success(self) -> bool:
-        """MineRL's own flag is wrong for the Obtain games, and in version 3 it is text."""
+        """Whether it reached its goal. MineRL's flag is wrong for the Obtain games, and in version 3 is text."""
         if (game := _GAMES.get(self.env)) and game.once:
             return bool(self.rewards.max() >= game.once[game.wanted])
         return str(self.metadata.get("success")).lower() == "true"
 
     def commands(self) -> commands.Commands:
-        """One for each tick. A choice that this world lacks, such as holding some other item, counts as none."""
-        actions = self._under("action")
+        """Return each tick's action as a command, shape (ticks,). A choice that our world lacks counts as `none`."""
+        actions = self._arrays_under("action")
         if "vector" in actions:
             raise RamcadeError(f"{self.env} is obfuscated: its actions name no keys. Use a dataset without VectorObf.")
-        with _blamed(ARRAYS):
+        with _reading(ARRAYS):
             parts = {key: actions[key] for key in commands.KEYS} | {"camera": np.clip(actions["camera"], -180, 180)}
             for name in actions.keys() & commands.CHOICES.keys():
                 parts[name] = np.where(np.isin(actions[name], commands.CHOICES[name]), actions[name], "none")
             return commands.encode(parts, len(self.rewards))
 
     def status(self, game: BlockGame) -> Arrays:
-        with _blamed(ARRAYS):
-            status = minerl.status(game, self._under("observation"))
+        """Return the parts of the observation other than the image, each of shape (ticks + 1, features)."""
+        with _reading(ARRAYS):
+            status = minerl.status(game, self._arrays_under("observation"))
             if not all(part.ndim == 2 and np.isfinite(part).all() for part in status.values()):
                 raise ValueError("an observation is not a number")
         return status
 
     def frames(self, every: int = 1) -> Iterator[Bytes]:
-        """What was seen before every so many ticks, and after the last. The video may begin early, but ends with it."""
+        """Yield the frame before one in `every` ticks, and the frame after the last tick.
+
+        The video may begin before the trajectory does, so the two are aligned by their ends.
+        """
         last = len(self.rewards)
         tick = last - self.frame_count
-        with _blamed(VIDEO), _video(self.folder) as (container, stream):
+        with _reading(VIDEO), _open_video(self.folder) as (container, stream):
             for frame in container.decode(stream):
                 tick += 1
                 if 0 <= tick <= last and (tick % every == 0 or tick == last):
@@ -134,27 +175,27 @@ class Trajectory:
             if tick != last:
                 raise ValueError("some of its frames are lost")
 
-    def _under(self, prefix: str) -> Arrays:
-        return {key.partition("$")[2]: a for key, a in self.arrays.items() if key.startswith(f"{prefix}$")}
+    def _arrays_under(self, prefix: str) -> Arrays:
+        return {key.partition("$")[2]: array for key, array in self.arrays.items() if key.startswith(f"{prefix}$")}
 
 
-def _trajectories(folder: Path) -> Iterator[Path]:
-    """A folder that has lost some of its files is still found, so that it can be named."""
+def _find_trajectories(folder: Path) -> Iterator[Path]:
+    """Yield each folder, up to two levels down, with arrays or a video. If it lacks one, reading it will say so."""
     patterns = ("*/" * depth + name for depth in range(3) for name in (ARRAYS, VIDEO))
     return (file.parent for pattern in patterns for file in folder.glob(pattern) if "__MACOSX" not in file.parts)
 
 
-def _arrays(path: Path) -> Arrays:
+def _read_arrays(path: Path) -> Arrays:
     with zipfile.ZipFile(path) as archive:
-        if sum(member.file_size for member in archive.infolist()) > MAX_ARRAYS:
-            raise ValueError(f"it unpacks to more than {MAX_ARRAYS // MIB} MiB")
+        if sum(member.file_size for member in archive.infolist()) > MAX_ARRAY_BYTES:
+            raise ValueError(f"it unpacks to more than {MAX_ARRAY_BYTES // MIB} MiB")
     with np.load(path, allow_pickle=False) as stored:
         arrays = {key: np.asarray(array) for key, array in minerl.flatten_keys(stored).items()}
     return {key: array.astype(str) if array.dtype.kind == "S" else array for key, array in arrays.items()}
 
 
 @contextmanager
-def _video(folder: Path) -> Iterator[tuple[Any, Any]]:
+def _open_video(folder: Path) -> Iterator[tuple[Any, Any]]:
     # Naming the format keeps FFmpeg from taking the file for a playlist, and fetching what that names.
     with (folder / VIDEO).open("rb") as file, av.open(file, "r", format="mp4") as container:
         stream = container.streams.video[0]
@@ -164,10 +205,12 @@ def _video(folder: Path) -> Iterator[tuple[Any, Any]]:
 
 
 @contextmanager
-def _blamed(name: str) -> Iterator[None]:
+def _reading(name: str) -> Iterator[None]:
+    """Turn any error in reading one of a trajectory's files into a DamagedTrajectoryError."""
     try:
         yield
     except KeyError as error:
-        raise Damage(f"Its {name} lacks {error}.") from None
+        raise DamagedTrajectoryError(f"Its {name} lacks {error}.") from None
     except (RamcadeError, *_PYTHON_ERRORS, zipfile.BadZipFile, zlib.error, av.FFmpegError) as error:
-        raise Damage(f"Its {name} cannot be used: {str(getattr(error, 'strerror', 0) or error).rstrip('.')}.") from None
+        cause = str(getattr(error, "strerror", None) or error).rstrip(".")
+        raise DamagedTrajectoryError(f"Its {name} cannot be used: {cause}.") from None

@@ -1,1 +1,1 @@
-"""Scripted players for the block world. They may read the world, and act only through its action set."""
+"""Scripted players for the block world. They may read the world, but act only through its action set."""

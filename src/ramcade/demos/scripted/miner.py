@@ -7,23 +7,24 @@ import numpy as np
 
 from ramcade.blocks.catalogue import BLOCK, CATALOGUE, ITEM
 from ramcade.blocks.terrain import BEDROCK_LAYERS
-from ramcade.demos.scripted.player import MIDDLE, Player
+from ramcade.demos.scripted.script import MIDDLE, Script
 
 PLANKS, STICKS, COBBLESTONE, IRON = 24, 8, 11, 3
 """Enough for three tables, three pickaxes, a furnace and its fuel."""
 PICKAXES = ("iron_pickaxe", "stone_pickaxe", "wooden_pickaxe")
-WORKING_PITCH, STRAIGHT_DOWN = 45, 90
+WORKING_PITCH = 45
+STRAIGHT_DOWN = 90
 CENTRED = 0.135
 """Within this of a block's centre on both axes, the body fits a hole whichever way it faces."""
-SEARCH = 32
+SEARCH_RADIUS = 32
 
 _STATIONS = {"crafting_table": "table_nearby", "furnace": "furnace_nearby"}
 
 
-class Miner(Player):
+class Miner(Script):
     _ore: tuple[int, int, int] | None = None
 
-    def wish(self) -> str:
+    def desired_action(self) -> str:
         has = self.has
         pickaxe = next((name for name in PICKAXES if has(name)), None)
         if has("log"):
@@ -45,7 +46,7 @@ class Miner(Player):
         return self._make("iron_pickaxe" if has("iron_ingot") >= IRON else "iron_ingot")
 
     def _make(self, item: str) -> str:
-        """First making and placing the block that it needs, if none is at hand."""
+        """Return the next action towards crafting an item. Its table or furnace is made and placed first, if needed."""
         station = CATALOGUE.recipes[item].near
         if station is None:
             return f"craft:{item}"
@@ -57,8 +58,8 @@ class Miner(Player):
             return self.pitch_by(WORKING_PITCH - self.pitch)
         if self.body["room_to_place"]:
             return f"place:{station}"
-        spared = (BLOCK[name] for name in (*_STATIONS, "bedrock"))
-        return "attack" if self.body["in_reach"] and self.kinds[MIDDLE, MIDDLE] not in spared else self.yaw_by(1)
+        protected = (BLOCK[name] for name in (*_STATIONS, "bedrock"))
+        return "attack" if self.body["in_reach"] and self.kinds[MIDDLE, MIDDLE] not in protected else self.yaw_by(1)
 
     def _dig_down(self) -> str:
         if STRAIGHT_DOWN - self.pitch >= self.turn / 2:
@@ -66,8 +67,9 @@ class Miner(Player):
         return self._centre(ahead=True) or "attack"
 
     def _centre(self, ahead: bool) -> str | None:
-        """A small step towards the middle of the block, sideways alone unless `ahead`."""
-        forward, right = self.body["centre_ahead"] * ahead, self.body["centre_right"]
+        """Return a small step towards the block's centre, or None if there. It is only sideways unless `ahead`."""
+        forward = self.body["centre_ahead"] if ahead else 0
+        right = self.body["centre_right"]
         if max(abs(forward), abs(right)) <= CENTRED or not self.body["grounded"]:
             return None
         if abs(forward) > abs(right):
@@ -75,8 +77,9 @@ class Miner(Player):
         return "sneak+right" if right > 0 else "sneak+left"
 
     def _seek(self, ore: str) -> str:
-        w = self.world
-        x, y, z = math.floor(w.x), math.floor(w.y + 0.01), math.floor(w.z)
+        """Return the next action towards the nearest block of an ore: down to its level, and then across."""
+        world = self.world
+        x, y, z = math.floor(world.x), math.floor(world.y + 0.01), math.floor(world.z)
         if (
             self._ore is None
             or self.backend.worlds.block(self.env_id, *self._ore) != BLOCK[ore]
@@ -91,23 +94,29 @@ class Miner(Player):
         return self._tunnel(int(np.sign(east)), 0) if east else self._tunnel(0, int(np.sign(north)))
 
     def _nearest(self, ore: str, x: int, y: int, z: int) -> tuple[int, int, int] | None:
-        """Of those above the bedrock and no higher than the head. A tunnel takes thrice as long as a shaft."""
-        found = np.argwhere(self.backend.worlds.around(self.env_id, SEARCH)[:, BEDROCK_LAYERS : y + 2] == BLOCK[ore])
-        found += (x - SEARCH, BEDROCK_LAYERS, z - SEARCH)
+        """Return the position of the nearest such ore between the bedrock and head height."""
+        # A tunnel takes three times as long to dig as a shaft, so horizontal distance counts triple.
+        found = np.argwhere(
+            self.backend.worlds.around(self.env_id, SEARCH_RADIUS)[:, BEDROCK_LAYERS : y + 2] == BLOCK[ore]
+        )
+        found += (x - SEARCH_RADIUS, BEDROCK_LAYERS, z - SEARCH_RADIUS)
         if not len(found):
             return None
         best_x, best_y, best_z = found[(np.abs(found - (x, y, z)) @ (3, 1, 3)).argmin()].tolist()
         return best_x, best_y, best_z
 
     def _tunnel(self, east: int, north: int) -> str:
-        """Looking half down from against a wall, the crosshair meets the upper block and then the lower."""
-        w = self.world
-        off = self.bearing(east, north)
-        if abs(off) >= self.turn / 2:
-            return self.yaw_by(off)
+        """Return the next action of tunnelling in a direction.
+
+        Looking 45 degrees down from against a wall, the crosshair meets the upper block and then the lower.
+        """
+        world = self.world
+        bearing = self.bearing(east, north)
+        if abs(bearing) >= self.turn / 2:
+            return self.yaw_by(bearing)
         if abs(self.pitch - WORKING_PITCH) >= self.turn / 2:
             return self.pitch_by(WORKING_PITCH - self.pitch)
-        x, y, z = math.floor(w.x) + east, math.floor(w.y + 0.01), math.floor(w.z) + north
+        x, y, z = math.floor(world.x) + east, math.floor(world.y + 0.01), math.floor(world.z) + north
         blocked = any(self.backend.worlds.block(self.env_id, x, y + up, z) != BLOCK["air"] for up in (0, 1))
         if blocked and self.body["centre_ahead"] < 0.05:
             return "attack"

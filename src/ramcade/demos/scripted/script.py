@@ -4,6 +4,7 @@ Where they can, they decide from the compact observation alone, so that an agent
 """
 
 import math
+from abc import ABC, abstractmethod
 from typing import Any
 
 import numpy as np
@@ -14,35 +15,45 @@ from ramcade.blocks.senses import BODY, COLUMNS, ROWS, SPACING
 from ramcade.envs.blocks.backend import BlockBackend
 
 MIDDLE = ROWS // 2
-PATIENCE = 240
-"""After so many ticks in which it has gained nothing, a player tries another way."""
-STEEPEST = 60
-CLOSE = 3.3
-"""It chops from well within its reach, so that an agent which misjudges the distance still hits."""
+"""The row and the column of the ray through the crosshair."""
+STUCK_TICKS = 240
+"""After so many ticks without progress, a player makes a detour."""
+MAX_PITCH = 60
+CHOP_DISTANCE = 3.3
+"""Well within reach, so that an agent which imitates it and misjudges the distance still hits."""
 
+# The angle of each ray from the crosshair, in degrees, shape (ROWS, COLUMNS).
 _DOWN, _ACROSS = (np.indices((ROWS, COLUMNS)) - MIDDLE) * SPACING
 
 
-class Player:
-    """Plays one episode. `wish` names an action, and the nearest in the set is taken."""
+class Script(ABC):
+    """Plays one episode. It names the action that it wants, and the nearest in the action set is taken."""
 
     def __init__(self, backend: BlockBackend, env_id: int) -> None:
-        self.backend, self.env_id = backend, env_id
+        self.backend = backend
+        self.env_id = env_id
         self.world: Any = backend.worlds.records[env_id]
         self.rng = np.random.default_rng(self.world.seed)
         pitches, yaws = np.abs(turns(backend.commands)).T
-        self.turn, self.can_pitch = float(yaws[yaws > 0].min(initial=180)), bool(pitches.any())
+        self.turn = float(yaws[yaws > 0].min(initial=180))
+        """The smallest turn in the action set, in degrees."""
+        self.can_pitch = bool(pitches.any())
         self._plan: list[str] = []
-        self._best, self._best_at = -math.inf, 0
+        """The actions of a detour, the last first."""
+        self._best_progress = -math.inf
+        self._best_at = 0
 
     def act(self) -> str:
+        """Observe the world, and return the name of the next action."""
         kinds, distances, body = self.backend.worlds.senses(np.array([self.env_id]))
-        self.kinds, self.distances = kinds[0], distances[0]
+        self.kinds = kinds[0]
+        self.distances = distances[0]
         self.body: dict[str, float] = dict(zip(BODY, body[0].tolist(), strict=True))
-        return self._plan.pop() if self._plan else self.wish()
+        return self._plan.pop() if self._plan else self.desired_action()
 
-    def wish(self) -> str:
-        raise NotImplementedError
+    @abstractmethod
+    def desired_action(self) -> str:
+        """Return the name of the action to take when no detour is under way."""
 
     @property
     def pitch(self) -> float:
@@ -52,7 +63,7 @@ class Player:
         return int(self.world.inventory[ITEM[item]])
 
     def bearing(self, east: float, north: float) -> float:
-        """Of a direction, in degrees to the right of straight ahead."""
+        """Return the angle of a direction, in degrees to the right of straight ahead."""
         return float((math.degrees(math.atan2(east, north)) - self.world.yaw / DEGREE + 180) % 360 - 180)
 
     def yaw_by(self, degrees: float) -> str:
@@ -62,33 +73,37 @@ class Player:
         return f"pitch:{math.copysign(self.turn, degrees)}"
 
     def walk(self, keys: str = "attack+forward") -> str:
-        """A jump now and then also frees a shoulder that has caught on a block."""
+        """Return an action that walks on. It jumps at a step, and at random, which frees a body caught on a corner."""
         return f"{keys}+jump" if self.body["step_ahead"] or self.rng.random() < 0.1 else keys
 
-    def is_stuck(self, merit: float, keys: str = "attack+forward") -> bool:
-        """If the merit has not risen for a while, plan a detour."""
-        if merit > self._best:
-            self._best, self._best_at = merit, self.world.ticks
-        if self.world.ticks - self._best_at < PATIENCE:
+    def is_stuck(self, progress: float, keys: str = "attack+forward") -> bool:
+        """Return whether `progress` has not risen for a while, and if so plan a detour."""
+        if progress > self._best_progress:
+            self._best_progress = progress
+            self._best_at = self.world.ticks
+        if self.world.ticks - self._best_at < STUCK_TICKS:
             return False
         angle = self.rng.uniform(-150, 150)
         self._plan = [f"{keys}+jump"] * (40 // self.backend.task.frame_skip + 1)
         self._plan += [self.yaw_by(angle)] * math.ceil(abs(angle) / self.turn)
-        self._best, self._best_at = -math.inf, self.world.ticks
+        self._best_progress = -math.inf
+        self._best_at = self.world.ticks
         return True
 
     def chop(self) -> str:
-        """Break the logs in reach, and then walk to the nearest in view."""
+        """Return an action that breaks a log in reach, turns to one, or else walks to the nearest in view."""
         logs = self.kinds == BLOCK["log"]
-        near = logs & (self.distances <= CLOSE)
-        if self.is_stuck(self.world.gathered[ITEM["log"]] + (self.world.progress if near[MIDDLE, MIDDLE] else 0) / 1e3):
+        near = logs & (self.distances <= CHOP_DISTANCE)
+        breaking = self.world.progress if near[MIDDLE, MIDDLE] else 0
+        if self.is_stuck(self.world.gathered[ITEM["log"]] + breaking / 1e3):
             return self._plan.pop()
         if near[MIDDLE, MIDDLE]:
             return "attack"
         if self.can_pitch:
-            near &= (_DOWN % self.turn == 0) & (_ACROSS % self.turn == 0) & (np.abs(self.pitch + _DOWN) <= STEEPEST)
+            near &= (_DOWN % self.turn == 0) & (_ACROSS % self.turn == 0) & (np.abs(self.pitch + _DOWN) <= MAX_PITCH)
         else:
-            logs, near = logs & (_DOWN == 0), near & (_DOWN == 0)
+            logs &= _DOWN == 0
+            near &= _DOWN == 0
         if near.any():
             best = np.where(near, np.abs(_DOWN) + 1.1 * np.abs(_ACROSS), np.inf).argmin()
             across, down = _ACROSS.flat[best], _DOWN.flat[best]
@@ -102,6 +117,6 @@ class Player:
         return self.walk()
 
 
-class Woodcutter(Player):
-    def wish(self) -> str:
+class Woodcutter(Script):
+    def desired_action(self) -> str:
         return self.chop()

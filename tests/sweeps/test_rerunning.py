@@ -9,13 +9,13 @@ import pytest
 import ramcade
 from ramcade.games.game import LIBRARY
 from ramcade.runs.run import Run
-from ramcade.sweeps import sweep as running
+from ramcade.sweeps import sweep as sweep_module
 from ramcade.sweeps.folder import Sweep
-from tests.runs.sweeps.moods import MOODY
+from tests.sweeps.faulty_env import FAULTY
 
 pytestmark = pytest.mark.filterwarnings("ignore::ramcade.RamcadeWarning")
 
-STORED = Path(__file__).parents[2] / "stored"
+STORED = Path(__file__).parents[1] / "stored"
 
 
 @pytest.fixture
@@ -35,10 +35,10 @@ def training_files(folder):
 
 
 def test_runs_without_checkpoints_are_evaluated_or_refused_but_never_trained_again(tmp_path):
-    teacher = ramcade.train(MOODY, "q-learning", out=tmp_path / "teacher", envs=1, steps=64, quiet=True)
+    pretrained = ramcade.train(FAULTY, "q-learning", out=tmp_path / "pretrained", envs=1, steps=64, quiet=True)
     study, out = tmp_path / "study.toml", tmp_path / "out"
     grids = f"""
-        game = "{MOODY}"
+        game = "{FAULTY}"
         agent = "q-learning"
         envs = 1
         [grids.steps]
@@ -49,9 +49,9 @@ def test_runs_without_checkpoints_are_evaluated_or_refused_but_never_trained_aga
         [grids.planned]
         game = "FrozenLake-v1"
         agent = "value-iteration"
-        [grids.taught]
+        [grids.warm]
         steps = 64
-        init = '{teacher.path}'
+        init = '{pretrained.path}'
     """
     study.write_text("evaluation_episodes = 2" + grids)
     whole, evaluated, bare, unfinished, no_policy, *others = ramcade.sweep(study, out, workers=1, quiet=True).runs
@@ -71,7 +71,7 @@ def test_runs_without_checkpoints_are_evaluated_or_refused_but_never_trained_aga
     assert [row["state"] for row in swept.rows()] == ["finished"] * 3 + ["failed"] * 2 + ["finished"] * 3
     assert "stopped before its limit" in swept.rows()[3]["problem"]
     assert "lost its policy" in swept.rows()[4]["problem"]
-    assert len(swept.result(bare.path.name).episodes) == 3
+    assert len(swept.evaluation(bare.path.name).episodes) == 3
 
 
 def test_the_index_of_another_study_is_kept(cli, stored, tmp_path):
@@ -127,7 +127,7 @@ def test_a_damaged_evaluation_is_made_again_from_the_policy(cli, stored):
 
 
 def test_a_run_goes_by_its_roms_contents_and_board_but_not_its_place(tmp_path, monkeypatch):
-    monkeypatch.setattr(running.LocalWorker, "finish", lambda *_: "Only its folder is wanted.")
+    monkeypatch.setattr(sweep_module.LocalWorker, "finish", lambda *_: "Only its folder is wanted.")
     (study := tmp_path / "study.toml").write_text('game = "cavern"\nagent = "random"\nobs = "named"\nsteps = 32')
 
     def folder(rom):
@@ -145,7 +145,7 @@ def test_a_run_goes_by_its_roms_contents_and_board_but_not_its_place(tmp_path, m
 
 
 def test_several_save_states_are_found_beside_the_study(tmp_path, monkeypatch):
-    monkeypatch.setattr(running.LocalWorker, "finish", lambda *_: "Only its plan is wanted.")
+    monkeypatch.setattr(sweep_module.LocalWorker, "finish", lambda *_: "Only its config is wanted.")
     for name in ("a.state", "b.state", "Cavern, The.state"):
         shutil.copy(STORED / "states" / "cavern.state", tmp_path / name)
     (study := tmp_path / "study.toml").write_text('game = "cavern"\nagent = "random"\nobs = "named"\nsteps = 32')
@@ -157,8 +157,8 @@ def test_several_save_states_are_found_beside_the_study(tmp_path, monkeypatch):
 def test_a_strangers_run_in_the_folder_runs_no_code(cli, stored, tmp_path, monkeypatch):
     (tmp_path / "strangers.py").write_text("open('ran', 'w')")
     monkeypatch.syspath_prepend(tmp_path)
-    plan = shutil.copytree(stored / "cartpole-v1-ppo-seed-0", stored / "theirs") / "run.json"
-    plan.write_text(plan.read_text().replace("CartPole-v1", "strangers:CartPole-v1"))
+    config = shutil.copytree(stored / "cartpole-v1-ppo-seed-0", stored / "theirs") / "run.json"
+    config.write_text(config.read_text().replace("CartPole-v1", "strangers:CartPole-v1"))
     assert cli("sweep", "study.toml", "--out", "out", "--no-report").status == 0
-    assert "strangers" in cli("eval", plan.parent).err
+    assert "strangers" in cli("eval", config.parent).err
     assert not (tmp_path / "ran").exists()
