@@ -1,11 +1,13 @@
-"""A small game file for Cavern's three-room trial, and a recording of it."""
+"""A small game file for Cavern's three-room trial, and helpers that record and replay play."""
 
-from contextlib import closing
+import warnings
 
 import numpy as np
 
-import ramcade
+from ramcade.envs.make import make_env
+from ramcade.envs.playback import replay
 from ramcade.games.game import load_game
+from ramcade.tasks.resolve import configure, resolve, resolve_recording
 
 GAME = f"""
 sha1 = "{load_game("cavern").file.sha1[0]}"
@@ -46,11 +48,18 @@ def write_game(folder, extra=""):
     return path
 
 
-def record(game, start=None, steps=12, **choices):
-    """Some steps of scripted play."""
-    with closing(ramcade.make_vec(game, start=start, **choices)) as env:
-        env.recorded_by = "script"
-        env.reset(seed=1)
+def record(game, start=None, steps=12, **options):
+    """Return a recording of some steps of scripted play."""
+    with make_env(resolve(configure(game, {"start": start, **options})), record="script") as envs:
+        envs.reset(seed=1)
         for step in range(steps):
-            env.step(np.array([step % 5 > 2]))
-        return env.recording()
+            envs.step(np.array([step % 5 > 2]))
+        return envs.recording()
+
+
+def replayed_ram(recording, *addresses):
+    """Return these bytes after each frame of a replay, shape (frames, addresses). The replay must not drift."""
+    with warnings.catch_warnings(action="error"), make_env(resolve_recording(recording)) as envs:
+        steps = replay(recording, envs, frame_by_frame=True)
+        next(steps)  # the reset
+        return np.array([envs.backend.console.read(np.array(addresses))[0].copy() for _ in steps])

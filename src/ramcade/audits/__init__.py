@@ -1,1 +1,1 @@
-"""`audit`: plays a game, and looks for ways in which its reward would mislead an agent."""
+"""The reward audit: plays a game, and looks for ways in which its reward would mislead an agent."""

@@ -1,234 +1,275 @@
-"""`audit`: gathers play, runs each check on each term, and writes the moments out."""
+"""`audit`: collect episodes, run every check on every reward term, and write a recording of each finding."""
 
 import os
 import warnings
-from contextlib import closing
+from collections.abc import Mapping
 from dataclasses import replace
 from itertools import count
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 from pydantic import Field
 
-from ramcade.audits import readings
+from ramcade.audits.checks import Fault, TermUnderTest, check_always_zero, check_loops, check_spike, check_wrap
+from ramcade.audits.experiments import run_experiments
 from ramcade.audits.findings import Audit, Finding, Share
-from ramcade.audits.plays import pacing_plays, random_plays, searched_plays
-from ramcade.audits.probes import Laboratory
-from ramcade.audits.readings import Suspect
-from ramcade.audits.traces import Trace, trace_all
+from ramcade.audits.play import back_and_forth, random_episodes, search_trajectories
+from ramcade.audits.traces import Trace, trace_recordings, trace_trajectories
 from ramcade.config import Model
-from ramcade.demos.recordings import SUFFIXES, read_recordings
-from ramcade.demos.scripted.actor import scripted_task
-from ramcade.envs.make import make_env
-from ramcade.envs.playback import record, render_frames
-from ramcade.envs.retracing import fitted
-from ramcade.errors import RamcadeError, unknown
+from ramcade.demos.recordings import Recordings, read_recordings
+from ramcade.envs.playback import render_frames
+from ramcade.errors import RamcadeError
 from ramcade.files import PathLike, check_output, file_stem, write_bytes
 from ramcade.games.rules.compiler import Compiler
 from ramcade.games.rules.functions import as_scalar
 from ramcade.log import say
+from ramcade.policies.policy import Policy
 from ramcade.report.video import SIGNATURES, encode
-from ramcade.tasks.approval import approve_named
-from ramcade.tasks.config import TaskConfig
+from ramcade.runs.evaluate import WeakEvidence, evaluate
+from ramcade.runs.players import RandomPlayer
+from ramcade.runs.sources import TRAINED_POLICIES, SourceKind, open_source
+from ramcade.tasks.base import Task
+from ramcade.tasks.config import PLAY_OPTIONS, PlayOptions, TaskConfig
+from ramcade.tasks.console import ConsoleTask
 from ramcade.tasks.recording import SUFFIX, Recording
-from ramcade.tasks.resolve import follow_recordings, given_options, nest_env_arguments
-from ramcade.tasks.roms import open_console
-from ramcade.tasks.starts import pinned
+from ramcade.tasks.resolve import apply_options, configure, follow_recordings, split_options, task_type
 
-TASK_KEYS = (
-    "start",
-    "actions",
-    "reward",
-    "frame_skip",
-    "rom",
-    "any_rom",
-    "timing",
-    "power_on_ram",
-    "max_frames",
-    "env",
-)
-RANDOM_SHARE, GREEDY_SHARE = 0.1, 0.3
-CLIP_SECONDS = 10
+RANDOM_FRACTION, GREEDY_FRACTION = 0.1, 0.3
+"""Of the audit's steps, where there are snapshots. The search for coverage takes the rest."""
+CLIP_FRAMES = 600
 
 
 class Settings(Model):
     steps: int = Field(40_000, ge=0, le=10**8)
-    """Of the audit's own play. With 0, it looks only at a run's episodes and at demonstrations."""
+    """Steps of the audit's own play. With 0, it examines only a policy's episodes and demonstrations."""
     episodes: int = Field(8, ge=1, le=1000)
-    """Of a run's policy."""
+    """Episodes to play with a policy."""
     seed: int = Field(0, ge=0, lt=2**32)
 
 
+class AuditOptions(PlayOptions, total=False):
+    """The keyword arguments of `audit`. The fields of Settings and of TaskConfig explain them."""
+
+    max_frames: int | None
+    env: dict[str, Any] | None
+    steps: int | None
+    episodes: int | None
+    seed: int | None
+
+
 def audit(
-    source: Any,
+    source: PathLike | Policy | Task | TaskConfig,
     out: PathLike | None = None,
     *,
-    demos: Any = None,
+    demos: Recordings | None = None,
     clips: bool = True,
     quiet: bool = False,
     force: bool = False,
-    **choices: Any,
+    **options: Unpack[AuditOptions],
 ) -> Audit:
-    """Check the reward of a game, or of a run or a policy, whose own episodes are then looked at too.
+    """Look for ways in which a reward would mislead an agent, and return the findings and each term's statistics.
 
-    `demos` are recordings to look at as well. With `out`, each finding's recording and clip go into that folder,
-    under names that no other file has, unless `force` is set.
-    The choices are the Settings, and `start`, `reward`, `actions`, `frame_skip` and `rom`."""
-    given = nest_env_arguments(
-        {k: v for k, v in given_options(choices).items() if v is not None or k not in Settings.model_fields}
-    )
-    for key in given.keys() - {*TASK_KEYS, *Settings.model_fields}:
-        raise RamcadeError(unknown("audit setting", key, [*Settings.model_fields, *TASK_KEYS]))
-    rules = {key: given.pop(key) for key in TASK_KEYS if key in given}
-    settings, folder = Settings.parse(given, ""), None if out is None else Path(out).expanduser()
-    if folder and folder.is_file():
-        raise RamcadeError(f"{folder} is a file, and the findings need a folder. Use another --out.")
-    if folder:
-        check_output(folder / f"finding{SUFFIX}", force=True)  # only that the folder can be written
+    Args:
+        source: a game. Or a run or a policy, whose own episodes are then examined too.
+        out: a folder for each finding's recording and video clip.
+        demos: recordings to examine too, or their files or folders.
+        clips: False writes no video.
+        quiet: show no progress.
+        force: replace files in `out`. By default, a name that is taken gets a number.
+        options: `steps`, `episodes` and `seed`, and how the game is played, such as `start`, `reward`, `actions`,
+            `frame_skip` and `rom`. docs/exploring.md explains them.
+    """
+    task_options, settings = split_options(options, (*PLAY_OPTIONS, "max_frames", "env"), Settings, "audit")
+    folder = None if out is None else _check_folder(out)
+    config, policy = _open(source, task_options)
+    demonstrations = read_recordings(demos, config, config.rom)
+    policy_episodes = _play_policy(policy, settings, task_options)
+    task = _resolve_task(config, policy_episodes, demonstrations)
+    recordings = [*policy_episodes, *demonstrations]
 
-    task, own, shown = _task_and_plays(source, rules, settings, demos)
-    say(f"Playing {task.game} for {settings.steps:,} steps.", quiet)
-    if not (plays := [*own, *shown, *_own_plays(task, settings)]):
+    say(f"Playing {task.name} for {settings.steps:,} steps.", quiet)
+    replay_task = task.for_replay(recordings)
+    traces = trace_recordings(replay_task, recordings) if recordings else []
+    if settings.steps:
+        traces += _trace_own_play(task, settings.steps, settings.seed)
+    if not traces:
         raise RamcadeError("There is no play to look at. Raise --steps above 0, or give --demos.")
-    played = fitted(task, plays)
-    traces = trace_all(played, plays)
-    say("Looking at what each term paid.", quiet)
-    findings, notes = _examine(played, traces, settings.seed)
+
+    say("Checking each reward term.", quiet)
+    faults, notes = _find_faults(replay_task, traces, settings.seed)
     if drifted := sum(trace.drifted for trace in traces):
         notes.append(
-            f"The replay differs from the recording in {drifted} of the plays. They are judged as they replayed."
+            f"The replay differs from the recording in {drifted} of the episodes. They are judged as replayed."
         )
-    findings = [_completed(finding, folder, number, clips, force) for number, finding in enumerate(findings, 1)]
-    whose = "the policy's episodes" if own else "all the play"
+    findings = []
+    for number, fault in enumerate(faults, 1):
+        recording = fault.point.record(replay_task, fault.continuation)
+        finding = Finding(fault.kind, fault.term, fault.message, fault.suggestion, recording)
+        if folder:
+            finding = replace(finding, files=_write_finding(finding, folder, number, clips, force))
+        findings.append(finding)
     return Audit(
-        findings, _shares(played, traces[: len(own) or None]), whose, sum(len(t.paid) - 1 for t in traces), notes
+        findings=findings,
+        shares=_shares(traces[: len(policy_episodes)] if policy else traces),
+        shares_of="the policy's episodes" if policy else "all the play",
+        steps=sum(trace.steps for trace in traces),
+        notes=notes,
     )
 
 
-def _task_and_plays(
-    source: Any, rules: dict[str, Any], settings: Settings, demos: Any
-) -> tuple[TaskConfig, list[Recording], list[Recording]]:
-    """Return the task to audit, the episodes of the source's policy if it has one, and the demonstrations."""
-    from ramcade.policies.policy import Policy
-    from ramcade.runs.evaluate import WeakEvidence, evaluate
-    from ramcade.runs.sources import load
-
-    path = Path(source).expanduser() if isinstance(source, str | os.PathLike) else None
-    if path and path.suffix.lower() in SUFFIXES:
-        raise RamcadeError(f"{source} is a recording. Name its game, and give it as --demos.")
-    if path and ((path / "run.json").is_file() or path.suffix.lower() == ".safetensors"):
-        source = load(path)
-    if isinstance(source, Policy | TaskConfig):
-        base = source.task if isinstance(source, Policy) else source
-    else:
-        approve_named(source)
-        base = TaskConfig.parse({"game": source}, "")
-    task = base.replace(**rules)
-    task = task.replace(env=base.env | task.env)
-    shown, own = read_recordings(demos, task, task.rom), []
-    if isinstance(source, Policy):
-        with warnings.catch_warnings(action="ignore", category=WeakEvidence):
-            own = evaluate(source, settings.episodes, seed=settings.seed, **rules).recordings
-    elif "episodes" in settings.model_fields_set:
-        raise RamcadeError("`episodes` is for a run's policy, and this is a game. Give a run, or use `steps`.")
-    if not task.on_console:
-        return (scripted_task(task) if task.in_blocks else task.settled()), own, shown
-    if shown and not task.start:
-        task = task.replace(start=list(dict.fromkeys(demo.task.settled().start[0] for demo in shown)))
-    task = pinned(follow_recordings(task, [*own, *shown]).replace(idle=0, sticky=0, patience=None).settled())
-    if not task.load_game().terms(task.reward or ""):
-        raise RamcadeError(f"{task.game} has no reward to audit. Add terms under [rewards.default].")
-    return task, own, shown
+# What to examine
 
 
-def _own_plays(task: TaskConfig, settings: Settings) -> list[Recording]:
-    if not settings.steps:
+def _open(given: PathLike | Policy | Task | TaskConfig, options: Mapping[str, Any]) -> tuple[TaskConfig, Policy | None]:
+    """Return the source's config with the user's options, and its policy if it has one."""
+    source = open_source(given, SourceKind.GAME, *TRAINED_POLICIES)
+    if source.kind in TRAINED_POLICIES:
+        policy = source.policy()
+        return apply_options(policy.task, options), policy
+    game = source.value.config if isinstance(source.value, Task) else source.value
+    return apply_options(game if isinstance(game, TaskConfig) else configure(game), options), None
+
+
+def _play_policy(policy: Policy | None, settings: Settings, options: Mapping[str, Any]) -> list[Recording]:
+    """Return the recordings of a policy's evaluation episodes."""
+    if policy is None:
+        if "episodes" in settings.model_fields_set:
+            raise RamcadeError("`episodes` is for a run's policy, and this is a game. Give a run, or use `steps`.")
         return []
-    plays = random_plays(task, round(settings.steps * (RANDOM_SHARE if task.on_console else 1)), settings.seed)
-    for start in task.start:
-        plays += pacing_plays(task.replace(start=[start]))
-        for greedy, share in ((False, 1 - RANDOM_SHARE - GREEDY_SHARE), (True, GREEDY_SHARE)):
-            steps = round(settings.steps * share / len(task.start))
-            plays += searched_plays(task.replace(start=[start]), steps, settings.seed, greedy)
-    return plays
+    with warnings.catch_warnings(action="ignore", category=WeakEvidence):
+        return evaluate(policy, settings.episodes, seed=settings.seed, **options).recordings
 
 
-def _term_names(task: TaskConfig) -> list[str]:
-    if task.on_console:
-        return list(task.load_game().terms(task.reward or ""))
-    with closing(make_env(task, 1)) as envs:
-        return envs.term_names
+def _resolve_task(config: TaskConfig, policy_episodes: list[Recording], demos: list[Recording]) -> Task:
+    """Return the task of the audit's own play. It has no noise, and by default it starts where the demos do."""
+    if demos and not config.start:
+        config = config.replace(start=task_type(config).options_for_demos(demos, has_preset=True).get("start", []))
+    config = follow_recordings(config, [*policy_episodes, *demos])
+    task = RandomPlayer().resolve(config.replace(idle=0, sticky=0, patience=None))
+    if task.has_game_file and not task.terms:
+        raise RamcadeError(f"{task.name} has no reward to audit. Add terms under [rewards.default].")
+    return task
 
 
-def _examine(task: TaskConfig, traces: list[Trace], seed: int) -> tuple[list[Finding], list[str]]:
-    terms = task.load_game().terms(task.reward or "") if task.on_console else {}
-    suspects = [Suspect(name, i, terms.get(name), task, traces) for i, name in enumerate(_term_names(task))]
-    if task.on_console:
-        probed, awaited = list(Laboratory(task, suspects, seed).findings()), _awaited_endings(task, traces)
-        notes = [f"No play ended in {ending}, so the term {name!r} had no chance." for name, ending in awaited.items()]
-        if not task.load_game().position:
+def _trace_own_play(task: Task, steps: int, seed: int) -> list[Trace]:
+    """Play about so many steps, and return the traces of the episodes that are worth examining."""
+    if not task.has_snapshots:
+        return trace_recordings(task, random_episodes(task, steps, seed))
+    traces = trace_recordings(task, random_episodes(task, round(steps * RANDOM_FRACTION), seed))
+    coverage_steps = round(steps * (1 - RANDOM_FRACTION - GREEDY_FRACTION) / len(task.starts))
+    greedy_steps = round(steps * GREEDY_FRACTION / len(task.starts))
+    for start in task.starts:
+        from_start = _with_snapshots(task).replace(start=[start])
+        trajectories = back_and_forth(from_start)
+        trajectories += search_trajectories(from_start, coverage_steps, seed, greedy=False)
+        trajectories += search_trajectories(from_start, greedy_steps, seed, greedy=True)
+        traces += trace_trajectories(from_start, trajectories)
+    return traces
+
+
+def _with_snapshots(task: Task) -> ConsoleTask:
+    return task.require_console("the audit's searches and experiments need a game file")
+
+
+# Examining it
+
+
+def _find_faults(task: Task, traces: list[Trace], seed: int) -> tuple[list[Fault], list[str]]:
+    """Return at most one fault of each kind for each term, and notes on what could not be checked."""
+    definitions = task.terms
+    terms = [
+        TermUnderTest(name, index, definitions.get(name), traces) for index, name in enumerate(traces[0].term_names)
+    ]
+    if task.has_snapshots:
+        from_experiments = run_experiments(_with_snapshots(task), terms, seed)
+        unreached = _terms_for_unreached_endings(_with_snapshots(task), traces)
+        notes = [
+            f"No play ended in {ending}, so the term {name!r} had no chance." for name, ending in unreached.items()
+        ]
+        if not task.position:
             notes.append("The game file names no [position], so going in circles is judged by each term's quantity.")
     else:
-        probed, awaited, notes = (
-            [],
-            {},
-            [f"{task.nature}, with no save states, so farming and stalling were not tried."],
-        )
-    found: dict[tuple[str, str], Finding] = {}
-    for suspect in suspects:
-        wrapping = readings.wrap(suspect)  # which is also a spike, and a way to be paid for a circle
-        read = [wrapping] if wrapping else [readings.spike(suspect), readings.circling(suspect)]
-        read += [] if suspect.name in awaited else [readings.silence(suspect)]
-        for finding in [*(each for each in probed if each.term == suspect.name), *filter(None, read)]:
-            found.setdefault((finding.term, finding.kind), finding)
-    return list(found.values()), notes
+        from_experiments = []
+        unreached = {}
+        notes = [f"{task.description}, with no save states, so farming and stalling were not tried."]
+
+    faults: dict[tuple[str, str], Fault] = {}
+    for term in terms:
+        found: list[Fault | None] = [fault for fault in from_experiments if fault.term == term.name]
+        if wrap := check_wrap(term):
+            found.append(wrap)  # A wrap would also show as a spike, and as reward for a loop.
+        else:
+            found += [check_spike(term), check_loops(term)]
+        if term.name not in unreached:
+            found.append(check_always_zero(term))
+        for fault in filter(None, found):
+            faults.setdefault((fault.term, fault.kind), fault)
+    return list(faults.values()), notes
 
 
-def _awaited_endings(task: TaskConfig, traces: list[Trace]) -> dict[str, str]:
-    """The terms that pay for an ending which no play reached."""
-    game = task.load_game()
-    compiler, reached = Compiler(game, task.start[0]), {trace.ending for trace in traces}
+def _terms_for_unreached_endings(task: ConsoleTask, traces: list[Trace]) -> dict[str, str]:
+    """Return the terms whose event is an ending that no trace reached, each with that ending."""
+    compiler = Compiler(task.game, task.starts[0])
+    reached = {trace.ending for trace in traces}
+    unreached = [ending for ending in ("success", "failure") if ending not in reached]
+    events = {name: term.event for name, term in task.terms.items() if term.kind == "event"}
+    # The compiler gives equal expressions the same node.
     return {
         name: ending
-        for name, term in game.terms(task.reward or "").items()
-        for ending in ("success", "failure")
-        if term.kind == "event" and ending not in reached
-        if as_scalar(compiler.translate(term.event)).truth() is compiler.number(ending)
+        for name, event in events.items()
+        for ending in unreached
+        if as_scalar(compiler.translate(event)).truth() is compiler.number(ending)
     }
 
 
-def _shares(task: TaskConfig, traces: list[Trace]) -> list[Share]:
-    paid = np.concatenate([trace.paid for trace in traces])
-    everything, shares = abs(paid).sum() or 1, []
-    for name, column in zip(_term_names(task), paid.T, strict=True):
-        amounts = column[column != 0]
-        least, most = (float(amounts.min()), float(amounts.max())) if amounts.size else (0, 0)
-        share, mean = float(abs(amounts).sum() / everything), float(amounts.sum() / len(traces))
-        shares.append(Share(name, share, mean, len(amounts), least, most))
+def _shares(traces: list[Trace]) -> list[Share]:
+    rewards = np.concatenate([trace.rewards for trace in traces])
+    absolute_total = abs(rewards).sum() or 1
+    shares = []
+    for name, column in zip(traces[0].term_names, rewards.T, strict=True):
+        nonzero = column[column != 0]
+        shares.append(
+            Share(
+                term=name,
+                share=float(abs(nonzero).sum() / absolute_total),
+                mean=float(nonzero.sum() / len(traces)),
+                steps=len(nonzero),
+                least=float(nonzero.min()) if nonzero.size else 0,
+                most=float(nonzero.max()) if nonzero.size else 0,
+            )
+        )
     return shares
 
 
-def _completed(finding: Finding, folder: Path | None, number: int, clips: bool, force: bool) -> Finding:
-    """With a recording that checks itself, and its files."""
-    recording, task = finding.recording, finding.recording.task
-    if task.on_console:
-        with closing(open_console(task, task.load_game())) as console:
-            recording = record(console, task, recording.pads, recording.made_by)
-    files = []
-    if folder:
-        stem = f"{number}-{finding.kind.replace('_', '-')}-{file_stem(finding.term)}"
-        stem = stem if force else _free_stem(folder, stem, recording)
-        files.append(recording.save(folder / f"{stem}{SUFFIX}"))
-        if clips and task.on_console and recording.length:
-            frames, rate = render_frames(recording, first=max(recording.length - 60 * CLIP_SECONDS, 0), every=2)
-            write_bytes(folder / f"{stem}.mp4", encode(frames, rate, ".mp4").data)
-            files.append(folder / f"{stem}.mp4")
-    return replace(finding, recording=recording, files=files)
+# Writing the findings
+
+
+def _check_folder(out: PathLike) -> Path:
+    """Return the output folder, or refuse one that cannot be written."""
+    folder = Path(out).expanduser()
+    if folder.is_file():
+        raise RamcadeError(f"{folder} is a file, and the findings need a folder. Use another --out.")
+    check_output(folder / f"finding{SUFFIX}", force=True)
+    return folder
+
+
+def _write_finding(finding: Finding, folder: Path, number: int, clips: bool, force: bool) -> list[Path]:
+    """Write a finding's recording and, if it is of an emulator, a clip of its end. Return their paths."""
+    recording = finding.recording
+    stem = f"{number}-{finding.kind.replace('_', '-')}-{file_stem(finding.term)}"
+    if not force:
+        stem = _free_stem(folder, stem, recording)
+    files = [recording.save(folder / f"{stem}{SUFFIX}")]
+    if clips and recording.emulation and recording.length:
+        frames, rate = render_frames(recording, first=max(recording.length - CLIP_FRAMES, 0), every=2)
+        files.append(folder / f"{stem}.mp4")
+        write_bytes(files[-1], encode(frames, rate, ".mp4").data)
+    return files
 
 
 def _free_stem(folder: Path, stem: str, recording: Recording) -> str:
-    """Return the first of `stem`, `stem-2` and so on under which a recording and its clip would lose nothing."""
+    """Return the first of `stem`, `stem-2` and so on that is unused, or that holds this very recording."""
 
     def is_free(name: str) -> bool:
         saved, clip = folder / f"{name}{SUFFIX}", folder / f"{name}.mp4"

@@ -1,4 +1,4 @@
-"""What the audit reports."""
+"""The result of an audit."""
 
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -6,33 +6,39 @@ from typing import Literal
 
 from ramcade.tasks.recording import Recording
 
-Kind = Literal["spike", "never_pays", "first_step", "wrap", "farming", "stalling"]
+FindingKind = Literal["spike", "never_pays", "first_step", "wrap", "farming", "stalling"]
 
 
 @dataclass(frozen=True)
 class Finding:
-    kind: Kind
+    """One fault of one reward term."""
+
+    kind: FindingKind
     term: str
     message: str
     suggestion: str
-    """A change to the game file."""
+    """A change to try in the game file."""
     recording: Recording = field(repr=False)
-    """Play that ends with the moment."""
+    """An episode that ends where the fault shows."""
     files: list[Path] = field(default_factory=list)
-    """The recording and a clip of its end, if they were written."""
+    """The recording and a video clip of its end, if they were written."""
 
 
 @dataclass(frozen=True)
 class Share:
+    """The statistics of one reward term."""
+
     term: str
     share: float
-    """Of all that was paid or taken."""
+    """Its fraction of the sum of all terms' absolute rewards."""
     mean: float
-    """For an episode."""
+    """Its mean total for an episode."""
     steps: int
-    """On how many it paid."""
+    """The number of steps on which it was not 0."""
     least: float
+    """Its lowest reward on those steps."""
     most: float
+    """Its highest."""
 
 
 @dataclass(frozen=True)
@@ -40,8 +46,8 @@ class Audit:
     findings: list[Finding]
     shares: list[Share]
     shares_of: str
-    """Whose play the shares are of."""
+    """Which episodes the shares were measured on, in words."""
     steps: int
-    """How many were looked at."""
+    """The number of steps that were examined."""
     notes: list[str]
     """What could not be checked."""

@@ -1,119 +1,156 @@
-"""What each term paid on each step of some play, and where the player was."""
+"""Traces: each reward term's value, and the player's position, on every step of an episode."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from itertools import islice
+from typing import TypeVar, cast
 
 import numpy as np
-from numpy.typing import NDArray
 
-from ramcade.envs.console.backend import ConsoleEnv
+from ramcade.envs.backend import Inputs
 from ramcade.envs.make import make_env
-from ramcade.envs.retracing import retraced
-from ramcade.envs.vector import Step, VectorEnv
-from ramcade.games.game import Game
-from ramcade.games.rules.vm import Values
-from ramcade.tasks.config import TaskConfig
-from ramcade.tasks.recording import Recording, pack, pack_pads
-from ramcade.types import Bytes, Indices, Snapshots
+from ramcade.envs.playback import record, replay
+from ramcade.envs.vector import TimeStep, VectorEnv
+from ramcade.tasks.base import Task
+from ramcade.tasks.recording import Recording
+from ramcade.tasks.resolve import resolve
+from ramcade.types import Floats, Indices, Snapshots
 
-DIFFERENCES = ("change", "gain", "record")
-"""The kinds of term that pay for the movement of a quantity."""
+DIFFERENCE_KINDS = ("change", "gain", "record")
+"""The kinds of term that reward the change in a quantity."""
 
-
-class AuditTask(TaskConfig):
-    """A task whose env also reports the quantity behind each term."""
-
-    def load_game(self) -> Game:
-        game = super().load_game()
-        terms = enumerate(game.terms(self.reward).values() if self.reward else ())
-        quantities = {f"_audit_{i}": getattr(term, term.kind) for i, term in terms if term.kind in DIFFERENCES}
-        return replace(game, file=game.file.model_copy(update={"variables": game.file.variables | quantities}))
+TaskT = TypeVar("TaskT", bound=Task)
 
 
 @dataclass(frozen=True, eq=False)
 class Trace:
-    """Row 0 of each array is the start, and row n follows the nth step."""
+    """One episode. Row 0 of each array is the start state, and row n is the state after n steps."""
 
     recording: Recording
-    paid: Values
-    """(rows, terms)"""
-    quantities: Values
-    """(rows, terms), and 0 for a term that has none."""
+    start: str
+    """The audited task's name for the episode's start."""
+    term_names: list[str]
+    rewards: Floats
+    """Shape (steps + 1, terms)."""
+    quantities: Floats
+    """The quantity whose change each term rewards, or 0 if it has none. Shape (steps + 1, terms)."""
     cells: Indices | None
-    """(rows, 3), if the game has a position. Where it does not hold, this is the last one that did."""
+    """The player's map, column and row, shape (steps + 1, 3). Where the position is unknown, it is the last known one.
+    None if the game has no position."""
     ending: str
-    drifted: bool = False
+    """Empty if the episode is unfinished."""
+    drifted: bool
     """Whether the replay differed from the recording."""
+
+    @property
+    def steps(self) -> int:
+        return len(self.rewards) - 1
 
 
 @dataclass(frozen=True)
-class Moment:
+class TracePoint:
+    """The state after so many steps of a trace."""
+
     trace: Trace
-    steps: int
-    then: Bytes | None = None
-    """Pads that the audit went on with, (steps, frames, 2)."""
+    step: int
 
-    def recording(self, task: TaskConfig) -> Recording:
-        """Under this task's rules, with no checksums."""
-        source, emulation = self.trace.recording, self.trace.recording.emulation
-        if emulation is None:
-            return source.replace(
-                inputs=pack(source.actions[: self.steps * (task.frame_skip or 1)].tolist()), outcome=None
-            )
-        played = source.steps(task.frame_skip or 1)[: self.steps]
-        pads = np.concatenate([played, *([] if self.then is None else [self.then])]).reshape(-1, 2)
-        inputs = pack_pads(np.concatenate([source.pads[: emulation.idle], pads]))
-        task = task.replace(start=source.task.settled().start)
-        return source.replace(task=task, inputs=inputs, emulation=emulation.replace(checksums=[]), outcome=None)
+    def last_inputs(self, frame_skip: int) -> Inputs:
+        """Return the inputs of the step that led here, shape (frames,)."""
+        recording = self.trace.recording
+        return recording.actions[recording.noops + (self.step - 1) * frame_skip :][:frame_skip]
+
+    def record(self, task: Task, continuation: Inputs | None = None) -> Recording:
+        """Return a recording, under this task's rules, of the play up to here and then of `continuation`."""
+        source = self.trace.recording
+        inputs = source.actions[: source.noops + self.step * task.frame_skip]
+        if continuation is not None:
+            inputs = np.concatenate([inputs, continuation.ravel()])
+        return record(resolve(task.config_for_start(self.trace.start)), inputs, source.made_by, source.seed)
 
 
-def open_audited(task: TaskConfig, count: int) -> VectorEnv:
-    envs = (
-        ConsoleEnv(AuditTask(**dict(task.unwatched())), count) if task.on_console else make_env(task.unwatched(), count)
-    )
-    envs.autoreset = False
-    return envs
+def with_quantity_probes(task: TaskT) -> TaskT:
+    """Return the task as traces play it: with no observations, and each term's quantity as a probe of its name."""
+    task = task.without_observations()
+    probes = {name: getattr(term, term.kind) for name, term in task.terms.items() if term.kind in DIFFERENCE_KINDS}
+    if not probes:
+        return task
+    return cast(TaskT, task.require_console("only game files define quantities").with_probes(probes))
 
 
-def trace_all(task: TaskConfig, recordings: Sequence[Recording]) -> list[Trace]:
-    with closing(open_audited(task, 1)) as envs:
-        return [_trace(envs, recording, f"Recording {number}") for number, recording in enumerate(recordings, 1)]
+def trace_recordings(task: Task, recordings: Sequence[Recording]) -> list[Trace]:
+    """Replay recordings in a task that is `for_replay`, and return their traces."""
+    traces = []
+    with make_env(with_quantity_probes(task)) as envs:
+        for number, recording in enumerate(recordings, 1):
+            drifts: list[str] = []
+            builder = _TraceBuilder(envs)
+            for step in replay(recording, envs, name=f"Recording {number}", on_drift=drifts.append):
+                builder.add(step)
+            traces.append(builder.trace(recording, drifted=bool(drifts)))
+    return traces
 
 
-def snapshots(task: TaskConfig, moments: Sequence[Moment]) -> Snapshots:
-    found: dict[tuple[Trace, int], Snapshots] = {}
-    with closing(open_audited(task, 1)) as envs:
-        for trace in dict.fromkeys(moment.trace for moment in moments):
-            wanted = {moment.steps for moment in moments if moment.trace is trace}
-            for row, _ in enumerate(islice(_rows(envs, trace.recording, "A recording"), max(wanted) + 1)):
-                if row in wanted:
-                    found[trace, row] = envs.snapshot(np.zeros(1, np.int64))
-    return np.concatenate([found[moment.trace, moment.steps] for moment in moments])
+def trace_trajectories(task: Task, trajectories: Iterable[bytes]) -> list[Trace]:
+    """Play and record sequences of actions from the task's one start, and return their traces."""
+    traces = []
+    with make_env(with_quantity_probes(task), record="solver") as envs:
+        for actions in trajectories:
+            envs.reset(seed=0)
+            builder = _TraceBuilder(envs)
+            builder.add_state(np.zeros(len(envs.backend.reward_terms)))
+            for action in actions:
+                step = envs.step_actions([action])
+                builder.add(step)
+                if step.episodes:
+                    break
+            traces.append(builder.trace(envs.recording(), drifted=False))
+    return traces
 
 
-def _rows(
-    envs: VectorEnv, recording: Recording, name: str, on_drift: Callable[[str], None] | None = None
-) -> Iterator[Step | None]:
-    """Yields None at the start, and then each step."""
-    steps = retraced(envs, recording, name, on_drift=on_drift)
-    yield None
-    yield from (step for _, step in steps)
+def take_snapshots(task: Task, points: Sequence[TracePoint]) -> Iterator[tuple[TracePoint, Snapshots]]:
+    """Yield each distinct point with its snapshot, shape (1,). Each trace is replayed once."""
+    with make_env(with_quantity_probes(task)) as envs:
+        for trace in dict.fromkeys(point.trace for point in points):
+            wanted = {point.step for point in points if point.trace is trace}
+            steps = replay(trace.recording, envs, name="A recording")
+            for step, _ in enumerate(islice(steps, max(wanted) + 1)):
+                if step in wanted:
+                    yield TracePoint(trace, step), envs.snapshot(envs.env_ids)
 
 
-def _trace(envs: VectorEnv, recording: Recording, name: str) -> Trace:
-    console = envs if isinstance(envs, ConsoleEnv) else None
-    terms, paid, quantities, cells = range(len(envs.term_names)), [], [], list[NDArray[np.int64]]()
-    envs.finished.clear()
-    drifts: list[str] = []
-    for step in _rows(envs, recording, name, drifts.append):
-        variables = console.rules.variables() if console else {}
-        paid.append(envs.payments[0] * (step is not None))
-        quantities.append([variables.get(f"_audit_{term}", [0])[0] for term in terms])
-        if console and console.game.position:
-            place = envs.positions()
-            cells.append(place.cells[0] if place.known[0] or not cells else cells[-1])
-    ending = envs.finished[0].outcome.ending if envs.finished else ""
-    path = np.array(cells) if cells else None
-    return Trace(recording, np.array(paid), np.array(quantities, float), path, ending, bool(drifts))
+class _TraceBuilder:
+    """Collects the rows of a Trace from one env, as it plays."""
+
+    def __init__(self, envs: VectorEnv) -> None:
+        self._backend = envs.backend
+        self._has_position = envs.task.position is not None
+        self._rewards: list[Floats] = []
+        self._quantities: list[list[float]] = []
+        self._cells: list[Indices] = []
+        self._ending = ""
+
+    def add(self, step: TimeStep) -> None:
+        self.add_state(step.reward_terms[0])
+        if step.episodes:
+            self._ending = step.episodes[0].outcome.ending
+
+    def add_state(self, rewards: Floats) -> None:
+        """Append the env's current state, and the rewards, shape (terms,), of the step that led to it."""
+        self._rewards.append(rewards)
+        probes = self._backend.probes()
+        self._quantities.append([probes[name][0] if name in probes else 0 for name in self._backend.reward_terms])
+        if self._has_position:
+            positions = self._backend.positions()
+            self._cells.append(positions.cells[0] if positions.known[0] or not self._cells else self._cells[-1])
+
+    def trace(self, recording: Recording, drifted: bool) -> Trace:
+        return Trace(
+            recording=recording,
+            start=self._backend.start_name(0),
+            term_names=self._backend.reward_terms,
+            rewards=np.array(self._rewards),
+            quantities=np.array(self._quantities, float),
+            cells=np.array(self._cells) if self._has_position else None,
+            ending=self._ending,
+            drifted=drifted,
+        )

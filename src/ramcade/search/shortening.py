@@ -35,7 +35,7 @@ class ShorteningPolicy(ExplorationPolicy):
     def __init__(self, num_actions: int, rng: np.random.Generator, known: Entry) -> None:
         super().__init__(num_actions, rng)
         self._known_actions = known.actions
-        self._action_prior = np.bincount(list(known.actions), minlength=num_actions) + 0.1
+        self._action_prior = np.bincount(list(known.actions), minlength=num_actions).astype(np.float64) + 0.1
         self._last_visits = dict(reversed(list(visited_cells(known.history))))
 
     def start_rollout(self, entry: Entry, times_selected: int) -> Rollout:
