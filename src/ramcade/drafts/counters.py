@@ -1,119 +1,176 @@
-"""Tells the timer, the score, lives and the level by how they behave."""
+"""Identifies the timer, the score, lives, health and the level by how they behave."""
 
-from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
-from ramcade.drafts.bench import Bench
-from ramcade.drafts.numbers import Number, Part
-from ramcade.drafts.roaming import STEP, Log, Moment, Stretch
+from ramcade.drafts.branch_runner import BranchRunner
+from ramcade.drafts.random_play import STEP_FRAMES, ByteChange, PlayLog, RamTrace
+from ramcade.drafts.variables import Part, Variable
 from ramcade.types import Indices
 
-RARE = 0.03
-"""Lives and health change on no more of the steps than this."""
-MOST_TRIED = 24
-AFTERMATH = (40, 120, 120, 120, 160, 160)
-"""The frames from one look to the next, after the last life is lost."""
+MAX_OTHER_COUNTERS = 3
+MAX_LIFE_CHANGE_RATE = 0.03
+"""Lives and health change on fewer of the steps than this."""
+MAX_LIFE_CANDIDATES = 24
+WAITS_AFTER_LOSS = (40, 120, 120, 120, 160, 160)
+"""The frames between tests of whether the player has control, after a life is lost."""
+MIN_LEVEL_JUMP = 512
+"""x jumps by more pixels than this when a new level begins."""
 
 
-def named(log: Log, shown: list[Number]) -> dict[str, Number]:
-    """Of the numbers on the screen, the timer, the score, and what else counts up."""
-    clocks, rising, still = [], [], []
-    for number in sorted(shown, key=lambda number: -sum(part.weight for part in number.parts)):
-        steps = log.differences(number)
-        rises, falls = np.count_nonzero(steps > 0), np.count_nonzero(steps < 0)
-        if period := _period(log.stretches[0].read(number)):
+class _LifeCandidate(NamedTuple):
+    offset: int
+    loss: ByteChange
+    num_falls: int
+    falls_by_one: float
+    """The fraction of its falls that were by exactly 1."""
+
+
+def name_counters(log: PlayLog, on_screen: list[Variable]) -> dict[str, Variable]:
+    """Return the `timer`, the `score` and other rising counters among the numbers on the screen, by name."""
+    trace = log.traces[0]
+    timers, rising, constant = [], [], []
+    for number in sorted(on_screen, key=lambda number: -sum(part.weight for part in number.parts)):
+        deltas = log.deltas(number)
+        rises, falls = np.count_nonzero(deltas > 0), np.count_nonzero(deltas < 0)
+        starts_alike = np.ptp(trace.initial[:, number.offsets], axis=0).max() == 0
+        if period := _tick_period(trace.read(number)):
             evidence = f"It {'falls' if falls > rises else 'rises'} about every {period} frames, whatever is pressed."
-            clocks.append(number.given(evidence, "high"))
-        elif rises > 3 * falls and np.ptp(log.stretches[0].first[:, number.cells], axis=0).max() == 0:
+            timers.append(number.with_evidence(evidence, "high"))
+        elif rises > 3 * falls and starts_alike:
             evidence = f"It rose {rises:,} times in play and fell {falls:,}."
-            rising.append(number.given(evidence, "high" if rises >= 10 and len(number.parts) > 1 else "medium"))
-        elif not rises + falls and len(number.parts) > 2 and not log.stretches[0].read(number).any():
-            still.append(number.given("It is long and begins at 0, but never rose in play.", "low"))
-    others = {f"counter_{i}": number for i, number in enumerate(rising[1:4], 1)}
-    return dict(zip(["timer"], clocks, strict=False)) | dict(zip(["score"], rising + still, strict=False)) | others
+            rising.append(number.with_evidence(evidence, "high" if rises >= 10 and len(number.parts) > 1 else "medium"))
+        elif not deltas.any() and len(number.parts) > 2 and not trace.read(number).any():
+            constant.append(number.with_evidence("It is long and begins at 0, but never rose in play.", "low"))
+
+    counters = {}
+    if timers:
+        counters["timer"] = timers[0]
+    if scores := rising + constant:
+        counters["score"] = scores[0]
+    for index, number in enumerate(rising[1 : 1 + MAX_OTHER_COUNTERS], 1):
+        counters[f"counter_{index}"] = number
+    return counters
 
 
-def _period(values: Indices) -> int | None:
-    """In frames, if it ticks one way at an even pace, and all but alike on every machine."""
-    steps = np.diff(values)
-    early = steps[:, : steps.shape[1] // 3]
+def _tick_period(values: Indices) -> int | None:
+    """Return the period in frames if values of shape (machines, steps) tick one way at an even pace, or else None."""
+    deltas = np.diff(values)
+    early = deltas[:, : deltas.shape[1] // 3]
     ticks = np.count_nonzero(early, axis=1)
-    one_way = max(np.count_nonzero(early > 0), np.count_nonzero(early < 0)) > 0.9 * ticks.sum()
+    is_monotonic = max(np.count_nonzero(early > 0), np.count_nonzero(early < 0)) > 0.9 * ticks.sum()
+    if np.median(ticks) < 3 or not is_monotonic:
+        return None
     gaps = np.concatenate([np.diff(np.flatnonzero(row)) for row in early])
-    if np.median(ticks) >= 3 and one_way and np.mean(np.abs(gaps - np.median(gaps)) <= 1) > 0.85:
-        return round(STEP * float(gaps[np.abs(gaps - np.median(gaps)) <= 1].mean()))
-    return None
+    is_regular = np.abs(gaps - np.median(gaps)) <= 1
+    if is_regular.mean() <= 0.85:
+        return None
+    return round(STEP_FRAMES * float(gaps[is_regular].mean()))
 
 
-def vital(bench: Bench, log: Log, taken: set[int], shown: list[Number]) -> Iterator[tuple[str, Number]]:
-    """Lives and health: bytes that fall now and then, and that take the control away if they are made to run out.
-    A small number on the screen that no button uses up will do as well."""
-    opening, names = log.stretches[0].first[0], set()
-    on_screen = {number.cells[-1]: number for number in shown}
-    rare = np.flatnonzero((log.changes > 0) & (log.changes < RARE * log.steps) & (opening > 0) & log.own)
-    ranked = []
-    for cell in set(rare.tolist()) - taken:
-        values = log.stretches[0].bytes([cell])[..., 0].astype(np.int64)
-        steps = np.diff(values)
-        firsts = steps[np.arange(len(steps)), (steps != 0).argmax(axis=1)]
-        falls = -steps[steps < 0]
-        moments = [moment for moment in log.moments[cell] if 0 < moment.old - moment.new <= max(moment.old // 2, 1)]
-        if moments and len(falls) and np.mean(firsts[firsts != 0] < 0) > 0.7 and not _period(values):
-            ranked.append(
-                (cell not in on_screen, -np.mean(falls == 1), opening[cell] == 1, cell, moments[0], len(falls))
-            )
-    for _, by_one, _, cell, moment, count in sorted(ranked)[:MOST_TRIED]:
-        fatal, pauses = _runs_out(bench, cell, moment)
-        name = "lives" if -by_one > 0.7 and (pauses or opening[cell] <= 9) else "health"
-        seen = cell in on_screen
-        unasked = seen and name == "lives" and bench.hold(moment.before, 0, STEP).memory[0, cell] == moment.new
-        if (fatal or unasked) and name not in names:
-            names.add(name)
-            number = Number((Part(cell),), evidence=on_screen[cell].evidence if seen else ())
-            proof = "Made to run out, it took the control away." if fatal else "No button made it fall."
-            evidence = f"It begins at {opening[cell]} and fell {count:,} times. {proof}"
-            yield name, number.given(evidence, "high" if fatal and seen else "medium")
+def find_lives_and_health(
+    runner: BranchRunner, log: PlayLog, excluded: set[int], on_screen: list[Variable]
+) -> dict[str, Variable]:
+    """Return `lives` and `health`: bytes that fall now and then, and end the player's control if made to run out.
+
+    A small number on the screen that falls without any button being pressed also counts as lives.
+    """
+    initial = log.traces[0].initial[0]
+    displayed = {number.offsets[-1]: number for number in on_screen}
+
+    def rank(candidate: _LifeCandidate) -> tuple[bool, float, bool, int]:
+        offset = candidate.offset
+        return offset not in displayed, -candidate.falls_by_one, initial[offset] == 1, offset
+
+    found: dict[str, Variable] = {}
+    for offset, loss, num_falls, falls_by_one in sorted(_life_candidates(log, excluded), key=rank)[
+        :MAX_LIFE_CANDIDATES
+    ]:
+        is_fatal, loss_interrupts_play = _try_running_out(runner, offset, loss)
+        name = "lives" if falls_by_one > 0.7 and (loss_interrupts_play or initial[offset] <= 9) else "health"
+        is_displayed = offset in displayed
+        falls_without_input = (
+            is_displayed
+            and name == "lives"
+            and runner.hold(loss.state_before, 0, STEP_FRAMES).memory[0, offset] == loss.new
+        )
+        if name in found or not (is_fatal or falls_without_input):
+            continue
+        variable = Variable((Part(offset),), evidence=displayed[offset].evidence if is_displayed else ())
+        proof = "When it was made to run out, the player lost control." if is_fatal else "No button made it fall."
+        evidence = f"It begins at {initial[offset]} and fell {num_falls:,} times. {proof}"
+        found[name] = variable.with_evidence(evidence, "high" if is_fatal and is_displayed else "medium")
+    return found
 
 
-def _runs_out(bench: Bench, cell: int, moment: Moment) -> tuple[bool, bool]:
-    """Whether having none left is worse than having as many as before or one more; and whether any loss stops play."""
-    amounts = [0, 1, moment.old - moment.new - moment.old, -moment.old]
-    sight, controlled = bench.run(moment.before, moment.pads, [cell] * 4, amounts), []
-    counts_on = sight.memory[1, cell] == moment.new + 1
-    for frames in AFTERMATH if counts_on else ():
-        sight = bench.hold(sight.states, 0, frames)
-        controlled.append(bench.in_control(sight.states))
-    if not counts_on:
+def _life_candidates(log: PlayLog, excluded: set[int]) -> list[_LifeCandidate]:
+    """Return the bytes that begin above 0, seldom change, usually fall before they rise, and are not timers."""
+    trace = log.traces[0]
+    seldom_changes = (log.change_counts > 0) & (log.change_counts < MAX_LIFE_CHANGE_RATE * log.steps)
+    offsets = np.flatnonzero(seldom_changes & (trace.initial[0] > 0) & log.may_be_variable)
+    candidates = []
+    for offset in set(offsets.tolist()) - excluded:
+        values = trace.bytes_at([offset])[..., 0].astype(np.int64)
+        deltas = np.diff(values)
+        falls = -deltas[deltas < 0]
+        losses = [each for each in log.sampled_changes[offset] if 0 < each.old - each.new <= max(each.old // 2, 1)]
+        if not losses or not len(falls):
+            continue
+        first_deltas = deltas[np.arange(len(deltas)), (deltas != 0).argmax(axis=1)]
+        if np.mean(first_deltas[first_deltas != 0] < 0) > 0.7 and not _tick_period(values):
+            candidates.append(_LifeCandidate(offset, losses[0], len(falls), float(np.mean(falls == 1))))
+    return candidates
+
+
+def _try_running_out(runner: BranchRunner, offset: int, loss: ByteChange) -> tuple[bool, bool]:
+    """Replay a loss with the byte changed. Return whether running out is fatal, and whether a loss interrupts play."""
+    # The branches: as it was, with one to spare, falling to exactly 0, and falling from 0.
+    view = runner.run(loss.state_before, loss.pads, offset, [0, 1, -loss.new, -loss.old])
+    if view.memory[1, offset] != loss.new + 1:  # The game overwrote it, so it is not the counter itself.
         return False, False
-    looks = np.array(controlled)
-    spare = looks[:, 1]
-    lost = (spare[:, None] & ~looks[:, 2:]).sum(axis=0)
-    return bool(lost.max() >= 2 and lost.max() > (spare & ~looks[:, 0]).sum() - 3), not spare[0]
+    tests = []
+    for frames in WAITS_AFTER_LOSS:
+        view = runner.hold(view.states, 0, frames)
+        tests.append(runner.has_control(view.states))
+    has_control = np.array(tests)
+    with_spare = has_control[:, 1]
+    # For each branch, the number of tests in which it had no control although the branch with one to spare had.
+    as_it_was, _, to_zero, from_zero = (with_spare[:, None] & ~has_control).sum(axis=0)
+    run_out = max(to_zero, from_zero)
+    return bool(run_out >= 2 and run_out > as_it_was - 3), not with_spare[0]
 
 
-def level(log: Log, ending: Stretch, x: Number, lives: Number | None, shown: list[Number]) -> Number | None:
-    """`ending` is play from the furthest places. The level rises by one where x begins anew and no life is lost."""
-    anew = (np.abs(np.diff(ending.read(x))) > 512).any(axis=1)
+def find_level(
+    log: PlayLog, from_frontier: RamTrace, x: Variable, lives: Variable | None, on_screen: list[Variable]
+) -> Variable | None:
+    """Return the byte that rises by 1 when x jumps and no life is lost, in play from the furthest states reached."""
+    jumps = np.abs(np.diff(from_frontier.read(x))) > MIN_LEVEL_JUMP
+    finished = jumps.any(axis=1)
     if lives:
-        first_jump = (np.abs(np.diff(ending.read(x))) > 512).argmax(axis=1)
-        left = ending.read(lives)
-        anew &= left[np.arange(len(left)), np.minimum(first_jump + 4, left.shape[1] - 1)] >= left[:, 0]
-    if not anew.any():
+        lives_left = from_frontier.read(lives)
+        after_jump = np.minimum(jumps.argmax(axis=1) + 4, lives_left.shape[1] - 1)
+        finished &= lives_left[np.arange(len(lives_left)), after_jump] >= lives_left[:, 0]
+    if not finished.any():
         return None
-    steps = np.diff(ending.values[anew].astype(np.int16), axis=1)
-    once = ((steps == 1).sum(axis=1) == 1) & ((steps != 0).sum(axis=1) == 1)
-    opening = log.stretches[0]
-    cells = [
-        cell
-        for cell in ending.cells[once.all(axis=0)].tolist()
-        if cell not in opening.cells and (ending.first[:, cell] == opening.first[0, cell]).all()
+
+    deltas = np.diff(from_frontier.changed_values[finished].astype(np.int16), axis=1)
+    rose_once = ((deltas == 1).sum(axis=1) == 1) & ((deltas != 0).sum(axis=1) == 1)
+    from_start = log.traces[0]
+    initial = from_start.initial[0]
+    offsets = [
+        offset
+        for offset in from_frontier.changed_offsets[rose_once.all(axis=0)].tolist()
+        if offset not in from_start.changed_offsets and (from_frontier.initial[:, offset] == initial[offset]).all()
     ]
-    if not cells:
+    if not offsets:
         return None
-    on_screen = {cell for number in shown for cell in number.cells}
-    cell = min(cells, key=lambda cell: (cell not in on_screen, log.changes[cell], opening.first[0, cell], cell))
-    evidence = (
-        f"It stood still until the furthest place reached, and rose by 1 there as x began anew ({len(cells)} did)."
+    displayed = {offset for number in on_screen for offset in number.offsets}
+    best = min(
+        offsets, key=lambda offset: (offset not in displayed, log.change_counts[offset], initial[offset], offset)
     )
-    return Number((Part(cell),), evidence=(evidence,), confidence="high" if cell in on_screen else "medium")
+    evidence = (
+        f"It was constant up to the furthest position reached, and rose by 1 there as x started over ({len(offsets)} "
+        "did so)."
+    )
+    return Variable((Part(best),)).with_evidence(evidence, "high" if best in displayed else "medium")

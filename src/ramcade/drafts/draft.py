@@ -1,6 +1,5 @@
-"""`draft`: from a ROM to a game file."""
+"""`draft`, which writes a game file for a ROM."""
 
-import os
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -8,10 +7,10 @@ from typing import Any, get_args
 
 import tomlkit
 
-from ramcade.demos.recordings import read_recordings
-from ramcade.drafts.bench import Timing
-from ramcade.drafts.investigating import investigate
-from ramcade.drafts.writing import game_file, missing
+from ramcade.demos.recordings import Recordings, read_recordings
+from ramcade.drafts.branch_runner import Timing
+from ramcade.drafts.experiments import run_experiments
+from ramcade.drafts.game_file import game_file_text, list_missing
 from ramcade.errors import RamcadeError, unknown
 from ramcade.files import PathLike, check_output, write_bytes
 from ramcade.games import roms
@@ -24,14 +23,17 @@ from ramcade.tasks.recording import SUFFIX
 
 @dataclass(frozen=True)
 class Draft:
+    """A game file that `draft` has written. It can be used wherever its path can."""
+
     path: Path
     variables: dict[str, dict[str, Any]]
-    """For each: its `expression` and `addresses`, and the `confidence` and `evidence` of one that was found."""
+    """Each variable's `expression` and `addresses`, with its `confidence` and `evidence` if an experiment found it."""
     missing: list[str] = field(default_factory=list)
+    """What the experiments looked for and did not find."""
     library: str | None = None
-    """The library's game that it is a copy of."""
+    """The name of the library's game, if the file is a copy of one."""
     screenshot: Path | None = None
-    """Of where episodes begin."""
+    """A picture of the frame where episodes begin."""
 
     def __fspath__(self) -> str:
         return str(self.path)
@@ -41,7 +43,7 @@ def draft(
     rom: PathLike,
     out: PathLike | None = None,
     *,
-    demos: Any = None,
+    demos: Recordings | None = None,
     use_library: bool = True,
     timing: Timing | None = None,
     seed: int = 0,
@@ -49,10 +51,18 @@ def draft(
     force: bool = False,
     quiet: bool = False,
 ) -> Draft:
-    """Write a game file for a ROM: the library's if it has one, or else one found by experiment, for an NES ROM.
+    """Write a game file for a ROM, and return it: a copy of the library's or, for the NES, one found by experiment.
 
-    `demos` are recordings of it, which show what random play never reaches. `timing` replaces the one that the ROM's
-    header or name gives. Existing files are replaced only with `force`, except for an earlier draft's screenshot."""
+    Args:
+        out: the game file's path. The default is the ROM's name with `.toml`.
+        demos: recordings of the game, which show the experiments what random play never reaches.
+        use_library: if False, experiment even on a ROM that the library knows.
+        timing: `ntsc` or `pal`, in place of what the ROM's header or name says.
+        seed: for the random play.
+        threads: for the emulator. The default is one for each core.
+        force: replace existing files. An earlier draft's screenshot is replaced without it.
+        quiet: print no progress.
+    """
     source = Path(rom).expanduser()
     path = Path(out or f"{source.stem}.toml").expanduser()
     if path.suffix.lower() != ".toml" or path.is_dir():
@@ -62,48 +72,57 @@ def draft(
         raise RamcadeError(unknown("timing", str(timing), get_args(Timing)))
     if not isinstance(seed, int) or seed < 0:
         raise RamcadeError(f"The seed is a whole number from 0 up, not {seed!r}.")
-    facts, recordings = roms.describe(source), read_recordings(demos, rom=source, timing=timing)
-    near = _from(path.parent, source)
-    for game in map(load_game, library() if use_library else ()):
-        if facts["sha1"] in game.file.sha1:
-            return _copy(game, path, near, timing)
-    if facts["console"] != "nes":
+    rom_info = roms.describe(source)
+    recordings = read_recordings(demos, rom=source, timing=timing)
+    rom_path = _portable_path(source, path.parent)
+    if use_library:
+        for game in map(load_game, library()):
+            if rom_info["sha1"] in game.file.sha1:
+                return _copy_library_game(game, path, rom_path, timing)
+    if rom_info["console"] != "nes":
         raise RamcadeError(f"{source} is not an NES ROM, and only those can be drafted. See docs/game-files.md.")
 
-    screenshot, start = (path.with_name(f"{path.stem}-start{suffix}") for suffix in (".png", SUFFIX))
+    screenshot = path.with_name(f"{path.stem}-start.png")
+    start_recording = path.with_name(f"{path.stem}-start{SUFFIX}")
     check_output(screenshot, force, signature=SIGNATURES[".png"])
-    if recordings:  # One of them is copied if it is the only way into play.
-        check_output(start, force)
-    found = investigate(source, recordings, seed, threads, timing, partial(say, quiet=quiet))
-    check_output(path, force)  # again, since the experiments take a while
-    if found.moment:
-        recordings[found.moment[0]].save(start)
-    write_bytes(path, game_file(found, source.stem, facts["sha1"], near, start.name).encode())
-    assert found.screen is not None
-    save_png(screenshot, found.screen)
+    if recordings:  # One of them is copied if it is the only way past the title screen.
+        check_output(start_recording, force)
+    findings = run_experiments(source, recordings, seed, threads, timing, partial(say, quiet=quiet))
+    check_output(path, force)  # The experiments take a while, and the file may have appeared since.
+    if findings.demo_start:
+        recordings[findings.demo_start.demo].save(start_recording)
+    write_bytes(path, game_file_text(findings, source.stem, rom_info["sha1"], rom_path, start_recording.name).encode())
+    assert findings.screenshot is not None
+    save_png(screenshot, findings.screenshot)
     variables = {
-        name: {"expression": n.expression, "addresses": n.addresses, "confidence": n.confidence, "evidence": n.evidence}
-        for name, n in found.variables.items()
+        name: {
+            "expression": variable.expression,
+            "addresses": variable.addresses,
+            "confidence": variable.confidence,
+            "evidence": variable.evidence,
+        }
+        for name, variable in findings.variables.items()
     }
-    return Draft(path, variables, missing(found), screenshot=screenshot)
+    return Draft(path, variables, list_missing(findings), screenshot=screenshot)
 
 
-def _copy(game: Game, path: Path, rom: str, timing: Timing | None) -> Draft:
+def _copy_library_game(game: Game, path: Path, rom: str, timing: Timing | None) -> Draft:
     document = tomlkit.parse(game.text)
     document["rom"] = rom
     if timing:
         document["timing"] = timing
-    Game.parse(tomlkit.dumps(document), path.name, path.parent)  # A console may lack the timing.
+    Game.parse(tomlkit.dumps(document), path.name, path.parent)  # This refuses a timing that the console lacks.
     write_bytes(path, tomlkit.dumps(document).encode())
     compiler = Compiler(game, next(iter(game.file.starts)))
-    graph, variables = compiler.graph, {}
+    graph = compiler.graph
+    variables = {}
     for name, node in compiler.variables().items():
         addresses = graph.addresses(graph.needed([node])).tolist()
         variables[name] = {"expression": game.file.variables.get(name), "addresses": addresses}
     return Draft(path, variables, library=game.name)
 
 
-def _from(folder: Path, file: Path) -> str:
-    """A path that still holds when a folder with both is moved."""
-    inside = file.resolve().is_relative_to(folder.resolve())
-    return Path(os.path.relpath(file.resolve(), folder.resolve()) if inside else file.resolve()).as_posix()
+def _portable_path(file: Path, folder: Path) -> str:
+    """Return a file's path from a folder that contains it, so that both can be moved, or else its absolute path."""
+    file, folder = file.resolve(), folder.resolve()
+    return (file.relative_to(folder) if file.is_relative_to(folder) else file).as_posix()

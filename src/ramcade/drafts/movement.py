@@ -1,143 +1,209 @@
-"""Which buttons do something, and which bytes say where the player is."""
+"""Finds which buttons do something, and which bytes hold the player's position."""
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
 
-from ramcade.drafts.bench import DOWN, LEFT, RIGHT, UP, A, B, Bench, Sight
-from ramcade.drafts.numbers import Number, Part
-from ramcade.drafts.roaming import Log
+from ramcade.drafts.branch_runner import ADDRESSES, DOWN, LEFT, RIGHT, UP, A, B, BranchRunner, MachineView
+from ramcade.drafts.random_play import PlayLog
+from ramcade.drafts.variables import Part, Variable
 from ramcade.types import Indices, Snapshots
 
 X, Y = 0, 1
-NUDGES = (6, -6, 1)
-"""Added to a byte, to see a sprite move. 8 would put one half of a figure where the other was, and the floor pushes
-back. The last is for a byte that counts whole tiles."""
-WAIT = 3
-"""Frames for the sprites to follow."""
+DELTAS = (6, -6, 1)
+"""What is added to a byte, to see whether a sprite moves. 8 would put one half of a figure where the other was. Both
+signs are needed because a floor pushes back, and 1 is for a byte that counts whole tiles."""
+SPRITE_DELAY = 3
+"""The frames that sprites take to follow a write."""
+STATES_WITH_ALL_BYTES = 3
+"""In later states, only the bytes that have already moved a sprite are tried."""
+MAX_PLAYER_SPRITES = 24
+
 Sprite = tuple[int, int, int]
+"""Its x, y and tile."""
+
+
+class SpriteShift(NamedTuple):
+    """How a write to a byte moved some sprites."""
+
+    xy: tuple[int, int]
+    sprites: set[Sprite]
 
 
 @dataclass(eq=False)
-class Lever:
+class PositionCandidate:
     """A byte that moves some sprites along one axis when it is written to."""
 
-    cell: int
+    offset: int
     axis: int
-    scales: list[float]
-    """The pixels for each unit, in each state where it worked."""
-    moved: set[tuple[int, Sprite]]
-    """Each state's number, and the sprite in it."""
+    scales: list[float] = field(default_factory=list)
+    """The pixels moved for each unit, in each state where the write worked."""
+    moved_sprites: set[tuple[int, Sprite]] = field(default_factory=set)
+    """Each with the index of its state."""
 
     @property
     def scale(self) -> int:
+        """The pixels for each unit, rounded to a power of two."""
         return max(int(2 ** round(np.log2(np.median(self.scales)))), 1)
 
 
-def useful_buttons(bench: Bench, states: Snapshots) -> list[int]:
-    """Those that change the picture, alone or beside a direction."""
-    buttons = np.array([0, LEFT, RIGHT, UP, DOWN, A, B])
-    pads = np.concatenate([buttons, buttons[[0, -2, -1]] | RIGHT])
-    sight = bench.hold(np.repeat(states, len(pads)), np.tile(pads, len(states)), 20)
-    tiles = sight.tiles.reshape(len(states), len(pads), -1)
-    layouts = sight.layout.reshape(len(states), -1)
-    bases = [0] * len(buttons) + [len(buttons)] * 3
-    differs = ((tiles != tiles[:, bases]).any(axis=2) | (layouts != layouts[:, bases])).sum(axis=0) > 0
-    return [button for button in buttons[1:].tolist() if differs[(pads == button) | (pads == button | RIGHT)].any()]
+def useful_buttons(runner: BranchRunner, states: Snapshots) -> list[int]:
+    """Return the buttons that change the picture in any of these states, alone or together with Right."""
+    buttons = [LEFT, RIGHT, UP, DOWN, A, B]
+    pads = np.array([0, *buttons, RIGHT, RIGHT | A, RIGHT | B])
+    # Each pad's result is compared with that of its baseline: nothing, or for the last three, Right alone.
+    baselines = [0] * (1 + len(buttons)) + [1 + len(buttons)] * 3
+    view = runner.hold(np.repeat(states, len(pads)), np.tile(pads, len(states)), 20)
+    tiles = view.tiles.reshape(len(states), len(pads), -1)
+    layouts = view.layout_hash.reshape(len(states), len(pads))
+    differs = ((tiles != tiles[:, baselines]).any(axis=2) | (layouts != layouts[:, baselines])).any(axis=0)
+    return [button for button in buttons if differs[np.isin(pads, (button, button | RIGHT))].any()]
 
 
-def run_button(bench: Bench, start: Snapshots, x: Number, y: Number, way: int) -> int:
-    """The one that makes the player clearly faster and is no jump, or 0."""
-    pads = [0, way, way | A, way | B]
-    early, late = (bench.hold(start, pads, frames).memory for frames in (12, 48))
-    heights, places = y.of(early[:, y.cells]), x.of(late[:, x.cells])
-    gone = np.abs(places - places[0]) * (np.abs(heights - heights[1]) < 2)
-    return (A, B)[gone[2:].argmax()] if gone[2:].max() > 1.15 * gone[1] + 2 else 0
+def find_run_button(runner: BranchRunner, start: Snapshots, x: Variable, y: Variable, direction: int) -> int:
+    """Return A or B if it makes the player clearly faster without jumping, or else 0."""
+    pads = [0, direction, direction | A, direction | B]
+    heights = y.read(runner.hold(start, pads, 12).memory)
+    positions = x.read(runner.hold(start, pads, 48).memory)
+    jumped = np.abs(heights - heights[1]) >= 2
+    _, walking, with_a, with_b = np.where(jumped, 0, np.abs(positions - positions[0]))
+    if max(with_a, with_b) <= 1.15 * walking + 2:
+        return 0
+    return A if with_a >= with_b else B
 
 
-def position(bench: Bench, log: Log, states: Snapshots) -> tuple[Number | None, Number | None]:
-    """x is what the directions change and what moves sprites. y moves the same sprites."""
-    for scrolled in (False, True):
-        levers, best = _levers(bench, states, np.flatnonzero(log.changes * log.own), scrolled), dict[int, Lever]()
-        for axis, ways in ((X, (LEFT, RIGHT)), (Y, (UP, DOWN))):
-            memory = bench.hold(np.repeat(states, 2), np.tile(ways, len(states)), 24).memory
-            follows = np.sign((memory[1::2] - memory[::2]).astype(np.int8)).mean(axis=0)
-            merits = {}
-            for lever in (lever for lever in levers if lever.axis == axis):
-                shared = {state for state, _ in lever.moved & best[X].moved} if X in best else ()
-                merits[lever] = max(follows[lever.cell], len(shared) / len(states)) * len(lever.scales) / len(states)
-            if max(merits.values(), default=0) > 0.1:
-                best[axis] = max(merits, key=merits.__getitem__)
-        if X in best:
+def find_position(runner: BranchRunner, log: PlayLog, states: Snapshots) -> tuple[Variable | None, Variable | None]:
+    """Return the player's x and y. x moves sprites and follows Left and Right, and y moves the same sprites."""
+    offsets = np.flatnonzero((log.change_counts > 0) & log.may_be_variable)
+    # Where the camera follows the player, the sprites move only in the world's coordinates.
+    for add_scroll in (False, True):
+        candidates = _find_candidates(runner, states, offsets, add_scroll)
+        best_x = _best_candidate(runner, states, candidates, X, None)
+        best_y = _best_candidate(runner, states, candidates, Y, best_x)
+        if best_x:
             break
-    x, y = (_widened(bench, log, best[axis], states, scrolled) if axis in best else None for axis in (X, Y))
-    return x, y
+
+    def variable_of(candidate: PositionCandidate | None) -> Variable | None:
+        if candidate is None:
+            return None
+        return _with_high_byte(log, _with_subpixel_byte(runner, states, candidate, add_scroll), candidate.scale)
+
+    return variable_of(best_x), variable_of(best_y)
 
 
-def _levers(bench: Bench, states: Snapshots, cells: Indices, scrolled: bool) -> list[Lever]:
-    """Where the screen follows the player, the sprites move only if their places are `scrolled`."""
-    found: dict[tuple[int, int], Lever] = {}
-    for number in range(len(states)):
-        state, tried = states[number : number + 1], cells if number < 3 else sorted({cell for cell, _ in found})
+def _find_candidates(
+    runner: BranchRunner, states: Snapshots, offsets: Indices, add_scroll: bool
+) -> list[PositionCandidate]:
+    candidates: dict[tuple[int, int], PositionCandidate] = {}
+    for index in range(len(states)):
+        state = states[index : index + 1]
+        tried = offsets.tolist() if index < STATES_WITH_ALL_BYTES else sorted({offset for offset, _ in candidates})
+        if not tried:
+            continue
         scales: dict[tuple[int, int], float] = {}
-        for nudge in NUDGES if len(tried) else ():
-            shifts = _shifts(bench, state, tried, nudge, scrolled)
-            for cell, (shift, moved) in zip(map(int, tried), shifts, strict=True):
-                axis = int(abs(shift[Y]) > abs(shift[X]))
-                if shift[axis] * np.sign(nudge) < 4 or abs(shift[1 - axis]) > abs(shift[axis]) / 4:
+        for delta in DELTAS:
+            for offset, shift in zip(tried, _sprite_shifts(runner, state, tried, delta, add_scroll), strict=True):
+                axis = Y if abs(shift.xy[Y]) > abs(shift.xy[X]) else X
+                along, across = shift.xy[axis], shift.xy[1 - axis]
+                if along * np.sign(delta) < 4 or abs(across) > abs(along) / 4:
                     continue
-                ((later, _),) = _shifts(bench, state, [cell], nudge, scrolled, 2 * WAIT)
-                if later[axis] / shift[axis] < 1.5:  # or else it is a speed
-                    scales.setdefault((cell, axis), shift[axis] / nudge)
-                    found.setdefault((cell, axis), Lever(cell, axis, [], set())).moved |= {(number, s) for s in moved}
+                (later,) = _sprite_shifts(runner, state, [offset], delta, add_scroll, 2 * SPRITE_DELAY)
+                if later.xy[axis] / along >= 1.5:  # The sprites keep moving, so the byte is a speed.
+                    continue
+                scales.setdefault((offset, axis), along / delta)
+                candidate = candidates.setdefault((offset, axis), PositionCandidate(offset, axis))
+                candidate.moved_sprites |= {(index, sprite) for sprite in shift.sprites}
         for key, scale in scales.items():
-            found[key].scales.append(scale)
-    return list(found.values())
+            candidates[key].scales.append(scale)
+    return list(candidates.values())
 
 
-def _shifts(
-    bench: Bench, state: Snapshots, cells: Indices | list[int], nudge: int, scrolled: bool, wait: int = WAIT
-) -> Iterator[tuple[tuple[int, int], set[Sprite]]]:
-    """For each cell, the move that most of the sprites which it disturbs have made, and those sprites."""
+def _best_candidate(
+    runner: BranchRunner,
+    states: Snapshots,
+    candidates: list[PositionCandidate],
+    axis: int,
+    other_axis: PositionCandidate | None,
+) -> PositionCandidate | None:
+    """Return the candidate that best follows the d-pad on an axis, or moves the same sprites as `other_axis`."""
+    directions = (LEFT, RIGHT) if axis == X else (UP, DOWN)
+    memory = runner.hold(np.repeat(states, 2), np.tile(directions, len(states)), 24).memory
+    follows_dpad = np.sign((memory[1::2] - memory[::2]).astype(np.int8)).mean(axis=0)
 
-    def sprites(sight: Sight, row: int) -> set[Sprite]:
-        scroll = int(sight.scroll[row]) * scrolled
-        return {((x + scroll) % 256, y, tile) for y, tile, _, x in sight.sprites[row][sight.visible[row]].tolist()}
+    def score(candidate: PositionCandidate) -> float:
+        shared_sprites = candidate.moved_sprites & other_axis.moved_sprites if other_axis else set()
+        shared_states = {index for index, _ in shared_sprites}
+        is_player = max(follows_dpad[candidate.offset], len(shared_states) / len(states))
+        return float(is_player * len(candidate.scales) / len(states))
 
-    waiting = np.zeros(wait)
-    before, sight = sprites(bench.run(state, waiting), 0), bench.run(state, waiting, cells, nudge)
-    for after in (sprites(sight, row) for row in range(len(cells))):
-        gone, come = before - after, after - before
-        votes = Counter((b[0] - a[0], b[1] - a[1]) for a in gone for b in come if len(gone) <= 24)
-        shift, count = max(votes.items(), key=lambda vote: (vote[1], vote[0]), default=((0, 0), 0))
-        yield (shift, gone) if count > 0.6 * len(gone) else ((0, 0), set())
+    best = max((candidate for candidate in candidates if candidate.axis == axis), key=score, default=None)
+    return best if best and score(best) > 0.1 else None
 
 
-def _widened(bench: Bench, log: Log, lever: Lever, states: Snapshots, scrolled: bool) -> Number:
-    """With the byte of its fractions if it counts in more than pixels, and the byte that it carries into."""
-    scale, divisor = lever.scale, 1
-    parts: tuple[Part, ...] = (Part(lever.cell, scale),)
-    neighbours, halves = [(lever.cell + side) % len(log.changes) for side in (-1, 1)], np.zeros(2)
-    for number in range(len(states)) if scale > 2 else ():
-        shifts = _shifts(bench, states[number : number + 1], neighbours, 128, scrolled)
-        halves += [abs(abs(shift[lever.axis]) - scale / 2) <= 1 for shift, _ in shifts]
-    if halves.max() >= 2:
-        parts, divisor = (Part(lever.cell, 256), Part(neighbours[halves.argmax()])), max(256 // scale, 1)
-    evidence = f"Writing to it moved the player's sprites in {len(lever.scales)} of {len(states)} states."
-    found = Number(parts, divisor, (evidence,), "high" if len(lever.scales) > len(states) / 2 else "medium")
-    values = [stretch.read(found) for stretch in log.stretches]
-    span = 256 if np.mean(values[0] < 256) > 0.98 else 256 * scale
-    cells = np.flatnonzero(log.changes)
-    agreed, failed = np.zeros(len(cells)), np.zeros(len(cells))
-    for stretch, own in zip(log.stretches, (np.diff(each)[..., None] for each in values), strict=True):
-        others = np.diff(stretch.bytes(cells).astype(np.int16), axis=1)
-        wraps = -np.sign(own) * (np.abs(own) > 0.6 * span)
-        agreed += ((others == wraps) & (wraps != 0)).sum(axis=(0, 1))
-        failed += ((others != wraps) & ((np.abs(own) < 48) | (wraps != 0))).sum(axis=(0, 1))
-    best = int((agreed - failed).argmax())
-    if agreed[best] < max(2, 1.5 * failed[best]):
-        return found
-    found = replace(found, parts=(Part(int(cells[best]), span * divisor), *parts))
-    return found.given(f"Its top byte followed {agreed[best]:,.0f} wraps of the rest.")
+def _sprite_shifts(
+    runner: BranchRunner, state: Snapshots, offsets: list[int], delta: int, add_scroll: bool, delay: int = SPRITE_DELAY
+) -> Iterator[SpriteShift]:
+    """Add `delta` to each byte in turn, and yield the shift that most of the disturbed sprites have in common."""
+
+    def visible_sprites(view: MachineView, machine: int) -> set[Sprite]:
+        scroll = int(view.scroll[machine]) if add_scroll else 0
+        rows = view.sprites[machine][view.visible[machine]].tolist()
+        return {((x + scroll) % 256, y, tile) for y, tile, _, x in rows}
+
+    no_input = np.zeros(delay)
+    baseline = visible_sprites(runner.run(state, no_input), 0)
+    perturbed = runner.run(state, no_input, offsets, delta)
+    for machine in range(len(offsets)):
+        sprites = visible_sprites(perturbed, machine)
+        vanished, appeared = baseline - sprites, sprites - baseline
+        votes = Counter[tuple[int, int]]()
+        if len(vanished) <= MAX_PLAYER_SPRITES:
+            votes.update((new[X] - old[X], new[Y] - old[Y]) for old in vanished for new in appeared)
+        count, xy = max(((count, xy) for xy, count in votes.items()), default=(0, (0, 0)))
+        yield SpriteShift(xy, vanished) if count > 0.6 * len(vanished) else SpriteShift((0, 0), set())
+
+
+def _with_subpixel_byte(
+    runner: BranchRunner, states: Snapshots, candidate: PositionCandidate, add_scroll: bool
+) -> Variable:
+    """Return a candidate as a variable in pixels. If its unit is larger, a neighbouring byte may hold the fraction."""
+    worked = len(candidate.scales)
+    evidence = f"Writing to it moved the player's sprites in {worked} of {len(states)} states."
+    variable = Variable((Part(candidate.offset, candidate.scale),))
+    variable = variable.with_evidence(evidence, "high" if worked > len(states) / 2 else "medium")
+    if candidate.scale <= 2:
+        return variable
+    # Adding 128 to the fraction moves the sprites by half a unit.
+    neighbours = [(candidate.offset + side) % len(ADDRESSES) for side in (-1, 1)]
+    votes = np.zeros(2)
+    for index in range(len(states)):
+        shifts = _sprite_shifts(runner, states[index : index + 1], neighbours, 128, add_scroll)
+        votes += [abs(abs(shift.xy[candidate.axis]) - candidate.scale / 2) <= 1 for shift in shifts]
+    if votes.max() < 2:
+        return variable
+    parts = (Part(candidate.offset, 256), Part(neighbours[votes.argmax()]))
+    return replace(variable, parts=parts, divisor=max(256 // candidate.scale, 1))
+
+
+def _with_high_byte(log: PlayLog, variable: Variable, scale: int) -> Variable:
+    """Return a position with the byte that it carries into when it wraps round, if there is one."""
+    span = 256 if np.mean(log.traces[0].read(variable) < 256) > 0.98 else 256 * scale
+    offsets = np.flatnonzero(log.change_counts)
+    agreements = np.zeros(len(offsets))
+    disagreements = np.zeros(len(offsets))
+    for trace in log.traces:
+        moves = np.diff(trace.read(variable))[..., None]
+        byte_deltas = np.diff(trace.bytes_at(offsets).astype(np.int16), axis=1)
+        wrapped = np.abs(moves) > 0.6 * span
+        is_ordinary_move = np.abs(moves) < 48
+        matches_carry = byte_deltas == np.where(wrapped, -np.sign(moves), 0)
+        agreements += (matches_carry & wrapped).sum(axis=(0, 1))
+        disagreements += (~matches_carry & (is_ordinary_move | wrapped)).sum(axis=(0, 1))
+    best = int((agreements - disagreements).argmax())
+    if agreements[best] < max(2, 1.5 * disagreements[best]):
+        return variable
+    variable = replace(variable, parts=(Part(int(offsets[best]), span * variable.divisor), *variable.parts))
+    return variable.with_evidence(f"Its high byte followed {agreements[best]:,.0f} wraparounds of the rest.")

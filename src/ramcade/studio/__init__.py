@@ -1,1 +1,1 @@
-"""The studio: a page on loopback for playing, searching RAM, editing game files and following runs."""
+"""The studio: a local web page for playing games, searching RAM, editing game files and following runs."""

@@ -1,66 +1,88 @@
-"""The folders that the studio was started on. The page names things by what is listed here, and never by a path."""
+"""The folders that the studio may read and write. The page refers to files by the names listed here, never by path."""
 
 import os
 import re
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
+from typing import Literal
 
-from ramcade.demos.recordings import SUFFIXES
+from ramcade.demos.recordings import SUFFIXES as RECORDING_SUFFIXES
 from ramcade.errors import RamcadeError
 from ramcade.runs.run import CONFIG
 
-DEPTH, MAX_FOLDERS, MAX_LISTED = 3, 2000, 500
+EntryKind = Literal["game", "recording", "run"]
+
+MAX_DEPTH = 3
+MAX_FOLDERS = 2000
+MAX_LISTED = 500
 AUTOSAVES = "autosaves"
-KINDS = {".toml": "game"} | dict.fromkeys(SUFFIXES, "recording")
-_GAME_FILE = re.compile(rb"(?m)^\W{0,3}(sha1|rom|\[variables\]|\[rewards)")
+_GAME_FILE_KEYS = re.compile(rb"(?m)^\W{0,3}(sha1|rom|\[variables\]|\[rewards)")
 
 
 class Folders:
     def __init__(self, roots: list[Path]) -> None:
-        """What is saved goes into the first."""
         self.roots = list(dict.fromkeys(root.resolve() for root in roots))
+        """New files are saved in the first."""
 
-    def holds(self, path: Path) -> bool:
+    def contains(self, path: Path) -> bool:
+        """Return whether a path, with its links followed, is within the folders."""
         return any(path.resolve().is_relative_to(root) for root in self.roots)
 
-    def inside(self, path: Path) -> Path:
-        if not self.holds(path):
+    def require_inside(self, path: Path) -> Path:
+        """Return a path, or refuse it if it is outside the folders."""
+        if not self.contains(path):
             raise RamcadeError(f"{path} is outside the studio's folders. Start the studio on its folder too.")
         return path
 
-    def place(self, *parts: str) -> Path:
-        """For something to be saved."""
-        return self.inside(self.roots[0].joinpath(*parts))
+    def output_path(self, *parts: str) -> Path:
+        """Return a path within the first folder, to save something at."""
+        return self.require_inside(self.roots[0].joinpath(*parts))
 
     def name(self, path: Path) -> str:
-        inner = path.is_relative_to(self.roots[0]) and path != self.roots[0]
-        return os.fsencode((path.relative_to(self.roots[0]) if inner else path).as_posix()).decode(errors="replace")
+        """Return the page's name for a path: relative to the first folder if it is within it, and valid Unicode."""
+        if self.roots[0] in path.parents:
+            path = path.relative_to(self.roots[0])
+        return os.fsencode(path.as_posix()).decode(errors="replace")
 
-    def listed(self, kind: str) -> dict[str, Path]:
-        """The `game` files, `run`s or `recording`s, by name."""
-        paths = (path for found, path in self._walk() if found == kind and self.holds(path))
-        return {
-            self.name(path): path for path in islice(filter(_is_game if kind == "game" else bool, paths), MAX_LISTED)
-        }
+    def find(self, kind: EntryKind) -> dict[str, Path]:
+        """Return the game files, recordings or runs in the folders, by name."""
+        paths = (path for found, path in self._walk() if found == kind and self.contains(path))
+        if kind == "game":
+            paths = (path for path in paths if _looks_like_game_file(path))
+        return {self.name(path): path for path in islice(paths, MAX_LISTED)}
 
-    def _walk(self) -> Iterator[tuple[str, Path]]:
+    def _walk(self) -> Iterator[tuple[EntryKind, Path]]:
         for root in self.roots:
-            for folder, inner, files in islice(os.walk(root), MAX_FOLDERS):
-                deep = len(Path(folder).relative_to(root).parts) >= DEPTH
-                inner[:] = [] if deep or CONFIG in files else sorted(name for name in inner if name[0] not in "._")
-                inner.sort(key=lambda name: name == AUTOSAVES)  # last, so that they crowd nothing else out of a list
+            for folder_name, subfolders, files in islice(os.walk(root), MAX_FOLDERS):
+                folder = Path(folder_name)
                 if CONFIG in files:
-                    yield "run", Path(folder)
+                    subfolders.clear()
+                    yield "run", folder
                     continue
-                files.sort(reverse=Path(folder).name == AUTOSAVES)
-                for path in (Path(folder, name) for name in files if name[0] != "."):
-                    yield KINDS.get(path.suffix.lower(), ""), path
+                if len(folder.relative_to(root).parts) >= MAX_DEPTH:
+                    subfolders.clear()
+                # Autosaves come last, and the newest of them first, so that they crowd nothing else out of a list.
+                visible = [name for name in subfolders if not name.startswith((".", "_"))]
+                subfolders[:] = sorted(visible, key=lambda name: (name == AUTOSAVES, name))
+                for name in sorted(files, reverse=folder.name == AUTOSAVES):
+                    if kind := _kind_of_file(name):
+                        yield kind, folder / name
 
 
-def _is_game(path: Path) -> bool:
+def _kind_of_file(name: str) -> EntryKind | None:
+    if name.startswith("."):
+        return None
+    suffix = Path(name).suffix.lower()
+    if suffix == ".toml":
+        return "game"
+    return "recording" if suffix in RECORDING_SUFFIXES else None
+
+
+def _looks_like_game_file(path: Path) -> bool:
+    """Return whether a TOML file has a game file's keys. One with a mistake in it should still be listed."""
     try:
         with path.open("rb") as file:
-            return bool(_GAME_FILE.search(file.read(65536)))
+            return bool(_GAME_FILE_KEYS.search(file.read(65536)))
     except OSError:
         return False

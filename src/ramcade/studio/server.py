@@ -1,4 +1,4 @@
-"""Serves the page on loopback, and answers that page alone."""
+"""The web server. It listens on loopback, and accepts requests from the studio's own page only."""
 
 import secrets
 import socket
@@ -18,16 +18,16 @@ from pydantic import ValidationError
 from ramcade.errors import RamcadeError
 from ramcade.interrupts import terminating_as_interrupt
 from ramcade.log import say
-from ramcade.studio.desk import Desk
 from ramcade.studio.folders import Folders
+from ramcade.studio.session import Session
 from ramcade.studio.tabs import StaleTabError, Tabs
-from ramcade.studio.views import View
+from ramcade.studio.views import FrameView
 
 HOST = "127.0.0.1"
-MAX_REQUEST = 4 * 2**20
+MAX_REQUEST_BYTES = 4 * 2**20
 AUTOSAVE_SECONDS = 2
 PAGE = Path(__file__).parent / "page"
-TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript"}
+MEDIA_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript"}
 HEADERS = {
     "Content-Security-Policy": "default-src 'self'; img-src data:; frame-ancestors 'none'",
     "X-Content-Type-Options": "nosniff",
@@ -46,7 +46,7 @@ def serve(paths: list[str], port: int = 0, browse: bool = True) -> str:
         say(f"The studio is at {url}\nKeep that address to yourself. Ctrl-C stops it.")
         if browse:
             webbrowser.open(redirect.as_uri())
-        while not threading.Event().wait(1):  # a wait with no limit cannot be interrupted on Windows
+        while not threading.Event().wait(1):  # On Windows, a wait with no timeout cannot be interrupted.
             pass
     return url.partition("#")[0]
 
@@ -55,7 +55,8 @@ def serve(paths: list[str], port: int = 0, browse: bool = True) -> str:
 def _redirect_file(url: str) -> Iterator[Path]:
     """Yield a page that redirects to `url` and that only this user can read.
 
-    The browser is given this file because other users can read its command line."""
+    The browser is given this file in place of the token, because other users can read its command line.
+    """
     with tempfile.TemporaryDirectory(prefix="ramcade-studio-") as folder:
         path = Path(folder, "open.html")
         path.touch(0o600)
@@ -66,8 +67,11 @@ def _redirect_file(url: str) -> Iterator[Path]:
 
 @contextmanager
 def running(paths: list[str], port: int = 0) -> Iterator[str]:
-    """Gives the page's address, with its token."""
-    tabs, lock, token, stopped = _tabs(paths), threading.Lock(), secrets.token_urlsafe(24), threading.Event()
+    """Run the server in the background, and yield the page's address with its token."""
+    tabs = _open_paths(paths)
+    token = secrets.token_urlsafe(24)
+    lock = threading.Lock()
+    stopped = threading.Event()
     try:
         listener = socket.create_server((HOST, port))
     except (OSError, OverflowError) as error:
@@ -76,19 +80,19 @@ def running(paths: list[str], port: int = 0) -> Iterator[str]:
     port = listener.getsockname()[1]
     server = uvicorn.Server(uvicorn.Config(_app(tabs, lock, token, port), log_level="warning", ws="none"))
 
-    def keep() -> None:
+    def autosave() -> None:
         with lock:
-            for desk in tabs.desks:
+            for session in tabs.sessions:
                 try:
-                    desk.keep()
+                    session.autosave()
                 except RamcadeError as error:
                     say(f"Warning: {error}")
 
-    def keep_often() -> None:
+    def autosave_periodically() -> None:
         while not stopped.wait(AUTOSAVE_SECONDS):
-            keep()
+            autosave()
 
-    threads = [threading.Thread(target=server.run, args=([listener],)), threading.Thread(target=keep_often)]
+    threads = [threading.Thread(target=server.run, args=([listener],)), threading.Thread(target=autosave_periodically)]
     for thread in threads:
         thread.start()
     try:
@@ -96,39 +100,53 @@ def running(paths: list[str], port: int = 0) -> Iterator[str]:
     finally:
         server.should_exit = True
         stopped.set()
-        keep()  # before the wait as well, which a second Ctrl-C cuts short
+        autosave()  # Save before waiting too, since a second Ctrl-C interrupts the wait.
         for thread in threads:
             thread.join()
-        keep()
+        autosave()
 
 
-def _tabs(paths: list[str]) -> Tabs:
+def _open_paths(paths: list[str]) -> Tabs:
+    """Return the tabs of a studio on these folders and games, with the last game open."""
     given = [Path(path).expanduser() for path in paths]
-    folders = Folders([path if path.is_dir() else path.parent for path in given if path.exists()] or [Path()])
-    desk = Desk(folders)
-    for path in (path for path in given if not path.is_dir()):
-        desk.open(folders.name(path.resolve()) if path.exists() else str(path))
-    return Tabs(folders, desk)
+    roots = [path if path.is_dir() else path.parent for path in given if path.exists()]
+    folders = Folders(roots or [Path()])
+    session = Session(folders)
+    for path in given:
+        if not path.exists():
+            session.open(str(path))  # It may be the name of a library game.
+        elif not path.is_dir():
+            session.open(folders.name(path.resolve()))
+    return Tabs(folders, session)
+
+
+def _check_request(request: Request, token: str, port: int) -> Response | None:
+    """Return an error response for a request that is too large or is not from the studio's page, or else None.
+
+    Another site's page can send requests here, or point its own name at this address, but cannot know the token.
+    """
+    host = request.headers.get("host")
+    origin = request.headers.get("origin", f"http://{host}")
+    if host not in (f"{HOST}:{port}", f"localhost:{port}") or origin != f"http://{host}":
+        return _error("The studio answers only its own page.", 403)
+    if request.method == "GET":
+        return None
+    if not secrets.compare_digest(request.headers.get("token", "").encode(), token.encode()):
+        return _error("This page's token is wrong. Open the address that `ramcade studio` printed.", 403)
+    length = request.headers.get("content-length", "")
+    if not length.isdecimal() or int(length) > MAX_REQUEST_BYTES:
+        return _error(f"A request may have {MAX_REQUEST_BYTES // 2**20} MiB.", 413)
+    return None
 
 
 def _app(tabs: Tabs, lock: threading.Lock, token: str, port: int) -> FastAPI:
     app = FastAPI(openapi_url=None)
-    hosts = {f"{HOST}:{port}", f"localhost:{port}"}
 
     @app.middleware("http")
-    async def guard(request: Request, proceed: Callable[[Request], Awaitable[Response]]) -> Response:
-        """Another site's page can send requests here, or give its own name this address, but cannot know the token."""
-        host, length = request.headers.get("host"), request.headers.get("content-length", "")
-        if host not in hosts or request.headers.get("origin", f"http://{host}") != f"http://{host}":
-            response: Response = _refusal("The studio answers only its own page.", 403)
-        elif request.method != "GET" and not secrets.compare_digest(
-            request.headers.get("token", "").encode(), token.encode()
-        ):
-            response = _refusal("This page's token is wrong. Open the address that `ramcade studio` printed.", 403)
-        elif request.method != "GET" and not (length.isdecimal() and int(length) <= MAX_REQUEST):
-            response = _refusal(f"A request may have {MAX_REQUEST // 2**20} MiB.", 413)
-        else:
-            response = await proceed(request)
+    async def guard(request: Request, call_next: Callable[[Request], Awaitable[Response]]) -> Response:
+        response = _check_request(request, token, port)
+        if response is None:
+            response = await call_next(request)
         response.headers.update(HEADERS)
         return response
 
@@ -138,25 +156,26 @@ def _app(tabs: Tabs, lock: threading.Lock, token: str, port: int) -> FastAPI:
             with lock:
                 result = tabs.call(tab, name, arguments)
         except StaleTabError as error:
-            return _refusal(str(error), 409)
+            return _error(str(error), 409)
         except RamcadeError as error:
-            return _refusal(str(error), 400)
+            return _error(str(error), 400)
         except ValidationError as error:
             first = error.errors()[0]
-            return _refusal(f"{'.'.join(map(str, first['loc']))}: {first['msg']}.", 400)
-        return (
-            Response(result.data, media_type="application/octet-stream")
-            if isinstance(result, View)
-            else JSONResponse(result)
-        )
+            return _error(f"{'.'.join(map(str, first['loc']))}: {first['msg']}.", 400)
+        if isinstance(result, FrameView):
+            return Response(result.data, media_type="application/octet-stream")
+        return JSONResponse(result)
 
     @app.get("/{name:path}")
-    def file(name: str) -> Response:
-        path = {path.name: path for path in PAGE.iterdir() if path.suffix in TYPES}.get(name or "index.html")
-        return Response(path.read_bytes(), media_type=TYPES[path.suffix]) if path else _refusal("No such page.", 404)
+    def static_file(name: str) -> Response:
+        files = {path.name: path for path in PAGE.iterdir() if path.suffix in MEDIA_TYPES}
+        path = files.get(name or "index.html")
+        if path is None:
+            return _error("No such page.", 404)
+        return Response(path.read_bytes(), media_type=MEDIA_TYPES[path.suffix])
 
     return app
 
 
-def _refusal(message: str, status: int) -> Response:
+def _error(message: str, status: int) -> Response:
     return JSONResponse({"error": message.encode(errors="replace").decode()}, status)

@@ -1,4 +1,4 @@
-"""What the page is shown of a frame, and of a run."""
+"""What the page is sent about a frame, and about a run."""
 
 import json
 import math
@@ -8,65 +8,63 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ramcade.envs.console.backend import ConsoleEnv
 from ramcade.errors import RamcadeError
 from ramcade.runs.run import METRICS, Run
+from ramcade.studio.adapters import Json
 from ramcade.studio.timeline import Timeline
 
-Facts = dict[str, Any]
-
 LIVE_SECONDS = 30
-"""A run whose log grew this lately is taken to be training."""
-CURVE_POINTS = 300
-PAGE = 256
+"""A run whose log has grown within this time is shown as training."""
+MAX_CURVE_POINTS = 300
 
 
-class View(NamedTuple):
+class FrameView(NamedTuple):
     data: bytes
-    """The length of some JSON in four bytes, the JSON, the picture as RGB, and the RAM."""
+    """The length of a JSON header in four big-endian bytes, the header, the picture as RGB, and the RAM regions."""
 
 
-def view(timeline: Timeline, agent: Facts | None = None) -> View:
-    envs, picture, info = timeline.envs, timeline.envs.screen(), timeline.info
-    regions = []
-    if isinstance(envs, ConsoleEnv):
-        kind, console = envs.game.spec, envs.console
-        used = np.flatnonzero(console.wram[0]) // PAGE  # most of cartridge RAM is often blank
-        pages = [(kind.wram.start + at, console.wram[0, at : at + PAGE]) for at in (PAGE * np.unique(used)).tolist()]
-        regions = [(kind.ram.start, console.ram[0]), *pages]
-    facts = {
+def frame_view(timeline: Timeline, policy_outputs: Json | None = None) -> FrameView:
+    """Return the current frame's picture, RAM, variables and rewards."""
+    backend, end = timeline.envs.backend, timeline.end
+    picture = backend.render(0)
+    height, width, _ = picture.shape
+    regions = timeline.adapter.ram_regions()
+    term_totals = zip(backend.reward_terms, timeline.envs.episode_terms[0], strict=True)
+    header = {
         "frame": timeline.frame,
-        "length": len(timeline.inputs),
-        "size": picture.shape[1::-1],
-        "regions": [(first, len(memory)) for first, memory in regions],
-        "variables": [
-            (k, _finite(v[0])) for k, v in info.items() if f"_{k}" in info and k not in ("ending", "success")
-        ],
-        "terms": list(zip(envs.term_names, map(_finite, envs.paid[0]), strict=True)),
-        "ending": timeline.outcome and (timeline.outcome.ending, timeline.outcome.steps),
+        "length": timeline.length,
+        "size": (width, height),
+        "regions": [(address, len(contents)) for address, contents in regions],
+        "variables": [(name, _json_number(values[0])) for name, values in backend.variables().items()],
+        "terms": [(name, _json_number(total)) for name, total in term_totals],
+        "end": {"frame": end.frame, "ending": end.outcome.ending} if end else None,
         "drifted_at": timeline.drifted_at,
-        "agent": agent,
+        "agent": policy_outputs,
     }
-    text = json.dumps(facts).encode()
-    return View(
-        b"".join([len(text).to_bytes(4), text, picture.tobytes(), *(memory.tobytes() for _, memory in regions)])
-    )
+    encoded = json.dumps(header).encode()
+    ram = b"".join(contents.tobytes() for _, contents in regions)
+    return FrameView(len(encoded).to_bytes(4) + encoded + picture.tobytes() + ram)
 
 
-def run_facts(name: str, path: Path, curve: bool = False) -> Facts:
+def describe_run(name: str, path: Path, with_curve: bool = False) -> Json:
+    """Return a run's game, agent, state and perhaps learning curve, or else why it cannot be read."""
     try:
         run = Run.open(path)
     except RamcadeError as error:
         return {"name": name, "problem": str(error)}
     log = path / METRICS
     live = log.is_file() and time.time() - log.stat().st_mtime < LIVE_SECONDS
-    facts = {"name": name, "game": Path(run.config.task.game).name, "agent": run.config.agent, "live": live}
-    if not curve:
-        return facts
+    description = {"name": name, "game": Path(run.config.task.game).name, "agent": run.config.agent, "live": live}
+    return description | _learning_curve(run) if with_curve else description
+
+
+def _learning_curve(run: Run) -> Json:
     rows = [row for row in run.metrics() if row.get("mean_return") is not None]
-    kept = [rows[i] for i in np.unique(np.linspace(0, len(rows) - 1, CURVE_POINTS, dtype=int))] if rows else []
-    return facts | {key: [row[key] for row in kept] for key in ("steps", "mean_return", "success_rate")}
+    if len(rows) > MAX_CURVE_POINTS:
+        rows = [rows[index] for index in np.linspace(0, len(rows) - 1, MAX_CURVE_POINTS, dtype=int)]
+    return {key: [row[key] for row in rows] for key in ("steps", "mean_return", "success_rate")}
 
 
-def _finite(number: Any) -> float | None:
+def _json_number(number: Any) -> float | None:
+    """Return a number as a float, or None if it is NaN or infinite, which JSON cannot hold."""
     return float(number) if math.isfinite(number) else None

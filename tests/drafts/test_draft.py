@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 
 import ramcade
-from ramcade.drafts.numbers import Number, Part
-from ramcade.drafts.roaming import Stretch
+from ramcade.drafts.branch_runner import LEFT, RIGHT, A, B
+from ramcade.drafts.random_play import STEP_FRAMES, RamTrace, random_pads
+from ramcade.drafts.variables import Part, Variable
 from ramcade.games.game import LIBRARY, load_game
 from tests.consoles.nes.cartridges import WAIT_FOR_VBLANK, image
 
@@ -28,7 +29,7 @@ TILE_MAP = f"""
 
 def test_marios_variables_are_found_without_the_library(cli, mario):
     found = cli("new", mario, "--no-library", "--out", "m.toml", "--json").json
-    assert {name: facts["expression"] for name, facts in found["variables"].items()} == {
+    assert {name: variable["expression"] for name, variable in found["variables"].items()} == {
         "x": "256 * u8(0x6D) + u8(0x86)",
         "y": "u8(0xCE)",
         "lives": "u8(0x75A)",
@@ -66,15 +67,15 @@ def test_a_rom_that_never_plays_still_gets_a_file_that_says_so(cli, tmp_path):
 
 
 def test_a_row_of_map_tiles_is_not_taken_for_a_number(tmp_path, monkeypatch):
-    monkeypatch.setattr("ramcade.lab.drafting.investigating.ROAMING_STEPS", 20)
+    monkeypatch.setattr("ramcade.drafts.experiments.RANDOM_PLAY_STEPS", 20)
     (rom := tmp_path / "map.nes").write_bytes(image(TILE_MAP))
     draft = ramcade.draft(rom, tmp_path / "map.toml", timing="pal", quiet=True)
-    assert {name: facts["expression"] for name, facts in draft.variables.items()} == {"x": "u8(0x10)"}
-    assert ramcade.make_vec(draft).console.timing == "pal"
+    assert {name: variable["expression"] for name, variable in draft.variables.items()} == {"x": "u8(0x10)"}
+    assert ramcade.make_vec(draft).backend.console.timing == "pal"
 
 
 def test_only_a_drafts_own_screenshot_is_replaced_without_force(cli, tmp_path, monkeypatch):
-    monkeypatch.setattr("ramcade.lab.drafting.investigating.enter", lambda *_: None)
+    monkeypatch.setattr("ramcade.drafts.experiments.skip_title_screen", lambda *_: None)
     (tmp_path / "still.nes").write_bytes(image())
     (picture := tmp_path / "still-start.png").write_bytes(b"\x89PNG drawn by the user")
     result = cli("new", "still.nes")
@@ -86,17 +87,17 @@ def test_only_a_drafts_own_screenshot_is_replaced_without_force(cli, tmp_path, m
     assert load_game("still.toml").file.timing == "pal"
 
 
-def test_a_recording_shows_the_way_in(tmp_path, monkeypatch):
-    shown = ramcade.evaluate("cavern", 1).best
-    monkeypatch.setattr("ramcade.lab.drafting.investigating.enter", lambda *_: None)
-    draft = ramcade.draft(CAVERN, tmp_path / "g.toml", demos=shown, use_library=False, quiet=True)
+def test_a_demonstration_gets_past_the_title_screen(tmp_path, monkeypatch):
+    demo = ramcade.evaluate("cavern", 1).best
+    monkeypatch.setattr("ramcade.drafts.experiments.skip_title_screen", lambda *_: None)
+    draft = ramcade.draft(CAVERN, tmp_path / "g.toml", demos=demo, use_library=False, quiet=True)
     assert "a way into play" not in draft.missing and draft.variables["score"]["addresses"][0] == 0x6003
     assert ramcade.make(draft).reset()[1]["lives"] == 3
     draft.path.unlink()
     with pytest.raises(ramcade.RamcadeError, match=r"g-start\.rec already exists"):
-        ramcade.draft(CAVERN, draft.path, demos=shown, use_library=False)
+        ramcade.draft(CAVERN, draft.path, demos=demo, use_library=False)
     with pytest.raises(ramcade.RamcadeError, match="timing"):
-        ramcade.draft(CAVERN, tmp_path / "pal.toml", demos=shown, use_library=False, timing="pal")
+        ramcade.draft(CAVERN, tmp_path / "pal.toml", demos=demo, use_library=False, timing="pal")
 
 
 def test_a_known_rom_gets_the_librarys_file_and_nothing_is_overwritten(cli, tmp_path):
@@ -115,19 +116,28 @@ def test_a_known_rom_gets_the_librarys_file_and_nothing_is_overwritten(cli, tmp_
 
 
 @pytest.mark.parametrize(
-    ("number", "expression", "value"),
+    ("variable", "expression", "value"),
     [
-        (Number((Part(1, 256), Part(0)), 16), "u16le(0x0) // 16", 0x123),
-        (Number((Part(0, 1000, "bcd"), Part(1, 10, "bcd"))), "10 * bcd(0x0, 2)", 34_120),
-        (Number((Part(1, 10, "digit"), Part(0, 1, "digit"))), "digits_le(0x0, 2)", 24),
-        (Number((Part(1, 100), Part(0))), "100 * u8(0x1) + u8(0x0)", 1852),
+        (Variable((Part(1, 256), Part(0)), 16), "u16le(0x0) // 16", 0x123),
+        (Variable((Part(0, 1000, "bcd"), Part(1, 10, "bcd"))), "10 * bcd(0x0, 2)", 34_120),
+        (Variable((Part(1, 10, "digit"), Part(0, 1, "digit"))), "digits_le(0x0, 2)", 24),
+        (Variable((Part(1, 100), Part(0))), "100 * u8(0x1) + u8(0x0)", 1852),
     ],
 )
-def test_a_number_is_spelt_as_it_is_read(number, expression, value):
-    assert (number.expression, number.of(np.array([0x34, 0x12], np.uint8)[number.cells])) == (expression, value)
+def test_a_variables_expression_and_value_agree(variable, expression, value):
+    assert (variable.expression, variable.read(np.array([0x34, 0x12], np.uint8))) == (expression, value)
 
 
-def test_a_number_across_two_memories_or_with_a_byte_twice_is_read_right():
-    assert Number((Part(0x7FF, 256), Part(0x800))).expression == "256 * u8(0x7FF) + u8(0x6000)"
-    stretch = Stretch(np.array([[5, 1]], np.uint8), np.array([1]), np.array([[[1], [2]]], np.uint8))
-    assert stretch.bytes([1, 0, 1]).tolist() == [[[1, 5, 1], [2, 5, 2]]]
+def test_a_variable_across_two_ram_regions_or_with_a_byte_twice_is_read_correctly():
+    assert Variable((Part(0x7FF, 256), Part(0x800))).expression == "256 * u8(0x7FF) + u8(0x6000)"
+    trace = RamTrace(np.array([[5, 1]], np.uint8), np.array([1]), np.array([[[1], [2]]], np.uint8))
+    assert trace.bytes_at([1, 0, 1]).tolist() == [[[1, 5, 1], [2, 5, 2]]]
+
+
+def test_random_play_holds_each_action_for_a_step_and_favours_a_direction():
+    pads = random_pads(np.random.default_rng(0), 64, 100, favoured=LEFT)
+    steps = pads.reshape(64, 100, STEP_FRAMES)
+    assert (steps == steps[..., :1]).all()
+    # These are the means of the distributions from which each machine draws its probabilities.
+    shares = [np.mean(pads & button > 0) for button in (LEFT, RIGHT, A, B)]
+    assert shares == pytest.approx([7 / 9.1, 1 / 9.1, 0.55, 0.55], abs=0.08)

@@ -1,0 +1,93 @@
+"""The Variable: a number that is stored in some bytes of RAM, with the evidence for what it means."""
+
+from dataclasses import dataclass, replace
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from ramcade.drafts.branch_runner import ADDRESSES
+from ramcade.types import Bytes, Indices
+
+Encoding = Literal["binary", "digit", "bcd"]
+Confidence = Literal["high", "medium", "low"]
+
+_BASES = {"binary": 256, "digit": 10, "bcd": 100}
+
+
+class Part(NamedTuple):
+    """One byte of a variable."""
+
+    offset: int
+    weight: int = 1
+    encoding: Encoding = "binary"
+
+
+@dataclass(frozen=True)
+class Variable:
+    """The weighted sum of its parts, divided by `divisor`."""
+
+    parts: tuple[Part, ...]
+    """The most significant first."""
+    divisor: int = 1
+    evidence: tuple[str, ...] = ()
+    confidence: Confidence = "low"
+
+    @property
+    def offsets(self) -> list[int]:
+        return [part.offset for part in self.parts]
+
+    @property
+    def addresses(self) -> list[int]:
+        return [int(ADDRESSES[offset]) for offset in self.offsets]
+
+    def read(self, memory: Bytes) -> Indices:
+        """Return its value, given all of RAM along the last axis."""
+        return self.decode(memory[..., self.offsets])
+
+    def decode(self, values: Bytes) -> Indices:
+        """Return its value, given the bytes of its parts along the last axis."""
+        total = np.zeros(values.shape[:-1], np.int64)
+        for part, byte in zip(self.parts, np.moveaxis(values.astype(np.int64), -1, 0), strict=True):
+            units = byte % 16 % 10
+            tens = byte // 16 % 10
+            total += part.weight * {"binary": byte, "digit": units, "bcd": 10 * tens + units}[part.encoding]
+        return total // self.divisor
+
+    def with_evidence(self, evidence: str, confidence: Confidence | None = None) -> "Variable":
+        return replace(self, evidence=(*self.evidence, evidence), confidence=confidence or self.confidence)
+
+    @property
+    def expression(self) -> str:
+        """The shortest expression that reads it in a game file."""
+        terms = self._terms()
+        text = " + ".join(terms)
+        if self.divisor == 1:
+            return text
+        return f"{text} // {self.divisor}" if len(terms) == 1 else f"({text}) // {self.divisor}"
+
+    def _terms(self) -> list[str]:
+        """Return one term if the parts are consecutive digits at consecutive addresses, or else one for each part."""
+        first, last = self.parts[0], self.parts[-1]
+        count = len(self.parts)
+        weights = [last.weight * _BASES[first.encoding] ** power for power in reversed(range(count))]
+        # Consecutive offsets are not enough, since cartridge RAM does not adjoin the console's.
+        if np.ptp(self.addresses) == count - 1:
+            for stride in (1, -1):
+                consecutive = [Part(first.offset + stride * i, weights[i], first.encoding) for i in range(count)]
+                if tuple(consecutive) == self.parts:
+                    return [_term(last.weight, first.encoding, min(self.addresses), count, little_endian=stride < 0)]
+        return [_term(part.weight, part.encoding, int(ADDRESSES[part.offset])) for part in self.parts]
+
+
+def _term(weight: int, encoding: Encoding, address: int, count: int = 1, little_endian: bool = False) -> str:
+    """Return an expression such as `u16le(0x20)` or `10 * digits(0x7DE, 5)`."""
+    if encoding != "binary":
+        function = "bcd" if encoding == "bcd" else "digits"
+        suffix = "_le" if little_endian else ""
+        call = f"{function}{suffix}(0x{address:X}, {count})"
+    elif count == 1:
+        call = f"u8(0x{address:X})"
+    else:
+        order = "le" if little_endian else "be"
+        call = f"u{8 * count}{order}(0x{address:X})"
+    return call if weight == 1 else f"{weight} * {call}"
