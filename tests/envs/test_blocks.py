@@ -13,10 +13,10 @@ KEYS = {"attack", "back", "forward", "jump", "left", "right", "sneak", "sprint",
 
 
 @pytest.mark.parametrize("game", BLOCK_GAMES)
-@pytest.mark.parametrize("choices", [{}, {"obs": "pixels+compact", "actions": "basic", "stack": 2}])
+@pytest.mark.parametrize("options", [{}, {"obs": "pixels+compact", "actions": "basic", "stack": 2}])
 @pytest.mark.filterwarnings("ignore:.*symmetric and normalized")
-def test_each_game_passes_gymnasiums_checks(game, choices):
-    with gymnasium.make(f"ramcade:ramcade/{game}-v0", **choices) as env:
+def test_each_game_passes_gymnasiums_checks(game, options):
+    with gymnasium.make(f"ramcade:ramcade/{game}-v0", **options) as env:
         check_env(env.unwrapped, skip_render_check=True)
 
 
@@ -32,21 +32,21 @@ def test_the_dictionaries_are_minerls():
         "place": 7,
         "equip": 8,
     }
-    seen, _ = mine.reset(seed=0)
-    assert (seen["pov"].shape, len(seen["inventory"]), "diamond" in seen["inventory"]) == ((64, 64, 3), 18, False)
-    assert seen["equipped_items"] == {"mainhand": {"type": "air", "damage": 0, "maxDamage": 0}}
+    obs, _ = mine.reset(seed=0)
+    assert (obs["pov"].shape, len(obs["inventory"]), "diamond" in obs["inventory"]) == ((64, 64, 3), 18, False)
+    assert obs["equipped_items"] == {"mainhand": {"type": "air", "damage": 0, "maxDamage": 0}}
 
 
 def test_a_batch_takes_and_gives_dictionaries():
     envs = ramcade.make_vec("obtain-diamond", 3, max_frames=2)
     envs.reset(seed=0)
     for _ in range(2):
-        seen, _, _, truncated, info = envs.step(envs.action_space.sample())
-    assert truncated.all() and seen in envs.observation_space and info["final_obs"][0] in envs.single_observation_space
+        obs, _, _, truncated, info = envs.step(envs.action_space.sample())
+    assert truncated.all() and obs in envs.observation_space and info["final_obs"][0] in envs.single_observation_space
 
 
 @pytest.mark.parametrize(("game", "limit"), [("treechop", 8000), ("navigate", 6000), ("obtain-diamond", 18_000)])
-def test_an_episode_is_cut_at_minerls_limit(game, limit):
+def test_an_episode_is_truncated_at_minerls_limit(game, limit):
     (episode,) = ramcade.evaluate(lambda _: {}, 1, game=game, obs="compact", frame_skip=599).episodes
     assert (episode.recording.length, episode.outcome.ending) == (limit, "time_limit")
 
@@ -64,7 +64,7 @@ def test_the_dense_reward_is_the_fall_in_distance_and_the_compass_points_the_way
     env = ramcade.make("navigate-dense")
     angle = float(env.reset(seed=1)[0]["compass"]["angle"])
     assert 0 < abs(env.step({"camera": [0, angle]})[0]["compass"]["angle"]) < abs(angle)  # the needle lags
-    world = env.batch.worlds.records[0]
+    world = env.envs.backend.worlds.records[0]
 
     def away():
         return np.linalg.norm(world.beacon - (world.x, world.y, world.z))
@@ -76,7 +76,7 @@ def test_the_dense_reward_is_the_fall_in_distance_and_the_compass_points_the_way
 
 
 @pytest.mark.parametrize(
-    ("choices", "message"),
+    ("options", "message"),
     [
         ({"obs": "ram"}, "Choose from: minerl, pixels, compact"),
         ({"stack": 2}, "cannot be stacked"),
@@ -86,9 +86,9 @@ def test_the_dense_reward_is_the_fall_in_distance_and_the_compass_points_the_way
         ({"max_frames": 10**6}, "may have 72,000 ticks"),
     ],
 )
-def test_wrong_choices_are_explained(choices, message):
+def test_wrong_options_are_explained(options, message):
     with pytest.raises(RamcadeError, match=message):
-        ramcade.make("treechop", **choices)
+        ramcade.make("treechop", **options)
 
 
 def test_wrong_actions_are_explained():

@@ -80,7 +80,7 @@ def test_a_value_of_another_type_that_loses_nothing_is_accepted(register, space,
     assert observation.dtype == space.dtype and observation == pytest.approx(value)
 
 
-def test_training_blames_a_nan_on_the_env(register, cli):
+def test_training_attributes_a_nan_to_the_env(register, cli):
     game = register(FLOATS, step=lambda self, action: ([np.nan, 0], 0, False, False, {}))
     result = cli("train", game, "--steps", 16, "--set", "envs=2")
     assert "observed nan" in result.err and "learning_rate" not in result.err

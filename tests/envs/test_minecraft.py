@@ -9,49 +9,49 @@ from ramcade.blocks.commands import KEYS
 
 
 class OldGym:
-    """A stand-in with MineRL 0.3's calls and keys, and MineDojo's picture."""
+    """A stand-in with MineRL 0.3's calls and keys, and MineDojo's image."""
 
     action_space = spaces.Dict(
         {key: spaces.Discrete(2) for key in (*KEYS, "use")} | {"camera": spaces.Box(-9, 9, (2,))}
     )
 
     def __init__(self, crash_at=None):
-        self.moves, self.seeds, self.crash_at = [], [], crash_at
+        self.actions, self.seeds, self.crash_at = [], [], crash_at
 
     def seed(self, seed):
         self.seeds.append(seed)
 
     def reset(self):
-        picture = np.zeros((3, 90, 160), np.uint8)
-        picture[0] = 200
-        return {"rgb": picture, "compassAngle": 90.0, "inventory": {"dirt": np.array(0)}}
+        image = np.zeros((3, 90, 160), np.uint8)
+        image[0] = 200
+        return {"rgb": image, "compassAngle": 90.0, "inventory": {"dirt": np.array(0)}}
 
-    def step(self, move):
-        self.moves.append(move)
-        if len(self.moves) == self.crash_at:
+    def step(self, action):
+        self.actions.append(action)
+        if len(self.actions) == self.crash_at:
             raise ConnectionError("Java has gone")
-        return self.reset(), 1, len(self.moves) == 6, {"TimeLimit.truncated": True} if len(self.moves) == 6 else {}
+        return self.reset(), 1, len(self.actions) == 6, {"TimeLimit.truncated": True} if len(self.actions) == 6 else {}
 
 
 def test_an_old_env_is_seeded_and_given_our_keys_over_its_own_noop():
-    backend = OldGym()
-    env = ramcade.Minecraft(lambda: backend, "navigate", "noop,forward+yaw:15")
-    seen, _ = env.reset(seed=5)
-    assert (backend.seeds, seen["pov"][9, 9].tolist(), seen in env.observation_space) == ([5], [200, 0, 0], True)
-    assert seen["status"] == pytest.approx([0.5, 1, 0, 0], abs=1e-6)
+    external = OldGym()
+    env = ramcade.Minecraft(lambda: external, "navigate", "noop,forward+yaw:15")
+    obs, _ = env.reset(seed=5)
+    assert (external.seeds, obs["pov"][9, 9].tolist(), obs in env.observation_space) == ([5], [200, 0, 0], True)
+    assert obs["status"] == pytest.approx([0.5, 1, 0, 0], abs=1e-6)
     assert [env.step(1)[1:4] for _ in range(2)] == [(4, False, False), (2, False, True)]
-    assert [(m["forward"], m["use"], m["camera"][1]) for m in backend.moves[:2]] == [(1, 0, 15), (1, 0, 0)]
+    assert [(m["forward"], m["use"], m["camera"][1]) for m in external.actions[:2]] == [(1, 0, 15), (1, 0, 0)]
 
 
 def test_an_env_with_no_task_is_given_one():
-    env = ramcade.Minecraft(OldGym, reward=lambda seen, info: seen["compassAngle"], ended=lambda *_: True)
+    env = ramcade.Minecraft(OldGym, reward=lambda obs, info: obs["compassAngle"], ended=lambda *_: True)
     env.reset()
     assert env.step(0)[1:4] == (90, True, False)
 
 
-def test_a_crash_cuts_the_episode_and_the_env_is_made_again():
-    backends = iter([OldGym(crash_at=2), OldGym()])
-    env = ramcade.Minecraft(lambda: next(backends))
+def test_a_crash_truncates_the_episode_and_the_env_is_made_again():
+    externals = iter([OldGym(crash_at=2), OldGym()])
+    env = ramcade.Minecraft(lambda: next(externals))
     env.reset()
     with pytest.warns(RamcadeWarning, match="Java has gone"):
         assert env.step(0)[1:] == (1, False, True, {"crashed": True})
@@ -68,7 +68,8 @@ def test_a_policy_of_the_block_world_sees_the_same_through_the_adapter():
     adapted = ramcade.Minecraft(lambda: ramcade.make("obtain-diamond"), "obtain-diamond")
     direct = ramcade.make("obtain-diamond", obs="pixels", actions="basic", frame_skip=4)
     assert (adapted.observation_space, adapted.action_space) == (direct.observation_space, direct.action_space)
-    adapted.reset(seed=3), direct.reset(seed=3)
+    adapted.reset(seed=3)
+    direct.reset(seed=3)
     for action in [11, 11, 11, *[0] * 6, *range(25)]:
         ours, theirs = direct.step(action)[0], adapted.step(action)[0]
         assert all(np.array_equal(ours[name], theirs[name]) for name in ours)

@@ -5,6 +5,7 @@ import pytest
 import ramcade
 from ramcade import RamcadeError
 from ramcade.envs.sb3 import SB3VecEnv
+from tests.envs.playing import recording_env
 
 POLE = "CartPole-v1"
 
@@ -47,8 +48,8 @@ def test_options_reach_a_gymnasium_env_for_the_first_episodes_only():
     [
         ("cavern", {"strat": "x"}, "Unknown reset option 'strat'. Did you mean 'start'"),
         ("treechop", {"start": "x"}, "Unknown reset option 'start'"),
-        (POLE, {"reset_mask": np.array([True])}, "reset_mask is not supported"),
-        ("cavern", {"reset_mask": np.array([True])}, "reset_mask is not supported"),
+        (POLE, {"reset_mask": np.array([True])}, "reset_mask belongs in the options of a whole vector env"),
+        ("cavern", {"reset_mask": np.array([True])}, "Unknown reset option 'reset_mask'"),
         (POLE, "low", "one dictionary of options"),
     ],
 )
@@ -58,10 +59,10 @@ def test_an_option_that_would_be_ignored_is_refused(game, options, message):
 
 
 def test_an_episode_that_would_not_replay_is_not_recorded():
-    envs = ramcade.make_vec(POLE)
-    envs.recorded_by = "person"
+    envs = recording_env(POLE)
     with pytest.raises(RamcadeError, match="cannot keep the reset option 'low'"):
         envs.reset(options=tilted(0.1))
+    envs.reset(options={"reset_mask": np.array([True])})
 
 
 def test_stable_baselines3s_options_hold_for_one_reset():

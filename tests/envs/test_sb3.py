@@ -12,18 +12,17 @@ def test_it_steps_and_ends_as_stable_baselines3s_own_batch_does():
     ours = SB3VecEnv(ramcade.make_vec("FrozenLake-v1", 4, env=arguments))
     theirs = make_vec_env("FrozenLake-v1", 4, env_kwargs=arguments)
     assert ours.reset().tolist() == theirs.reset().tolist()
-    cuts = set()
+    truncations = set()
     for actions in np.random.default_rng(0).integers(4, size=(100, 4)):
         (*mine, my_infos), (*expected, their_infos) = ours.step(actions), theirs.step(actions)
         np.testing.assert_equal(mine, expected)
-        for lane in np.flatnonzero(mine[2]):
-            mine_info, their_info = my_infos[lane], their_infos[lane]
+        for env_id in np.flatnonzero(mine[2]):
+            mine_info, their_info = my_infos[env_id], their_infos[env_id]
             for key in ("terminal_observation", "TimeLimit.truncated"):
                 assert mine_info[key] == their_info[key]
             assert [mine_info["episode"][key] for key in "rl"] == [their_info["episode"][key] for key in "rl"]
-            cuts.add(mine_info["TimeLimit.truncated"])
-    assert cuts == {True, False}
-    assert not ours.envs.finished
+            truncations.add(mine_info["TimeLimit.truncated"])
+    assert truncations == {True, False}
 
 
 def test_a_seed_holds_for_one_reset():
@@ -45,7 +44,12 @@ def test_the_info_of_an_ending_holds_the_variables_of_the_episode_that_ended():
     assert infos[0]["terminal_observation"]["ram"].shape == (2048,)
     assert envs.render().shape == (480, 256, 3)
     with pytest.raises(ramcade.RamcadeError, match="change together"):
-        envs.set_attr("autoreset", False, indices=0)
+        envs.set_attr("render_mode", None, indices=0)
+
+
+def test_another_autoreset_mode_is_refused():
+    with pytest.raises(ramcade.RamcadeError, match="needs same-step autoreset"):
+        SB3VecEnv(ramcade.make_vec("CartPole-v1", autoreset_mode="NextStep"))
 
 
 def test_one_env_passes_stable_baselines3s_check():

@@ -24,7 +24,7 @@ import ramcade
 with ramcade.make("cavern", render_mode="human") as env:
     env.reset(seed=0)
     env.step(0)
-    assert env.batch._window._image.get(300, 650) == tuple(env.batch.screen()[650 // 3, 100])
+    assert env.envs._window._image.get(300, 650) == tuple(env.envs.backend.render(0)[650 // 3, 100])
 """
 
 

@@ -12,9 +12,9 @@ MINIMAL = [parse_buttons(buttons) for buttons in ("right", "right+A", "up", "lef
 FRAME_SKIP = 6
 
 
-def win(start, **choices):
+def win(start, **options):
     """The first info, then the reward and the info of each step of the winning play."""
-    with ramcade.make("cavern", start=start, **choices) as env:
+    with ramcade.make("cavern", start=start, **options) as env:
         _, first = env.reset(seed=0)
         steps = [env.step(MINIMAL.index(pad)) for pad in winning_play(start)[::FRAME_SKIP]]
     _, rewards, ended, _, infos = zip(*steps, strict=True)

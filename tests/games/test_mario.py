@@ -66,7 +66,7 @@ def test_the_whole_game_pays_once_for_a_level_and_goes_on(tmp_path, name, level)
             bonuses += reward >= 5
             assert not terminated
             if info["state"] == 5:
-                env.batch.console.write(0, 0x746, 5)  # This pole has no castle, so raise the castle's flag.
+                env.envs.backend.console.write(0, 0x746, 5)  # This pole has no castle, so raise the castle's flag.
             if (info["world"], info["stage"]) == level and info["state"] in (7, 8):
                 break
     assert ((info["world"], info["stage"]), bonuses) == (level, 1)
@@ -85,8 +85,8 @@ def test_the_search_takes_no_warp(tmp_path):
 
 def test_all_32_levels_start_in_control():
     with ramcade.make("mario", start="all") as env:
-        assert len(env.batch.task.start) == 32
-        for start in env.batch.task.start:
+        assert len(env.envs.task.starts) == 32
+        for start in env.envs.task.starts:
             _, info = env.reset(seed=0, options={"start": start})
             assert f"{info['world'] + 1}-{info['stage'] + 1}" == start
             assert (info["state"], info["lives"], info["score"]) == (8, 2, 0)

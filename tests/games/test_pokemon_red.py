@@ -37,19 +37,19 @@ WITH_POKEDEX = party((6, 22, 22)) | {
 CHAMPION = party((75, 2303, 274), (25, 0, 0), (18, 0, 0)) | {0xD356: [0xFF], 0xD347: [0x25, 0x61, 0x98]}
 
 
-def judged(reward, first, *changes):
-    """The rules after these steps, and what each step paid."""
-    rules, memory, paid = Rules(GAME, "power-on", reward, features=True), np.zeros((1, 0x10000), np.uint8), []
+def evaluated(reward, first, *changes):
+    """Return the rules after these steps, and each step's reward terms."""
+    rules, memory, rewards = Rules(GAME, "power-on", reward, features=True), np.zeros((1, 0x10000), np.uint8), []
     for number, change in enumerate([first, *changes]):
         for address, values in change.items():
             memory[0, address : address + len(values)] = list(values)
         seen = memory[:, rules.frame_program.addresses]
         if number:
-            terms = zip(rules.terms, rules.judge(seen[:, None])[0][0].tolist(), strict=True)
-            paid.append({name: pytest.approx(amount) for name, amount in terms if amount})
+            terms = zip(rules.terms, rules.evaluate(seen[:, None])[0][0].tolist(), strict=True)
+            rewards.append({name: pytest.approx(amount) for name, amount in terms if amount})
         else:
-            rules.begin(np.zeros(1, np.int64), seen)
-    return rules, paid
+            rules.reset(np.zeros(1, np.int64), seen)
+    return rules, rewards
 
 
 @pytest.mark.parametrize(
@@ -63,17 +63,17 @@ def judged(reward, first, *changes):
     ],
 )
 def test_the_variables_decode(ram, expected):
-    variables = judged("v2", ram)[0].variables()
+    variables = evaluated("v2", ram)[0].variables()
     assert {name: variables[name].item() for name in expected} == expected
 
 
-def test_v2_pays_as_worked_by_hand():
+def test_v2_rewards_as_worked_by_hand():
     steps = [{}, {0xD886: [0x80]}, {0xD754: [1]}, party((6, 11, 22)), party((6, 22, 22)), {0xD356: [1]}]
     expected = [{}, {"events": 2}, {}, {}, {"heal": 5 * 0.5**2}, {"badge": 5}]
-    assert judged("v2", WITH_POKEDEX, *steps)[1] == expected
+    assert evaluated("v2", WITH_POKEDEX, *steps)[1] == expected
 
 
-def test_v1_pays_as_worked_by_hand():
+def test_v1_rewards_as_worked_by_hand():
     steps = [
         ({0xD748: [1]}, {"events": 0.1}),  # the very first new flag
         (party((8, 11, 22)), {"levels": 0.2}),
@@ -84,22 +84,22 @@ def test_v1_pays_as_worked_by_hand():
         (party((8, 22, 22), (30, 9, 9)), {"levels": 0.1 * (22 + 8 / 4 - 2)}),
         (party((8, 22, 22)), {}),  # storing one costs nothing
     ]
-    assert judged("v1", WITH_POKEDEX, *(change for change, _ in steps))[1] == [paid for _, paid in steps]
+    assert evaluated("v1", WITH_POKEDEX, *(change for change, _ in steps))[1] == [rewards for _, rewards in steps]
 
 
 @pytest.mark.parametrize(("preset", "actions", "discount"), [("v1", 6, 0.998), ("v2", 7, 0.997)])
 def test_each_preset_runs_on_meadow_which_has_the_same_addresses(tmp_path, preset, actions, discount):
     start = '[starts.meadow]\nscript = [{ tap = "start", until = "party" }, { frames = 24 }]'
     (path := tmp_path / "red.toml").write_text(f"{GAME.text}\n{start}")
-    plan = make_run_config(path, None, preset, {"start": "meadow", "rom": LIBRARY / "meadow.gb", "any_rom": True})
-    assert (len(plan.task.actions), plan.settings["discount"]) == (actions, discount)
-    envs = ramcade.make_vec(**dict(plan.task.replace(idle=0, sticky=0)))
+    config = make_run_config(path, None, preset, {"start": "meadow", "rom": LIBRARY / "meadow.gb", "any_rom": True})
+    assert (len(config.task.actions), config.settings["discount"]) == (actions, discount)
+    envs = ramcade.make_vec(**dict(config.task.replace(idle=0, sticky=0)))
     envs.reset(seed=0)
     play(envs, m.lose, m.carry_on, m.win_badge)
-    paid = dict(zip(envs.term_names, envs.paid[0], strict=True))
-    assert min(paid[name] for name in ("events", "heal", "badge", "explore")) > 0
-    assert paid.get("death", -0.01) == pytest.approx(-0.01)
-    shapes = {name: part.shape[1:] for name, part in envs.observation.items()}
+    rewards = dict(zip(envs.backend.reward_terms, envs.episode_terms[0], strict=True))
+    assert min(rewards[name] for name in ("events", "heal", "badge", "explore")) > 0
+    assert rewards.get("death", -0.01) == pytest.approx(-0.01)
+    shapes = {name: part.shape[1:] for name, part in envs.observations.items()}
     v2 = {"screens": (72, 80, 3), "features": (9,), "bits": (2568,), "visited": (24, 24), "actions": (3,)}
     assert shapes == (v2 if preset == "v2" else {"thumbnails": (36, 40, 3), "features": (9,), "rewards": (9, 7)})
 

@@ -17,6 +17,7 @@ from ramcade.games.game import Game, load_game
 from ramcade.games.retro import catalogue
 from ramcade.games.retro.conversion import convert_integration
 from ramcade.tasks.config import TaskConfig
+from ramcade.tasks.defaults import with_defaults
 from tests.games.traces import Trace
 
 retro = pytest.importorskip("stable_retro")
@@ -86,7 +87,9 @@ def compare(oracle, game, ram, frames, values=(0, 0, 0, 1, 2, 9, 10, 0x42, 0x99,
         assert bool(trace.ending) == oracle.data.is_done(), game.name
         assert oracle.data.lookup_all().items() <= trace.variables.items(), game.name
         endings += bool(trace.ending)
-        chosen = trace.rules.variable_addresses[rng.random(len(trace.rules.variable_addresses)) < rng.choice([0, 0.3, 1])]
+        chosen = trace.rules.variable_addresses[
+            rng.random(len(trace.rules.variable_addresses)) < rng.choice([0, 0.3, 1])
+        ]
         changes = dict(zip(chosen.tolist(), rng.choice(values, len(chosen)).tolist(), strict=True))
     return rewards, endings
 
@@ -281,7 +284,7 @@ def test_a_misspelt_op_is_ignored_as_in_stable_retro_but_not_silently(tmp_path):
 
 
 def test_a_scenarios_own_buttons_become_the_default_actions():
-    actions = TaskConfig(game="retro:PunchOut-Nes-v0").settled().actions
+    actions = with_defaults(TaskConfig(game="retro:PunchOut-Nes-v0")).actions
     assert len(actions) == 36
     assert {"none", "start", "up+left+B"} <= set(actions)
 

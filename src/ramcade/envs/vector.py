@@ -302,12 +302,12 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any], Generic[BackendT]):
     def _reset_mask(self, mask: Any) -> Mask:
         if mask is None:
             return self._all_envs.copy()
-        flags = np.array(mask)
-        if flags.shape != (self.num_envs,) or flags.dtype != bool:
+        flags = np.array(mask, object)
+        if flags.shape != (self.num_envs,) or not all(isinstance(flag, bool | np.bool_) for flag in flags):
             raise RamcadeError(f"reset_mask must hold one bool for each of the {self.num_envs} envs, not {mask!r:.80}.")
         if not self._has_reset and not flags.all():
             raise RamcadeError("The first reset must reset every env. Leave out reset_mask.")
-        return flags
+        return flags.astype(bool)
 
     def _require_reset(self) -> None:
         if not self._has_reset:

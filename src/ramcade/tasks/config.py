@@ -34,10 +34,9 @@ _MAX_COMMAS_IN_A_PATH = 16
 _GYMNASIUM_ID = re.compile(r"(?!retro:)([\w.]+:)?([\w-]+/)?[\w.-]+-v\d+")
 
 
-class PlayOptions(TypedDict, total=False):
-    """The keyword arguments that say how a game is played. The fields of TaskConfig explain them."""
+class GameOptions(TypedDict, total=False):
+    """The keyword arguments that say how a game is played, whatever its start. TaskConfig's fields explain them."""
 
-    start: PathLike | Sequence[PathLike] | None
     actions: str | Sequence[str] | None
     reward: str | None
     frame_skip: int | None
@@ -45,6 +44,12 @@ class PlayOptions(TypedDict, total=False):
     any_rom: bool | None
     timing: Timing | None
     power_on_ram: str | None
+
+
+class PlayOptions(GameOptions, total=False):
+    """The GameOptions, and where episodes start."""
+
+    start: PathLike | Sequence[PathLike] | None
 
 
 class TaskOptions(PlayOptions, total=False):

@@ -1,4 +1,4 @@
-"""Novelty, the observations that remember, and the rest of what the Game Boy's env adds."""
+"""Novelty rewards, history observations, and the rest of what the Game Boy's env adds."""
 
 import numpy as np
 import pytest
@@ -15,12 +15,12 @@ EVERYTHING = "features+bits+screens+thumbnails+visited+actions+rewards"
 
 
 @pytest.fixture
-def paying(tmp_path):
-    """Opens a game with one more reward, of these terms."""
+def with_reward(tmp_path):
+    """Makes an env whose reward has these terms."""
 
-    def open_with(terms, game="meadow", count=1, **choices):
+    def open_with(terms, game="meadow", count=1, **options):
         (path := tmp_path / "game.toml").write_text(f"{load_game(game).text}\n[rewards.test]\n{terms}\n")
-        envs = ramcade.make_vec(path, count, reward="test", **{"obs": "features"} | choices)
+        envs = ramcade.make_vec(path, count, reward="test", **{"obs": "features"} | options)
         envs.reset(seed=0)
         return envs
 
@@ -32,47 +32,43 @@ def rewards(envs, *actions):
 
 
 @pytest.mark.parametrize("cell", ['"cell"', '["map", "x", "y"]'])
-def test_a_cell_pays_once_an_episode_and_the_start_not_at_all(paying, cell):
-    envs = paying(f"new = {{ novelty = {cell}, weight = 2 }}", max_frames=5 * 24)
+def test_a_cell_is_rewarded_once_an_episode_and_the_start_not_at_all(with_reward, cell):
+    envs = with_reward(f"new = {{ novelty = {cell}, weight = 2 }}", max_frames=5 * 24)
     assert rewards(envs, B, LEFT, RIGHT, RIGHT, LEFT) == [0, 2, 0, 2, 0]
     assert rewards(envs, LEFT, RIGHT) == [2, 0]
 
 
-def test_each_machine_has_its_own_memory(paying):
-    envs = paying('new = { novelty = "cell" }', count=2)
+def test_each_env_has_its_own_memory(with_reward):
+    envs = with_reward('new = { novelty = "cell" }', count=2)
     assert [envs.step(actions)[1].tolist() for actions in ([LEFT, B], [RIGHT, LEFT])] == [[1, 0], [0, 1]]
 
 
-def test_novelty_can_be_masked_restarted_and_weighed_by_the_game(paying):
-    envs = paying('new = { novelty = "x", when = "x != 2", restart = "x == 5", weight = "x" }')
+def test_novelty_can_be_masked_restarted_and_weighed_by_the_game(with_reward):
+    envs = with_reward('new = { novelty = "x", when = "x != 2", restart = "x == 5", weight = "x" }')
     assert rewards(envs, LEFT, RIGHT, RIGHT, LEFT, RIGHT, RIGHT, LEFT) == [0, 0, 4, 0, 0, 5, 4]
 
 
-def test_a_worn_cell_costs_on_every_step(paying):
-    envs = paying('stuck = { novelty = "cell", after = 3, weight = -1 }')
+def test_a_cell_visited_too_often_is_penalised_on_every_step(with_reward):
+    envs = with_reward('stuck = { novelty = "cell", after = 3, weight = -1 }')
     assert rewards(envs, B, B, B, B, LEFT, RIGHT) == [0, 0, -1, -1, 0, -1]
 
 
 @pytest.mark.parametrize(("threshold", "farmed"), [(1.5, True), (21.5, False)])
-def test_a_new_screen_pays_and_water_does_only_under_a_low_threshold(paying, threshold, farmed):
-    envs = paying(f'new = {{ novelty = "screen", threshold = {threshold} }}')
-    assert rewards(envs, B, LEFT, RIGHT, LEFT) == [
-        0,
-        1,
-        farmed,
-        0,
-    ]  # the third differs only in the way the player faces
+def test_a_new_screen_is_rewarded_and_water_only_under_a_low_threshold(with_reward, threshold, farmed):
+    envs = with_reward(f'new = {{ novelty = "screen", threshold = {threshold} }}')
+    # The third screen differs from the first only in the way that the player faces.
+    assert rewards(envs, B, LEFT, RIGHT, LEFT) == [0, 1, farmed, 0]
     play(envs, m.walk_to(0, 3, 9))
     assert rewards(envs, *[B] * 10) == [farmed] * 10
 
 
-def test_novelty_works_on_the_nes(paying):
-    envs = paying('cells = { novelty = "cell" }\nscreens = { novelty = "screen", threshold = 2 }', "cavern")
-    columns = {envs.positions().cells[0, 1]}
+def test_novelty_works_on_the_nes(with_reward):
+    envs = with_reward('cells = { novelty = "cell" }\nscreens = { novelty = "screen", threshold = 2 }', "cavern")
+    columns = {envs.backend.positions().cells[0, 1]}
     for _ in range(8):
         columns.add(envs.step([0])[-1]["x"][0] // 16)
-    assert envs.paid[0, 0] == len(columns) - 1 > 1
-    assert envs.paid[0, 1] > 1
+    assert envs.episode_terms[0, 0] == len(columns) - 1 > 1
+    assert envs.episode_terms[0, 1] > 1
 
 
 @pytest.mark.parametrize(
@@ -84,9 +80,9 @@ def test_novelty_works_on_the_nes(paying):
         ("{ novelty = [] }", "one or more numbers"),
     ],
 )
-def test_a_mistaken_novelty_term_is_explained(paying, term, cause):
+def test_a_mistaken_novelty_term_is_explained(with_reward, term, cause):
     with pytest.raises(RamcadeError, match=cause):
-        paying(f"new = {term}")
+        with_reward(f"new = {term}")
 
 
 def test_what_needs_a_position_or_bits_says_so():
@@ -102,16 +98,16 @@ def test_the_observations_show_the_past():
     assert first["screens"].shape == (1, 72, 80, 3)
     assert first["actions"].tolist() == [[0, 0, 0]]
     envs.step([LEFT])
-    seen = envs.step([DOWN])[0]
-    assert seen["actions"].tolist() == [[DOWN + 1, LEFT + 1, 0]]
-    assert np.argwhere(seen["visited"][0]).tolist() == [[2, 3], [2, 4], [3, 3]]
-    assert seen["rewards"][0, :4, 0] == pytest.approx([0.06, 0.03, 0.03, 0])
+    obs = envs.step([DOWN])[0]
+    assert obs["actions"].tolist() == [[DOWN + 1, LEFT + 1, 0]]
+    assert np.argwhere(obs["visited"][0]).tolist() == [[2, 3], [2, 4], [3, 3]]
+    assert obs["rewards"][0, :4, 0] == pytest.approx([0.06, 0.03, 0.03, 0])
     for kind in ("screens", "thumbnails"):
-        assert np.array_equal(seen[kind][..., 2], first[kind][..., 0])
-        assert not np.array_equal(seen[kind][..., 0], seen[kind][..., 1])
+        assert np.array_equal(obs[kind][..., 2], first[kind][..., 0])
+        assert not np.array_equal(obs[kind][..., 0], obs[kind][..., 1])
     play(envs, m.walk_to(0, 3, 9))
-    assert np.flatnonzero(envs.observation["bits"]).tolist() == [1]  # the event of leaving home
-    assert envs.observation["visited"].sum() == 1  # those at home are of another map
+    assert np.flatnonzero(envs.observations["bits"]).tolist() == [1]  # the event of leaving home
+    assert envs.observations["visited"].sum() == 1  # those at home are of another map
 
 
 def test_the_env_passes_gymnasiums_checks():
@@ -119,22 +115,25 @@ def test_the_env_passes_gymnasiums_checks():
 
 
 @pytest.mark.parametrize("by", ["snapshot", "state"])
-def test_memories_are_put_back_with_the_machines(by):
+def test_histories_and_novelty_are_restored_with_the_machines(by):
     envs = ramcade.make_vec("meadow", 2, obs=EVERYTHING, reward="mistaken", idle=5, sticky=0.25)
     envs.reset(seed=0)
     before, after = np.random.default_rng(0).integers(4, size=(2, 12, 2))
     for actions in before:
         envs.step(actions)
-    kept = envs.snapshot(np.arange(2)) if by == "snapshot" else {k: v.copy() for k, v in envs.state().items()}
+    kept = envs.snapshot(np.arange(2)) if by == "snapshot" else {k: v.copy() for k, v in envs.state_dict().items()}
     expected = [envs.step(actions)[:2] for actions in after]
     envs.reset(seed=9)
-    envs.restore(kept, np.arange(2)) if by == "snapshot" else envs.load_state(kept)
+    if by == "snapshot":
+        envs.restore(kept, np.arange(2))
+    else:
+        envs.load_state_dict(kept)
     np.testing.assert_equal([envs.step(actions)[:2] for actions in after], expected)
 
 
 def test_a_button_is_pressed_and_then_released_and_sticky_frames_delay_both():
     assert scripted("left").pads[:, 0].tolist() == [0x40] * 8 + [0] * 16
-    pads = scripted(*["left", "right"] * 20, sticky=0.5).steps(24)[:, :, 0] > 0
+    pads = scripted(*["left", "right"] * 20, sticky=0.5).pads[:, 0].reshape(-1, 24) > 0
     assert {tuple(np.diff(step, prepend=0, append=0).nonzero()[0] - [0, 8] > 0) for step in pads.astype(int)} == {
         (False, False),
         (False, True),
@@ -147,13 +146,14 @@ def test_under_another_pyboy_the_episodes_end_and_begin_again():
     envs = ramcade.make_vec("meadow", 2, obs="visited")
     envs.reset(seed=0)
     envs.step([LEFT, LEFT])
-    state = envs.state() | {"core": np.frombuffer(b"pyboy-2.4.0", np.uint8), "machine.0": np.zeros(9, np.uint8)}
+    state = envs.state_dict() | {"core": np.frombuffer(b"pyboy-2.4.0", np.uint8), "machine.0": np.zeros(9, np.uint8)}
     with pytest.warns(RamcadeWarning, match=r"pyboy-2\.4\.0.*episodes under way restart"):
-        envs.load_state(state)
+        envs.load_state_dict(state)
     _, _, terminated, truncated, info = envs.step([B, B])
     assert truncated.all()
     assert not terminated.any()
-    assert (info["x"].tolist(), envs.total_steps) == ([3, 3], 4)
+    assert info["x"].tolist() == [3, 3]
+    assert not envs.step([B, B])[3].any()
 
 
 def test_a_state_file_is_a_start(tmp_path, monkeypatch):
@@ -161,7 +161,7 @@ def test_a_state_file_is_a_start(tmp_path, monkeypatch):
     envs = ramcade.make_vec("meadow")
     envs.reset(seed=0)
     envs.step([LEFT])
-    (tmp_path / "Mine.STATE").write_bytes(envs.console.save())
+    (tmp_path / "Mine.STATE").write_bytes(envs.backend.console.save())
     recording = scripted("down", start="Mine.STATE")
     (tmp_path / "Mine.STATE").unlink()
     again = ramcade.make_vec(**dict(recording.task))

@@ -1,7 +1,6 @@
 """Movies serve wherever recordings do, at their own timing and with their own power-on RAM."""
 
 import re
-from contextlib import closing
 from pathlib import Path
 
 import numpy as np
@@ -10,10 +9,13 @@ import pytest
 import ramcade
 from ramcade import RamcadeError
 from ramcade.demos.fm2 import read_fm2, write_fm2
+from ramcade.demos.recordings import read_recordings
 from ramcade.demos.trajectories import replay_demonstrations
-from ramcade.envs.playback import Replay, render_frames
-from tests.games.test_rom_identity import MINE, STORED, put, write_game
+from ramcade.envs.playback import render_frames
+from ramcade.tasks.resolve import resolve
+from tests.envs.playing import replayed
 from tests.search.trial import record
+from tests.tasks.test_rom_identity import MINE, STORED, put, write_game
 
 pytestmark = pytest.mark.filterwarnings("error::ramcade.RamcadeWarning")
 
@@ -31,13 +33,9 @@ def movie(cli):
 
 
 def power_on_bytes(recording):
-    replay = Replay(
-        recording.replace(
-            task=recording.task.replace(start=["boot"]), emulation=recording.emulation.replace(checksums=[])
-        )
-    )
-    with closing(replay.console):
-        return replay.console.ram[0].tobytes()
+    task = recording.task.replace(start=["boot"])
+    emulation = recording.emulation.replace(checksums=[])
+    return replayed(recording.replace(task=task, emulation=emulation, inputs=[])).ram[0].tobytes()
 
 
 @pytest.mark.parametrize(
@@ -56,7 +54,7 @@ def test_a_movie_powers_on_with_the_ram_that_it_asks_for_and_keeps_it(movie, lin
     assert power_on_bytes(read_fm2(write_fm2(recording, "again.fm2"), "cavern")) == expected
 
 
-def test_random_ram_follows_the_movies_seed_into_a_movie_of_one_of_its_moments(movie):
+def test_random_ram_follows_the_movies_seed_into_a_movie_of_one_of_its_frames(movie):
     other = read_fm2(movie("RAMInitOption 3\nRAMInitSeed 8"), "cavern")
     path = movie("RAMInitOption 3\nRAMInitSeed -7")
     assert power_on_bytes(read_fm2(path, "cavern")) != power_on_bytes(other)
@@ -72,13 +70,12 @@ def test_power_on_ram_that_fceux_lacks_is_refused(movie, lines):
 @pytest.mark.parametrize("converted", [False, True])
 def test_a_pal_movie_is_a_start_and_a_demonstration(cli, movie, converted):
     path = movie("palFlag 1")
-    replay = Replay(read_fm2(path, "cavern"))
-    ram = [console.ram[0].copy() for console in replay]
+    ram = replayed(read_fm2(path, "cavern")).ram
     if converted:
         assert cli("convert", path, "movie.rec", "--game", "cavern").status == 0
         path = Path("movie.rec")
     with ramcade.make("cavern", start=f"{path}@30") as env:
-        assert np.array_equal(env.reset(seed=0)[0], ram[29])
+        assert np.array_equal(env.reset(seed=0)[0], ram[30])
     with pytest.raises(RamcadeError, match="recorded at pal timing, and this plays at ntsc"):
         ramcade.make("cavern", start=f"{path}@30", timing="ntsc")
     run = ramcade.train("cavern", "bc", demos=path, obs="ram", steps=1, validation_episodes=0, quiet=True)
@@ -86,14 +83,12 @@ def test_a_pal_movie_is_a_start_and_a_demonstration(cli, movie, converted):
 
 
 def test_demonstrations_may_differ_in_power_on_ram_but_not_in_timing(movie):
-    from ramcade.demos.recordings import read_recordings
-
     movie("RAMInitOption 1", "demos/a.fm2")
     plain = record("cavern", "trial")
     write_fm2(plain, plain.save("demos/b.rec").with_suffix(".fm2"))
-    assert len(replay_demonstrations(read_recordings("demos"), plain.task).routes) == 2
+    assert len(replay_demonstrations(read_recordings("demos"), resolve(plain.task)).trajectories) == 2
     with pytest.raises(RamcadeError, match="made at pal timing"):
-        replay_demonstrations([read_fm2(movie("palFlag 1"))], plain.task)
+        replay_demonstrations([read_fm2(movie("palFlag 1"))], resolve(plain.task))
 
 
 def test_watch_info_and_convert_find_a_movies_game_by_its_checksum(cli, movie):
@@ -122,7 +117,8 @@ def test_the_caller_hears_of_drift_on_every_kind_of_env(name):
         changed = recording.replace(inputs=[(0, recording.length)])
     else:  # The return is the same, and only the ending differs.
         changed = recording.replace(outcome=recording.outcome.replace(ending="success"))
-        changed = changed.replace(inputs=[*changed.inputs, (0, 1)]) if recording.task.in_gymnasium else changed
+        if "cartpole" in name:
+            changed = changed.replace(inputs=[*changed.inputs, (0, 1)])
     with pytest.warns(ramcade.RamcadeWarning):
         list(render_frames(changed, every=10_000, on_drift=drifts.append)[0])
     assert len(drifts) == 1

@@ -30,8 +30,8 @@ class Echo(gymnasium.Env):
 
 @pytest.fixture
 def echo():
-    def register(mark=None, **arguments):
-        gymnasium.register("Echo-v0", Echo, reward_threshold=mark, kwargs=arguments)
+    def register(threshold=None, **arguments):
+        gymnasium.register("Echo-v0", Echo, reward_threshold=threshold, kwargs=arguments)
         return "Echo-v0"
 
     yield register
@@ -65,18 +65,18 @@ def test_endings_tell_success_failure_and_the_limit_apart():
     assert ending_of("FrozenLake-v1", [1, 2], max_episode_steps=2, **lake) == ("failure", True, False)
 
 
-def test_a_teaching_env_succeeds_at_its_aim_whatever_its_arguments():
+def test_a_classic_env_succeeds_at_its_goal_whatever_its_arguments():
     assert ending_of("CartPole-v1", [0, 1, 0], max_episode_steps=3) == ("success", False, True)
     assert ending_of("CartPole-v1", [0] * 11) == ("failure", True, False)
     assert ending_of("CliffWalking-v1", [0, *[1] * 11, 2]) == ("success", True, False)
     assert ending_of("MountainCar-v0", [0], max_episode_steps=1) == ("time_limit", False, True)
-    paid_for_holes = {"is_slippery": False, "reward_schedule": (0, 5, 0)}
-    assert ending_of("FrozenLake-v1", [1, 2], **paid_for_holes) == ("failure", True, False)
+    rewarded_for_holes = {"is_slippery": False, "reward_schedule": (0, 5, 0)}
+    assert ending_of("FrozenLake-v1", [1, 2], **rewarded_for_holes) == ("failure", True, False)
 
 
-@pytest.mark.parametrize(("mark", "ending"), [(3, "success"), (4, "failure"), (None, "terminated")])
-def test_any_other_env_is_judged_by_its_pass_mark_if_it_has_one(echo, mark, ending):
-    assert ending_of(echo(mark), [0, 0, 0]) == (ending, True, False)
+@pytest.mark.parametrize(("threshold", "ending"), [(3, "success"), (4, "failure"), (None, "terminated")])
+def test_any_other_env_is_judged_by_its_reward_threshold_if_it_has_one(echo, threshold, ending):
+    assert ending_of(echo(threshold), [0, 0, 0]) == (ending, True, False)
 
 
 @pytest.mark.parametrize(("said", "ending"), [(True, "success"), (False, "failure")])
@@ -85,7 +85,7 @@ def test_an_env_may_say_what_success_is(echo, said, ending):
 
 
 def test_an_env_with_no_limit_gets_one():
-    assert ramcade.make_vec("CliffWalking-v1").envs[0].spec.max_episode_steps == 10_000
+    assert ramcade.make_vec("CliffWalking-v1").backend.instances[0].spec.max_episode_steps == 10_000
 
 
 @pytest.mark.parametrize(
@@ -121,18 +121,18 @@ def test_actions_that_do_not_count_from_zero_reach_the_env_as_its_own(echo):
     envs = ramcade.make_vec(game)
     envs.reset(seed=0)
     envs.step([0])
-    assert envs.envs[0].unwrapped.taken == [-1]
+    assert envs.backend.instances[0].unwrapped.taken == [-1]
     assert ramcade.evaluate(lambda _: -1, 1, game=game).best.actions.tolist() == [-1] * 3
 
 
 @pytest.mark.parametrize(("space", "last"), [(spaces.MultiDiscrete([2, 3]), [1, 2]), (spaces.MultiBinary(2), [1, 1])])
-def test_several_choices_become_one(echo, space, last):
+def test_multidiscrete_and_multibinary_actions_are_flattened(echo, space, last):
     game = echo(actions=space)
     envs = ramcade.make_vec(game)
     envs.reset(seed=0)
     index = envs.single_action_space.n - 1
     envs.step([index])
-    assert envs.envs[0].unwrapped.taken[0].tolist() == last
+    assert envs.backend.instances[0].unwrapped.taken[0].tolist() == last
     assert ramcade.evaluate(lambda _: last, 1, game=game).best.actions.tolist() == [index] * 3
 
 
@@ -189,22 +189,24 @@ def test_a_faulty_env_is_told_its_fault(echo, monkeypatch, space, step, message)
         ending_of(echo(observations=space), [0])
 
 
+@pytest.mark.filterwarnings("error::ramcade.RamcadeWarning")
 def test_a_restored_batch_goes_on_as_the_stored_one_does():
     first, second = (ramcade.make_vec("CartPole-v1", 3, stack=2) for _ in range(2))
     actions = np.random.default_rng(0).integers(2, size=(80, 3))
     first.reset(seed=0)
     for row in actions[:40]:
         first.step(row)
-    second.load_state(first.state())
+    second.load_state_dict(first.state_dict())
     for row in actions[40:]:
         np.testing.assert_equal(first.step(row)[:4], second.step(row)[:4])
 
 
-def test_an_env_that_ignores_its_seed_is_noticed_on_restoring(echo):
-    envs = ramcade.make_vec(echo(seeded=False))
+@pytest.mark.parametrize("stack", [1, 2])
+def test_an_env_that_ignores_its_seed_is_noticed_on_restoring(echo, stack):
+    envs = ramcade.make_vec(echo(seeded=False), stack=stack)
     envs.reset(seed=0)
     with pytest.warns(RamcadeWarning, match="does not repeat itself"):
-        envs.load_state(envs.state())
+        envs.load_state_dict(envs.state_dict())
 
 
 def test_drawing_without_pygame_gives_the_install_command(monkeypatch):

@@ -7,21 +7,19 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-import ramcade
 from ramcade import RamcadeError, RamcadeWarning, Recording
-from ramcade.envs.playback import Replay
+from tests.envs.playing import recording_env, replayed
 
 
 @pytest.fixture(scope="module")
 def played():
     """A recording with one-frame taps of every button, and the RAM that it ended with."""
     buttons = ["A", "B", "select", "start", "up", "down", "left", "right"]
-    with ramcade.make("cavern", actions=buttons, frame_skip=1, idle=30, sticky=0.25) as env:
-        env.batch.recorded_by = "script"
-        env.reset(seed=3)
+    with recording_env("cavern", actions=buttons, frame_skip=1, idle=30, sticky=0.25) as envs:
+        envs.reset(seed=3)
         for action in np.random.default_rng(0).integers(8, size=200):
-            ram, *_ = env.step(action)
-        return env.batch.recording(), ram
+            (ram,), *_ = envs.step([action])
+        return envs.recording(), ram
 
 
 def test_a_stored_recording_replays_to_the_same_ram(played, tmp_path):
@@ -29,9 +27,9 @@ def test_a_stored_recording_replays_to_the_same_ram(played, tmp_path):
     loaded = Recording.load(recording.save(tmp_path / "é x.rec"))
     assert (loaded, loaded.made_by) == (recording, "script")
     assert np.bitwise_or.reduce(loaded.pads[:, 0]) == 0xFF
-    *_, console = replay = Replay(loaded)
-    assert np.array_equal(console.ram[0], ram)
-    assert replay.drifted_at is None
+    drifts = []
+    assert np.array_equal(replayed(loaded, on_drift=drifts.append).ram[-1], ram)
+    assert not drifts
     assert (tmp_path / "é x.rec").stat().st_size < 4000
 
 
@@ -39,14 +37,14 @@ def test_a_replay_that_drifts_says_so_and_goes_on(played):
     recording, _ = played
     emulation = recording.emulation.replace(core="nes-0")
     with pytest.warns(RamcadeWarning, match="differs from the recording by frame .* nes-0"):
-        frames = list(Replay(recording.replace(inputs=[(0x40, recording.length)], emulation=emulation)))
-    assert len(frames) == recording.length
+        ram = replayed(recording.replace(inputs=[(0x40, recording.length)], emulation=emulation)).ram
+    assert len(ram) == recording.length + 1
 
 
 def test_another_rom_is_refused(played):
     recording, _ = played
     with pytest.raises(RamcadeError, match=r"SHA-1 0000.*roms add"):
-        Replay(recording.replace(emulation=recording.emulation.replace(sha1="0" * 40)))
+        replayed(recording.replace(emulation=recording.emulation.replace(sha1="0" * 40)))
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ import pytest
 
 import ramcade
 from ramcade import RamcadeError, RamcadeWarning, Recording
-from ramcade.envs.playback import Replay
+from tests.envs.playing import replayed
 from tests.search.trial import GAME, record, write_game
 
 FROM_STATE = '[starts.saved]\nstate = "middle.state"\n'
@@ -18,12 +18,11 @@ FROM_STATE = '[starts.saved]\nstate = "middle.state"\n'
 def rams(recording):
     """RAM after each number of frames, from 0. The replay must not drift."""
     with warnings.catch_warnings(action="error"):
-        replay = Replay(recording)
-        return np.array([replay.console.ram[0].copy(), *(console.ram[0].copy() for console in replay)])
+        return replayed(recording).ram
 
 
-def first_ram(game, start, **choices):
-    with closing(ramcade.make(game, start=start, **choices)) as env:
+def first_ram(game, start, **options):
+    with closing(ramcade.make(game, start=start, **options)) as env:
         return env.reset(seed=0)[0]
 
 
@@ -41,18 +40,17 @@ def play(game):
 
 @pytest.fixture
 def state(game, play):
-    *_, console = Replay(play)
-    (path := Path("middle.state")).write_bytes(console.save())
+    (path := Path("middle.state")).write_bytes(replayed(play).save_state)
     write_game(game.parent, FROM_STATE)
     return path
 
 
 @pytest.mark.parametrize(("suffix", "frame"), [("@0", 0), ("@1", 1), ("@41", 41), ("@-7", -8), ("", -1)])
-def test_any_moment_of_a_recording_is_a_start(game, play, suffix, frame):
+def test_any_frame_of_a_recording_is_a_start(game, play, suffix, frame):
     assert np.array_equal(first_ram(game, "play.rec" + suffix), rams(play)[frame])
 
 
-def test_a_game_file_names_a_moment_from_its_own_folder_and_may_go_on_from_it(game, play, monkeypatch):
+def test_a_game_file_names_a_recorded_start_from_its_own_folder_and_may_go_on_from_it(game, play, monkeypatch):
     starts = '[starts.a]\nrecording = "play.rec"\nframe = 20\n[starts.b]\nrecording = "play.rec"\nframe = 0\n'
     write_game(game.parent, starts + "script = [{ frames = 1 }]")
     monkeypatch.chdir(game.parent.parent)
@@ -61,14 +59,14 @@ def test_a_game_file_names_a_moment_from_its_own_folder_and_may_go_on_from_it(ga
     assert np.array_equal(first_ram(game, "b"), rams(play)[1])
 
 
-def test_a_moment_ends_as_its_recording_did_even_through_another_moment(game, play):
+def test_a_recorded_start_ends_as_its_recording_did_even_through_another_one(game, play):
     record(game, "play.rec@10").save("second.rec")
     task = record(game, "second.rec@10").task
     assert task.load_game().endings("second.rec@10").max_frames == 3000
     assert len(record(game, "trial,play.rec@10").task.start) == 1
 
 
-def test_a_chain_of_moments_replays_when_its_files_are_gone(game, play):
+def test_a_chain_of_recorded_starts_replays_when_its_files_are_gone(game, play):
     (second := record(game, "play.rec@30")).save("second.rec")
     record(game, "second.rec@25").save("third.rec")
     for name in ("play.rec", "second.rec", game):
@@ -76,12 +74,12 @@ def test_a_chain_of_moments_replays_when_its_files_are_gone(game, play):
     assert np.array_equal(rams(Recording.load("third.rec"))[0], rams(second)[25])
 
 
-def test_a_moment_stays_put_when_the_game_file_changes_its_start(game, play):
+def test_a_recorded_start_stays_put_when_the_game_file_changes_its_start(game, play):
     game.write_text(GAME.replace("script = [", "script = [{ frames = 33 }, "))
     assert np.array_equal(first_ram(game, "play.rec@30"), rams(play)[30])
 
 
-def test_a_moment_of_an_altered_recording_warns(game, play):
+def test_a_recorded_start_of_an_altered_recording_warns(game, play):
     play.replace(inputs=[(0x40, play.length)]).save("play.rec")
     with pytest.warns(RamcadeWarning, match="differs"):
         first_ram(game, "play.rec")
@@ -96,12 +94,12 @@ def test_a_moment_of_an_altered_recording_warns(game, play):
         ("gone.rec@5", "Cannot read the recording gone.rec"),
     ],
 )
-def test_a_moment_that_is_not_there_is_refused(game, play, start, message):
+def test_a_recorded_start_that_is_not_there_is_refused(game, play, start, message):
     with pytest.raises(RamcadeError, match=message):
         first_ram(game, start)
 
 
-def test_a_moment_of_another_game_is_refused(play, mario):
+def test_a_recorded_start_of_another_game_is_refused(play, mario):
     with pytest.raises(RamcadeError, match=f"recorded on the ROM with SHA-1 {play.emulation.sha1}"):
         first_ram("mario", "play.rec@5")
 
@@ -131,7 +129,7 @@ def test_on_another_computer_a_recording_needs_the_very_save_state(game, play, s
     assert np.array_equal(rams(recording)[0], rams(play)[-1])
     state.write_bytes(b"something else")
     with pytest.raises(RamcadeError, match=r"middle\.state.*copy that state to .*elsewhere"):
-        Replay(recording)
+        replayed(recording)
 
 
 def test_a_moved_run_plays_on_another_computer_without_its_starts_files(game, play, state, monkeypatch, tmp_path):

@@ -10,11 +10,13 @@ import pytest
 
 import ramcade
 from ramcade import RamcadeError
-from ramcade.envs.playback import Replay
-from tests.games.test_rom_identity import MINE, STORED, put, train, write_game
+from ramcade.games import roms
+from ramcade.tasks.roms import locate_rom
+from tests.envs.playing import replayed
 from tests.search.trial import record
+from tests.tasks.test_rom_identity import MINE, STORED, put, train, write_game
 
-pytestmark = pytest.mark.filterwarnings("error::ramcade.envs.retracing.ReplayDrift", "ignore:.*episodes were identical")
+pytestmark = pytest.mark.filterwarnings("error::ramcade.envs.playback.ReplayDrift", "ignore:.*episodes were identical")
 
 
 def save_state(path, game, steps=3):
@@ -22,7 +24,7 @@ def save_state(path, game, steps=3):
         env.reset(seed=0)
         for _ in range(steps):
             env.step([0])
-        return put(path, env.console.save())
+        return put(path, env.backend.console.save())
 
 
 @pytest.fixture
@@ -38,7 +40,7 @@ def alice(cli, tmp_path):
 
 
 def nested(alice):
-    """A recording from a moment of a recording from a save state."""
+    """A recording from a frame of a recording from a save state."""
     first = record(alice / "mine.toml", alice / "a.state", rom=alice / "mine.nes").save(alice / "first.rec")
     return record(alice / "mine.toml", f"{first}@20", rom=alice / "mine.nes")
 
@@ -62,17 +64,17 @@ def test_on_another_computer_the_rom_and_the_state_are_all_that_is_needed(cli, a
     alice.rename("from-alice")
     monkeypatch.setenv("RAMCADE_HOME", str(tmp_path / "bob"))
     with pytest.raises(RamcadeError, match="roms add"):
-        Replay(ramcade.Recording.load(recording))
+        replayed(ramcade.Recording.load(recording))
     cli("roms", "add", "from-alice/mine.nes")
     with pytest.raises(RamcadeError, match=r"not on this computer: a\.state"):
         ramcade.evaluate(policy, 1)
     shutil.copy("from-alice/a.state", ".")
-    assert len(list(Replay(ramcade.Recording.load(recording)))) == 72
+    assert len(replayed(ramcade.Recording.load(recording)).ram) == 1 + 72
     assert ramcade.evaluate(policy, 1).episodes[0].outcome.steps == 10
 
 
 def test_shared_demonstrations_from_states_of_one_name_stay_apart(cli, alice, tmp_path, monkeypatch):
-    game, store = alice / "mine.toml", ramcade.games.roms.store()
+    game, store = alice / "mine.toml", roms.store()
     for steps in (1, 9):
         record(game, save_state(alice / str(steps) / "a.state", game, steps)).save(f"demos/{steps}.rec")
     shutil.rmtree(store.with_name("paths"))
@@ -85,7 +87,7 @@ def test_a_deleted_copy_of_the_game_does_not_take_the_originals_place(alice):
     path = record(game, rom=alice / "mine.nes").save("a.rec")
     record(game, rom=put("copy.nes", MINE)).save("b.rec")
     Path("copy.nes").unlink()
-    assert Replay(ramcade.Recording.load(path)).rom == alice / "mine.nes"
+    assert locate_rom(ramcade.Recording.load(path).replay_config) == alice / "mine.nes"
 
 
 @pytest.mark.parametrize("folder", ["/home/alice/", "C:\\Users\\alice\\", "../../alice/"])
@@ -93,7 +95,7 @@ def test_a_recording_of_the_first_release_opens_with_its_paths_and_is_saved_with
     data = json.loads(gzip.decompress((STORED / "cavern.rec").read_bytes()))
     data["task"] |= {"game": f"{folder}cavern.toml", "rom": f"{folder}cavern.nes", "folder": folder}
     recording = ramcade.Recording.load(put(tmp_path / "old.rec", gzip.compress(json.dumps(data).encode())))
-    assert len(list(Replay(recording))) == 483
+    assert len(replayed(recording).ram) == 1 + 483
     assert b"alice" not in gzip.decompress(recording.save(tmp_path / "new.rec").read_bytes())
 
 
@@ -115,13 +117,13 @@ def test_a_save_state_may_have_any_name(cli, name):
     state = put(name, (STORED / "states" / "cavern.state").read_bytes())
     for given in (name, state, [state], f"{name}, {name}"):
         with closing(ramcade.make_vec("cavern", start=given)) as env:
-            assert set(env.task.start) == {name}
+            assert set(env.task.starts) == {name}
 
 
 def test_a_recording_may_have_any_name(cli):
     name = "me@home, take 2+3.rec"
     shutil.copy(STORED / "cavern.rec", name)
     with closing(ramcade.make_vec("cavern", start=f"trial,{name}@30,{name}")) as env:
-        assert env.task.start == ["trial", f"{name}@30", name]
+        assert env.task.starts == ["trial", f"{name}@30", name]
     with pytest.raises(RamcadeError, match="with a comma in it"):
         ramcade.make("cavern", start="Zelda, The (U).state")

@@ -10,12 +10,12 @@ import pytest
 
 import ramcade
 from ramcade import RamcadeError
-from ramcade.envs.playback import Replay
 from ramcade.games import roms
 from ramcade.games.game import LIBRARY
+from tests.envs.playing import replayed
 from tests.search.trial import GAME, record
 
-pytestmark = pytest.mark.filterwarnings("error::ramcade.envs.retracing.ReplayDrift", "ignore:.*episodes were identical")
+pytestmark = pytest.mark.filterwarnings("error::ramcade.envs.playback.ReplayDrift", "ignore:.*episodes were identical")
 
 MMC1 = 1
 STORED = Path(__file__).parents[1] / "stored"
@@ -56,32 +56,30 @@ def game(cli):
 def train(game, out="run", **settings):
     settings |= {"obs": "ram", "envs": 1, "steps": 8, "max_frames": 60, "validation_episodes": 0}
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("ramcade.runs.training.try_out", lambda plan: plan)  # seconds of random play
+        patch.setattr("ramcade.runs.train.probe", lambda config: config)  # seconds of random play
         return ramcade.train(game, "random", out=out, quiet=True, **settings).path
 
 
 def as_first_release(run):
-    plan = json.loads((run / "run.json").read_text())
+    stored = json.loads((run / "run.json").read_text())
     for key in ("rom_identity", "timing", "power_on_ram"):
-        plan["task"].pop(key, None)
-    (run / "run.json").write_text(json.dumps(plan))
+        stored["task"].pop(key, None)
+    (run / "run.json").write_text(json.dumps(stored))
     return run
 
 
-def played_on(source, **choices):
+def played_on(source, **options):
     """The hash, timing and mapper of the console that a run, a policy or a recording plays on."""
     if Path(source).suffix == ".rec":
         recording = ramcade.Recording.load(source)
     else:
-        recording = ramcade.evaluate(source, 1, max_frames=60, **choices).best
-    replay = Replay(recording)
-    list(replay)
-    return replay.console.sha1, replay.console.timing, replay.console.rom.mapper
+        recording = ramcade.evaluate(source, 1, max_frames=60, **options).best
+    return replayed(recording).identity
 
 
-def new_env_has(game, **choices):
-    with closing(ramcade.make_vec(game, start="boot", **choices)) as env:
-        return env.console.timing, env.console.rom.mapper
+def new_env_has(game, **options):
+    with closing(ramcade.make_vec(game, start="boot", **options)) as env:
+        return env.backend.console.timing, env.backend.console.rom.mapper
 
 
 @pytest.mark.parametrize("header", [pal, mapper_2])
@@ -160,9 +158,9 @@ def test_roms_add_takes_a_timing(cli, game):
 @pytest.mark.parametrize("named_by", ["--rom", "game file"])
 def test_a_rom_that_has_moved_is_found_by_its_hash(cli, named_by, taken_over):
     rom = put("roms/mine.nes", MINE)
-    game = write_game(MINE, extra='rom = "roms/mine.nes"' * (named_by == "game file"))
-    choices = {"rom": rom} if named_by == "--rom" else {}
-    run, recording = train(game, **choices), record(game, **choices).save("a.rec")
+    game = write_game(MINE, extra='rom = "roms/mine.nes"' if named_by == "game file" else "")
+    options = {"rom": rom} if named_by == "--rom" else {}
+    run, recording = train(game, **options), record(game, **options).save("a.rec")
     sources = [run, run / "policy.safetensors", recording, as_first_release(shutil.copytree(run, Path("old")))]
     assert {played_on(source)[0] for source in sources} == {sha1(MINE)}
     moved = rom.rename("moved.nes")

@@ -1,16 +1,28 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from gymnasium.utils.env_checker import check_env
-from ramcade.envs.surroundings import place, sprites
 
 import ramcade
 from ramcade import RamcadeError
 from ramcade.envs.backend import Positions
+from ramcade.envs.console.observations import OneHotPosition, SpriteGrid
 from ramcade.games.game import load_game
 
 
 def at(x, y, area=0, known=True, camera=(0, 0)):
     return Positions(np.array([known]), np.array([area]), np.array([[x, y]]), 16, np.array([camera]))
+
+
+def observe(observer, positions, sprite_table=None):
+    """Return what an observer makes of one env with this position and these sprites."""
+    machines = SimpleNamespace(
+        task=SimpleNamespace(game=load_game("cavern")),
+        console=SimpleNamespace(sprite_table=lambda: sprite_table),
+        positions=lambda: positions,
+    )
+    return observer(machines).observe(np.array([0]))
 
 
 def table(*corners):
@@ -30,26 +42,26 @@ def table(*corners):
     ],
 )
 def test_place_marks_the_column_the_row_and_the_map(positions, ones):
-    assert np.flatnonzero(place(positions)).tolist() == ones
+    assert np.flatnonzero(observe(OneHotPosition, positions)).tolist() == ones
 
 
 def test_sprites_are_counted_in_squares_round_the_player():
     player = at(1120, 200, camera=(1000, 0))  # at 120, 200 on the screen, so the middle square is 112-127, 192-207
     on_it, right, above, far_left, hidden = [(108, 187), (123, 202)], (124, 190), (116, 186), (11, 190), (116, 239)
-    seen = sprites(player, table(*on_it, right, above, far_left, hidden))[0]
-    assert {(row, column): seen[row, column] for row, column in np.argwhere(seen)} == {(6, 6): 2, (6, 7): 1, (5, 6): 1}
-    assert not sprites(at(120, 200, known=False), table(*on_it)).any()
+    obs = observe(SpriteGrid, player, table(*on_it, right, above, far_left, hidden))[0]
+    assert {(row, column): obs[row, column] for row, column in np.argwhere(obs)} == {(6, 6): 2, (6, 7): 1, (5, 6): 1}
+    assert not observe(SpriteGrid, at(120, 200, known=False), table(*on_it)).any()
 
 
-def test_each_machine_sees_its_own_surroundings():
+def test_each_env_sees_its_own_surroundings():
     envs = ramcade.make_vec("cavern", 2, obs="place+sprites", actions="right,none")
     first = envs.reset(seed=0)[0]
     for _ in range(12):
-        seen = envs.step([0, 1])[0]
-    assert seen["place"][:, :128].argmax(axis=1).tolist() == (envs.positions().xy[:, 0] // 32).tolist()
-    assert np.array_equal(seen["place"][1], first["place"][1])
-    assert not np.array_equal(seen["place"][0], first["place"][0])
-    assert seen["sprites"][:, 6, 6].all()  # the player's own
+        obs = envs.step([0, 1])[0]
+    assert obs["place"][:, :128].argmax(axis=1).tolist() == (envs.backend.positions().xy[:, 0] // 32).tolist()
+    assert np.array_equal(obs["place"][1], first["place"][1])
+    assert not np.array_equal(obs["place"][0], first["place"][0])
+    assert obs["sprites"][:, 6, 6].all()  # the player's own
 
 
 def test_the_env_passes_gymnasiums_checks():
