@@ -18,6 +18,9 @@ mario: .venv/installed-mario  ## the same on Super Mario Bros.
 test: install
 	$(BIN)/pytest --quiet --numprocesses 2 --dist loadfile
 
+test-quick: install  ## leaves out the tests marked `slow`
+	$(BIN)/pytest --quiet --numprocesses 2 --dist loadfile -m "not slow"
+
 fuzz: install  ## the emulator's fuzz tests again, compiled with a check on every index
 	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest --quiet tests/consoles/nes/test_fuzz.py
 
@@ -41,4 +44,4 @@ lint: install
 	$(PIP) --editable '.[dev]'
 	touch $@
 
-.PHONY: install demo mario test fuzz lint
+.PHONY: install demo mario test test-quick fuzz lint

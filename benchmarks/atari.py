@@ -23,9 +23,9 @@ ENVS = 32
 def learning(game, steps, minutes, seed):
     """On one core, with the game file's preset. Both scores are the game's own, over the standard evaluation."""
     with tempfile.TemporaryDirectory() as folder:
-        chance = ramcade.train(game, "random", steps=1, validation_episodes=0, out=f"{folder}/random", quiet=True)
+        baseline = ramcade.train(game, "random", steps=1, validation_episodes=0, out=f"{folder}/random", quiet=True)
         run = ramcade.train(game, steps=steps, minutes=minutes, seed=seed, threads=1, out=f"{folder}/ppo")
-        random_score, score = (ramcade.evaluate(each, threads=1).mean_score for each in (chance, run))
+        random_score, score = (ramcade.evaluate(each, threads=1).mean_score for each in (baseline, run))
         figures = {key: run.metrics()[-1][key] for key in ("steps", "seconds", "core_seconds")}
     figures |= {"score": score, "random_score": random_score}
     return figures | {"ratio": score / random_score, "met": score >= TARGET * random_score}

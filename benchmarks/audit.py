@@ -27,12 +27,14 @@ def main():
             "Meadow, mistaken": ("meadow", {"reward": "mistaken"}),
             "Meadow, default": ("meadow", {}),
             "Meadow, screens": ("meadow", {"reward": "screens"}),
-            "Mario 4-4, paid for any step right": (maze, {"start": "4-4"}),
+            "Mario 4-4, with a reward for any step right": (maze, {"start": "4-4"}),
             "Mario 4-4, default": ("mario", {"start": "4-4"}),
             "Mario 1-1, default": ("mario", {}),
         }
         for name, (game, choices) in cases.items():
-            for seed in options.seeds if options.only in name else ():
+            if options.only not in name:
+                continue
+            for seed in options.seeds:
                 began = time.process_time()
                 findings = ramcade.audit(game, seed=seed, quiet=True, **choices).findings
                 found = ", ".join(f"{finding.kind} of `{finding.term}`" for finding in findings) or "none"

@@ -14,19 +14,18 @@ import shutil
 import statistics
 import tempfile
 import time
-from contextlib import closing
 from pathlib import Path
 
 import av
 import numpy as np
-from ramcade.runs.seeds import EVALUATION, episode_seeds
 
 import ramcade
 from ramcade.demos.minerl.reader import VIDEO, Trajectory
 from ramcade.demos.minerl.writer import write_dataset
+from ramcade.envs.episodes import run_episodes
 from ramcade.games.blocks import BLOCK_GAMES
-from ramcade.runs.evaluate import play
 from ramcade.runs.evaluation import Evaluation
+from ramcade.seeding import SeedRange, episode_seeds
 
 EPISODES, CONTROL_EPISODES = 100, 32
 ROUNDS, STEPS = 5, 400
@@ -85,10 +84,13 @@ def scripted(options):
         print(f"{game}: {result}, a median of {ticks:,.0f} ticks", flush=True)
 
 
-def blind(game, choose):
-    with closing(ramcade.make_vec(game, CONTROL_EPISODES, obs="compact", actions="basic", frame_skip=4)) as envs:
-        seeds = episode_seeds(EVALUATION, 0, CONTROL_EPISODES)
-        return Evaluation(play(envs, lambda *_: np.broadcast_to(choose(), CONTROL_EPISODES), seeds), "own")
+def evaluate_baseline(game, choose):
+    """Evaluate a policy that ignores its observations. `choose` returns one action for all envs, or one for each."""
+    options = {"obs": "compact", "actions": "basic", "frame_skip": 4}
+    seeds = episode_seeds(SeedRange.EVALUATION, 0, CONTROL_EPISODES)
+    with ramcade.make_vec(game, CONTROL_EPISODES, autoreset_mode="Disabled", **options) as envs:
+        episodes = run_episodes(envs, lambda *_: np.broadcast_to(choose(), CONTROL_EPISODES), seeds)
+    return Evaluation.of(episodes, "own", has_success=True)
 
 
 def show(name, result):
@@ -110,8 +112,10 @@ def learning(options):
 
 def controls(options):
     names, rng = BLOCK_GAMES[options.game].actions["basic"], np.random.default_rng(0)
-    show("Random play", blind(options.game, lambda: rng.integers(len(names), size=CONTROL_EPISODES)))
-    constants = {name: blind(options.game, lambda action=action: action) for action, name in enumerate(names)}
+    show("Random play", evaluate_baseline(options.game, lambda: rng.integers(len(names), size=CONTROL_EPISODES)))
+    constants = {
+        name: evaluate_baseline(options.game, lambda action=action: action) for action, name in enumerate(names)
+    }
     best = max(constants, key=lambda name: constants[name].mean_return)
     show(f"The best constant action, {best}", constants[best])
 

@@ -16,10 +16,11 @@ from tempfile import TemporaryDirectory
 import gymnasium
 import numpy as np
 import stable_baselines3
-from ramcade.runs.devices import steady_torch
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.env_util import make_vec_env
 
+from ramcade.agents.neural import NeuralAgent
+from ramcade.policies.policy import Policy
 from ramcade.runs.options import make_run_config
 from ramcade.runs.run import Run
 from ramcade.runs.trainer import Trainer
@@ -52,25 +53,32 @@ LIMITS = {"ppo": 15, "a2c": 10, "dueling-double-dqn": 25}
 
 
 class Referee:
-    """Keeps the clock and judges the policy, in the same way for both sides."""
+    """Keeps the clock and evaluates the policy, in the same way for both sides."""
 
     def __init__(self, limit):
         self.envs = gymnasium.make_vec(GAME, EPISODES)
-        self.limit, self.checks, self.steps, self.solved = limit, 0, 0, False
-        self.seconds, self.since = 0.0, time.process_time()
+        self.limit = limit
+        self.checks = 0
+        self.steps = 0
+        self.solved = False
+        self.seconds = 0.0
+        self.since = time.process_time()
 
-    def goes_on(self, steps, act):
+    def goes_on(self, steps, get_policy):
+        """Return whether to train on. `get_policy` returns a function from a batch of observations to actions."""
         if steps // CHECK_STEPS > self.steps // CHECK_STEPS:
             self.seconds += time.process_time() - self.since
-            self.steps, self.solved = steps, self.reaches_target(act)
+            self.steps = steps
+            self.solved = self.reaches_target(get_policy())
             self.since = time.process_time()
         return not self.solved and self.seconds < self.limit
 
     def reaches_target(self, act):
-        """Each step pays 1, so play stops as soon as too many episodes have fallen for the mean to get there."""
+        """Each step's reward is 1, so play stops as soon as too many episodes have ended for the mean to get there."""
         self.checks += 1
         observations, _ = self.envs.reset(seed=10**9 + self.checks)
-        playing, lost = np.ones(EPISODES, bool), 0
+        playing = np.ones(EPISODES, bool)
+        lost = 0
         for left in reversed(range(LONGEST)):
             observations, _, fell, _, _ = self.envs.step(act(observations))
             lost += left * np.count_nonzero(playing & fell)
@@ -82,39 +90,51 @@ class Referee:
 
 def ours(agent, seed, limit):
     with TemporaryDirectory() as folder, ExitStack() as cleanup:
-        referee, plan = Referee(limit), make_run_config(GAME, agent, None, {"seed": seed})
-        trainer, run = Trainer(plan, [], cleanup), Run.create(Path(folder), plan)
+        referee = Referee(limit)
+        config = make_run_config(GAME, agent, None, {"seed": seed})
+        trainer = Trainer(config, [], cleanup)
+        run = Run.create(Path(folder), config)
+
+        def get_policy():
+            return Policy(trainer.agent.spec, trainer.agent.get_weights(), config.task).act
+
         trainer.clock.start()
-        while referee.goes_on(trainer.steps, trainer.agent.policy.act) and trainer.steps < plan.run.steps:
-            trainer.round(run)
+        while referee.goes_on(trainer.steps, get_policy) and trainer.steps < config.run.steps:
+            trainer.train_iteration(run)
     return referee
 
 
 def theirs(agent, seed, limit):
-    referee, (kind, envs, steps, settings) = Referee(limit), PEERS[agent]
-    model = kind("MlpPolicy", make_vec_env(GAME, envs, seed=seed), **settings, seed=seed, device="cpu")
+    referee = Referee(limit)
+    algorithm, num_envs, steps, settings = PEERS[agent]
+    model = algorithm("MlpPolicy", make_vec_env(GAME, num_envs, seed=seed), **settings, seed=seed, device="cpu")
+
+    def act(observations):
+        return model.predict(observations, deterministic=True)[0]
 
     class UntilSolved(BaseCallback):
         def _on_step(self):
-            return referee.goes_on(self.num_timesteps, lambda seen: model.predict(seen, deterministic=True)[0])
+            return referee.goes_on(self.num_timesteps, lambda: act)
 
     model.learn(steps, UntilSolved())
     return referee
 
 
 def cells(referees):
-    """The median, and a side's columns. If most runs were given up, the median is only a lower bound."""
+    """Return the median time, and a side's columns. If most runs were given up, the median is only a lower bound."""
     seconds = sorted(referee.seconds for referee in referees)
-    middle, steps = median(seconds), median(referee.steps for referee in referees)
+    middle = median(seconds)
+    steps = median(referee.steps for referee in referees)
     solved = sum(referee.solved for referee in referees)
-    over, spread = "over " * (2 * solved <= len(seconds)), f"{seconds[0]:.1f}-{seconds[-1]:.1f}"
+    over = "over " if 2 * solved <= len(seconds) else ""
+    spread = f"{seconds[0]:.1f}-{seconds[-1]:.1f}"
     return middle, f"{solved} of {len(seconds)} | {over}{middle:.1f} ({spread}) | {over}{steps:,.0f}"
 
 
 def main():
     print("| Agent | ramcade: solved | seconds | steps | Stable-Baselines3: solved | seconds | steps | Times sooner |")
     print("|---" * 8 + "|")
-    with steady_torch():
+    with NeuralAgent.compute_context():
         for agent, seeds in SEEDS.items():
             for side in (ours, theirs):
                 side(agent, 0, limit=0)  # torch imports more of itself when it is first used

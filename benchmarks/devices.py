@@ -1,4 +1,4 @@
-"""Training speed on the CPU and on a GPU, and whether a resumed run on the GPU ends as an unbroken one.
+"""Training speed on the CPU and on a GPU, and whether a resumed run on the GPU ends as an uninterrupted one.
 
 python -m benchmarks.devices cuda
 """
@@ -20,14 +20,14 @@ CASES = [
 
 
 def train(agent, obs, steps, device, halves=False):
-    """The steps a second, and the weights."""
+    """Return the steps a second, and the weights. With `halves`, the run is stopped halfway and resumed."""
     replay = {"replay_size": steps, "learning_starts": 0} if "dqn" in agent else {}
     with tempfile.TemporaryDirectory() as folder:
         settings = {"obs": obs, "device": device, "threads": 2, "validation_episodes": 0, "quiet": True, **replay}
-        run = ramcade.train("cavern", agent, steps=steps // (1 + halves), out=folder, **settings)
+        run = ramcade.train("cavern", agent, steps=steps // 2 if halves else steps, out=folder, **settings)
         if halves:
             run = ramcade.resume(run, steps=steps, quiet=True)
-        return run.steps / run.seconds, ramcade.load(run).weights()
+        return run.steps / run.seconds, ramcade.load(run).weights
 
 
 def main(device):

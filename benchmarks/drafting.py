@@ -3,58 +3,58 @@
 python -m benchmarks.drafting mario.nes --core-minutes 5 --out drafts
 python -m benchmarks.drafting roms/*.nes --out drafts
 
-For each ROM, NAME-screens.png shows moments of the agent's best episode above the variables, to check them by eye.
+For each ROM, NAME-screens.png shows frames of the agent's best episode above the variables, to check them by eye.
 """
 
 import argparse
 import time
-from contextlib import closing
 from pathlib import Path
 
 import numpy as np
 from PIL import Image, ImageDraw
-from ramcade.runs.seeds import EVALUATION, episode_seeds
 
 import ramcade
 from ramcade.envs.make import make_env
-from ramcade.runs.evaluate import policy_actor
+from ramcade.envs.playback import replay
+from ramcade.runs.evaluate import evaluate_player
+from ramcade.runs.players import RandomPlayer, TrainedPlayer
+from ramcade.tasks.resolve import resolve_recording
 
 EPISODES, SCREENS = 50, 6
 
 
-def play(task, act, count=EPISODES, lane=None):
-    """One episode in each lane: its variables after each step but the last, and its outcome. And one lane's screens."""
-    seeds, rows, screens, outcomes = episode_seeds(EVALUATION, 0, count), [], [], {}
-    with closing(make_env(task, count, 1)) as envs:
-        (observation, info), fresh = envs.reset(seed=seeds), np.ones(count, bool)
-        while len(outcomes) < count:
-            rows.append({name: np.copy(values) for name, values in info.items() if not name.startswith(("_", "final"))})
-            if lane is not None and seeds[lane] not in outcomes:
-                screens.append(envs.screen(lane))
-            observation, _, terminated, truncated, info = envs.step(act(envs, observation, fresh))
-            fresh = terminated | truncated
-            outcomes |= {each.seed: each.outcome for each in envs.finished if each.seed in seeds}
-    episodes = [
-        ([{name: row[name][i] for name in rows[0]} for row in rows[: outcomes[seed].steps]], outcomes[seed])
-        for i, seed in enumerate(seeds)
-    ]
-    return episodes, screens
+def replay_variables(recording, render=False):
+    """Return the game's variables before each step of a recording and, with `render`, the screens too."""
+    variables, screens = [], []
+    with make_env(resolve_recording(recording).without_observations(), threads=1) as envs:
+        for step in replay(recording, envs):
+            if step.episodes:
+                break
+            variables.append({name: values[0] for name, values in envs.backend.variables().items()})
+            if render:
+                screens.append(envs.backend.render(0))
+    return variables, screens
 
 
-def measures(steps, outcome):
-    found = {"success": 100 * outcome.success} | ({} if outcome.score is None else {"score": outcome.score})
+def measures(recording):
+    outcome = recording.outcome
+    found = {"success": 100 * outcome.success}
+    if outcome.score is not None:
+        found["score"] = outcome.score
+    steps, _ = replay_variables(recording)
     if {"x", "y"} <= steps[0].keys():
         found["distance"] = max(abs(step["x"] - steps[0]["x"]) for step in steps)
     return found
 
 
 def interval(values):
-    """The mean, and its 95% percentile bootstrap interval."""
+    """Return the mean and its 95% percentile bootstrap interval, as text."""
     means = np.random.default_rng(0).choice(values, (10_000, len(values))).mean(axis=1)
     return "{:,.1f} ({:,.1f}-{:,.1f})".format(np.mean(values), *np.percentile(means, [2.5, 97.5]))
 
 
-def sheet(path, steps, screens, names):
+def save_contact_sheet(path, recording, names):
+    steps, screens = replay_variables(recording, render=True)
     image = Image.new("RGB", (256 * SCREENS, 270))
     for column, step in enumerate(np.linspace(0, len(steps) - 1, SCREENS).astype(int)):
         image.paste(Image.fromarray(screens[step]), (256 * column, 0))
@@ -71,22 +71,13 @@ def study(rom, out, core_minutes):
     if not (found and core_minutes):
         return
     run = ramcade.train(draft.path, core_minutes=core_minutes, threads=1, out=out / rom.stem, quiet=True)
-    policy, rng = ramcade.load(run.path), np.random.default_rng(0)
-
-    def agent(lane=None):
-        act = policy_actor(policy, 0)
-        return play(policy.task, lambda _, observation, fresh: act(observation, fresh), lane=lane)
-
-    sides = {
-        "agent": agent()[0],
-        "random": play(policy.task, lambda envs, *_: rng.integers(envs.single_action_space.n, size=EPISODES))[0],
-    }
-    for side, episodes in sides.items():
-        rows = [measures(*episode) for episode in episodes]
-        print(f"  {side}:", "; ".join(f"{key} {interval([row[key] for row in rows])}" for key in rows[0]), flush=True)
-    best = max(range(EPISODES), key=lambda lane: sides["agent"][lane][1].total_reward)
-    episodes, screens = agent(best)
-    sheet(out / f"{rom.stem}-screens.png", episodes[best][0], screens, found)
+    policy = ramcade.load(run.path)
+    players = {"agent": TrainedPlayer(policy), "random": RandomPlayer()}
+    results = {name: evaluate_player(player, policy.task, EPISODES, threads=1) for name, player in players.items()}
+    for name, result in results.items():
+        rows = [measures(recording) for recording in result.recordings]
+        print(f"  {name}:", "; ".join(f"{key} {interval([row[key] for row in rows])}" for key in rows[0]), flush=True)
+    save_contact_sheet(out / f"{rom.stem}-screens.png", results["agent"].best, found)
 
 
 if __name__ == "__main__":

@@ -13,14 +13,18 @@ import ramcade
 from benchmarks.drafting import interval
 
 GAME = Path(__file__).parents[1] / "examples" / "aevilia.toml"
-EPISODES, STEPS, PAY_FOR_A_CELL = 16, 200_000, 0.1
+EPISODES = 16
+STEPS = 200_000
+CELL_REWARD = 0.1
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("rom")
     parser.add_argument("--out", type=Path, required=True, help="a new folder")
-    options, began, rng = parser.parse_args(), time.process_time(), np.random.default_rng(0)
+    options = parser.parse_args()
+    rng = np.random.default_rng(0)
+    began = time.process_time()
     run = ramcade.train(GAME, rom=options.rom, steps=STEPS, threads=1, validation_episodes=0, out=options.out / "run")
     print(f"Training took {(time.process_time() - began) / 60:.1f} core-minutes.")
     actions = len(run.config.task.actions)
@@ -30,7 +34,7 @@ def main():
     }
     for name, result in results.items():
         steps = {episode.outcome.steps for episode in result.episodes}
-        print(f"{name}: {interval(np.array(result.returns) / PAY_FOR_A_CELL)} new cells in {steps} steps", flush=True)
+        print(f"{name}: {interval(np.array(result.returns) / CELL_REWARD)} new cells in {steps} steps", flush=True)
     ramcade.write_maps(run, options.out / "maps")
 
 

@@ -79,7 +79,7 @@ def speed():
 
 
 def memory():
-    """Pokemon Red's game file, on Meadow's ROM and start, for two rounds."""
+    """Pokemon Red's game file, on Meadow's ROM and start, for two iterations."""
     start = '[starts.meadow]\nscript = [{ tap = "start", until = "party" }, { frames = 24 }]\n'
     choices = {"preset": "v2", "start": "meadow", "rom": ROM, "any_rom": True, "steps": 2 * MACHINES * 2560}
     with tempfile.TemporaryDirectory() as folder:

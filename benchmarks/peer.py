@@ -1,6 +1,6 @@
 """The peer: Stable-Baselines3 on stable-retro's RAM, given our task on Mario 1-1.
 
-The task is the same as ours: two actions, frame skip 6, the same reward and endings, idle frames and sticky actions.
+The task is the same as ours: two actions, frame skip 6, the same reward and endings, no-op starts and sticky actions.
 The peer's emulator is stepped bare, without RetroEnv's per-frame Python, and its bytes are scaled to 0-1.
 """
 

@@ -2,7 +2,7 @@
 
     python -m benchmarks.solve [levels] [game] [quest] [--seed N] [--out DIR]
 
-Each is timed as the command that a user types, in a process of its own. Its recording is then replayed on a bare
+Each is timed as the command that a user types, in a process of its own. Its recording is then replayed on our
 console, and the whole game's movie on FCEUmm. Those checks read RAM directly, so they do not rest on the game file.
 """
 
@@ -18,9 +18,12 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.libretro import Libretro, find_core
+from benchmarks.play import games
 from ramcade import Recording
 from ramcade.demos.fm2 import write_fm2
-from ramcade.envs.playback import Replay
+from ramcade.envs.make import make_env
+from ramcade.envs.playback import replay
+from ramcade.tasks.resolve import resolve_recording
 
 LEVELS = [f"{world}-{stage}" for world in range(1, 9) for stage in range(1, 5)]
 WORLD, STAGE, STATE, MODE, TASK = 0x75F, 0x75C, 0x0E, 0x770, 0x772
@@ -40,12 +43,12 @@ def solve(game, start, seed, folder):
 
 
 def mario_levels(rams):
-    """The levels that were played, in order, and RAM at the end."""
+    """Return the levels that were played, in order, and RAM at the end."""
     levels = {}
     for ram in rams:
         if ram[MODE] == 1 and ram[STAGE] < 4:
             levels[f"{int(ram[WORLD]) + 1}-{ram[STAGE] + 1}"] = None
-    return list(levels), ram.copy()
+    return list(levels), ram
 
 
 def rescues(rams):
@@ -54,7 +57,7 @@ def rescues(rams):
 
 
 def on_fceumm(movie, rom):
-    """RAM after each frame of a movie."""
+    """Yield RAM after each frame of a movie."""
     console = Libretro(find_core("fceumm"), rom)
     console.ram[:] = 0xFF  # as FCEUmm leaves it at power-on
     for line in movie.read_text().splitlines():
@@ -65,7 +68,10 @@ def on_fceumm(movie, rom):
 
 
 def on_ours(recording):
-    return (console.ram[0] for console in Replay(recording))
+    """Yield RAM at a recording's start, and after each of its frames."""
+    with make_env(resolve_recording(recording).without_observations(), threads=1) as envs:
+        for _ in replay(recording, envs, frame_by_frame=True):
+            yield envs.backend.console.ram[0].copy()
 
 
 def show(name, row, checked):
@@ -82,7 +88,8 @@ def main(parts=("levels", "game", "quest"), seed=0, out=None):
         solve("cavern", "trial", seed, scratch)  # compiles the emulator, if it has to
         print("| Start | Finished in replay | Seconds | With Python's start-up | Frames | Frames searched |")
         print("|---|---|---|---|---|---|")
-        for level in LEVELS if "levels" in parts else ():
+        wanted_levels = LEVELS if "levels" in parts else []
+        for level in wanted_levels:
             row, recording = solve("mario", level, seed, folder)
             levels, ram = mario_levels(on_ours(recording))
             finished = ram[STATE] in ON_THE_FLAGPOLE or ram[MODE] == CASTLE_WON
@@ -95,7 +102,7 @@ def main(parts=("levels", "game", "quest"), seed=0, out=None):
             row, recording = solve("mario", "power-on", seed, folder)
             rows["power-on"] = show("power-on", row, rescues(on_ours(recording)))
             movie = write_fm2(recording, Path(folder, "mario-power-on.fm2"))
-            rows["power-on"]["on_fceumm"] = agrees = rescues(on_fceumm(movie, Replay(recording).rom))
+            rows["power-on"]["on_fceumm"] = agrees = rescues(on_fceumm(movie, games()["mario"]))
             print(f"\nOn FCEUmm the movie {'reaches' if agrees else 'DOES NOT REACH'} the rescue.")
     if "levels" in parts:
         print(f"\n{sum(rows[level]['checked'] for level in LEVELS)} of {len(LEVELS)} levels.")

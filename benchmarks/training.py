@@ -12,7 +12,7 @@ import psutil
 
 PAIRS = 3
 ONE_CORE = ["--set", "threads=1"]
-CONTESTS = [
+COMPARISONS = [
     (["--agent", "ppo", "--steps", 4096], {"PPO, defaults, two cores": ["--steps", 100_000]}),
     (
         ["--agent", "dqn", "--steps", 1000],
@@ -49,13 +49,13 @@ def ours(options):
 
 def main():
     print("| Training | ramcade, steps/s | Peer | Ratio (range) | Our peak memory |\n|---|---|---|---|---|")
-    for peer, contestants in CONTESTS:
+    for peer, variants in COMPARISONS:
         turns = [
-            (measure("benchmarks.peer", *peer)[0], {name: ours(options) for name, options in contestants.items()})
+            (measure("benchmarks.peer", *peer)[0], {name: ours(options) for name, options in variants.items()})
             for _ in range(PAIRS)
         ]
         theirs = [rate for rate, _ in turns]
-        for name in contestants:
+        for name in variants:
             rates, peaks = zip(*(results[name] for _, results in turns), strict=True)
             ratios = [a / b for a, b in zip(rates, theirs, strict=True)]
             ratio = f"{median(ratios):.1f} ({min(ratios):.1f}-{max(ratios):.1f})"

@@ -16,14 +16,18 @@ import ramcade
 
 
 def play(path):
-    """The graph scales its own input, so it takes observations just as the env gives them."""
-    session, env = onnxruntime.InferenceSession(path), gymnasium.make("CartPole-v1")
-    (observation, _), total, over = env.reset(seed=0), 0.0, False
-    while not over:
+    """Return the return of one episode. The graph normalises its own input, so it takes raw observations."""
+    session = onnxruntime.InferenceSession(path)
+    env = gymnasium.make("CartPole-v1")
+    observation, _ = env.reset(seed=0)
+    episode_return = 0.0
+    done = False
+    while not done:
         (actions,) = session.run(["action"], {"observation": observation[None]})
         observation, reward, terminated, truncated, _ = env.step(actions[0])
-        total, over = total + reward, terminated or truncated
-    return total
+        episode_return += reward
+        done = terminated or truncated
+    return episode_return
 
 
 def main(steps=40_000):

@@ -12,16 +12,20 @@ import ramcade
 
 
 def scaled(ram):
-    """RAM comes as bytes, and Stable-Baselines3 scales only pictures."""
+    """RAM comes as bytes, and Stable-Baselines3 scales only images."""
     return ram / np.float32(255)
 
 
-def main(steps=50_000, episodes=30):
+def train(steps):
     env = ramcade.make("cavern", obs="ram", idle=30, sticky=0.25)
     env = TransformObservation(env, scaled, spaces.Box(0, 1, env.observation_space.shape))
     model = PPO("MlpPolicy", env, n_steps=512, gamma=0.97, seed=0, device="cpu", verbose=1).learn(steps)
     env.close()
+    return model
 
+
+def main(steps=50_000, episodes=30):
+    model = train(steps)
     return ramcade.evaluate(lambda ram: model.predict(scaled(ram))[0], episodes, game="cavern", obs="ram")
 
 

@@ -3,24 +3,26 @@ import sys
 from pathlib import Path
 
 import pytest
-from ramcade.runs.devices import steady_torch
 
 import ramcade
 from examples import onnx_play, own_policy, sb3_batched, sb3_single
+from ramcade.agents.neural import NeuralAgent
 
 
-def moves_right(result):
-    return all(episode.terms["progress"] > 0 for episode in result.episodes)
+def test_stable_baselines3_gets_scaled_ram_and_rewards_from_one_env():
+    # One env takes minutes to learn Cavern, so this checks what the learner was given.
+    with NeuralAgent.compute_context():
+        rollout = sb3_single.train(steps=512).rollout_buffer
+    assert rollout.observations.shape == (512, 2048)
+    assert (rollout.observations.min(), rollout.observations.max()) == (0, 1)
+    assert rollout.rewards.max() > 0
+    assert rollout.episode_starts.sum() > 1
 
 
-def test_stable_baselines3_trains_on_one_env():
-    with steady_torch():
-        assert moves_right(sb3_single.main(steps=512, episodes=2))
-
-
-def test_stable_baselines3_trains_on_a_batch():
-    with steady_torch():
-        assert moves_right(sb3_batched.main(steps=4096, episodes=2))
+def test_stable_baselines3_learns_cavern_on_a_vector_env():
+    # Random play and every constant action return less than 0.1, and a success returns about 13.
+    with NeuralAgent.compute_context():
+        assert sb3_batched.main(steps=20_000, episodes=5).mean_return > 2
 
 
 def test_an_exported_run_balances_the_pole_without_ramcade():

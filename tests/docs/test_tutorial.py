@@ -17,8 +17,8 @@ def test_the_tutorial_runs_and_shows_what_it_says(cli, monkeypatch):
     train = ramcade.train
 
     def briefly(game, **settings):
-        """The page's one timed run is cut from a minute to a few rounds."""
-        return train(game, **settings | ({"steps": 6000, "patience": 120} if "minutes" in settings else {}))
+        """The page's one timed run is cut from a minute to a few seconds."""
+        return train(game, **settings | ({"steps": 20_000} if "minutes" in settings else {}))
 
     monkeypatch.setattr(ramcade, "train", briefly)
     page = {}
@@ -26,15 +26,15 @@ def test_the_tutorial_runs_and_shows_what_it_says(cli, monkeypatch):
         exec(block, page)
 
     assert page["episode_return"] == 0
-    assert 0.005 < page["wandering"].success_rate < 0.025
-    assert len(page["walk"].traces[0].steps) == 6
-    assert page["walk"].traces[0].grids[0] in PAGE
-    assert page["sliding"].success_rate == pytest.approx(0.74, abs=0.04)
+    assert 0.005 < page["random_result"].success_rate < 0.025
+    assert len(page["planning_result"].traces[0].steps) == 6
+    assert page["planning_result"].traces[0].grids[0] in PAGE
+    assert page["q_result"].success_rate == pytest.approx(0.74, abs=0.04)
     assert page["leaning"].mean_return > 95
     assert page["mirrored"].mean_return == pytest.approx(9, abs=0.3)
-    assert page["balancing"].mean_return >= 475
+    assert page["dqn_result"].mean_return >= 475
     assert page["ram"][0x20] == page["info"]["x"] % 256
-    assert any(episode.terms["progress"] > 0 for episode in page["exploring"].episodes)
+    assert page["cavern_result"].success_rate > 0.5  # Random play and every constant action have none.
     assert min(Path(video).stat().st_size for video in ("cartpole.mp4", "cavern.mp4")) > 5000
     for line in "".join(blocks("sh")).splitlines():
         result = cli(*shlex.split(line)[1:])
