@@ -11,8 +11,9 @@ QUIET = ["--disable-background-networking", "--disable-component-update", "--dis
 
 @pytest.fixture
 def folder(tmp_path):
-    """With a game file of the user's own."""
-    (home := tmp_path / "work").mkdir()
+    """Return a folder with a game file of the user's own."""
+    home = tmp_path / "work"
+    home.mkdir()
     (home / "mine.toml").write_text("# Zoë's notes\n" + load_game("cavern").text, "utf-8")
     return home
 
@@ -36,8 +37,9 @@ def browser():
 
 @pytest.fixture
 def new_tab(browser, url, tmp_path):
-    """Opens the studio in a tab. Fails if a tab raises an error, or asks another host for anything."""
-    context, faults = browser.new_context(viewport={"width": 1280, "height": 800}), []
+    """Yield a function that opens a tab. Fail if a tab raises an error, or asks another host for anything."""
+    context = browser.new_context(viewport={"width": 1280, "height": 800})
+    faults = []
     context.set_default_timeout(60_000)
     context.on("weberror", lambda fault: faults.append(fault.error))
     context.on("request", lambda sent: sent.url.startswith(url.partition("#")[0]) or faults.append(sent.url))

@@ -7,16 +7,17 @@ import pytest
 
 import ramcade
 from ramcade.blocks.commands import decode
-from ramcade.demos.minerl.writer import read_recordings
+from ramcade.demos.minerl.writer import dataset_recordings
 from ramcade.demos.recordings import read_recordings
 from ramcade.demos.trajectories import replay_demonstrations
 from ramcade.studio.timeline import Timeline
 from ramcade.tasks.config import TaskConfig
+from ramcade.tasks.resolve import resolve
 
 expect = pytest.importorskip("playwright.sync_api").expect
 
 
-def idle(page):
+def wait_until_idle(page):
     expect(page.locator("#busy")).to_be_hidden()
 
 
@@ -31,7 +32,7 @@ def pick(page, menu, name):
 
 def open_game(page, name):
     pick(page, "#game", name)
-    idle(page)
+    wait_until_idle(page)
     expect(page.locator("#game")).to_have_value(name)
     expect(page.locator("#clock")).to_have_text("frame 0 of 0")
 
@@ -55,10 +56,10 @@ def scrub(page, target):
     slider = page.locator("#timeline")
     share = target / int(slider.get_attribute("max"))
     slider.click(position={"x": 8 + share * (slider.bounding_box()["width"] - 16), "y": 8})
-    idle(page)
+    wait_until_idle(page)
     while frame(page) != target:
         page.keyboard.press("ArrowRight" if frame(page) < target else "ArrowLeft")
-        idle(page)
+        wait_until_idle(page)
     expect(page.locator("#clock")).to_contain_text(f"frame {target} of")
 
 
@@ -104,7 +105,7 @@ def test_play_is_rewound_and_saved_as_a_demonstration_and_a_start(page, folder):
     expect(page.locator("#message")).to_contain_text("--demos")
     (demo,) = read_recordings(folder / "demos" / "mine")
     assert (demo.made_by, demo.inputs) == ("person", [(0x80, 20), (0x01, played - 20)])
-    assert replay_demonstrations([demo], demo.task).lessons.steps == demo.outcome.steps
+    assert replay_demonstrations([demo], resolve(demo.task)).dataset.steps == demo.outcome.steps
 
     type_into(page.locator("#start-name"), "ledge")
     page.get_by_text("Save as a start").click()
@@ -118,7 +119,7 @@ def test_a_variable_is_found_by_search_and_named(page, folder):
         hold(page, key, 20)
         type_into(page.locator("#number"), str(int(value(page, "variables", "x")) % 256))
         page.get_by_role("button", name=test).click()
-        idle(page)
+        wait_until_idle(page)
     expect(page.locator("#search-state")).to_contain_text(re.compile(r"rose, fell, = \d+, same: \d\d? left"))
     row = page.locator("#results form", has=page.get_by_text("u8(0x20)", exact=True))
     type_into(row.locator("input"), "across")
@@ -129,8 +130,8 @@ def test_a_variable_is_found_by_search_and_named(page, folder):
     assert text.startswith("# Zoë's notes\n") and 'across = "u8(0x20)"' in text
 
 
-def test_an_edited_reward_judges_the_play_so_far_and_is_audited(page, folder, monkeypatch):
-    monkeypatch.setattr("ramcade.studio.desk.AUDIT_STEPS", 200)
+def test_an_edited_reward_applies_to_the_episode_so_far_and_is_audited(page, folder, monkeypatch):
+    monkeypatch.setattr("ramcade.studio.session.AUDIT_STEPS", 200)
     open_game(page, "mine.toml")
     hold(page, "ArrowRight", 20)
     text, name = page.input_value("#text"), "<i>time</i>"
@@ -199,7 +200,7 @@ def test_edits_never_replace_what_another_tab_or_program_saved(new_tab, folder):
 
 
 def test_a_double_click_on_pause_keeps_the_rest_of_a_replay_and_drift_is_shown(page, folder):
-    timeline = Timeline(TaskConfig(game="cavern"))
+    timeline = Timeline(resolve(TaskConfig(game="cavern")))
     timeline.play([0] * 900)
     recording = timeline.recording()
     recording.replace(inputs=[(0, 800), (0x80, 100)]).save(folder / "changed.rec")
@@ -225,13 +226,13 @@ def test_an_agents_episode_is_scrubbed_and_taken_over(page, folder):
     page.click("#watch")
     expect(page.locator("#play")).to_have_text("Take over")
     seen = []
-    for moment in (40, 150, 40):
-        scrub(page, moment)
-        seen.append((page.inner_text("#values"), page.inner_text("#sway"), value(page, "variables", "x")))
+    for target in (40, 150, 40):
+        scrub(page, target)
+        seen.append((page.inner_text("#values"), page.inner_text("#saliency"), value(page, "variables", "x")))
     assert seen[0] == seen[2] != seen[1] and re.search(r"0x[0-9A-F]+ = \d+", seen[0][1])
     page.screenshot(path=folder / "agent.png")
     page.click("#play")
-    expect(page.locator("#mind")).to_be_hidden()
+    expect(page.locator("#inspector")).to_be_hidden()
 
 
 def test_the_block_world_is_played_by_mouse_and_exported(page, folder):
@@ -247,7 +248,7 @@ def test_the_block_world_is_played_by_mouse_and_exported(page, folder):
     page.keyboard.up("KeyW")
     page.click("#save-dataset")
     expect(page.locator("#message")).to_contain_text("--demos")
-    (recording,) = read_recordings(folder / "dataset")
+    (recording,) = dataset_recordings(folder / "dataset")
     actions = decode(recording.actions)
     assert recording.made_by == "person" and actions["forward"].any() and 15 in actions["camera"][:, 1]
 

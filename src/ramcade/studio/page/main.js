@@ -1,48 +1,63 @@
-// Choosing what is open.
+// The page's entry point: the menus that choose what is open, and the tabs of the side panel.
 
-import { $, action, ask, change, make, on, say, showTab, state } from "./core.js";
+import { $, element, on, request, showMessage, showPanel, state, updateSession, userAction } from "./core.js";
+import { refuseIfEdited } from "./editor.js";
 import "./memory.js";
-import { refuseIfEdited } from "./rules.js";
-import { refresh } from "./runs.js";
-import { paused } from "./stage.js";
+import { whilePaused } from "./playback.js";
+import { refreshRuns } from "./runs.js";
 
-function offer(select, names, chosen, blank) {
-  const options = [...new Set(chosen ? [...names, chosen] : names)].map((name) => make("option", { value: name }, name));
-  select.replaceChildren(...(chosen ? [] : [make("option", { value: "", disabled: true }, blank)]), ...options);
-  select.value = chosen ?? "";
+// The request of each menu. A menu's id is also the name of the request's argument.
+const MENU_REQUESTS = { game: "open", start: "restart", recording: "replay" };
+
+function fillMenu(select, names, selected, placeholder) {
+  const values = new Set(selected ? [...names, selected] : names);
+  const options = [...values].map((name) => element("option", { value: name }, name));
+  if (!selected) options.unshift(element("option", { value: "", disabled: true }, placeholder));
+  select.replaceChildren(...options);
+  select.value = selected ?? "";
 }
 
-async function offerContents() {
-  const { games, recordings } = await ask("contents");
-  offer($("game"), games, state.session?.game, "choose one");
-  offer($("recording"), recordings, null, recordings.length ? "open one" : "none yet");
+async function refreshMenus() {
+  const { games, recordings } = await request("contents");
+  fillMenu($("game"), games, state.session?.game, "choose one");
+  fillMenu($("recording"), recordings, null, recordings.length ? "open one" : "none yet");
 }
 
 on("session", async () => {
   const { session } = state;
-  const wasOnConsole = document.body.classList.contains("on-console");
-  document.body.className = !session ? "" : session.buttons ? "open on-console" : "open in-blocks";
+  const { classList } = document.body;
+  const wasOnConsole = classList.contains("on-console");
+  classList.toggle("open", Boolean(session));
+  classList.toggle("on-console", Boolean(session?.buttons));
+  classList.toggle("in-blocks", Boolean(session?.choices));
   document.title = `${session?.title || session?.game || "ramcade"} - studio`;
-  offer($("start"), session?.starts ?? [], session?.start, "");
-  if (!session?.buttons || session.agent) showTab("runs");
-  else if (!wasOnConsole) showTab("memory");
-  await offerContents();
+  fillMenu($("start"), session?.starts ?? [], session?.start, "");
+  if (!session?.buttons || session.agent) showPanel("runs");
+  else if (!wasOnConsole) showPanel("memory");
+  await refreshMenus();
 });
 
-for (const [id, request] of Object.entries({ game: "open", start: "restart", recording: "replay" })) {
-  $(id).addEventListener("change", paused(async ({ target }) => {
+for (const [id, name] of Object.entries(MENU_REQUESTS)) {
+  $(id).addEventListener("change", whilePaused(async ({ target }) => {
     const chosen = target.value;
-    target.value = state.session?.[id] ?? ""; // The menu names what is open, which a refusal leaves as it was.
+    target.value = state.session?.[id] ?? ""; // If the request is refused, the menu still names what is open.
     refuseIfEdited();
-    await change(request, { [id]: chosen });
+    await updateSession(name, { [id]: chosen });
   }));
 }
 for (const button of document.querySelectorAll("[data-tab]")) {
-  button.addEventListener("click", action(async () => {
-    showTab(button.dataset.tab);
-    if (button.dataset.tab === "runs") await refresh();
+  button.addEventListener("click", userAction(async () => {
+    showPanel(button.dataset.tab);
+    if (button.dataset.tab === "runs") await refreshRuns();
   }));
 }
-$("recording").addEventListener("pointerenter", () => document.activeElement !== $("recording") && offerContents().catch(() => {}));
-$("message").addEventListener("dblclick", () => say(""));
-action(() => change("session").then(refresh))();
+$("recording").addEventListener("pointerenter", () => {
+  if (document.activeElement !== $("recording")) refreshMenus().catch(() => {});
+});
+$("message").addEventListener("dblclick", () => showMessage(""));
+
+const load = userAction(async () => {
+  await updateSession("describe");
+  await refreshRuns();
+});
+load();

@@ -1,71 +1,92 @@
-// The map of RAM, and the search for a variable.
+// The heat map of RAM, and RAM search.
 
-import { $, action, ask, hex, make, on, shown, state } from "./core.js";
-import { addToFile } from "./rules.js";
-import { paused } from "./stage.js";
+import { $, element, formatAddress, formatNumber, on, request, state, userAction } from "./core.js";
+import { addToGameFile } from "./editor.js";
+import { whilePaused } from "./playback.js";
 
-const COOLING = 0.93;
+const HEAT_DECAY = 0.93;
+const CHANGED_RGB = [255, 160, 40];
+const CANDIDATE_RGB = [70, 170, 255];
 
-let before = new Uint8Array(), heat = new Float32Array(), found = new Set();
+let previousMemory = new Uint8Array();
+let heat = new Float32Array(); // 1 for a byte that has just changed, decaying to 0.
+let candidates = new Set(); // The addresses that are still in the search.
 
-const columns = () => (state.view.memory.length > 10240 ? 256 : state.view.memory.length > 128 ? 128 : 32);
+function numColumns() {
+  const { length } = state.view.memory;
+  if (length > 10240) return 256;
+  return length > 128 ? 128 : 32;
+}
 
-function addressOf(cell) {
+// Returns the address of an index into the view's memory, which holds its regions one after another.
+function addressOf(offset) {
   for (const [first, length] of state.view.regions) {
-    if (cell < length) return first + cell;
-    cell -= length;
+    if (offset < length) return first + offset;
+    offset -= length;
   }
 }
 
-function draw() {
+function drawRam() {
   const { memory } = state.view;
   if (!memory.length) return;
-  if (heat.length !== memory.length) [before, heat] = [memory, new Float32Array(memory.length)];
-  const image = new ImageData(columns(), Math.ceil(memory.length / columns()));
-  memory.forEach((value, cell) => {
-    const warmth = (heat[cell] = value === before[cell] ? heat[cell] * COOLING : 1);
-    const cold = value ? 60 + value / 2 : 30;
-    const isFound = found.size && found.has(addressOf(cell));
-    image.data[4 * cell] = isFound ? 70 : cold + warmth * (255 - cold);
-    image.data[4 * cell + 1] = isFound ? 170 : cold + warmth * (160 - cold);
-    image.data[4 * cell + 2] = isFound ? 255 : cold + warmth * (40 - cold);
-    image.data[4 * cell + 3] = 255;
+  if (heat.length !== memory.length) {
+    previousMemory = memory;
+    heat = new Float32Array(memory.length);
+  }
+  const image = new ImageData(numColumns(), Math.ceil(memory.length / numColumns()));
+  memory.forEach((value, offset) => {
+    heat[offset] = value === previousMemory[offset] ? heat[offset] * HEAT_DECAY : 1;
+    const grey = value ? 60 + value / 2 : 30;
+    const isCandidate = candidates.size > 0 && candidates.has(addressOf(offset));
+    for (let channel = 0; channel < 3; channel++) {
+      const heated = grey + heat[offset] * (CHANGED_RGB[channel] - grey);
+      image.data[4 * offset + channel] = isCandidate ? CANDIDATE_RGB[channel] : heated;
+    }
+    image.data[4 * offset + 3] = 255;
   });
-  before = memory;
-  Object.assign($("ram"), { width: image.width, height: image.height }).getContext("2d").putImageData(image, 0, 0);
+  previousMemory = memory;
+  Object.assign($("ram"), { width: image.width, height: image.height });
+  $("ram").getContext("2d").putImageData(image, 0, 0);
 }
 
-async function search(values) {
-  const { history, count, rows, addresses } = await ask("search", values);
-  found = new Set(addresses);
-  const left = `${shown(count)} left${count > rows.length ? `, of which the simplest ${rows.length} are shown` : ""}`;
-  $("search-state").textContent = history.length ? `${history.join(", ")}: ${count ? left : "none left, so begin a new search"}.` : "";
+async function search(args) {
+  const { history, count, rows, addresses } = await request("search", args);
+  candidates = new Set(addresses);
+  let summary = count ? `${formatNumber(count)} left` : "none left, so begin a new search";
+  if (count > rows.length) summary += `, of which the simplest ${rows.length} are shown`;
+  $("search-state").textContent = history.length ? `${history.join(", ")}: ${summary}.` : "";
   showResults(rows);
-  draw();
+  drawRam();
 }
 
-// The same rows are updated in place, so that a name that is being typed keeps its text and the focus.
+// Rows that have not changed are updated in place, so that a name that is being typed keeps its text and the focus.
 function showResults(rows) {
   const forms = [...$("results").children];
   const same = forms.length === rows.length && forms.every((form, i) => form.querySelector("code").textContent === rows[i][0]);
-  if (same) forms.forEach((form, i) => (form.querySelector("b").textContent = shown(rows[i][1])));
-  else $("results").replaceChildren(...rows.map(result));
+  if (same) forms.forEach((form, i) => (form.querySelector("b").textContent = formatNumber(rows[i][1])));
+  else $("results").replaceChildren(...rows.map(resultRow));
 }
 
-function result([expression, value]) {
-  const name = make("input", { placeholder: "name", size: 10, required: true, ariaLabel: `A name for ${expression}` });
-  const onsubmit = paused(() => addToFile("name_variable", { name: name.value, expression }));
-  const parts = [make("code", {}, expression), make("b", {}, shown(value)), name, make("button", {}, "Add to the game file")];
-  return make("form", { className: "row", onsubmit }, ...parts);
+function resultRow([expression, value]) {
+  const name = element("input", { placeholder: "name", size: 10, required: true, ariaLabel: `A name for ${expression}` });
+  const onsubmit = whilePaused(() => addToGameFile("name_variable", { name: name.value, expression }));
+  const button = element("button", {}, "Add to the game file");
+  const children = [element("code", {}, expression), element("b", {}, formatNumber(value)), name, button];
+  return element("form", { className: "row", onsubmit }, ...children);
 }
 
-on("view", draw);
-on("pause", () => state.session.buttons && search({}));
-$("searching").addEventListener("submit", paused(() => search({ test: "equals", number: +$("number").value })));
-$("new-search").addEventListener("click", action(() => search({ anew: true })));
-for (const button of document.querySelectorAll("[data-test]")) button.addEventListener("click", paused(() => search({ test: button.dataset.test })));
+on("view", drawRam);
+on("pause", async () => {
+  if (state.session.buttons) await search({});
+});
+$("searching").addEventListener("submit", whilePaused(() => search({ comparison: "equals", number: Number($("number").value) })));
+$("new-search").addEventListener("click", userAction(() => search({ restart: true })));
+for (const button of document.querySelectorAll("[data-comparison]")) {
+  button.addEventListener("click", whilePaused(() => search({ comparison: button.dataset.comparison })));
+}
 $("ram").addEventListener("mousemove", ({ offsetX, offsetY, target }) => {
-  const side = target.clientWidth / columns();
-  const cell = Math.floor(offsetY / side) * columns() + Math.floor(offsetX / side);
-  if (cell in state.view.memory) $("byte").textContent = `${hex(addressOf(cell))} is ${state.view.memory[cell]}.`;
+  const byteSize = target.clientWidth / numColumns();
+  const offset = Math.floor(offsetY / byteSize) * numColumns() + Math.floor(offsetX / byteSize);
+  const { memory } = state.view;
+  if (offset in memory) $("byte").textContent = `${formatAddress(addressOf(offset))} is ${memory[offset]}.`;
 });
