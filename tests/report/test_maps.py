@@ -9,9 +9,9 @@ import ramcade
 from ramcade import RamcadeError, RamcadeWarning
 from ramcade.envs.playback import render_frames
 from ramcade.games.game import load_game
-from ramcade.report.maps.canvas import UNSEEN, Canvas, packed
-from ramcade.report.maps.drawing import Atlas
-from ramcade.report.maps.surveying import survey
+from ramcade.report.maps.canvas import UNSEEN, Canvas, pack_rgb
+from ramcade.report.maps.renderer import MapRenderer
+from ramcade.report.maps.stitching import stitch
 from tests.cartridges import meadow_play as m
 from tests.cartridges.meadow_recordings import scripted
 
@@ -23,8 +23,8 @@ def tour():
 
 
 @pytest.fixture(scope="module")
-def atlas(tour):
-    return Atlas(survey([tour]))
+def renderer(tour):
+    return MapRenderer(stitch([tour]))
 
 
 def frames(path):
@@ -36,48 +36,48 @@ def test_a_pixel_takes_the_colour_that_most_screens_show():
     canvas, votes = Canvas(np.array([5, 5])), np.ones((1, 2), np.int32)
     for corner, colours in [((5, 5), [1, 2]), ((5, 5), [9, 2]), ((4, 5), [7, 1]), ((-300, 6), [3, 4])]:
         canvas.paint(np.array(corner), np.int32([colours]), votes)
-    assert canvas.view(np.array([3, 5]), np.array([5, 1])).tolist() == [[UNSEEN, 7, 1, 2, UNSEEN]]
+    assert canvas.crop(np.array([3, 5]), np.array([5, 1])).tolist() == [[UNSEEN, 7, 1, 2, UNSEEN]]
     assert canvas.colours.shape == (2, 307)
 
 
-def test_a_wild_position_is_refused_before_memory_is_taken():
+def test_an_extreme_position_is_refused_before_memory_is_taken():
     with pytest.raises(RamcadeError, match="would be 65,001 by 65,001 pixels"):
         Canvas(np.zeros(2, int)).paint(np.array([65_000] * 2), np.int32([[1]]), np.int32([[1]]))
 
 
-def test_maps_that_meet_are_joined_where_the_game_has_them_and_a_room_is_an_inset(atlas):
-    origins = atlas.sheet.origins
-    assert [maps for _, maps in atlas.sheet.labels] == [[0, 1, 2], [4]]
-    assert [((origins[area] - origins[1]) / 16).tolist() for area in (0, 2)] == [[0, 18], [20, 0]]
+def test_maps_that_meet_are_joined_where_the_game_has_them_and_a_room_is_an_inset(renderer):
+    origins = renderer.layout.origins
+    assert [maps for _, maps in renderer.layout.groups] == [[0, 1, 2], [4]]
+    assert [((origins[map_id] - origins[1]) / 16).tolist() for map_id in (0, 2)] == [[0, 18], [20, 0]]
 
 
-def test_the_world_is_what_the_screen_showed_without_the_player(atlas, tour):
-    screen = packed(next(render_frames(tour, first=tour.length - 1)[0]))
-    left, top = atlas.sheet.origins[2] + [16 * 3 - 64, 16 * 4 - 64]
-    differs = atlas.sheet.colours[top : top + 144, left : left + 160] != screen
+def test_the_world_is_what_the_screen_showed_without_the_player(renderer, tour):
+    screen = pack_rgb(next(render_frames(tour, first=tour.length - 1)[0]))
+    left, top = renderer.layout.origins[2] + [16 * 3 - 64, 16 * 4 - 64]
+    differs = renderer.layout.colours[top : top + 144, left : left + 160] != screen
     assert differs[60:76, 64:80].mean() > 0.3
     differs[60:76, 64:80] = False
     assert differs.mean() < 0.02
 
 
-def test_with_no_camera_in_the_file_the_scrolling_is_worked_out(atlas, tour):
+def test_with_no_camera_in_the_file_the_scrolling_is_estimated(renderer, tour):
     task = tour.task.replace(source=re.sub(r"(?m)^camera = .*", "", tour.task.source))
-    guessed = survey([tour.replace(task=task)]).canvases[1].colours
-    assert np.mean(guessed == atlas.survey.canvases[1].colours) > 0.98
+    guessed = stitch([tour.replace(task=task)]).canvases[1].colours
+    assert np.mean(guessed == renderer.world.canvases[1].colours) > 0.98
 
 
 def test_a_game_that_flips_screens_is_asked_for_its_camera():
-    (play,) = ramcade.evaluate("cavern", 1).recordings
-    task = play.task.replace(source=re.sub(r"(?m)^camera = .*", "", play.task.source))
+    (recording,) = ramcade.evaluate("cavern", 1).recordings
+    task = recording.task.replace(source=re.sub(r"(?m)^camera = .*", "", recording.task.source))
     with pytest.warns(RamcadeWarning, match="fitted nowhere"):
-        survey([play.replace(task=task)])
+        stitch([recording.replace(task=task)])
 
 
 def test_visits_and_flow_are_drawn_on_the_cells_that_were_walked():
-    atlas = Atlas(survey([scripted("left", "b", "b", "right", "right")]))
-    assert [atlas.visits[cell] for cell in sorted(atlas.visits)] == [3, 2, 1]
-    flow = np.asarray(atlas.flow()).astype(int)
-    first, second, third = (flow[2 * y + 16, 2 * x + 16] for x, y in sorted(atlas.visits))
+    renderer = MapRenderer(stitch([scripted("left", "b", "b", "right", "right")]))
+    assert [renderer.visit_counts[cell] for cell in sorted(renderer.visit_counts)] == [3, 2, 1]
+    flow = renderer.flow_image().astype(int)
+    first, second, third = (flow[2 * y + 16, 2 * x + 16] for x, y in sorted(renderer.visit_counts))
     assert first.tolist() == [255, 51, 51]  # the colour of going right
     assert np.ptp(second) == np.ptp(third) == 0  # left and right cancel, and the last cell was never left
 

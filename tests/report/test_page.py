@@ -3,6 +3,9 @@ import csv
 import io
 import re
 import shutil
+import subprocess
+import sys
+from dataclasses import replace
 from pathlib import Path
 from statistics import fmean
 from xml.etree import ElementTree
@@ -11,21 +14,22 @@ import av
 import pytest
 
 import ramcade
-from ramcade.report import measuring, plots
-from ramcade.runs.evaluation import Result
+from ramcade.runs.evaluation import Evaluation
 from ramcade.runs.run import Run
 from ramcade.sweeps.folder import Sweep
 from ramcade.sweeps.planning import Planner, plan_grid
 from ramcade.sweeps.study import read_study
-from tests.runs.sweeps.moods import MOODY
+from tests.sweeps.faulty_env import FAULTY
 
 pytestmark = pytest.mark.filterwarnings("ignore::ramcade.RamcadeWarning")
 
+STORED = Path(__file__).parents[1] / "stored"
+
 
 @pytest.fixture(autouse=True)
-def brief(monkeypatch):
-    monkeypatch.setattr(measuring, "CLIP_SECONDS", 1)
-    monkeypatch.setattr(plots, "WINDOWS", (10,))
+def short_clips_and_one_window(monkeypatch):
+    monkeypatch.setattr("ramcade.report.evaluations.CLIP_SECONDS", 1)
+    monkeypatch.setattr("ramcade.report.page.SMOOTHING_WINDOWS", (10,))
 
 
 @pytest.fixture(scope="module")
@@ -39,8 +43,8 @@ def table(name, folder="report-tables"):
     return list(csv.DictReader(io.StringIO(path.read_text("utf-8-sig"))))
 
 
-def pictures(page):
-    """The words in each plot, by its title."""
+def plot_texts(page):
+    """Return the text in each plot, by its title."""
     found = re.findall(r'<img src="data:image/svg\+xml;base64,([^"]+)" alt="([^"]+)"', page)
     texts = {title: ElementTree.fromstring(base64.b64decode(data)).iterfind(".//{*}text") for data, title in found}
     return {title: [text.text for text in each] for title, each in texts.items()}
@@ -54,9 +58,9 @@ def test_a_console_run_gets_every_table_and_plot_of_the_study(cli):
     page = Path("report.html").read_text()
     assert not re.search(r'<script|(src|href)="(?!data:|#)|url\(', page)
     assert sorted(run.path.iterdir()) == files
-    study = {"Return in training", "Greatest Q value", "Epsilon", "The value of each action", "RAM activity"}
-    assert study | {"Returns in evaluation"} <= pictures(page).keys()
-    assert f"RAM: {sum(a < 0x800 for a in run.activity())} of 2,048 bytes changed" in pictures(page)["RAM activity"]
+    study = {"Return in training", "Greatest Q-value", "Epsilon", "Q-value of each action", "RAM activity"}
+    assert study | {"Returns in evaluation"} <= plot_texts(page).keys()
+    assert f"RAM: {sum(a < 0x800 for a in run.activity())} of 2,048 bytes changed" in plot_texts(page)["RAM activity"]
     with av.open(io.BytesIO(base64.b64decode(re.search(r"data:video/mp4;base64,([^\"]+)", page)[1]))) as clip:
         assert len(list(clip.decode())) == 30
 
@@ -76,8 +80,8 @@ def test_a_console_run_gets_every_table_and_plot_of_the_study(cli):
     assert float(trained["Return"]) == ramcade.evaluate(run, 4).mean_return
     assert random["Agent"] == "random play"
     for terms, total in zip(table("reward-terms"), (trained, random), strict=True):
-        paid = [float(value) for key, value in terms.items() if key.startswith("From ")]
-        assert sum(paid) == pytest.approx(float(total["Return"]))
+        totals = [float(value) for key, value in terms.items() if key.startswith("From ")]
+        assert sum(totals) == pytest.approx(float(total["Return"]))
     assert {int(row["Address"], 16): int(row["Changes"]) for row in table("activity")} == run.activity()
 
 
@@ -93,7 +97,7 @@ def test_several_starts_get_a_row_each(cli, mario):
 
 def test_a_sweep_is_shown_by_grid_with_intervals_over_seeds_and_published_figures(cli):
     Path("study.toml").write_text(f"""
-        game = "{MOODY}"
+        game = "{FAULTY}"
         agent = "q-learning"
         envs = 1
         discount = [0.5, 0.9]
@@ -106,18 +110,18 @@ def test_a_sweep_is_shown_by_grid_with_intervals_over_seeds_and_published_figure
     planner = Planner(Path("out"), study)
     swept = Sweep(Path("out"), planner.index([plan_grid(study.grids[0])]))
     for name, job in list(planner.jobs.items())[:-1]:
-        job.lay_out(swept.path / name)
+        job.create_run(swept.path / name)
         run = ramcade.resume(swept.path / name, quiet=True)
-        result = Result.of(ramcade.evaluate(run, 1), run.steps)
-        outcome = result.episodes[0].outcome.replace(total_reward=[0, 10, 20, 1000][run.config.run.seed])
-        result.replace(episodes=[result.episodes[0].replace(outcome=outcome)]).keep(run)
-        swept.mark(name, "finished")
+        (episode,) = ramcade.evaluate(run, 1).episodes
+        outcome = episode.outcome.replace(total_reward=[0, 10, 20, 1000][run.config.run.seed])
+        Evaluation.of([replace(episode, outcome=outcome)], "greedy", has_success=False).save(run)
+        swept.set_state(name, "finished")
     report = ramcade.write_report(swept)
     assert "1 of its 16 runs have not finished" in report.problems[0]
     assert "There is no clip" in report.problems[1]
-    *arms, random = table("evaluation")
+    *variants, random = table("evaluation")
     columns = ("discount", "steps", "Seeds", "Return", "95% from", "95% to")
-    assert [[arm[key] for key in columns] for arm in arms[::3]] == [
+    assert [[variant[key] for key in columns] for variant in variants[::3]] == [
         ["0.5", "32", "4", "15.0", "0.0", "1000.0"],
         ["0.9", "64", "3", "10.0", "0.0", "20.0"],
     ]
@@ -131,29 +135,40 @@ def test_a_sweep_is_shown_by_grid_with_intervals_over_seeds_and_published_figure
 
 def test_loose_runs_are_grouped_by_what_differs_besides_the_seed(cli):
     for number, settings in enumerate([{"seed": 0}, {"seed": 1}, {"discount": 0.5}]):
-        ramcade.train(MOODY, "sarsa", out=f"runs/{number}", envs=1, steps=32, quiet=True, **settings)
+        ramcade.train(FAULTY, "sarsa", out=f"runs/{number}", envs=1, steps=32, quiet=True, **settings)
     ramcade.write_report("runs", "runs/0", clips=False)
     assert [(row["discount"], row["Seeds"]) for row in table("evaluation")] == [("0.99", "2"), ("0.5", "1"), ("", "")]
 
 
 def test_runs_that_had_equal_time_are_also_drawn_against_time(cli):
     for agent in ("sarsa", "q-learning"):
-        ramcade.train(MOODY, agent, out=f"runs/{agent}", envs=1, steps=96, core_minutes=1, quiet=True)
+        ramcade.train(FAULTY, agent, out=f"runs/{agent}", envs=1, steps=96, core_minutes=1, quiet=True)
     ramcade.write_report("runs", clips=False)
-    assert {"core seconds", "sarsa"} <= set(pictures(Path("report.html").read_text())["Return against time"])
+    assert {"core seconds", "sarsa"} <= set(plot_texts(Path("report.html").read_text())["Return against time"])
     assert "Core seconds" in table("training")[0]
 
 
-def test_a_table_is_drawn_on_the_lake_and_ones_own_policy_plays_the_same_ice(cli, lake):
+def test_q_values_are_drawn_on_the_lake_and_ones_own_policy_plays_the_same_env(cli, lake):
     Path("mine.py").write_text("def route(state):\n    return {0: 1, 4: 1, 8: 2, 9: 1, 13: 2, 14: 2}[state]")
     assert cli("report", lake.path, "mine.py:route", "--no-clips").status == 0
     returns = {row["Agent"]: float(row["Return"]) for row in table("evaluation")}
     assert returns.pop("random play") < 0.2
     assert returns == {"value-iteration": 1, "mine.py:route": 1}
-    words = pictures(Path("report.html").read_text())["Values and choices on the lake"]
+    words = plot_texts(Path("report.html").read_text())["State values and greedy policy"]
     discount = lake.config.settings["discount"]
     assert words[:4] == ["S", f"{discount**5:.2f}", f"{discount**4:.2f}", f"{discount**3:.2f}"]
     assert (words.count("H"), words.count("G")) == (4, 1)
+
+
+def test_a_report_on_neural_agents_does_not_import_torch(tmp_path):
+    script = (
+        "import sys, ramcade\n"
+        "report = ramcade.write_report(*sys.argv[1:], episodes=1, clips=False)\n"
+        "assert not report.problems, report.problems\n"
+        "assert 'torch' not in sys.modules\n"
+    )
+    runs = [STORED / "runs" / "dqn", STORED / "sweep" / "cartpole-v1-ppo-seed-0"]
+    subprocess.run([sys.executable, "-c", script, *runs], cwd=tmp_path, check=True)
 
 
 def test_a_users_words_stay_words(cli, lake):
@@ -162,7 +177,7 @@ def test_a_users_words_stay_words(cli, lake):
     ramcade.write_report({name: lambda state: 0, "_under": lake, "twin": "other"}, title="<b>&", clips=False)
     page = Path("report.html").read_text()
     assert "<script" not in page and "<title>&lt;b&gt;&amp;</title>" in page
-    assert {name[:-1], "_under"} <= {word.strip() for word in pictures(page)["Returns in evaluation"]}
+    assert {name[:-1], "_under"} <= {word.strip() for word in plot_texts(page)["Returns in evaluation"]}
     assert f"'{name}" in [row["Agent"] for row in table("evaluation")]
 
 
@@ -191,6 +206,6 @@ def test_a_run_that_cannot_be_played_here_still_shows_its_training(cli, lake):
         (["."], "is not a run"),
     ],
 )
-def test_a_request_that_will_not_do_is_refused(cli, lake, arguments, complaint):
+def test_a_bad_request_is_refused(cli, lake, arguments, complaint):
     result = cli("report", lake.path, *arguments)
     assert (result.status, complaint in result.err, list(Path().iterdir())) == (2, True, [])

@@ -1,4 +1,4 @@
-"""What `watch`, `map` and `audit` say of a replay, the options that they take, and the files that they spare."""
+"""What `watch`, `map` and `audit` say of a replay, the options that they take, and the files that they leave alone."""
 
 import sys
 from pathlib import Path
@@ -64,7 +64,7 @@ def coin(cli):
     gymnasium.registry.pop("Coin-v0", None)
 
 
-def idle(recording):
+def without_inputs(recording):
     return recording.replace(inputs=[(0, recording.length)])
 
 
@@ -76,7 +76,7 @@ def test_a_win_that_replays_is_captioned_as_one(win):
     )
 
 
-@pytest.mark.parametrize("change", [idle, lambda win: win.replace(inputs=pack(win.actions[:50].tolist()))])
+@pytest.mark.parametrize("change", [without_inputs, lambda win: win.replace(inputs=pack(win.actions[:50].tolist()))])
 def test_a_console_replay_that_no_longer_wins_is_captioned_with_what_it_showed(cli, win, change):
     change(win).save("play.rec")
     data = cli("watch", "play.rec", "--speed", 200, "--json").json
@@ -102,7 +102,7 @@ def test_the_clip_of_a_report_says_that_it_differs(coin):
 
 def test_a_grid_a_map_and_an_audit_count_the_replays_that_differ(cli, short):
     short.save("plays/1.rec")
-    idle(short).save("plays/2.rec")
+    without_inputs(short).save("plays/2.rec")
     assert ramcade.watch("plays", grid=True, speed=20).caption == "2 recordings, of which the replay differs in 1"
     assert cli("map", "plays", "--no-video", "--json").json["drifted"] == 1
     assert "differs from the recording in 1" in ramcade.audit("cavern", demos="plays", steps=0, quiet=True).notes[-1]
@@ -114,6 +114,14 @@ def test_a_movie_is_read_as_a_recording_is(cli, short):
     assert (data["out"], data["seconds"]) == ("movie.mp4", pytest.approx(short.length / 60, rel=0.01))
     assert cli("watch", "movie.fm2", "--game", "cavern", "--speed", 20).status == 0
     assert cli("map", "movie.fm2", "--no-video", "--json").json["cells"] > 1
+
+
+def test_a_recordings_game_may_be_named_after_its_comments_have_changed_but_not_its_rules(short):
+    commented = short.replace(task=short.task.replace(source=f"# An older comment.\n{short.task.source}"))
+    assert not ramcade.watch(commented, game="cavern", speed=20).drifted
+    edited = short.replace(task=short.task.replace(source=f"{short.task.source}\n[rewards.new]\nx = {{ value = 1 }}\n"))
+    with pytest.raises(RamcadeError, match="Remove --game"):
+        ramcade.watch(edited, game="cavern")
 
 
 def test_naming_the_game_of_a_recording_approves_its_module(cli, coin, monkeypatch, tmp_path):
@@ -188,7 +196,7 @@ def test_audit_replaces_no_recording_and_repeats_none(cli, short):
         return result.findings[0].files
 
     first, _ = files()
-    idle(short).save(first)
+    without_inputs(short).save(first)
     second, clip = files()
-    assert (Recording.load(first).inputs, second.stem) == (idle(short).inputs, f"{first.stem}-2")
+    assert (Recording.load(first).inputs, second.stem) == (without_inputs(short).inputs, f"{first.stem}-2")
     assert (files(), files(force=True)[0]) == ([second, clip], first)

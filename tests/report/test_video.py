@@ -4,19 +4,21 @@ import pytest
 from PIL import Image
 
 import ramcade
+from ramcade.envs.make import make_env
+from ramcade.tasks.resolve import configure, resolve
 
 
 @pytest.fixture(scope="module")
 def recording():
-    with ramcade.make("cavern", frame_skip=12) as env:
-        env.batch.recorded_by = "script"
-        env.reset(seed=0)
+    """A recording of two seconds, and its last frame."""
+    with make_env(resolve(configure("cavern", {"frame_skip": 12})), record="script", render_mode="rgb_array") as envs:
+        envs.reset(seed=0)
         for step in range(10):
-            env.step(3 if step % 2 else 1)
-        return env.batch.recording(), env.batch.screen()
+            envs.step([3 if step % 2 else 1])
+        return envs.recording(), envs.render()[0]
 
 
-def test_an_mp4_runs_at_the_consoles_speed_whatever_the_skip(recording, tmp_path):
+def test_an_mp4_runs_at_the_consoles_speed_whatever_the_frame_skip(recording, tmp_path):
     video = ramcade.watch(recording[0], tmp_path / "new folder" / "é.MP4")
     with av.open(video.path) as container:
         frames = [frame.to_ndarray(format="rgb24") for frame in container.decode(video=0)]

@@ -1,1 +1,1 @@
-"""Showing results: video, plots and pages."""
+"""Presenting results: videos, maps, and the HTML report with its tables and plots."""

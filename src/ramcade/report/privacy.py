@@ -1,4 +1,4 @@
-"""Keeps the folders of the user's machine out of a report, which is made to be shared."""
+"""Keeping the user's folders out of a report, which is made to be shared."""
 
 import re
 from pathlib import Path, PureWindowsPath
@@ -13,7 +13,7 @@ _FOLDERS = re.compile(
 
 def without_folders(text: str) -> str:
     """Return the text with each absolute path in it cut to its last part."""
-    for folder in (Path.cwd(), Path.home()):  # whatever characters their names have
+    for folder in (Path.cwd(), Path.home()):  # These are removed whatever characters their names have.
         if folder.name:
             text = re.sub(rf"{_BEFORE_PATH}{re.escape(str(folder))}(?=[\\/])", "", text)
     return _FOLDERS.sub("", text)
@@ -21,4 +21,6 @@ def without_folders(text: str) -> str:
 
 def file_name(text: str) -> str:
     """Return the last part of a value that is an absolute path. Any other value is returned as it is."""
-    return (re.match(_ROOT, text) and PureWindowsPath(text).name) or text
+    if re.match(_ROOT, text):
+        return PureWindowsPath(text).name or text  # A Windows path may have either kind of slash.
+    return text

@@ -1,173 +1,291 @@
-"""The tables of a section."""
+"""The Table, as a page shows it and as CSV, and the tables of a section."""
 
+import csv
+import io
+import re
 from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
 from statistics import fmean
 
-from ramcade.report.rules import differences
-from ramcade.report.sheets import Cell, Share, Table, decimals
-from ramcade.report.statistics import interval, iqm
-from ramcade.report.subjects import VERSION, Arm, Section, Subject, shown
-from ramcade.runs.evaluation import Played
+from ramcade.envs.vector import Episode
+from ramcade.report.model import RULES_COLUMN, Section, Variant, format_setting
+from ramcade.report.rules import differing_rules
+from ramcade.report.statistics import confidence_interval, iqm
+from ramcade.report.video import data_uri
 
+Cell = str | int | float | None
 Row = dict[str, Cell]
+
+MIN_SEEDS_TO_TRIM = 4
+"""With fewer seeds the IQM drops none, and equals the mean."""
+
+_MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}"
+_NOT_TAKEN_AS_TEXT = re.compile(
+    rf"\s*[=+\-@\uff1d\uff0b\uff0d\uff20]|[\t\r]|[\d\s.,:/%$-]+$|\([\d.,]+\)$|[\d.]+e[+-]?\d+$"
+    rf"|{_MONTH}[ /-]?\d+$|\d+[ /-]?{_MONTH}$",
+    re.IGNORECASE,
+)
+"""Matches text that a spreadsheet would run as a formula, or turn into a date or a number."""
+_PLAIN_NUMBER = re.compile(r"-?(0|[1-9]\d{0,14})(\.\d*[1-9])?(e-\d+)?")
+"""Matches a number that a spreadsheet would show as it is written."""
+
+
+class Rate(float):
+    """A fraction, which the page shows as a percentage."""
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str
+    """The name of its CSV file, without the suffix."""
+    title: str
+    note: str
+    columns: list[str]
+    rows: list[list[Cell]]
+    num_label_columns: int = 1
+    """How many of the first columns say what a row is."""
+
+    @classmethod
+    def from_rows(cls, name: str, title: str, note: str, rows: list[Row], label_columns: list[str]) -> "Table":
+        """Return a table of rows that are given by column name. Columns that would be empty are left out."""
+        names = dict.fromkeys([*label_columns, *(column for row in rows for column in row)])
+        columns = [column for column in names if any(row.get(column) is not None for row in rows)]
+        cells = [[row.get(column) for column in columns] for row in rows]
+        return cls(name, title, note, columns, cells, sum(column in label_columns for column in columns))
+
+    @property
+    def formatted_rows(self) -> list[list[str]]:
+        """The rows as text. All the numbers of a column have the same number of decimals."""
+        columns = zip(*self.rows, strict=True)
+        decimals = [decimals_for([cell for cell in column if isinstance(cell, float)]) for column in columns]
+        return [list(map(_format_cell, row, decimals)) for row in self.rows]
+
+    @property
+    def csv(self) -> bytes:
+        """The table as CSV, with the byte-order mark without which Excel misreads UTF-8."""
+        rows: list[Sequence[Cell]] = [self.columns, *self.rows]
+        text = io.StringIO()
+        csv.writer(text).writerows(map(_escape_for_spreadsheet, row) for row in rows)
+        return text.getvalue().encode("utf-8-sig", "replace")
+
+    @property
+    def uri(self) -> str:
+        return data_uri("text/csv", self.csv)
+
+
+def decimals_for(numbers: list[float]) -> int:
+    """Return how many decimals suit numbers of this size."""
+    largest = max(map(abs, numbers), default=0)
+    if largest >= 1000:
+        return 0
+    if largest >= 100:
+        return 1
+    return 4 if 0 < largest < 0.1 else 2
+
+
+def _format_cell(cell: Cell, decimals: int) -> str:
+    if cell is None or isinstance(cell, str):
+        return cell or ""
+    if isinstance(cell, Rate):
+        return f"{cell:.0%}"
+    return f"{cell:,}" if isinstance(cell, int) else f"{cell:z,.{decimals}f}"
+
+
+def _escape_for_spreadsheet(cell: Cell) -> Cell:
+    if isinstance(cell, str) and _NOT_TAKEN_AS_TEXT.match(cell) and not _PLAIN_NUMBER.fullmatch(cell):
+        return f"'{cell}"
+    return cell
+
+
+# The tables of evaluation
 
 
 def evaluation(section: Section) -> Table:
+    """Return each variant's IQM return with its confidence interval, success rate and game score."""
     rows = []
-    for arm in section.evaluated:
-        played = arm.played
-        scores = [episode.outcome.score for episode in played if episode.outcome.score is not None]
-        low, high = interval(arm.means).tolist() if len(arm.means) > 1 else (None, None)
-        rows.append(
-            _labels(section, arm)
-            | {"Seeds": len(arm.means) if arm.kind == "trained" or len(arm.means) > 1 else None, "Return": arm.merit}
-            | {"95% from": low, "95% to": high, "Mean": fmean(arm.means) if len(arm.means) > 3 else None}
-            | {"Best episode": max(episode.outcome.total_reward for episode in played)}
-            | {"Success": success(section, arm, played), "Game score": fmean(scores) if scores else None}
-            | {"Distinct episodes": sum(result.distinct_episodes for result in arm.results)}
-        )
-    return _table(section, "evaluation", "Results", _evaluation_note(section), rows)
-
-
-def training(section: Section) -> Table:
-    rows = []
-    for arm, subject in _runs(section):
-        assert subject.run
-        returns, last, peak = subject.returns, subject.metrics.last, subject.metrics.peak
-        row = _labels(section, arm) | {"Seed": subject.run.config.run.seed, "Episodes": returns.count}
-        row["Steps"] = int(last.get("steps", 0))
-        clock = "core_seconds" if subject.run.config.run.core_minutes else "seconds"
-        row[clock.replace("_", " ").capitalize()] = round(last.get(clock, 0))
-        if returns.count:
-            row |= {"Mean return": returns.mean, "Best return": returns.best}
-        if peak:
-            row["Greatest Q"] = float(peak["max_q"])
-            if "max_q_action" in peak:
-                row["Its action"] = subject.action_name(int(peak["max_q_action"]))
-        if arm.published:
-            row |= {"Published mean": arm.published.mean, "Published best": arm.published.best}
-        rows.append(row | {"Evaluation": subject.result.mean_return if subject.result else None})
-    note = "The mean and the best return are over all the episodes of training, exploration included."
-    if any("demonstration_left" in subject.metrics.last for _, subject in _runs(section)):
-        note += (
-            " With demonstrations, training episodes may begin part of the way along them, unlike those of evaluation."
-        )
-    return _table(section, "training", "Each run's training", note, rows)
-
-
-def grid(section: Section) -> Table:
-    """A grid of two axes as a grid."""
-    found: dict[tuple[str, str, str], tuple[float | None, float | None]] = {}
-    for arm in section.trained if len(section.axes) == 2 else ():
-        down, across = (arm.settings.get(axis, "") for axis in section.axes)
-        if returns := [subject.returns for subject in arm.subjects if subject.returns.count]:
-            found[down, across, "here"] = iqm([each.mean for each in returns]), max(each.best for each in returns)
-        if arm.published:
-            found[down, across, "published"] = arm.published.mean, arm.published.best
-    places = decimals([figure for figures in found.values() for figure in figures if figure is not None])
-    rows: dict[tuple[str, str], Row] = {}
-    for (down, across, whose), figures in found.items():
-        mean, best = ("?" if figure is None else f"{figure:z,.{places}f}" for figure in figures)
-        row = rows.setdefault((down, whose), {section.axes[0]: down})
-        row["Source"] = whose if any(arm.published for arm in section.arms) else None
-        row[f"{section.axes[1]} {across}"] = f"{mean} ({best})"
-    note = "Mean return over training, and in brackets the best episode's."
-    return Table.of("grid", "The grid", note, list(rows.values()), [*section.axes[:1], "Source"])
-
-
-def terms(section: Section) -> Table:
-    rows = []
-    for arm in section.evaluated:
-        played = arm.played
-        if len(names := list(played[0].terms)) > 1:
-            paid = {f"From {name}": fmean(episode.terms.get(name, 0) for episode in played) for name in names}
-            rows.append(_labels(section, arm) | paid)
-    return _table(section, "reward-terms", "Reward terms", "What each term paid in a mean evaluation episode.", rows)
-
-
-def endings(section: Section) -> Table:
-    counts = {arm: Counter(episode.outcome.ending for episode in arm.played) for arm in section.evaluated}
-    names, rows = sorted({name for count in counts.values() for name in count}), []
-    for arm, count in counts.items():
-        shares = {name.replace("_", " ").capitalize(): Share(count[name] / count.total()) for name in names}
-        length: Row = {"Mean steps": fmean(episode.outcome.steps for episode in arm.played)}
-        rows.append(_labels(section, arm) | shares | length)
-    return _table(section, "endings", "How episodes ended", "In evaluation.", rows)
+    for variant in section.evaluated:
+        episodes, means = variant.episodes, variant.seed_means
+        scores = [episode.outcome.score for episode in episodes if episode.outcome.score is not None]
+        low, high = confidence_interval(means).tolist() if len(means) > 1 else (None, None)
+        results: Row = {
+            "Seeds": variant.num_seeds,
+            "Return": variant.iqm_return,
+            "95% from": low,
+            "95% to": high,
+            "Mean": fmean(means) if len(means) >= MIN_SEEDS_TO_TRIM else None,
+            "Best episode": max(episode.outcome.total_reward for episode in episodes),
+            "Success": _success_rate(section, variant, episodes),
+            "Game score": fmean(scores) if scores else None,
+            "Distinct episodes": sum(each.distinct_episodes for each in variant.evaluations),
+        }
+        rows.append(_label_cells(section, variant) | results)
+    return _variant_table(section, "evaluation", "Results", _evaluation_note(section), rows)
 
 
 def starts(section: Section) -> Table:
-    rows: list[Row] = []
-    for arm in section.evaluated:
-        for start in arm.task.start if len(arm.task.start) > 1 else ():
-            played = [episode for episode in arm.played if episode.start == start]
-            row: Row = _labels(section, arm) | {"Start": shown(start), "Episodes": len(played)}
-            row["Success"] = success(section, arm, played)
-            rows.append(row | {"Mean return": fmean(e.outcome.total_reward for e in played) if played else None})
-    note = "The starts take turns in evaluation."
-    return Table.of("starts", "Results by start", note, rows, ["Agent", *section.columns, "Start"])
-
-
-def action_values(section: Section) -> Table:
+    """Return the results from each start state, for the variants that have several."""
     rows = []
-    for arm, subject in _runs(section):
-        assert subject.run
-        last = {f"Q of {name}": float(subject.metrics.last[key]) for key, name in q_metrics(subject).items()}
-        if last:
-            rows.append(_labels(section, arm) | {"Seed": subject.run.config.run.seed} | last)
-    note = "The mean over the states of the last round of training."
-    return _table(section, "action-values", "Each action's final value", note, rows)
+    for variant in section.evaluated:
+        if len(variant.task.starts) < 2:
+            continue
+        for start in variant.task.starts:
+            episodes = [episode for episode in variant.episodes if episode.start == start]
+            results: Row = {
+                "Start": format_setting(start),
+                "Episodes": len(episodes),
+                "Success": _success_rate(section, variant, episodes),
+                "Mean return": fmean(episode.outcome.total_reward for episode in episodes) if episodes else None,
+            }
+            rows.append(_label_cells(section, variant) | results)
+    note = "The starts take turns in evaluation."
+    return Table.from_rows("starts", "Results by start", note, rows, ["Agent", *section.columns, "Start"])
 
 
-def settings(section: Section) -> Table:
-    rows: list[Row] = []
-    for key in dict.fromkeys(key for arm in section.trained for key in arm.settings):
-        values = dict.fromkeys(arm.settings[key] for arm in section.trained if key in arm.settings)
-        rows.append({"Setting": key, "Values": " | ".join(values)})
-    return Table.of("settings", "Settings", "Where runs differ, each value is listed.", rows, ["Setting", "Values"])
+def reward_terms(section: Section) -> Table:
+    """Return each reward term's mean total, for the variants whose reward has several terms."""
+    rows = []
+    for variant in section.evaluated:
+        episodes = variant.episodes
+        names = list(episodes[0].terms)
+        if len(names) > 1:
+            totals = {f"From {name}": fmean(episode.terms.get(name, 0) for episode in episodes) for name in names}
+            rows.append(_label_cells(section, variant) | totals)
+    note = "Each term's contribution to the mean return in evaluation."
+    return _variant_table(section, "reward-terms", "Reward terms", note, rows)
 
 
-def success(section: Section, arm: Arm, played: list[Played]) -> Share | None:
-    """Return the success rate of some of an arm's episodes, or None if its game does not say what success is."""
-    if arm.task.on_console:
-        judged = arm.task.settled().has_success
-    else:
-        judged = any(result.judged for other in section.arms for result in other.results)
-    return Share(fmean(episode.outcome.success for episode in played)) if played and judged else None
-
-
-def q_metrics(subject: Subject) -> dict[str, str]:
-    """The metrics that hold actions' values, and those actions' names."""
-    keys = [key for key in subject.metrics.last if key.startswith("q_") and key[2:].isdecimal()]
-    return {key: subject.action_name(int(key[2:])) for key in keys}
+def endings(section: Section) -> Table:
+    """Return the fraction of episodes that ended in each way, and their mean length."""
+    names = sorted({episode.outcome.ending for variant in section.evaluated for episode in variant.episodes})
+    rows = []
+    for variant in section.evaluated:
+        counts = Counter(episode.outcome.ending for episode in variant.episodes)
+        row = _label_cells(section, variant)
+        row |= {name.replace("_", " ").capitalize(): Rate(counts[name] / counts.total()) for name in names}
+        row["Mean steps"] = fmean(episode.outcome.steps for episode in variant.episodes)
+        rows.append(row)
+    return _variant_table(section, "endings", "How episodes ended", "In evaluation.", rows)
 
 
 def _evaluation_note(section: Section) -> str:
-    if not section.evaluated:
+    """Return the sentences that say how a section was evaluated."""
+    variants = section.evaluated
+    if not variants:
         return ""
-    rules = {result.rule for arm in section.arms if arm.kind == "trained" for result in arm.results}
-    note = f"Each policy plays {len(section.evaluated[0].results[0].episodes):,} episodes on seeds unused in training"
-    note += f". Trained ones take {' or '.join(sorted(rules))} actions." if rules else "."
-    if all(arm.played_task.idle and arm.played_task.sticky for arm in section.evaluated):
-        note += " Idle frames at the start and sticky buttons keep a memorised sequence from passing for skill."
-    if VERSION in section.axes:
-        parts = " and ".join(differences([arm.rules for arm in section.arms]))
-        note += f" Rows with different numbers under “{VERSION}” differ in their {parts}."
-    seeds = max(len(arm.means) for arm in section.evaluated)
-    if seeds == 1:
-        return note + " With one seed, the return is that seed's mean, and has no interval."
-    note += " The return is the interquartile mean of the seeds' means (IQM), with a bootstrap interval over seeds."
-    return note + (
-        " Under four seeds it is their plain mean, and the interval little more than their range." * (seeds < 4)
-    )
+    num_episodes = len(variants[0].evaluations[0].episodes)
+    sentences = [f"Each policy plays {num_episodes:,} episodes on seeds unused in training."]
+    if modes := {each.rule for variant in variants if variant.kind == "trained" for each in variant.evaluations}:
+        sentences.append(f"Trained ones take {' or '.join(sorted(modes))} actions.")
+    if all(variant.evaluation_task.config.idle and variant.evaluation_task.config.sticky for variant in variants):
+        sentences.append("No-op starts and sticky actions keep a memorised input sequence from passing for skill.")
+    if RULES_COLUMN in section.axes:
+        names = " and ".join(differing_rules([variant.rules for variant in section.variants]))
+        sentences.append(f"Rows with different numbers under “{RULES_COLUMN}” differ in their {names}.")
+    num_seeds = max(len(variant.evaluations) for variant in variants)
+    if num_seeds == 1:
+        sentences.append("With one seed, the return is that seed's mean, and has no confidence interval.")
+    else:
+        sentences.append(
+            "The return is the interquartile mean (IQM) of the seeds' means, with a bootstrap confidence interval."
+        )
+    if 1 < num_seeds < MIN_SEEDS_TO_TRIM:
+        sentences.append("Under four seeds it is their plain mean, and the interval little more than their range.")
+    return " ".join(sentences)
 
 
-def _runs(section: Section) -> list[tuple[Arm, Subject]]:
-    return [(arm, subject) for arm in section.trained for subject in arm.subjects if subject.run]
+def _success_rate(section: Section, variant: Variant, episodes: list[Episode]) -> Rate | None:
+    rate = section.success_rate(variant, episodes)
+    return None if rate is None else Rate(rate)
 
 
-def _labels(section: Section, arm: Arm) -> Row:
-    return {"Agent": arm.settings["agent"], **{axis: arm.settings.get(axis) for axis in section.columns}}
+# The tables of training
 
 
-def _table(section: Section, name: str, title: str, note: str, rows: list[Row]) -> Table:
-    return Table.of(name, title, note, rows, ["Agent", *section.columns])
+def training(section: Section) -> Table:
+    """Return each run's length, training returns and greatest Q-value."""
+    rows = []
+    for variant, trial, run in section.runs:
+        returns = trial.training_returns
+        row = _label_cells(section, variant)
+        row |= {"Seed": run.config.run.seed, "Episodes": returns.count, "Steps": trial.steps}
+        clock = "core_seconds" if run.config.run.core_minutes else "seconds"
+        row[clock.replace("_", " ").capitalize()] = round(trial.metrics.last.get(clock, 0))
+        if returns.count:
+            row |= {"Mean return": returns.mean, "Best return": returns.best}
+        if max_q_row := trial.metrics.max_q_row:
+            row["Greatest Q"] = float(max_q_row["max_q"])
+            if "max_q_action" in max_q_row:
+                row["Its action"] = trial.action_name(int(max_q_row["max_q_action"]))
+        if variant.published:
+            row |= {"Published mean": variant.published.mean, "Published best": variant.published.best}
+        row["Evaluation"] = trial.evaluation.mean_return if trial.evaluation else None
+        rows.append(row)
+    note = "The mean and the best return are over all the episodes of training, exploration included."
+    if any("demonstration_left" in trial.metrics.last for _, trial, _ in section.runs):
+        note += " With the backward curriculum, training episodes may begin partway along a demonstration."
+    return _variant_table(section, "training", "Each run's training", note, rows)
+
+
+def grid(section: Section) -> Table:
+    """Return the training returns of a section that has two axes, with one axis down and the other across."""
+    results: dict[tuple[str, str, str], tuple[float | None, float | None]] = {}
+    if len(section.axes) == 2:
+        for variant in section.with_runs:
+            down, across = (variant.settings.get(axis, "") for axis in section.axes)
+            if seeds := [trial.training_returns for trial in variant.trials if trial.training_returns.count]:
+                results[down, across, "here"] = iqm([seed.mean for seed in seeds]), max(seed.best for seed in seeds)
+            if variant.published:
+                results[down, across, "published"] = variant.published.mean, variant.published.best
+    decimals = decimals_for([value for values in results.values() for value in values if value is not None])
+    has_published = any(variant.published for variant in section.variants)
+    rows: dict[tuple[str, str], Row] = {}
+    for (down, across, source), values in results.items():
+        mean, best = ("?" if value is None else f"{value:z,.{decimals}f}" for value in values)
+        row = rows.setdefault((down, source), {section.axes[0]: down, "Source": source if has_published else None})
+        row[f"{section.axes[1]} {across}"] = f"{mean} ({best})"
+    note = "Mean return over training, and in brackets the best episode's."
+    return Table.from_rows("grid", "The grid", note, list(rows.values()), [*section.axes[:1], "Source"])
+
+
+def action_values(section: Section) -> Table:
+    """Return each action's Q-value at the end of each run that logs them."""
+    rows = []
+    for variant, trial, run in section.runs:
+        values = {f"Q of {action}": float(trial.metrics.last[metric]) for metric, action in trial.q_metrics.items()}
+        if values:
+            rows.append(_label_cells(section, variant) | {"Seed": run.config.run.seed} | values)
+    note = "The mean over the states of the last training iteration."
+    return _variant_table(section, "action-values", "Final Q-value of each action", note, rows)
+
+
+def settings(section: Section) -> Table:
+    """Return every setting of the section's runs."""
+    rows: list[Row] = []
+    variants = section.with_runs
+    for name in dict.fromkeys(name for variant in variants for name in variant.settings):
+        values = dict.fromkeys(variant.settings[name] for variant in variants if name in variant.settings)
+        rows.append({"Setting": name, "Values": " | ".join(values)})
+    note = "Where runs differ, each value is listed."
+    return Table.from_rows("settings", "Settings", note, rows, ["Setting", "Values"])
+
+
+def _label_cells(section: Section, variant: Variant) -> Row:
+    return {"Agent": variant.settings["agent"], **{axis: variant.settings.get(axis) for axis in section.columns}}
+
+
+def _variant_table(section: Section, name: str, title: str, note: str, rows: list[Row]) -> Table:
+    return Table.from_rows(name, title, note, rows, ["Agent", *section.columns])
+
+
+SECTION_TABLES = {
+    "evaluation": evaluation,
+    "starts": starts,
+    "reward-terms": reward_terms,
+    "endings": endings,
+    "grid": grid,
+    "training": training,
+    "action-values": action_values,
+    "settings": settings,
+}
+"""By the name of the table that each returns. A table with no rows is left out of the report."""

@@ -1,4 +1,4 @@
-"""Pictures to mp4, gif and png files."""
+"""Encoding RGB frames as mp4, gif and png files."""
 
 import base64
 import io
@@ -18,17 +18,20 @@ from ramcade.files import PathLike, write_bytes
 from ramcade.types import Bytes
 
 MIME_TYPES = {".mp4": "video/mp4", ".gif": "image/gif"}
-MP4_BRAND, GIF_COMMENT = b"rmcd", b"Drawn by ramcade"
+MP4_BRAND = b"rmcd"
+GIF_COMMENT = b"Drawn by ramcade"
 SIGNATURES = {".mp4": b"avc1" + MP4_BRAND, ".gif": GIF_COMMENT, ".png": b"tEXtSoftware\0ramcade"}
-"""Near the start of each file written here. They tell an earlier output from a user's own video or picture."""
-GIF_RATE = 20
+"""The bytes near the start of each file written here, which tell an earlier output from a user's own file."""
+GIF_FPS = 20
 MAX_GIF_SECONDS = 120
 MIN_HEIGHT = 400
-"""Smaller pictures are doubled, since mp4 keeps colour at half the resolution."""
+"""Smaller frames are doubled in size, since mp4 stores colour at half the resolution."""
 
 
 @dataclass(frozen=True)
 class Video:
+    """An encoded video, as `watch` returns it. It shows inline in a notebook."""
+
     data: bytes = field(repr=False)
     suffix: str
     seconds: float
@@ -39,66 +42,79 @@ class Video:
 
     @property
     def uri(self) -> str:
-        return f"data:{MIME_TYPES[self.suffix]};base64,{base64.b64encode(self.data).decode()}"
+        return data_uri(MIME_TYPES[self.suffix], self.data)
 
     def _repr_html_(self) -> str:
-        """Shows in a notebook."""
         return f'<img src="{self.uri}">' if self.suffix == ".gif" else f'<video controls src="{self.uri}"></video>'
 
 
 def video_suffix(out: PathLike | None) -> str:
+    """Return the format that a file's name asks for, `.mp4` or `.gif`, or refuse the name."""
     suffix = ".mp4" if out is None else Path(out).suffix.lower()
     if suffix not in MIME_TYPES:
         raise RamcadeError(f"Cannot tell what kind of video {out} is. End its name with .mp4 or .gif.")
     return suffix
 
 
-def encode(pictures: Iterator[Bytes], rate: float, suffix: str) -> Video:
-    first = next(pictures, None)
+def encode(frames: Iterator[Bytes], fps: float, suffix: str) -> Video:
+    """Return RGB frames, each of shape (height, width, 3), as an `.mp4` or a `.gif`."""
+    first = next(frames, None)
     if first is None:
         raise RamcadeError("The recording has no frames, so there is nothing to watch.")
-    return (_mp4 if suffix == ".mp4" else _gif)(first, pictures, rate)
+    if suffix == ".mp4":
+        return _encode_mp4(first, frames, fps)
+    return _encode_gif(chain([first], frames), fps)
 
 
-def save_png(path: Path, picture: Bytes) -> None:
-    write_bytes(path, _png(picture))
+def save_png(path: Path, image: Bytes) -> None:
+    write_bytes(path, _encode_png(image))
 
 
-def png_uri(picture: Bytes) -> str:
-    return f"data:image/png;base64,{base64.b64encode(_png(picture)).decode()}"
+def png_uri(image: Bytes) -> str:
+    return data_uri("image/png", _encode_png(image))
 
 
-def _png(picture: Bytes) -> bytes:
-    (info := PngInfo()).add_text("Software", "ramcade")
-    Image.fromarray(picture).save(buffer := io.BytesIO(), "png", pnginfo=info)
+def data_uri(mime_type: str, data: bytes) -> str:
+    """Return a URI that embeds the data in a page."""
+    return f"data:{mime_type};base64,{base64.b64encode(data).decode()}"
+
+
+def _encode_png(image: Bytes) -> bytes:
+    info = PngInfo()
+    info.add_text("Software", "ramcade")
+    buffer = io.BytesIO()
+    Image.fromarray(image).save(buffer, "png", pnginfo=info)
     return buffer.getvalue()
 
 
-def _mp4(first: Bytes, rest: Iterator[Bytes], rate: float) -> Video:
+def _encode_mp4(first: Bytes, rest: Iterator[Bytes], fps: float) -> Video:
     zoom = 2 if len(first) < MIN_HEIGHT else 1
-    height, width = (side * zoom // 2 * 2 for side in first.shape[:2])
-    buffer, frames = io.BytesIO(), 0
+    height, width = (side * zoom // 2 * 2 for side in first.shape[:2])  # yuv420p needs even sides.
+    buffer = io.BytesIO()
+    num_frames = 0
     with av.open(buffer, "w", format="mp4") as container:
-        stream = container.add_stream("libx264", Fraction(rate).limit_denominator(100), {"preset": "veryfast"})
+        stream = container.add_stream("libx264", Fraction(fps).limit_denominator(100), {"preset": "veryfast"})
         assert isinstance(stream, av.VideoStream)
-        stream.height, stream.width, stream.pix_fmt = height, width, "yuv420p"
-        for picture in chain([first], rest):
-            frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(picture), format="rgb24")
+        stream.height, stream.width = height, width
+        stream.pix_fmt = "yuv420p"
+        for pixels in chain([first], rest):
+            frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(pixels), format="rgb24")
             container.mux(stream.encode(frame.reformat(width, height, "yuv420p", interpolation="POINT")))
-            frames += 1
+            num_frames += 1
         container.mux(stream.encode())
     # Metadata goes at the end of an mp4, so the signature is the last compatible brand. Players skip unknown ones.
-    return Video(buffer.getvalue().replace(b"avc1mp41", SIGNATURES[".mp4"], 1), ".mp4", frames / rate)
+    return Video(buffer.getvalue().replace(b"avc1mp41", SIGNATURES[".mp4"], 1), ".mp4", num_frames / fps)
 
 
-def _gif(first: Bytes, rest: Iterator[Bytes], rate: float) -> Video:
-    every = max(1, round(rate / GIF_RATE))
-    most = round(MAX_GIF_SECONDS * rate / every)
-    kept = islice(chain([first], rest), 0, (most + 1) * every, every)
-    images = [Image.fromarray(picture).quantize() for picture in kept]
-    if len(images) > most:
+def _encode_gif(frames: Iterator[Bytes], fps: float) -> Video:
+    stride = max(1, round(fps / GIF_FPS))
+    max_images = round(MAX_GIF_SECONDS * fps / stride)
+    kept = islice(frames, 0, (max_images + 1) * stride, stride)
+    images = [Image.fromarray(frame).quantize() for frame in kept]
+    if len(images) > max_images:
         raise RamcadeError(f"A gif may last {MAX_GIF_SECONDS} seconds, and this is longer. Write an .mp4.")
-    delay = 10 * round(100 * every / rate)  # a gif counts in hundredths of a second
+    delay_ms = 10 * round(100 * stride / fps)  # A gif counts in hundredths of a second.
     buffer = io.BytesIO()
-    images[0].save(buffer, "gif", save_all=True, append_images=images[1:], duration=delay, loop=0, comment=GIF_COMMENT)
-    return Video(buffer.getvalue(), ".gif", len(images) * delay / 1000)
+    first, *rest = images
+    first.save(buffer, "gif", save_all=True, append_images=rest, duration=delay_ms, loop=0, comment=GIF_COMMENT)
+    return Video(buffer.getvalue(), ".gif", len(images) * delay_ms / 1000)

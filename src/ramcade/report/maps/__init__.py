@@ -1,1 +1,1 @@
-"""Maps of a game's world, made from what was on the screen, and of where its players went."""
+"""Maps of a game's world, stitched from its screens, with where its players went."""

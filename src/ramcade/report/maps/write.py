@@ -1,73 +1,96 @@
-"""`write_maps`: a run's or some recordings' maps, as files."""
+"""`write_maps`: the maps of a policy's episodes, or of recordings, as files."""
 
-import os
-import warnings
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Unpack
 
-import numpy as np
-
+from ramcade.demos.recordings import Recordings
 from ramcade.errors import RamcadeError
 from ramcade.files import PathLike, check_output, write_bytes
-from ramcade.policies.policy import Policy
-from ramcade.report.maps.drawing import VIDEO_RATE, Atlas
-from ramcade.report.maps.surveying import survey
-from ramcade.report.replays import given_choices, holds_recordings, read_recordings
+from ramcade.report.maps.renderer import VIDEO_FPS, MapRenderer
+from ramcade.report.maps.stitching import require_position, stitch
+from ramcade.report.replays import evaluate_for_display, recordings_as_made
 from ramcade.report.video import SIGNATURES, encode, save_png
-from ramcade.runs.evaluate import WeakEvidence, evaluate, find_policy
+from ramcade.runs.evaluate import AnyPolicy, EvaluateOptions
+from ramcade.runs.sources import PLAYERS, RECORDED, TRAINED_POLICIES, Source, open_source
 from ramcade.tasks.recording import Recording
+from ramcade.tasks.resolve import resolve
 
-EPISODES = 16
+DEFAULT_EPISODES = 16
 
 
 @dataclass(frozen=True)
 class Maps:
+    """The files that `write_maps` wrote, and what they show."""
+
     world: Path
     visits: Path
     flow: Path
     walkers: Path | None
+    """The video of all the episodes' players, unless it was left out."""
     episodes: int
     cells: int
-    """How many were visited."""
+    """How many cells were visited."""
     maps: list[list[int]]
-    """The maps that were seen, in the groups that were joined."""
+    """The ids of the maps that were seen, in the groups that were joined."""
     drifted: int = 0
     """How many of the replays differed from their recordings."""
 
 
 def write_maps(
-    source: Any, out: PathLike, *, video: bool = True, rom: str | None = None, force: bool = False, **choices: Any
+    source: AnyPolicy | Recordings,
+    out: PathLike,
+    *,
+    video: bool = True,
+    force: bool = False,
+    **options: Unpack[EvaluateOptions],
 ) -> Maps:
-    """Write world.png, visits.png, flow.png and walkers.mp4 into a folder.
+    """Write world.png, visits.png, flow.png and walkers.mp4 into a folder, and return their paths.
 
-    The source is a recording or a movie, or a list or folder of them; or anything that `evaluate` takes, with its
-    choices. Earlier maps are replaced, and other files of those names only with `force`."""
+    Args:
+        source: a recording or a movie, or a list or folder of them; or any policy that `evaluate` takes.
+        out: the folder.
+        video: False leaves out walkers.mp4.
+        force: replace files of those names even if they are not earlier maps.
+        options: those of `evaluate`. A recording takes only `rom`, and a movie also `game` and `timing`.
+    """
     folder = Path(out).expanduser()
     if folder.is_file():
         raise RamcadeError(f"{folder} is a file, and the maps need a folder. Use another --out.")
-    files = [folder / name for name in ("world.png", "visits.png", "flow.png")]
+    world, visits, flow = (folder / name for name in ("world.png", "visits.png", "flow.png"))
     walkers = folder / "walkers.mp4" if video else None
-    for file in filter(None, [*files, walkers]):
-        check_output(file, force, signature=SIGNATURES[file.suffix])
-    recordings = _episodes(source, rom, given_choices(choices))
-    atlas = Atlas(survey(recordings, rom))
-    for file, image in zip(files, (atlas.world(), atlas.heat(), atlas.flow()), strict=True):
-        save_png(file, np.asarray(image))
+    for file in (world, visits, flow, walkers):
+        if file:
+            check_output(file, force, signature=SIGNATURES[file.suffix])
+
+    recordings = _episodes(open_source(source, *PLAYERS, *RECORDED), options)
+    renderer = MapRenderer(stitch(recordings, options.get("rom")))
+    save_png(world, renderer.world_image())
+    save_png(visits, renderer.visits_image())
+    save_png(flow, renderer.flow_image())
     if walkers:
-        write_bytes(walkers, encode(atlas.walkers(), VIDEO_RATE, ".mp4").data)
-    world, visits, flow = files
-    groups = [maps for _, maps in atlas.sheet.labels]
-    return Maps(world, visits, flow, walkers, len(recordings), len(atlas.visits), groups, atlas.survey.drifted)
+        write_bytes(walkers, encode(renderer.player_frames(), VIDEO_FPS, ".mp4").data)
+    return Maps(
+        world,
+        visits,
+        flow,
+        walkers,
+        episodes=len(recordings),
+        cells=len(renderer.visit_counts),
+        maps=[map_ids for _, map_ids in renderer.layout.groups],
+        drifted=renderer.world.num_drifted,
+    )
 
 
-def _episodes(source: Any, rom: str | None, choices: dict[str, Any]) -> list[Recording]:
-    if holds_recordings(source):
-        if not (recordings := read_recordings(source, rom, choices)):
+def _episodes(source: Source, options: EvaluateOptions) -> list[Recording]:
+    """Return a source's recordings, or those of the episodes that its policy plays."""
+    if source.kind in RECORDED:
+        if not (recordings := recordings_as_made(source, options)):
             raise RamcadeError("There is nothing to map. Give a run, or some recordings.")
         return recordings
-    policy = find_policy(source) if isinstance(source, str | os.PathLike) else source
-    if isinstance(policy, Policy) and policy.task.on_console and "game" not in choices:
-        policy.task.load_game().require_position("A map")  # before any long episodes are played
-    with warnings.catch_warnings(action="ignore", category=WeakEvidence):  # a map claims no figure
-        return evaluate(policy, choices.pop("episodes", EPISODES), rom=rom, **choices).recordings
+    policy = source.value
+    if source.kind in TRAINED_POLICIES:
+        policy = source.policy()
+        if options.get("game") is None:
+            require_position(resolve(policy.task))  # Refuse before any long episodes are played.
+    return evaluate_for_display(policy, DEFAULT_EPISODES, options).recordings
