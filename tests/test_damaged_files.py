@@ -15,8 +15,8 @@ import ramcade
 from ramcade import RamcadeError
 from ramcade.consoles.specs import CONSOLES
 from ramcade.demos.fm2 import write_fm2
-from ramcade.demos.recordings import read_recording
 from ramcade.demos.minerl.reader import ARRAYS, METADATA, VIDEO
+from ramcade.demos.recordings import read_recording
 from ramcade.envs.playback import render_frames
 from ramcade.games import roms
 from ramcade.games.game import LIBRARY, load_game

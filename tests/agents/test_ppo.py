@@ -3,6 +3,7 @@ import math
 import numpy as np
 import pytest
 
+import ramcade
 from ramcade.agents.ppo import generalized_advantages
 from tests.agents.tiny import build, counter_batch, cue_accuracy, run_iterations, set_outputs
 
@@ -111,3 +112,13 @@ def test_a_rollout_is_kept_as_bytes_and_its_chunk_size_changes_no_advantage(monk
     monkeypatch.setattr("ramcade.agents.ppo.CHUNK_SIZE", 5)
     assert whole.observations[0].dtype == np.uint8
     assert collect().advantages == pytest.approx(whole.advantages, abs=1e-4)
+
+
+def test_default_settings_win_cavern(tmp_path):
+    def success_rate(agent, steps):
+        run = ramcade.train("cavern", agent, steps=steps, out=tmp_path / agent, quiet=True)
+        return ramcade.evaluate(run).success_rate
+
+    # The README's demo takes 150,000 steps. Two thirds of that are enough.
+    assert success_rate("ppo", 100_000) >= 0.8
+    assert success_rate("random", 1) <= 0.1

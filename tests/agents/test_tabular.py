@@ -70,7 +70,7 @@ def test_a_planner_is_done_in_one_iteration_and_stays_done(tmp_path):
         (LAKE, "value-iteration", {"stack": 2}, "Remove --stack"),
         (LAKE, "policy-iteration", {"discount": 1}, "discount"),
         (LAKE, "value-iteration", {"env": {"success_rate": 2}}, "does not fit the env"),
-        ("CartPole-v1", "sarsa", {}, "states that can be counted"),
+        ("CartPole-v1", "sarsa", {}, "needs discrete observations"),
     ],
 )
 def test_what_a_table_cannot_hold_is_refused(game, agent, settings, message, tmp_path):

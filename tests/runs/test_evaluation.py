@@ -242,7 +242,7 @@ def test_eval_writes_over_nothing_and_takes_no_recording(cli, firm, mine):
     assert cli("eval", firm.path, "--episodes", 1, "--out", "kept").status == 0
     assert "already holds recordings" in cli("eval", firm.path, "--out", "kept").err
     assert "is a file, not a folder" in cli("eval", firm.path, "--out", mine).err
-    assert "is a recording, not a policy" in cli("eval", "kept/episode-001.rec").err
+    assert "is a recording, not a run, a policy" in cli("eval", "kept/episode-001.rec").err
 
 
 def test_runs_and_own_policies_can_be_watched(cli, firm, mine):

@@ -54,6 +54,12 @@ def test_a_malformed_preset_is_named(tmp_path, line, message):
         make_run_config(tmp_path / "game.toml", None, None, {})
 
 
+@pytest.mark.parametrize("agent", ["ppo", "q-learning", "random"])
+def test_an_unknown_device_is_refused_for_every_agent(agent):
+    with pytest.raises(RamcadeError, match="Unknown device 'gpu'"):
+        make_run_config("FrozenLake-v1", agent, None, {"device": "gpu"})
+
+
 def test_the_typed_keyword_arguments_are_exactly_the_settings():
     assert TrainOptions.__optional_keys__ == SETTINGS
     assert not TrainOptions.__required_keys__

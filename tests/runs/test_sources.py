@@ -97,6 +97,7 @@ def test_nothing_is_run_to_find_out():
         (STORED / "sweep", TRAINED_POLICIES, "is a sweep, not a run or a policy. Name one of its runs"),
         (STORED / "runs", TRAINED_POLICIES, "is a folder of runs, not a run or a policy. Name one of them"),
         (LIBRARY / "cavern.nes", [SourceKind.RUN], "is a ROM, not a run"),
+        (5, TRAINED_POLICIES, "5 is not a run or a policy"),
         (STORED / "run", RECORDED, "is a run, not a recording or"),
     ],
 )

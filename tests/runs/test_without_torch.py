@@ -57,7 +57,8 @@ def results(folder):
         process = subprocess.run(
             [sys.executable, "-c", SCRIPT, json.dumps(COMMANDS)], cwd=folder, capture_output=True, text=True
         )
-    assert process.returncode == 0, process.stderr
+    if process.returncode:
+        pytest.fail(process.stderr, pytrace=False)
     return json.loads(process.stdout)
 
 

@@ -11,10 +11,13 @@ from ramcade.config import Model
 from ramcade.demos.dataset import DemoDataset
 from ramcade.envs.make import MAX_ENVS
 from ramcade.envs.vector import VectorEnv
+from ramcade.errors import RamcadeError, unknown
 from ramcade.policies.spec import InputSpecs, PolicySpec
 from ramcade.types import Arrays, Floats, Info, Mask, strip_prefix, with_prefix
 
 Metrics = dict[str, float]
+
+DEVICE_TYPES = ("cpu", "cuda", "mps")
 
 
 class AgentSettings(Model):
@@ -38,6 +41,7 @@ class Agent(ABC):
     spec: PolicySpec
 
     def __init__(self, envs: VectorEnv, inputs: InputSpecs, settings: Any, seed: int, device: str) -> None:
+        self.check_device(device)
         self.envs = envs
         self.inputs = inputs
         self.settings = settings
@@ -68,7 +72,8 @@ class Agent(ABC):
 
     @classmethod
     def check_device(cls, device: str) -> None:
-        """Refuse a device that this computer lacks."""
+        """Refuse a name that is no device's. An agent that uses the device also checks that this computer has it."""
+        parse_device(device)
 
     @classmethod
     def compute_context(cls) -> AbstractContextManager[None]:
@@ -95,3 +100,11 @@ class Agent(ABC):
 
     def load_state_dict(self, state: Arrays) -> None:
         self.set_weights(strip_prefix("policy", state))
+
+
+def parse_device(name: str) -> tuple[str, int | None]:
+    """Return the type and the index, if any, of a device's name such as `cuda:1`."""
+    device_type, _, index = name.lower().partition(":")
+    if device_type not in DEVICE_TYPES or not (index or "0").isdecimal():
+        raise RamcadeError(unknown("device", name, DEVICE_TYPES))
+    return device_type, int(index) if index else None

@@ -12,10 +12,10 @@ from numpy.typing import NDArray
 from pydantic import BeforeValidator, Field
 from torch import Tensor
 
-from ramcade.agents.base import Agent
+from ramcade.agents.base import Agent, parse_device
 from ramcade.demos.dataset import DemoDataset
 from ramcade.envs.vector import VectorEnv
-from ramcade.errors import RamcadeError, unknown
+from ramcade.errors import RamcadeError
 from ramcade.policies.network import Network
 from ramcade.policies.spec import MAX_NETWORK_INPUTS, InputSpecs, Parts, PolicySpec, check_width
 from ramcade.types import Arrays, Indices, strip_prefix
@@ -125,9 +125,7 @@ def to_tensor(array: NDArray[Any], device: torch.device) -> Tensor:
 def pick_device(name: str) -> torch.device:
     """Return the device that a user named, such as `cuda:1`, or refuse it."""
     available = {"cpu": 1, "cuda": torch.cuda.device_count(), "mps": int(torch.backends.mps.is_available())}
-    kind, _, index = name.lower().partition(":")
-    if kind not in available or not (index or "0").isdecimal():
-        raise RamcadeError(unknown("device", name, available))
-    if int(index or 0) >= available[kind]:
+    device_type, index = parse_device(name)
+    if (index or 0) >= available[device_type]:
         raise RamcadeError(f"This PyTorch finds no device {name!r}. Use --device cpu, or install a build that does.")
-    return torch.device(kind, int(index)) if index else torch.device(kind)
+    return torch.device(device_type) if index is None else torch.device(device_type, index)

@@ -106,7 +106,7 @@ def _read_transitions(envs: VectorEnv, num_states: int, num_actions: int) -> NDA
     """Return one row for each outcome of each action in each state, or refuse a table that is not an MDP."""
     game = envs.task.name
     if envs.task.stack > 1:
-        raise RamcadeError("A plan is made for single states. Remove --stack.")
+        raise RamcadeError("Planning works on single states, not on frame stacks. Remove --stack.")
     try:
         rows = np.array(list(envs.backend.transitions() or ()), _TRANSITION)
     except (LookupError, TypeError, ValueError, AttributeError) as error:

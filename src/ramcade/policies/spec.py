@@ -92,7 +92,7 @@ class InputSpec(Model):
             return
         if (brightest := batch.max()) > high + 4 * (high - low):
             raise RamcadeError(
-                f"A picture holds the value {brightest!s}, but its observation_space, by which it is scaled, goes from "
+                f"An image holds the value {brightest!s}, but its observation_space, by which it is scaled, goes from "
                 f"{low:g} to {high:g}. Correct one of the two."
             )
 
@@ -133,10 +133,10 @@ class PolicySpec(Model):
     def table_shape(self) -> list[int]:
         """Return how many values each discrete input has, or refuse inputs that a Q-table cannot hold."""
         if any(spec.kind != "choices" for spec in self.inputs.values()):
-            raise RamcadeError("A table needs states that can be counted, as FrozenLake's can. Use ppo or dqn here.")
+            raise RamcadeError("A Q-table needs discrete observations, as FrozenLake has. Use ppo or dqn here.")
         sizes = [size for spec in self.inputs.values() for size in spec.sizes or ()]
         if (states := math.prod(sizes)) * self.actions > MAX_TABLE_ENTRIES:
-            raise RamcadeError(f"A table of {states:,} states is too large. Use ppo or dqn here.")
+            raise RamcadeError(f"A Q-table of {states:,} states is too large. Use ppo or dqn here.")
         return sizes
 
     def table_rows(self, parts: Parts) -> NDArray[np.int64]:

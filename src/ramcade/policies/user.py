@@ -31,7 +31,7 @@ def import_policy(text: str) -> Any:
             sys.path.append(str(folder))
     with wrap_user_errors(file):
         exec(compile(path.read_bytes(), path, "exec"), vars(module))  # A cached .pyc can miss a quick edit.
-    candidates = {key: value for key, value in vars(module).items() if _is_policy(value)}
+    candidates = {key: value for key, value in vars(module).items() if is_policy(value)}
     return instantiate(vars(module)[name] if name in vars(module) else choose(f"policy in {file}", name, candidates))
 
 
@@ -42,7 +42,7 @@ def instantiate(policy: Any) -> Any:
         name = f"The class {policy.__name__}"
         with wrap_user_errors(f"{policy.__name__}()", "Make one yourself, and name that."):
             policy = policy()
-    if not _is_policy(policy):
+    if not is_policy(policy):
         raise RamcadeError(f"{name} is not a policy. Give a function, or an object with select_action(observation).")
     return policy
 
@@ -65,5 +65,6 @@ class UserActor:
         return backend.from_native_action(action)
 
 
-def _is_policy(value: Any) -> bool:
+def is_policy(value: Any) -> bool:
+    """Return whether a value can be called, or has a `select_action` that can."""
     return callable(getattr(value, "select_action", value))

@@ -1,5 +1,6 @@
 """A run's demonstrations: recordings, MineRL datasets, scripted episodes, and trajectories that a search finds."""
 
+import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import product
 from pathlib import Path
@@ -46,9 +47,12 @@ def demonstrate(
 
 
 def demo_sources(given: Recordings | None) -> list[Source]:
-    """Return what each of the things is that a user gave as `demos`."""
+    """Return a Source for each item of a user's `demos`."""
     accepted = (*RECORDED, SourceKind.DATASET, SourceKind.SCRIPTED, SourceKind.SOLVED)
     listed = given if isinstance(given, list | tuple) else [given]
+    for each in listed:
+        if not isinstance(each, Recording | str | os.PathLike | list | tuple | None):
+            raise RamcadeError(f"Demonstrations are recordings, their files or their folders, not {each!r:.60}.")
     return [open_source(each, *accepted) for each in listed if each is not None]
 
 

@@ -1,7 +1,6 @@
 """The Run: one folder with the config, game file, logs, checkpoints and best policy of one training."""
 
 import json
-import os
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -161,8 +160,11 @@ class Run:
     def truncate_logs(self, sizes: dict[str, int]) -> None:
         """Drop what was logged after a checkpoint, since it is about to be played again."""
         for name, size in self.log_sizes().items():
-            if size > sizes.get(name, 0):
-                os.truncate(self.path / name, sizes.get(name, 0))
+            with (self.path / name).open("rb+") as file:
+                kept = file.truncate(min(size, sizes.get(name, 0)))
+                file.seek(max(kept - 1, 0))
+                if file.read() not in (b"", b"\n"):  # A log that ends mid-row must not spoil the next row too.
+                    file.write(b"\n")
 
 
 def check_vacant(folder: Path) -> None:

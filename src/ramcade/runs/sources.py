@@ -15,6 +15,7 @@ from ramcade.games.game import LIBRARY, library
 from ramcade.games.roms import SUFFIXES as ROM_SUFFIXES
 from ramcade.policies.files import load_policy
 from ramcade.policies.policy import Policy
+from ramcade.policies.user import is_policy
 from ramcade.runs.run import CONFIG, Run
 from ramcade.tasks.base import Task
 from ramcade.tasks.config import TaskConfig
@@ -117,6 +118,8 @@ def open_source(value: Any, *accepted: SourceKind) -> Source:
     name = os.fspath(value) if isinstance(value, str | os.PathLike) else f"{value!r:.60}"
     wanted = [kind.value for kind in accepted]
     wanted_text = " or ".join(filter(None, [", ".join(wanted[:-1]), wanted[-1]]))
+    if not isinstance(value, str | os.PathLike) and candidates == [SourceKind.USER_POLICY] and not is_policy(value):
+        raise RamcadeError(f"{name} is not {wanted_text}.")
     raise RamcadeError(f"{name} is {candidates[0].value}, not {wanted_text}.{_HINTS.get(candidates[0], '')}")
 
 

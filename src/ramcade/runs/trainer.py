@@ -1,6 +1,5 @@
 """The Trainer: an agent and its envs, advanced one iteration at a time, with logging, validation and checkpoints."""
 
-import math
 import warnings
 from collections import deque
 from contextlib import ExitStack, closing
@@ -139,12 +138,10 @@ class Trainer:
         steps_before, weights_before = self.steps, self.agent.get_weights()
         metrics = self.agent.train_iteration()
         weights = self.agent.get_weights()
-        if not all(map(math.isfinite, metrics.values())) or not all(
-            np.isfinite(each).all() for each in weights.values()
-        ):
+        if not all(np.isfinite(values).all() for values in [*metrics.values(), *weights.values()]):
             self._publish_best(run, weights_before, steps_before)
             raise RamcadeError(
-                f"Learning broke down at step {self.steps:,}: a loss or a weight is no longer a number. {run.path} "
+                f"Training diverged at step {self.steps:,}: a loss or a weight is NaN or infinite. {run.path} "
                 "keeps the last good weights. Try a lower learning_rate, or smaller rewards."
             )
         period = self.config.run.validate_every
