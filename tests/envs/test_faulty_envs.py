@@ -149,7 +149,11 @@ def test_the_remedy_for_an_env_that_allows_one_instance_works(register, cli, cla
     ],
 )
 def test_a_huge_space_is_refused(register, cli, members, message, agent):
-    assert message in cli("train", register(**members), "--agent", agent, "--steps", 16).err
+    result = cli("train", register(**members), "--agent", agent, "--steps", 16)
+    if agent == "random" and isinstance(members.get("space"), spaces.Discrete):
+        assert result.status == 0  # It has no network or table whose size depends on the space.
+    else:
+        assert message in result.err
 
 
 @pytest.mark.parametrize(("size", "envs", "message"), [(10**7, 64, "envs=6 or fewer"), (10**6, 1, "1,000,000 inputs")])

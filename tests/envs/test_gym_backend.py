@@ -177,7 +177,7 @@ def test_a_reward_that_is_no_number_is_refused(echo):
     ("space", "step", "message"),
     [
         (spaces.Discrete(2), lambda: (0, 0, False, {}), r"expected 5, got 4\). reset must return"),
-        (spaces.Discrete(2), lambda: 1 / 0, r"raised ZeroDivisionError.*\(test_adapter.py, line \d+\)"),
+        (spaces.Discrete(2), lambda: 1 / 0, r"raised ZeroDivisionError.*\(test_gym_backend.py, line \d+\)"),
         (spaces.Discrete(2), lambda: (2, 0, False, False, {}), r"observed 2, which is not in .*Discrete\(2\)"),
         (spaces.Box(0, 1, (3,)), lambda: ([0, 0], 0, False, False, {}), r"observed \[0, 0\], which is not in"),
         (spaces.Dict(at=spaces.Discrete(2)), lambda: ({"x": 0}, 0, False, False, {}), "observed {'x': 0}"),

@@ -45,7 +45,7 @@ def collision_probability(distance, threshold):
 def miss_probability(distance, others):
     """Return the probability that no table finds a neighbour, by simulating ideal tables with a threshold of 20.
 
-    A table finds it if all of the table's projections collide, and too few unrelated images share its bucket to hide it.
+    A table finds it if all its projections collide, and too few unrelated images share its bucket to hide it.
     """
     rng, trials = np.random.default_rng(0), 20_000
     unrelated_distance = math.sqrt(2) * images(100).std()

@@ -8,8 +8,8 @@ import pytest
 
 import ramcade
 from ramcade import RamcadeError
-from ramcade.demos.fm2 import read_fm2, write_fm2
-from ramcade.demos.recordings import read_recordings
+from ramcade.demos.fm2 import write_fm2
+from ramcade.demos.recordings import read_recording, read_recordings
 from ramcade.demos.trajectories import replay_demonstrations
 from ramcade.envs.playback import render_frames
 from ramcade.tasks.resolve import resolve
@@ -48,29 +48,29 @@ def power_on_bytes(recording):
     ],
 )
 def test_a_movie_powers_on_with_the_ram_that_it_asks_for_and_keeps_it(movie, lines, pattern):
-    recording = ramcade.Recording.load(read_fm2(movie(lines), "cavern").save("a.rec"))
+    recording = ramcade.Recording.load(read_recording(movie(lines), "cavern").save("a.rec"))
     expected = bytes.fromhex(pattern * (4096 // len(pattern)))
     assert power_on_bytes(recording) == expected
-    assert power_on_bytes(read_fm2(write_fm2(recording, "again.fm2"), "cavern")) == expected
+    assert power_on_bytes(read_recording(write_fm2(recording, "again.fm2"), "cavern")) == expected
 
 
 def test_random_ram_follows_the_movies_seed_into_a_movie_of_one_of_its_frames(movie):
-    other = read_fm2(movie("RAMInitOption 3\nRAMInitSeed 8"), "cavern")
+    other = read_recording(movie("RAMInitOption 3\nRAMInitSeed 8"), "cavern")
     path = movie("RAMInitOption 3\nRAMInitSeed -7")
-    assert power_on_bytes(read_fm2(path, "cavern")) != power_on_bytes(other)
+    assert power_on_bytes(read_recording(path, "cavern")) != power_on_bytes(other)
     assert "RAMInitOption 3\nRAMInitSeed -7\n" in write_fm2(record("cavern", f"{path}@9"), "again.fm2").read_text()
 
 
 @pytest.mark.parametrize("lines", ["RAMInitOption 4", "RAMInitOption zero", "RAMInitSeed 1.5"])
 def test_power_on_ram_that_fceux_lacks_is_refused(movie, lines):
     with pytest.raises(RamcadeError, match=r"movie\.fm2.*RAMInit"):
-        read_fm2(movie(lines), "cavern")
+        read_recording(movie(lines), "cavern")
 
 
 @pytest.mark.parametrize("converted", [False, True])
 def test_a_pal_movie_is_a_start_and_a_demonstration(cli, movie, converted):
     path = movie("palFlag 1")
-    ram = replayed(read_fm2(path, "cavern")).ram
+    ram = replayed(read_recording(path, "cavern")).ram
     if converted:
         assert cli("convert", path, "movie.rec", "--game", "cavern").status == 0
         path = Path("movie.rec")
@@ -88,7 +88,7 @@ def test_demonstrations_may_differ_in_power_on_ram_but_not_in_timing(movie):
     write_fm2(plain, plain.save("demos/b.rec").with_suffix(".fm2"))
     assert len(replay_demonstrations(read_recordings("demos"), resolve(plain.task)).trajectories) == 2
     with pytest.raises(RamcadeError, match="made at pal timing"):
-        replay_demonstrations([read_fm2(movie("palFlag 1"))], resolve(plain.task))
+        replay_demonstrations([read_recording(movie("palFlag 1"))], resolve(plain.task))
 
 
 def test_watch_info_and_convert_find_a_movies_game_by_its_checksum(cli, movie):

@@ -65,6 +65,7 @@ def test_on_another_computer_the_rom_and_the_state_are_all_that_is_needed(cli, a
     monkeypatch.setenv("RAMCADE_HOME", str(tmp_path / "bob"))
     with pytest.raises(RamcadeError, match="roms add"):
         replayed(ramcade.Recording.load(recording))
+    assert cli("info", recording).status == cli("info", policy).status == 0
     cli("roms", "add", "from-alice/mine.nes")
     with pytest.raises(RamcadeError, match=r"not on this computer: a\.state"):
         ramcade.evaluate(policy, 1)

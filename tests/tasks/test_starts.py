@@ -115,7 +115,7 @@ def test_boot_is_the_console_before_its_first_frame(game):
 
 
 def test_a_recording_outlives_its_save_state_and_does_not_hold_it(game, play, state):
-    record(game, "saved").save("second.rec")
+    record(game, "saved").replace(outcome=None).save("second.rec")
     record(game, "second.rec@0").save("third.rec")
     state.write_bytes(b"something else")
     for name in ("second.rec", "third.rec"):
@@ -128,7 +128,8 @@ def test_on_another_computer_a_recording_needs_the_very_save_state(game, play, s
     monkeypatch.setenv("RAMCADE_HOME", str(tmp_path / "elsewhere"))
     assert np.array_equal(rams(recording)[0], rams(play)[-1])
     state.write_bytes(b"something else")
-    with pytest.raises(RamcadeError, match=r"middle\.state.*copy that state to .*elsewhere"):
+    monkeypatch.setenv("RAMCADE_HOME", str(tmp_path / "elsewhere-again"))  # The replay stored a copy in the first.
+    with pytest.raises(RamcadeError, match=r"middle\.state.*copy that state to .*elsewhere-again"):
         replayed(recording)
 
 

@@ -15,7 +15,7 @@ from pydantic import BeforeValidator, Field, field_serializer, model_validator
 from ramcade.config import Model
 from ramcade.files import PathLike
 from ramcade.games.blocks import BLOCK_GAMES
-from ramcade.games.game import LIBRARY, Game, library, load_game
+from ramcade.games.game import LIBRARY, Game, load_game
 from ramcade.games.schema import MAX_FRAME_SKIP, Endings, Start
 from ramcade.tasks.arguments import decode_arguments, encode_arguments
 
@@ -201,7 +201,7 @@ class TaskConfig(Model):
         """Which type of task this resolves to. Only this package asks: all other code uses the Task's methods."""
         if self.source is None and self.game.lower() in BLOCK_GAMES:
             return "blocks"
-        if self.source is None and _GYMNASIUM_ID.fullmatch(self.game) and self.game not in library():
+        if self.source is None and _GYMNASIUM_ID.fullmatch(self.game):
             return "gymnasium"
         return "console"
 

@@ -18,8 +18,17 @@ def with_starts_embedded(config: TaskConfig) -> TaskConfig:
     game = config.load_game()
     moments = {name: recorded for name in config.start if (recorded := _recorded_start(config, game, name))}
     config = config.replace(moments=moments)
-    states = {name: keep_state(path) for name in config.start if (path := state_file(config, game, name))}
+    states = {name: digest for name in config.start if (digest := _store_state(config, game, name))}
     return with_defaults(config.replace(states=states))  # The recorded starts' endings can now be compared.
+
+
+def _store_state(config: TaskConfig, game: Game, name: str) -> str | None:
+    """Copy a start's save state into the store, and return its digest. Return None if the start loads none."""
+    try:
+        path = state_file(config, game, name)
+    except RamcadeError:  # It is on another computer. The task can still be described, and playing it says what to do.
+        return config.states.get(name)
+    return keep_state(path) if path else None
 
 
 def _recorded_start(config: TaskConfig, game: Game, name: str) -> RecordedStart | None:
