@@ -177,12 +177,12 @@ def test_damaged_keys_and_values_in_the_logs_are_left_out(cli):
 def test_no_folder_of_the_users_is_in_the_page_or_its_tables(tmp_path):
     folder = tmp_path / "secret place"
     for name in ("a", "b"):
-        train_toy(folder / name, env={"brake": str(folder / name / "brake")})
+        train_toy(folder / name, env={"slow_flag": str(folder / name / "slow_flag")})
     (folder / "b" / "policy.safetensors").unlink()
     report = ramcade.write_report(folder, episodes=2, clips=False)
     page = Path("report.html").read_text()
     embedded = [base64.b64decode(data).decode() for data in re.findall(r';base64,([^"]+)"', page)]
-    assert "could not be evaluated" in page and "brake" in page
+    assert "could not be evaluated" in page and "slow_flag" in page
     for text in (page, *embedded, *(file.read_text() for file in report.tables)):
         assert "secret" not in text and str(tmp_path) not in text
 

@@ -82,7 +82,8 @@ def test_visits_and_flow_are_drawn_on_the_cells_that_were_walked():
     assert np.ptp(second) == np.ptp(third) == 0  # left and right cancel, and the last cell was never left
 
 
-def test_the_command_writes_every_map_of_a_policy(cli):
+def test_the_command_writes_every_map_of_a_policy(cli, monkeypatch):
+    monkeypatch.setattr("ramcade.report.maps.renderer.MAX_VIDEO_SECONDS", 1)
     data = cli("map", "cavern", "--episodes", 3, "--out", "maps", "--json").json
     sizes = {Image.open(data[name]).size for name in ("world", "visits", "flow")}
     assert len(sizes) == 1
