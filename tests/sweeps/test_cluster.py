@@ -33,7 +33,7 @@ def scratch_environment(home):
     kept = {key: value for key, value in os.environ.items() if not re.search("^ray_|_proxy$", key.lower())}
     return kept | {
         **dict.fromkeys(("HOME", "TMPDIR", "RAY_TMPDIR"), home),
-        "PYTHONPATH": str(ROOT),
+        "PYTHONPATH": os.pathsep.join([str(Path(ramcade.__file__).parents[1]), str(ROOT)]),
         "RAY_USAGE_STATS_REPORT_URL": "",
         "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # on any system, this makes loopback each process's address
         "RAY_DEFAULT_OBJECT_STORE_MAX_MEMORY_BYTES": str(80 * 2**20),

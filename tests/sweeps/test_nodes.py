@@ -32,7 +32,7 @@ def inits(monkeypatch, tmp_path):
     monkeypatch.setattr(ray._private.services, "find_gcs_addresses", set)
     monkeypatch.setattr(ray._private.ray_constants, "ENABLE_RAY_CLUSTER", True)
     monkeypatch.setattr("os.environ", {"RAY_TMPDIR": str(tmp_path), "RAMCADE_HOME": str(tmp_path / "home")})
-    (tmp_path / "study.toml").write_text(f'game = "{FAULTY}"\nagent = "q-learning"\nsteps = 32')
+    (tmp_path / "study.toml").write_text(f'game = "{FAULTY}"\nagent = "ppo"\nsteps = 32')
     on_sigterm = signal.getsignal(signal.SIGTERM)
     yield addresses
     signal.signal(signal.SIGTERM, on_sigterm)
@@ -78,6 +78,17 @@ def test_a_node_that_cannot_start_says_why(cli, address):
     ]:
         result = cli("cluster", *arguments)
         assert (result.status, complaint in result.err) == (2, True), result.err
+
+
+def test_a_node_that_times_out_gets_a_message_and_no_traceback(cli, monkeypatch, address):
+    def time_out(*_, **__):
+        raise Exception("The current node timed out during startup.")
+
+    token_setup = ray._private.authentication.authentication_token_setup
+    monkeypatch.setattr(token_setup, "ensure_token_if_auth_enabled", lambda **_: None)
+    monkeypatch.setattr(ray._private.node.Node, "__init__", time_out)
+    result = cli("cluster", "join", address)
+    assert (result.status, "Ray could not start: The current node timed out" in result.err) == (2, True)
 
 
 def test_a_cuda_run_asks_for_a_gpu_that_the_caller_need_not_have(tmp_path, monkeypatch, inits, address):

@@ -114,7 +114,9 @@ def _run_node(host: str, cores: int | None, on_start: Callable[[str], None], hea
         token_setup = ray._private.authentication.authentication_token_setup
         token_setup.ensure_token_if_auth_enabled(create_token_if_missing=head)
         node = _node_without_dashboard(ray)(parameters, head=head, shutdown_at_exit=False, spawn_reaper=True)
-    except (ray.exceptions.RayError, OSError, ValueError, RuntimeError) as error:
+    except RamcadeError:
+        raise
+    except Exception as error:  # Ray raises a plain Exception if the node is slow to start.
         raise RamcadeError(f"Ray could not start: {error}") from error
     try:
         on_start(node.gcs_address)
