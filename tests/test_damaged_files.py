@@ -23,7 +23,7 @@ from ramcade.games.game import LIBRARY, load_game
 from ramcade.inspection.describe import describe
 from ramcade.sweeps.study import read_study
 from ramcade.tensor_file import load_tensors, save_tensors
-from tests.demos.test_datasets import by_hand, studied
+from tests.demos.test_datasets import load_dataset, write_trajectory
 
 STORED = Path(__file__).parent / "stored"
 pytestmark = pytest.mark.filterwarnings("ignore::ramcade.RamcadeWarning")
@@ -108,10 +108,10 @@ def test_a_movie(tmp_path, data):
 @given(st.data())
 def test_a_dataset(tmp_path_factory, data):
     root = tmp_path_factory.mktemp("dataset")
-    by_hand(root, "v3_sound_0-9")
-    path = by_hand(root, "v3_spoilt_0-9") / data.draw(st.sampled_from([ARRAYS, METADATA, VIDEO]))
+    write_trajectory(root, "v3_sound_0-9")
+    path = write_trajectory(root, "v3_spoilt_0-9") / data.draw(st.sampled_from([ARRAYS, METADATA, VIDEO]))
     path.write_bytes(corrupt(data, path.read_bytes()))
-    assert studied(root, frame_skip=1).steps in (6, 12)
+    assert load_dataset(root, frame_skip=1).num_steps in (6, 12)
 
 
 @few

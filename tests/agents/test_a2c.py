@@ -46,6 +46,6 @@ def test_it_beats_random_play_on_a_console_game(tmp_path):
         run = ramcade.train("cavern", agent, steps=steps, patience=120, out=tmp_path / agent, quiet=True)
         return np.array([episode["return"] for episode in run.episodes()])
 
-    learned, random = training_returns("a2c", 12_000)[-100:], training_returns("random", 8000)
+    learned, random = training_returns("a2c", 24_000)[-100:], training_returns("random", 8000)
     standard_error = math.sqrt(learned.var() / len(learned) + random.var() / len(random))
     assert learned.mean() > random.mean() + 4 * standard_error

@@ -31,7 +31,7 @@ def test_marios_variables_are_found_without_the_library(cli, mario):
     found = cli("new", mario, "--no-library", "--out", "m.toml", "--json").json
     assert {name: variable["expression"] for name, variable in found["variables"].items()} == {
         "x": "256 * u8(0x6D) + u8(0x86)",
-        "y": "u8(0xCE)",
+        "y": "256 * u8(0xB5) + u8(0xCE)",
         "lives": "u8(0x75A)",
         "level": "u8(0x75C)",
         "timer": "digits(0x7F8, 3)",

@@ -1,6 +1,4 @@
 import signal
-import warnings
-from contextlib import closing
 from pathlib import Path
 
 import numpy as np
@@ -9,26 +7,19 @@ import pytest
 import ramcade
 from ramcade import RamcadeError, Recording
 from ramcade.envs.make import make_env
-from ramcade.envs.playback import Replay
 from ramcade.search import progress
-from ramcade.search import solve as solving
 from ramcade.search.archive import Archive, Entry
-from ramcade.search.cells import SearchTask, Surveyor
-from ramcade.search.shorten import dawdling
+from ramcade.search.cells import CellMapper, with_search_probes
+from ramcade.search.shortening import loop_steps
 from ramcade.search.solve import Solver, solve
-from tests.search.trial import GAME, SEARCH, write_game
+from ramcade.tasks.resolve import configure, resolve
+from tests.search.trial import GAME, SEARCH, replayed_ram, write_game
 
 MODE, HEALTH, ROOM_X, WON = 0x10, 0x6000, 0x16, 5
 
 
-def watched(recording, *addresses):
-    """Bytes of RAM on each frame of a replay, which must not drift."""
-    with warnings.catch_warnings(action="error"):
-        return np.array([console.read(np.array(addresses))[0] for console in Replay(recording)])
-
-
 def stop_after(monkeypatch, batches):
-    """Time runs out after so many steps of the batch, however fast the machine is."""
+    """Make time run out after so many steps of the batch, however fast the machine is."""
     ticks = iter(range(batches))
     monkeypatch.setattr(progress.Status, "time_left", property(lambda _: next(ticks, None) is not None))
 
@@ -38,18 +29,18 @@ def game(tmp_path):
     return write_game(tmp_path, SEARCH)
 
 
-def test_the_way_found_wins_when_replayed_and_is_made_of_whole_actions(game):
+def test_the_trajectory_wins_when_replayed_and_is_made_of_whole_actions(game):
     recording = solve(game)
     assert recording.made_by == "solver"
     assert recording.outcome.success
-    assert watched(recording, MODE)[-1] == WON
+    assert replayed_ram(recording, MODE)[-1] == WON
     steps = recording.actions.reshape(recording.outcome.steps, 6)
     assert (steps == steps[:, :1]).all()
     assert set(steps.flat) <= set(recording.task.load_game().pads(recording.task.actions))
     assert recording.task.source == game.read_text()
 
 
-def test_the_way_depends_on_the_seed_and_not_on_the_threads(game):
+def test_the_trajectory_depends_on_the_seed_and_not_on_the_threads(game):
     one, two, other = (solve(game, seed=s, threads=t, passes=0).inputs for s, t in [(1, 1), (1, 2), (2, 1)])
     assert one == two != other
 
@@ -62,15 +53,15 @@ def test_shortening_comes_near_the_scripted_play(game):
 
 @pytest.mark.parametrize(("cells", "wasted"), [("abcdefgh", 0), ("aabbccdd", 0), ("abbbbbbc", 5), ("abcdcbef", 4)])
 def test_steps_spent_in_loops_are_counted(cells, wasted):
-    trail = None
+    history = None
     for step, cell in enumerate(cells, 1):
-        trail = cell, step, trail
-    assert dawdling(Entry(None, bytes(len(cells)), b"", trail)) == wasted
+        history = cell, step, history
+    assert loop_steps(Entry(None, bytes(len(cells)), b"", history)) == wasted
 
 
 def test_an_interruption_while_shortening_keeps_the_win(game, cli, monkeypatch):
-    def update(self, doing, archive, frames):
-        if doing == "shortening":
+    def update(self, phase, archive, frames):
+        if phase == "shortening":
             raise KeyboardInterrupt
 
     monkeypatch.setattr(progress.Status, "update", update)
@@ -83,17 +74,20 @@ def test_a_game_file_with_no_search_table_is_solved_from_its_variables_and_rewar
 
 
 def test_default_cells_leave_out_clocks(tmp_path):
-    with closing(make_env(SearchTask(game=write_game(tmp_path)), 16)) as env:
-        env.autoreset = False
-        surveyor = Surveyor(env, seed=0)
-        env.reset(seed=0)
-        waits = [surveyor.read(env.step(np.full(16, 2))[-1], [step] * 16)[0] for step in range(20)]
-    assert len({place.cell for place in waits}) == 1
+    task = resolve(configure(write_game(tmp_path)))
+    cells = set()
+    with make_env(with_search_probes(task, task.game.file.search), 16) as envs:
+        mapper = CellMapper(envs, seed=0)
+        envs.reset(seed=0)
+        for step in range(20):
+            envs.step(np.full(16, task.actions.index("up")))  # The player stands still.
+            cells.add(mapper.locate([step] * 16)[0].cell)
+    assert len(cells) == 1
 
 
 def test_what_is_to_be_avoided_never_happens_on_any_frame(tmp_path):
     hurt = write_game(tmp_path, SEARCH + 'avoid = "health < 3 or (room == 0 and y < 150 and x < 60)"')
-    health, room, x, y = watched(solve(hurt, passes=1), HEALTH, ROOM_X, 0x20, 0x21).T
+    health, room, x, y = replayed_ram(solve(hurt, passes=1), HEALTH, ROOM_X, 0x20, 0x21).T
     assert (health == 3).all()
     assert not ((room == 0) & (y < 150) & (x < 60)).any()
 
@@ -101,10 +95,15 @@ def test_what_is_to_be_avoided_never_happens_on_any_frame(tmp_path):
 def test_milestones_split_the_search_and_the_pieces_join_up(tmp_path, monkeypatch):
     roots = []
     find = Solver._find
-    monkeypatch.setattr(Solver, "_find", lambda self, root, guide: roots.append(root) or find(self, root, guide))
+
+    def noting_root(self, root, policy):
+        roots.append(root)
+        return find(self, root, policy)
+
+    monkeypatch.setattr(Solver, "_find", noting_root)
     recording = solve(write_game(tmp_path, SEARCH + 'milestone = "room"'), passes=1)
-    assert [root.place.milestone for root in roots] == [0, 1, 2]
-    assert watched(recording, MODE)[-1] == WON
+    assert [root.location.milestone for root in roots] == [0, 1, 2]
+    assert replayed_ram(recording, MODE)[-1] == WON
 
 
 def test_the_archive_stays_within_the_memory_limit(game, monkeypatch):
@@ -130,7 +129,7 @@ def test_the_best_attempt_is_kept_when_time_runs_out_and_can_be_continued(game, 
     assert attempt.outcome.total_reward > 1
     assert cli("solve", game, "--start", "part.rec", "--set", "passes=0", "--out", "rest.rec").status == 0
     Path("part.rec").unlink()
-    assert watched(Recording.load("rest.rec"), MODE)[-1] == WON
+    assert replayed_ram(Recording.load("rest.rec"), MODE)[-1] == WON
 
 
 def test_a_recording_is_replaced_only_with_force(game, cli, monkeypatch):
@@ -169,7 +168,7 @@ def test_the_clock_stops_a_hopeless_search(tmp_path):
 
 
 def test_an_interruption_saves_the_best_attempt(game, cli, monkeypatch):
-    def update(self, doing, archive, frames):
+    def update(self, phase, archive, frames):
         if frames > 4000:
             raise KeyboardInterrupt
 
@@ -191,14 +190,14 @@ def test_an_atari_game_is_searched_too(monkeypatch):
     stop_after(monkeypatch, 150)
     recording = solve("atari-breakout")
     assert recording.outcome.score > 0
-    assert len(watched(recording, 0x80)) == recording.length
+    assert len(replayed_ram(recording, 0x80)) == recording.length
 
 
-def test_a_path_that_does_not_replay_is_never_called_solved(game):
+def test_a_trajectory_that_does_not_replay_is_never_called_solved(game):
     solver = Solver(game, passes=0)
     solver.search(quiet=True)
-    solver._settled = bytes([3] * len(solver._settled))
-    with pytest.raises(RuntimeError, match="replays otherwise"):
+    solver._committed_actions = bytes([3] * len(solver._committed_actions))
+    with pytest.raises(RuntimeError, match="replays differently"):
         solver.recording()
 
 
@@ -224,7 +223,7 @@ def test_the_command_shows_progress_and_overwrites_no_earlier_result(game, cli, 
     ],
 )
 def test_mistakes_are_refused_before_the_search(game, cli, monkeypatch, arguments, message):
-    monkeypatch.delattr(solving.Solver, "search")
+    monkeypatch.delattr(Solver, "search")
     result = cli("solve", game, *arguments)
     assert result.status == 2
     assert message in result.err
@@ -250,15 +249,15 @@ def test_an_env_without_save_states_is_refused():
         solve("CartPole-v1")
 
 
-def test_the_quest_of_cavern_is_solved_by_default():
-    recording = ramcade.solve("cavern", seed=1, passes=0)
+def test_the_quest_of_cavern_is_solved_with_the_default_settings():
+    recording = ramcade.solve("cavern", quiet=True)
     assert recording.task.start == ["quest"]
-    mode, pick = watched(recording, MODE, 0x6001)[-1]
+    mode, pick = replayed_ram(recording, MODE, 0x6001)[-1]
     assert (mode, pick) == (WON, 1)
 
 
 @pytest.mark.parametrize("start", ["1-2", "4-4"])
 def test_mario_reaches_the_end_of_the_level_that_it_began(mario, start):
-    world, stage, state, mode = watched(solve("mario", start, passes=0), 0x75F, 0x75C, 0x0E, 0x770)[-1]
+    world, stage, state, mode = replayed_ram(solve("mario", start, passes=0), 0x75F, 0x75C, 0x0E, 0x770)[-1]
     assert f"{world + 1}-{stage + 1}" == start
     assert state in (4, 5) or mode == 2

@@ -105,7 +105,7 @@ def test_play_is_rewound_and_saved_as_a_demonstration_and_a_start(page, folder):
     expect(page.locator("#message")).to_contain_text("--demos")
     (demo,) = read_recordings(folder / "demos" / "mine")
     assert (demo.made_by, demo.inputs) == ("person", [(0x80, 20), (0x01, played - 20)])
-    assert replay_demonstrations([demo], resolve(demo.task)).dataset.steps == demo.outcome.steps
+    assert replay_demonstrations([demo], resolve(demo.task)).dataset.num_steps == demo.outcome.steps
 
     type_into(page.locator("#start-name"), "ledge")
     page.get_by_text("Save as a start").click()

@@ -76,7 +76,8 @@ class Branch:
 def run_experiments(task: ConsoleTask, terms: list[TermUnderTest], seed: int) -> list[Fault]:
     """Return the faults of the kinds `first_step`, `farming` and `stalling` that experiments find."""
     traces = terms[0].traces
-    with make_env(with_quantity_probes(task), NUM_ENVS) as envs:
+    # A time limit shorter than LONG_WAIT would end every wait, and so hide the fault.
+    with make_env(with_quantity_probes(task).without_time_limit(), NUM_ENVS) as envs:
         runner = ExperimentRunner(envs, seed)
         starts = [TracePoint(trace, 0) for trace in {trace.start: trace for trace in traces}.values()]
         holds = [runner.wait_at(point) for point in _one_point_per_region(traces)]

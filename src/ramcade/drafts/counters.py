@@ -108,7 +108,8 @@ def _life_candidates(log: PlayLog, excluded: set[int]) -> list[_LifeCandidate]:
     """Return the bytes that begin above 0, seldom change, usually fall before they rise, and are not timers."""
     trace = log.traces[0]
     seldom_changes = (log.change_counts > 0) & (log.change_counts < MAX_LIFE_CHANGE_RATE * log.steps)
-    offsets = np.flatnonzero(seldom_changes & (trace.initial[0] > 0) & log.may_be_variable)
+    begins_positive = (trace.initial[0] > 0) & (trace.initial[0] < 0xFF)  # A countdown that has finished rests at -1.
+    offsets = np.flatnonzero(seldom_changes & begins_positive & log.may_be_variable)
     candidates = []
     for offset in set(offsets.tolist()) - excluded:
         values = trace.bytes_at([offset])[..., 0].astype(np.int64)

@@ -20,7 +20,7 @@ from ramcade.search.cells import CellMapper, with_search_probes
 from ramcade.search.explore import ExplorationPolicy, Explorer, Solution, reset_to_root
 from ramcade.search.progress import Status
 from ramcade.search.shortening import ShorteningPolicy, loop_steps
-from ramcade.tasks.config import PLAY_OPTIONS, PlayOptions
+from ramcade.tasks.config import PLAY_OPTIONS, GameOptions
 from ramcade.tasks.console import ConsoleTask
 from ramcade.tasks.recording import UNFINISHED, Recording
 from ramcade.tasks.resolve import configure, resolve, split_options, task_type
@@ -52,7 +52,7 @@ class Settings(Model):
     """Emulator threads. The default is one for each core. The result does not depend on it."""
 
 
-class SolveOptions(PlayOptions, total=False):
+class SolveOptions(GameOptions, total=False):
     """The keyword arguments of `solve`. The fields of Settings and of TaskConfig explain them."""
 
     seconds: float | None
@@ -63,7 +63,7 @@ class SolveOptions(PlayOptions, total=False):
     threads: int | None
 
 
-def solve(  # type: ignore[misc]  # `start` is an option that may also be given by position.
+def solve(
     game: PathLike, start: PathLike | None = None, *, quiet: bool = False, **options: Unpack[SolveOptions]
 ) -> Recording:
     """Search for a trajectory from a start to the game's `success`, and return its recording.
@@ -77,8 +77,7 @@ def solve(  # type: ignore[misc]  # `start` is an option that may also be given 
         options: `seconds`, `seed`, `memory`, `passes`, `envs` and `threads`, and how the game is played, such as
             `actions`, `reward`, `frame_skip` and `rom`. docs/search.md explains them.
     """
-    options["start"] = start
-    solver = Solver(game, **options)
+    solver = Solver(game, start, **options)
     solver.search(quiet)
     return solver.recording()
 
@@ -86,8 +85,8 @@ def solve(  # type: ignore[misc]  # `start` is an option that may also be given 
 class Solver:
     """A search in three stages: making one checks the options, `search` runs it, and `recording` gives the result."""
 
-    def __init__(self, /, game: PathLike, **options: Unpack[SolveOptions]) -> None:
-        task_options, self.settings = split_options(options, PLAY_OPTIONS, Settings, "search")
+    def __init__(self, /, game: PathLike, start: PathLike | None = None, **options: Unpack[SolveOptions]) -> None:
+        task_options, self.settings = split_options({"start": start, **options}, PLAY_OPTIONS, Settings, "search")
         self.task = _resolve_task(game, task_options)
         self.solved = False
         self.searched_frames = 0
