@@ -1,4 +1,4 @@
-"""The errors that a user can cause, and help in wording them."""
+"""The errors that a user can cause, and helpers that build their messages."""
 
 import difflib
 import sysconfig
@@ -17,21 +17,21 @@ NAMES_SHOWN = 12
 
 
 class RamcadeError(Exception):
-    """Something that the user can fix. The message gives the cause and the remedy."""
+    """An error that the user can fix. The message gives the cause and the remedy."""
 
     def __str__(self) -> str:
         return printable(super().__str__())
 
 
 class RamcadeWarning(UserWarning):
-    """Something that the user should know, though the work goes on."""
+    """A problem that the user should know of, but that does not stop the program."""
 
     def __str__(self) -> str:
         return printable(super().__str__())
 
 
 def unknown(kind: str, name: object, known: Iterable[str]) -> str:
-    """Word the complaint about a misspelt name, with the nearest valid one."""
+    """Return the message for an unknown name, which suggests the nearest valid one."""
     names = list(known)
     if not names:
         return f"Unknown {kind} {name!r}: there are none to choose from."
@@ -43,14 +43,14 @@ def unknown(kind: str, name: object, known: Iterable[str]) -> str:
 
 
 def choose(kind: str, name: str, options: Mapping[str, T]) -> T:
-    """Look a user's name up, or refuse it with the nearest valid one."""
+    """Return `options[name]`, or raise an error that suggests the nearest valid name."""
     if name not in options:
         raise RamcadeError(unknown(kind, name, options))
     return options[name]
 
 
 def missing_extra(extra: str, purpose: str) -> RamcadeError:
-    """The error for a feature whose optional dependency is not installed."""
+    """Return the error for a feature whose optional dependency is not installed."""
     return RamcadeError(f"{purpose} needs the {extra!r} extra. In the ramcade folder, run: pip install '.[{extra}]'")
 
 
@@ -72,10 +72,12 @@ def wrap_user_errors(who: str, advice: str = "") -> Iterator[None]:
 
 
 def describe_exception(who: str, error: BaseException, advice: str = "") -> str:
-    """Return an exception's message with the last line of the user's that was running, or else with the advice."""
+    """Return an exception's message with the innermost line of the user's code, or else with the advice."""
     message = f"{who} raised {type(error).__name__}: {error}"
     frames = [
-        frame for frame in traceback.extract_tb(error.__traceback__) if not frame.filename.startswith(_libraries())
+        frame
+        for frame in traceback.extract_tb(error.__traceback__)
+        if not frame.filename.startswith(_library_prefixes())
     ]
     if frames:
         return f"{message} ({Path(frames[-1].filename).name}, line {frames[-1].lineno})"
@@ -83,6 +85,6 @@ def describe_exception(who: str, error: BaseException, advice: str = "") -> str:
 
 
 @cache
-def _libraries() -> tuple[str, ...]:
+def _library_prefixes() -> tuple[str, ...]:
     """Return the prefixes of the paths of all code that is not the user's."""
     return str(Path(__file__).parent), *map(sysconfig.get_path, ("stdlib", "purelib", "platlib")), "<frozen"

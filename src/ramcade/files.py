@@ -1,4 +1,4 @@
-"""Reading users' files within a limit, and writing ours whole or not at all."""
+"""Reading files with a size limit, and writing them atomically."""
 
 import json
 import os
@@ -27,11 +27,11 @@ RETRY_DELAYS = (0.01, 0.03, 0.1, 0.3, 0.6, 1.0, 0.0)
 
 
 class InUseError(RamcadeError):
-    """A file cannot be replaced now, and may be later."""
+    """A file cannot be replaced now, but a retry may succeed."""
 
 
 def read_bytes(path: PathLike, what: str, limit: int) -> bytes:
-    """The bytes of a file that should be a `what` of at most `limit` bytes."""
+    """Return a file's bytes, refusing more than `limit`. `what` names the kind of file in error messages."""
     try:
         with Path(path).expanduser().open("rb") as file:
             data = file.read(limit + 1)
@@ -43,7 +43,7 @@ def read_bytes(path: PathLike, what: str, limit: int) -> bytes:
 
 
 def read_text(path: PathLike, what: str, limit: int = MIB) -> str:
-    """The text of a UTF-8 file, with or without a byte-order mark."""
+    """Return the text of a UTF-8 file, with or without a byte-order mark."""
     try:
         return read_bytes(path, what, limit).decode("utf-8-sig")
     except UnicodeDecodeError as error:
@@ -51,6 +51,7 @@ def read_text(path: PathLike, what: str, limit: int = MIB) -> str:
 
 
 def read_json(path: PathLike, what: str, limit: int = MIB, newest_format: int | None = None) -> Any:
+    """Return the contents of a JSON file, refusing one whose `format` is later than `newest_format`."""
     try:
         data = json.loads(read_text(path, what, limit))
     except (ValueError, RecursionError) as error:
@@ -70,7 +71,7 @@ def reading(path: PathLike) -> Iterator[None]:
 
 
 def file_stem(text: str) -> str:
-    """A user's words as part of a file's name, on any system."""
+    """Return a user's text in a form that is safe in a file name on any system."""
     return re.sub(r"[^\w-]+", "-", text)[:60]
 
 
@@ -95,19 +96,21 @@ def check_output(path: PathLike, force: bool = False, *, signature: bytes | None
 
 
 def first_unused(path_for: Callable[[int], Path]) -> Path:
-    """Return the first of the paths for 1, 2, 3 and so on that does not exist. It is only a suggestion: another process
-    may take it. `new_folder` and `write_new` cannot lose that race."""
+    """Return the first of the paths for 1, 2, 3 and so on that does not exist.
+
+    Another process may still take it. `new_folder` and `write_new` have no such race.
+    """
     return next(path for path in map(path_for, count(1)) if not os.path.lexists(path))
 
 
 def new_folder(path_for: Callable[[int], Path]) -> Path:
     """Create the first of the folders for 1, 2, 3 and so on that does not exist, and return it."""
-    return _claim(path_for, Path.mkdir)
+    return _create_unused(path_for, Path.mkdir)
 
 
 def write_new(path_for: Callable[[int], Path], data: bytes) -> Path:
     """Write the first of the files for 1, 2, 3 and so on that does not exist, and return its path."""
-    path = _claim(path_for, partial(Path.touch, exist_ok=False))
+    path = _create_unused(path_for, partial(Path.touch, exist_ok=False))
     try:
         write_bytes(path, data)
     except BaseException:
@@ -118,7 +121,7 @@ def write_new(path_for: Callable[[int], Path], data: bytes) -> Path:
 
 @contextmanager
 def replacing(path: PathLike) -> Iterator[Path]:
-    """Yield an empty scratch file that takes the place of `path` once it is whole, so that a crash loses no old file.
+    """Yield an empty scratch file that atomically replaces `path` on exit, so that a crash keeps the old file.
 
     The old file's mode is kept, and a symbolic link goes on pointing at the new file. Each writer has a scratch folder
     to itself, since some libraries put temporary files beside the one that they write.
@@ -144,12 +147,13 @@ def replacing(path: PathLike) -> Iterator[Path]:
 
 
 def write_bytes(path: PathLike, data: bytes) -> None:
+    """Write a file atomically."""
     with replacing(path) as scratch:
         scratch.write_bytes(data)
 
 
 def move(source: Path, target: Path) -> None:
-    """Rename a file over another. Windows refuses while either is open, so a reader is given a moment to finish."""
+    """Rename a file over another. Windows refuses while either is open, so this retries for two seconds."""
     for delay in RETRY_DELAYS:
         try:
             source.replace(target)
@@ -160,12 +164,12 @@ def move(source: Path, target: Path) -> None:
 
 
 def remove_scratch(folder: Path) -> None:
-    """Delete what writers that were killed have left in a folder. No other process may be writing there."""
+    """Delete the scratch files that killed processes left in a folder. No other process may be writing there."""
     for leftover in folder.glob(f".*{SCRATCH_SUFFIX}"):
         shutil.rmtree(leftover, ignore_errors=True)
 
 
-def _claim(path_for: Callable[[int], Path], create: Callable[[Path], None]) -> Path:
+def _create_unused(path_for: Callable[[int], Path], create: Callable[[Path], None]) -> Path:
     """Create the first unused path. `create` must raise FileExistsError if another process has just taken it."""
     while True:
         path = first_unused(path_for)

@@ -1,4 +1,4 @@
-"""Stopping on request: SIGTERM and SIGHUP count as Ctrl-C, so that work is saved first."""
+"""Graceful shutdown: SIGTERM and SIGHUP are handled as Ctrl-C is, so that work is saved first."""
 
 import signal
 import threading
@@ -20,7 +20,7 @@ class Terminated(KeyboardInterrupt):
 
 
 class StopRequest:
-    """Notes the first signal that asks the program to stop."""
+    """A signal handler that records the first request to stop, and raises it if `at_once`."""
 
     def __init__(self, at_once: bool) -> None:
         self._at_once = at_once
@@ -49,7 +49,7 @@ def terminating_as_interrupt() -> Iterator[None]:
 
 @contextmanager
 def deferred_interrupt() -> Iterator[StopRequest]:
-    """Only take note of a request to stop, so that the work in hand ends whole. A further Ctrl-C interrupts."""
+    """Record a request to stop without raising, so that the current step finishes. A second Ctrl-C interrupts."""
     request = StopRequest(at_once=False)
     with _handling([signal.SIGINT, *_terminating()], request):
         yield request
@@ -58,16 +58,18 @@ def deferred_interrupt() -> Iterator[StopRequest]:
 def _terminating() -> list[int]:
     """Return the terminating signals, less any that the program ignores, as under `nohup`, or handles itself."""
     handlers = {number: signal.getsignal(number) for number in TERMINATING}
-    usual = signal.SIG_DFL, signal.default_int_handler
-    return [number for number, handler in handlers.items() if handler in usual or isinstance(handler, StopRequest)]
+    defaults = signal.SIG_DFL, signal.default_int_handler
+    return [number for number, handler in handlers.items() if handler in defaults or isinstance(handler, StopRequest)]
 
 
 @contextmanager
 def _handling(numbers: Iterable[int], handler: Handler) -> Iterator[None]:
-    in_main_thread = threading.current_thread() is threading.main_thread()  # no other may set a handler
-    before = {number: signal.signal(number, handler) for number in numbers if in_main_thread}
+    """Install a handler for these signals, and restore the previous ones on exit."""
+    previous = {}
+    if threading.current_thread() is threading.main_thread():  # No other thread may set a handler.
+        previous = {number: signal.signal(number, handler) for number in numbers}
     try:
         yield
     finally:
-        for number, old in before.items():
+        for number, old in previous.items():
             signal.signal(number, old)

@@ -1,37 +1,49 @@
-"""The land. It is a function of the seed and the place, worked out a chunk at a time as the player comes near."""
+"""Terrain generation. The terrain is a function of the seed and the position, and is generated a chunk at a time."""
 
 import math
 
 import numpy as np
 
 from ramcade.blocks.catalogue import BLOCK
-from ramcade.blocks.records import CHUNK, HEIGHT, KEPT, LOWEST_BIT, Rules, World
+from ramcade.blocks.state import CACHE_SIDE, CHUNK_SIZE, COLUMN_BASE, HEIGHT, Rules, World
 from ramcade.jit import inline, outline, unsigned, wide
 
-AIR, BEDROCK, STONE, DIRT, GRASS, LOG, LEAVES, GOAL = (
-    BLOCK[name] for name in ("air", "bedrock", "stone", "dirt", "grass", "log", "leaves", "diamond_block")
-)
-AROUND = 3
-"""The chunks that are ready on each side of the player's own."""
-GROUND, SOIL, BEDROCK_LAYERS = 68, 3, 5
-PLOT = 4
-"""The side of a square that holds one tree or none."""
-FOREST, PLAINS = 0.55, 0.04
-"""The shares of plots with a tree."""
-NOWHERE = -1
-HILLS, KNOLLS, WOODS, TREES, ROCK, VEINS, BEARINGS = range(7)
-"""What each stream of random numbers decides."""
+AIR = BLOCK["air"]
+BEDROCK = BLOCK["bedrock"]
+STONE = BLOCK["stone"]
+DIRT = BLOCK["dirt"]
+GRASS = BLOCK["grass"]
+LOG = BLOCK["log"]
+LEAVES = BLOCK["leaves"]
+GOAL = BLOCK["diamond_block"]
 
-_HALF = 1 << 19
-_WAYS = ((1, 0, 0), (-1, 0, 0), (0, 1, 0), (0, -1, 0), (0, 0, 1), (0, 0, -1))
+LOAD_RADIUS = 3
+"""The number of chunks that are loaded on each side of the player's."""
+MEAN_HEIGHT = 68
+HILL_HEIGHT = 10
+BUMP_HEIGHT = 2
+SOIL_DEPTH = 3
+BEDROCK_LAYERS = 5
+PLOT = 4
+"""The side of a plot: a square that holds at most one tree."""
+FOREST_DENSITY = 0.55
+PLAINS_DENSITY = 0.04
+"""The fraction of plots that have a tree."""
+NO_POSITION = -1
+HILL_STREAM, BUMP_STREAM, BIOME_STREAM, TREE_STREAM, BEDROCK_STREAM, ORE_STREAM, GOAL_STREAM = range(7)
+"""Independent streams of random numbers."""
+
+_OFFSET = 1 << 19
+"""Added to a coordinate to make it non-negative."""
+_NEIGHBOURS = ((1, 0, 0), (-1, 0, 0), (0, 1, 0), (0, -1, 0), (0, 0, 1), (0, 0, -1))
 
 
 @inline
-def hashed(seed: int, stream: int, a: int, b: int) -> int:
-    """48 random bits."""
+def random_bits(seed: int, stream: int, a: int, b: int) -> int:
+    """Return 48 random bits, as a hash of the arguments."""
     h = np.uint64(seed) * np.uint64(0x9E3779B97F4A7C15) + np.uint64(stream) * np.uint64(0xD6E8FEB86659FD93)
-    h = (h ^ h >> np.uint64(32)) * np.uint64(0xBF58476D1CE4E5B9) + np.uint64(a + _HALF)
-    h = (h ^ h >> np.uint64(29)) * np.uint64(0x94D049BB133111EB) + np.uint64(b + _HALF)
+    h = (h ^ h >> np.uint64(32)) * np.uint64(0xBF58476D1CE4E5B9) + np.uint64(a + _OFFSET)
+    h = (h ^ h >> np.uint64(29)) * np.uint64(0x94D049BB133111EB) + np.uint64(b + _OFFSET)
     h = (h ^ h >> np.uint64(32)) * np.uint64(0xBF58476D1CE4E5B9)
     h = (h ^ h >> np.uint64(29)) * np.uint64(0x94D049BB133111EB)
     return wide(h >> np.uint64(16))
@@ -39,12 +51,13 @@ def hashed(seed: int, stream: int, a: int, b: int) -> int:
 
 @inline
 def uniform(seed: int, stream: int, a: int, b: int) -> float:
-    return hashed(seed, stream, a, b) / 2.0**48
+    """Return a random number in [0, 1), as a hash of the arguments."""
+    return random_bits(seed, stream, a, b) / 2.0**48
 
 
 @outline
-def _noise(seed: int, stream: int, x: float, z: float) -> float:
-    """From -1 to 1, and smooth over distances below 1."""
+def _value_noise(seed: int, stream: int, x: float, z: float) -> float:
+    """Return noise from -1 to 1: random values on the integer lattice, interpolated with smoothstep."""
     a, b = math.floor(x), math.floor(z)
     u, v = x - a, z - b
     u, v = u * u * (3 - 2 * u), v * v * (3 - 2 * v)
@@ -54,146 +67,170 @@ def _noise(seed: int, stream: int, x: float, z: float) -> float:
 
 
 @outline
-def ground(seed: int, x: int, z: int) -> int:
-    """The height of the grass."""
-    hills, knolls = _noise(seed, wide(HILLS), x / 44 + 0.3, z / 44 + 0.6), _noise(seed, wide(KNOLLS), x / 13, z / 13)
-    return math.floor(GROUND + 10 * hills + 2 * knolls)
+def surface_height(seed: int, x: int, z: int) -> int:
+    """Return the height of a column's grass block."""
+    hills = _value_noise(seed, wide(HILL_STREAM), x / 44 + 0.3, z / 44 + 0.6)
+    bumps = _value_noise(seed, wide(BUMP_STREAM), x / 13, z / 13)
+    return math.floor(MEAN_HEIGHT + HILL_HEIGHT * hills + BUMP_HEIGHT * bumps)
 
 
 @inline
-def place_number(x: int, y: int, z: int) -> int:
-    return (x + _HALF) << 28 | (z + _HALF) << 8 | y
+def pack_position(x: int, y: int, z: int) -> int:
+    """Return a block's coordinates as one integer."""
+    return (x + _OFFSET) << 28 | (z + _OFFSET) << 8 | y
 
 
 @inline
-def place_of(number: int) -> tuple[int, int, int]:
-    """Undoes `place_number`. The height is always one that `index` takes, even from a damaged file."""
-    return (number >> 28) - _HALF, min(number & 0xFF, HEIGHT - 1), (number >> 8 & 0xFFFFF) - _HALF
+def unpack_position(packed: int) -> tuple[int, int, int]:
+    """Return the x, y and z of a packed position. y is safe for `block_index`, even from a damaged checkpoint."""
+    return (packed >> 28) - _OFFSET, min(packed & 0xFF, HEIGHT - 1), (packed >> 8 & 0xFFFFF) - _OFFSET
 
 
 @inline
-def _slot(x: int, z: int) -> int:
-    return (x >> 4 & KEPT - 1) * KEPT + (z >> 4 & KEPT - 1)
+def _chunk_slot(x: int, z: int) -> int:
+    return (x >> 4 & (CACHE_SIDE - 1)) * CACHE_SIDE + (z >> 4 & (CACHE_SIDE - 1))
 
 
 @inline
-def index(x: int, y: int, z: int) -> int:
-    """Into `World.blocks`. Any x and z stay inside it, and y must be from 0 to below HEIGHT."""
-    return _slot(x, z) * CHUNK + (y << 8 | (x & 15) << 4 | z & 15)
+def block_index(x: int, y: int, z: int) -> int:
+    """Return a block's index in `World.blocks`. Any x and z wrap around, but y must be in [0, HEIGHT)."""
+    return _chunk_slot(x, z) * CHUNK_SIZE + (y << 8 | (x & 15) << 4 | z & 15)
 
 
 @inline
-def column(x: int, z: int) -> int:
-    """Into `World.columns`."""
-    return unsigned((x & 16 * KEPT - 1) * 16 * KEPT + (z & 16 * KEPT - 1))
+def column_index(x: int, z: int) -> int:
+    """Return a column's index in `World.columns`."""
+    return unsigned((x & (16 * CACHE_SIDE - 1)) * 16 * CACHE_SIDE + (z & (16 * CACHE_SIDE - 1)))
 
 
 @inline
 def block_at(w: World, x: int, y: int, z: int) -> int:
-    return AIR if y >= HEIGHT else BEDROCK if y < 0 else wide(w.blocks[index(x, y, z)])
+    """Return the kind of a block in a loaded chunk, at any height."""
+    if y >= HEIGHT:
+        return AIR
+    if y < 0:
+        return BEDROCK
+    return wide(w.blocks[block_index(x, y, z)])
 
 
 @outline
 def change_block(w: World, rules: Rules, x: int, y: int, z: int, kind: int) -> None:
+    """Set a block, and log the edit so that it survives its chunk being regenerated."""
     if w.edit_count < len(w.edits):
-        w.edits[w.edit_count] = place_number(x, y, z) << 8 | kind
+        w.edits[w.edit_count] = pack_position(x, y, z) << 8 | kind
         w.edit_count += 1
-        _put(w, rules, x, y, z, kind)
+        _apply_edit(w, rules, x, y, z, kind)
 
 
 @outline
-def make_surroundings(w: World, rules: Rules) -> None:
-    """Make whichever chunks near the player are missing."""
+def load_chunks(w: World, rules: Rules) -> None:
+    """Generate the chunks near the player that are not in the cache."""
     x, z = math.floor(w.x) & ~15, math.floor(w.z) & ~15
-    if w.centre == place_number(x, 0, z):
+    if w.centre == pack_position(x, 0, z):
         return
-    w.centre = place_number(x, 0, z)
-    for left in range(x - 16 * AROUND, x + 16 * AROUND + 1, 16):
-        for front in range(z - 16 * AROUND, z + 16 * AROUND + 1, 16):
-            if w.slots[_slot(left, front)] != place_number(left, 0, front):
-                w.slots[_slot(left, front)] = place_number(left, 0, front)
-                _lay_ground(w, left, front)
-                _sow_ores(w, rules, left, front)
-                _plant_trees(w, rules, left, front)
-                _redo_edits(w, rules, left, front)
+    w.centre = pack_position(x, 0, z)
+    for chunk_x in range(x - 16 * LOAD_RADIUS, x + 16 * LOAD_RADIUS + 1, 16):
+        for chunk_z in range(z - 16 * LOAD_RADIUS, z + 16 * LOAD_RADIUS + 1, 16):
+            if w.slots[_chunk_slot(chunk_x, chunk_z)] != pack_position(chunk_x, 0, chunk_z):
+                w.slots[_chunk_slot(chunk_x, chunk_z)] = pack_position(chunk_x, 0, chunk_z)
+                _generate_ground(w, chunk_x, chunk_z)
+                _generate_ores(w, rules, chunk_x, chunk_z)
+                _generate_trees(w, rules, chunk_x, chunk_z)
+                _reapply_edits(w, rules, chunk_x, chunk_z)
 
 
 @inline
-def _put(w: World, rules: Rules, x: int, y: int, z: int, kind: int) -> None:
-    _fill(w, x, y, z, kind)
+def _apply_edit(w: World, rules: Rules, x: int, y: int, z: int, kind: int) -> None:
+    _set_block(w, x, y, z, kind)
     w.stations |= rules.is_station[kind]
 
 
 @inline
-def _fill(w: World, x: int, y: int, z: int, kind: int) -> None:
-    w.blocks[index(x, y, z)] = kind
-    w.columns[column(x, z)] |= 1 << max(y - LOWEST_BIT, 0)
+def _set_block(w: World, x: int, y: int, z: int, kind: int) -> None:
+    w.blocks[block_index(x, y, z)] = kind
+    w.columns[column_index(x, z)] |= 1 << max(y - COLUMN_BASE, 0)
     w.ceiling = max(w.ceiling, y + 1)
 
 
 @inline
-def _lay_ground(w: World, left: int, front: int) -> None:
-    first, lowest = index(left, 0, front), GROUND - 12 - SOIL
-    w.blocks[first : first + (lowest << 8)] = STONE
-    w.blocks[first + (lowest << 8) : first + CHUNK] = AIR
-    for x in range(left, left + 16):
-        for z in range(front, front + 16):
-            top, foot, bits = ground(w.seed, x, z), index(x, 0, z), hashed(w.seed, ROCK, x, z)
-            w.columns[column(x, z)] = (1 << top - LOWEST_BIT) - 1
+def _generate_ground(w: World, chunk_x: int, chunk_z: int) -> None:
+    """Fill a chunk with bedrock, stone, dirt and grass. `chunk_x` and `chunk_z` are its lowest coordinates."""
+    start = block_index(chunk_x, 0, chunk_z)
+    lowest_soil = MEAN_HEIGHT - HILL_HEIGHT - BUMP_HEIGHT - SOIL_DEPTH
+    w.blocks[start : start + (lowest_soil << 8)] = STONE
+    w.blocks[start + (lowest_soil << 8) : start + CHUNK_SIZE] = AIR
+    for x in range(chunk_x, chunk_x + 16):
+        for z in range(chunk_z, chunk_z + 16):
+            top = surface_height(w.seed, x, z)
+            base = block_index(x, 0, z)
+            bits = random_bits(w.seed, BEDROCK_STREAM, x, z)
+            w.columns[column_index(x, z)] = (1 << (top - COLUMN_BASE)) - 1
             for y in range(BEDROCK_LAYERS):
-                if (bits >> 8 * y & 0xFF) % BEDROCK_LAYERS >= y:
-                    w.blocks[foot + (y << 8)] = BEDROCK
-            for y in range(lowest, top):
-                w.blocks[foot + (y << 8)] = STONE if y < top - SOIL else DIRT
-            _fill(w, x, top, z, GOAL if (x, top, z) == (w.goal[0], w.goal[1], w.goal[2]) else GRASS)
+                if (bits >> (8 * y) & 0xFF) % BEDROCK_LAYERS >= y:
+                    w.blocks[base + (y << 8)] = BEDROCK
+            for y in range(lowest_soil, top):
+                w.blocks[base + (y << 8)] = STONE if y < top - SOIL_DEPTH else DIRT
+            _set_block(w, x, top, z, GOAL if (x, top, z) == (w.goal[0], w.goal[1], w.goal[2]) else GRASS)
 
 
 @inline
-def _sow_ores(w: World, rules: Rules, left: int, front: int) -> None:
-    """A vein is a random walk. One that leaves the chunk comes in again on its other side."""
-    chunk = hashed(w.seed, VEINS, left, front)
+def _generate_ores(w: World, rules: Rules, chunk_x: int, chunk_z: int) -> None:
+    """Replace stone with veins of ore. A vein is a random walk, which wraps around at the chunk's sides."""
+    chunk_seed = random_bits(w.seed, ORE_STREAM, chunk_x, chunk_z)
     for ore in range(len(rules.ores)):
-        for vein in range(rules.ores[ore, 2]):
-            bits = hashed(chunk, ore, vein, 0)
-            x, z, y = bits & 15, bits >> 4 & 15, (bits >> 8) % wide(rules.ores[ore, 1])
-            for step in range(rules.ores[ore, 3]):
-                if block_at(w, left + (x & 15), y, front + (z & 15)) == STONE:
-                    w.blocks[index(left + (x & 15), y, front + (z & 15))] = rules.ores[ore, 0]
-                way = hashed(chunk, ore, vein, step + 1) % 6
-                x, y, z = x + _WAYS[way][0], y + _WAYS[way][1], z + _WAYS[way][2]
+        kind, below, veins, size = rules.ores[ore, 0], rules.ores[ore, 1], rules.ores[ore, 2], rules.ores[ore, 3]
+        for vein in range(veins):
+            bits = random_bits(chunk_seed, ore, vein, 0)
+            x, y, z = bits & 15, (bits >> 8) % wide(below), bits >> 4 & 15
+            for step in range(size):
+                if block_at(w, chunk_x + (x & 15), y, chunk_z + (z & 15)) == STONE:
+                    w.blocks[block_index(chunk_x + (x & 15), y, chunk_z + (z & 15))] = kind
+                dx, dy, dz = _NEIGHBOURS[random_bits(chunk_seed, ore, vein, step + 1) % 6]
+                x, y, z = x + dx, y + dy, z + dz
 
 
 @inline
-def _plant_trees(w: World, rules: Rules, left: int, front: int) -> None:
-    """Those of the plots round the chunk too, since their leaves reach into it."""
-    for plot_x in range(left - PLOT, left + 16 + PLOT, PLOT):
-        for plot_z in range(front - PLOT, front + 16 + PLOT, PLOT):
-            bits = hashed(w.seed, TREES, plot_x, plot_z)
-            wooded = rules.all_forest or _noise(w.seed, wide(WOODS), plot_x / 56 + 0.5, plot_z / 56 + 0.5) > 0
+def _generate_trees(w: World, rules: Rules, chunk_x: int, chunk_z: int) -> None:
+    """Add a chunk's trees, and those of the plots around it, whose leaves reach into it."""
+    for plot_x in range(chunk_x - PLOT, chunk_x + 16 + PLOT, PLOT):
+        for plot_z in range(chunk_z - PLOT, chunk_z + 16 + PLOT, PLOT):
+            bits = random_bits(w.seed, TREE_STREAM, plot_x, plot_z)
+            forest = (
+                rules.all_forest or _value_noise(w.seed, wide(BIOME_STREAM), plot_x / 56 + 0.5, plot_z / 56 + 0.5) > 0
+            )
+            has_tree = (bits & 0xFFFF) < 0x10000 * (FOREST_DENSITY if forest else PLAINS_DENSITY)
             x, z = plot_x + (bits >> 16 & 0xFF) % 3, plot_z + (bits >> 24 & 0xFF) % 3
-            in_the_way = max(abs(x), abs(z)) <= 2 or (x == w.goal[0] and z == w.goal[2])
-            if (bits & 0xFFFF) < 0x10000 * (FOREST if wooded else PLAINS) and not in_the_way:
-                _grow(w, left, front, x, z, 4 + (bits >> 32 & 0xFF) % 3)
+            at_spawn = max(abs(x), abs(z)) <= 2
+            on_goal = x == w.goal[0] and z == w.goal[2]
+            if has_tree and not at_spawn and not on_goal:
+                _generate_tree(w, chunk_x, chunk_z, x, z, 4 + (bits >> 32 & 0xFF) % 3)
 
 
 @inline
-def _grow(w: World, left: int, front: int, x: int, z: int, trunk: int) -> None:
-    root = ground(w.seed, x, z)
-    for y in range(root + 1, root + trunk + 3):
-        radius = 0 if y < root + trunk - 1 else 2 if y <= root + trunk else 1
-        for across in range(max(x - radius, left), min(x + radius + 1, left + 16)):
-            for along in range(max(z - radius, front), min(z + radius + 1, front + 16)):
-                corner = abs(across - x) == abs(along - z) == radius > 0
-                if across == x and along == z and y <= root + trunk:
-                    _fill(w, x, y, z, LOG)
-                elif w.blocks[index(across, y, along)] == AIR and not (corner and y != root + trunk + 1):
-                    _fill(w, across, y, along, LEAVES)
+def _generate_tree(w: World, chunk_x: int, chunk_z: int, tree_x: int, tree_z: int, trunk_height: int) -> None:
+    """Add the part of one tree that lies in a chunk."""
+    ground = surface_height(w.seed, tree_x, tree_z)
+    trunk_top = ground + trunk_height
+    for y in range(ground + 1, trunk_top + 3):
+        if y < trunk_top - 1:
+            radius = 0
+        elif y <= trunk_top:
+            radius = 2
+        else:
+            radius = 1
+        for x in range(max(tree_x - radius, chunk_x), min(tree_x + radius + 1, chunk_x + 16)):
+            for z in range(max(tree_z - radius, chunk_z), min(tree_z + radius + 1, chunk_z + 16)):
+                is_corner = radius > 0 and abs(x - tree_x) == radius and abs(z - tree_z) == radius
+                if x == tree_x and z == tree_z and y <= trunk_top:
+                    _set_block(w, x, y, z, LOG)
+                elif w.blocks[block_index(x, y, z)] == AIR and (not is_corner or y == trunk_top + 1):
+                    _set_block(w, x, y, z, LEAVES)
 
 
 @inline
-def _redo_edits(w: World, rules: Rules, left: int, front: int) -> None:
-    for number in range(w.edit_count):
-        edit = w.edits[number]
-        x, y, z = place_of(edit >> 8)
-        if x & ~15 == left and z & ~15 == front:
-            _put(w, rules, x, y, z, edit & 0xFF)
+def _reapply_edits(w: World, rules: Rules, chunk_x: int, chunk_z: int) -> None:
+    for i in range(w.edit_count):
+        edit = w.edits[i]
+        x, y, z = unpack_position(edit >> 8)
+        if x & ~15 == chunk_x and z & ~15 == chunk_z:
+            _apply_edit(w, rules, x, y, z, edit & 0xFF)

@@ -1,1 +1,1 @@
-"""Game files: what a cartridge's RAM means."""
+"""Game files, which say what a ROM's memory means, and the ROM store."""

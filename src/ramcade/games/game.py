@@ -1,4 +1,4 @@
-"""Finding a game file by name or path, and reading it."""
+"""A parsed game file, how one is found by name or path, and the button sets that it names."""
 
 import re
 import tomllib
@@ -6,43 +6,51 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from difflib import get_close_matches
+from itertools import product
 from pathlib import Path
 
 from ramcade.config import Location
+from ramcade.consoles.base import BUTTONS
 from ramcade.consoles.specs import CONSOLES, ConsoleSpec
 from ramcade.errors import RamcadeError, check_format, choose, unknown
 from ramcade.files import read_text
 from ramcade.games.blocks import BLOCK_GAMES
-from ramcade.games.buttons import every_action, parse_buttons
-from ramcade.games.retro import catalogue, integration
+from ramcade.games.retro import integration
 from ramcade.games.schema import FORMAT, Endings, GameFile, Position, Start, Term
 from ramcade.log import suggested
 
 LIBRARY = Path(__file__).parent / "library"
 DEFAULT_MAX_FRAMES = 108_000  # half an hour
+NO_BUTTONS = ("none", "noop", "")
+
+_BUTTON_BITS = {name.lower(): 1 << bit for bit, name in enumerate(BUTTONS)}
 
 
 class GameFileError(RamcadeError):
-    """A mistake whose message already says where in the file it is."""
+    """An error whose message already gives its location in the game file."""
 
 
 @dataclass(frozen=True)
 class Game:
+    """A game file's text and its validated contents."""
+
     name: str
     text: str
     folder: Path
-    """Where paths in the file start from."""
+    """The folder to which paths in the file are relative."""
     file: GameFile
 
     @classmethod
     def parse(cls, text: str, name: str = "game", folder: Path = LIBRARY) -> "Game":
-        if catalogue.is_retro(name) and (folder == LIBRARY or not folder.is_dir()):  # stored on another computer
+        """Return the game in a file's text. This checks the schema and the buttons, but compiles no expression."""
+        # A stable-retro game that was stored on another computer uses the integration that is installed on this one.
+        if integration.is_retro(name) and (folder == LIBRARY or not folder.is_dir()):
             with suppress(RamcadeError):
-                folder = catalogue.find(name)
+                folder = integration.find(name)
         try:
             data = tomllib.loads(text)
             check_format(name, data.get("format"), FORMAT)
-            game = cls(name, text, folder, GameFile.parse(data, lambda location: _where(name, text, location)))
+            game = cls(name, text, folder, GameFile.parse(data, lambda location: _file_and_line(name, text, location)))
         except tomllib.TOMLDecodeError as error:
             raise RamcadeError(f"{name} is not valid TOML: {error}. Correct that line.") from None
         except (RecursionError, ValueError):
@@ -58,16 +66,19 @@ class Game:
 
     @property
     def action_sets(self) -> dict[str, list[str]]:
-        """The first is the default."""
+        """The file's action sets, and `full`. The first is the default."""
         return self.file.actions | {"full": self.file.actions.get("full", every_action(self.spec.buttons))}
 
     @property
     def position(self) -> Position | None:
-        """The [position] table; or, failing that, the variables called x, y and map."""
+        """The [position] table, or else the variables called x, y and map, or else None."""
+        if self.file.position is not None:
+            return self.file.position
         named = {name: name for name in ("x", "y", "map") if name in self.file.variables}
-        return self.file.position or (Position.model_validate(named) if {"x", "y"} <= named.keys() else None)
+        return Position.model_validate(named) if "x" in named and "y" in named else None
 
     def require_position(self, purpose: str) -> Position:
+        """Return the position, or raise an error that says that `purpose` needs one."""
         if self.position is None:
             raise RamcadeError(
                 f"{purpose} needs to know where the player is, and {self.name} does not say. Add a [position] table "
@@ -76,62 +87,87 @@ class Game:
         return self.position
 
     def pads(self, actions: list[str]) -> list[int]:
+        """Return the controller byte of each action."""
         return [parse_buttons(action, self.spec.buttons) for action in actions]
 
     def start(self, name: str) -> Start:
+        """Return the start with this name."""
         return choose("start", name, self.file.starts)
 
     def terms(self, reward: str) -> dict[str, Term]:
+        """Return the terms of the reward with this name."""
         return choose("reward", reward, self.file.rewards or {"default": {}})
 
     def endings(self, start: str) -> Endings:
-        """The episode's endings, with those that the start overrides."""
-        layers = (Endings(max_frames=DEFAULT_MAX_FRAMES), self.file.episode, self.start(start))
-        merged = {k: v for layer in layers for k in Endings.model_fields if (v := getattr(layer, k)) is not None}
-        return Endings(**merged)
+        """Return the endings of [episode], with a start's overrides."""
+        merged = {"max_frames": DEFAULT_MAX_FRAMES}
+        for table in (self.file.episode, self.start(start)):
+            merged |= table.model_dump(include=set(Endings.model_fields), exclude_none=True)
+        return Endings.model_validate(merged)
 
     @contextmanager
     def at(self, *location: str | int) -> Iterator[None]:
-        """Give an error the file and line of the key at `location`."""
+        """Prefix any error that is raised inside with the file, line and path of the key at `location`."""
         try:
             yield
         except GameFileError:
             raise
         except RamcadeError as error:
-            place = _where(self.name, self.text, location)
+            place = _file_and_line(self.name, self.text, location)
             raise GameFileError(f"{place}: {'.'.join(map(str, location))}: {error}") from None
 
 
+def parse_buttons(text: str, available: tuple[str, ...] = BUTTONS) -> int:
+    """Return the controller byte of a button set such as `right+B+A`, in any letter case."""
+    pad = 0
+    for part in text.split("+"):
+        name = part.strip()
+        if name.lower() in map(str.lower, available):
+            pad |= _BUTTON_BITS[name.lower()]
+        elif name.lower() not in NO_BUTTONS:
+            raise RamcadeError(unknown("button", name, [*available, "none"]) + " Join buttons with +.")
+    return pad
+
+
+def every_action(available: tuple[str, ...]) -> list[str]:
+    """Return the `full` action set: every button set without opposite directions, Start or Select."""
+    groups = [("left", "right"), ("up", "down"), ("B",), ("A",)]
+    options = [["", *(name for name in group if name in available)] for group in groups]
+    return ["+".join(filter(None, names)) or "none" for names in product(*options)]
+
+
 def library() -> dict[str, Path]:
+    """Return the game files that ship with ramcade, by name."""
     return {path.stem: path for path in sorted(LIBRARY.glob("*.toml"))}
 
 
 def load_game(name: str) -> Game:
-    """A game of the library, one of stable-retro's, or the game file at a path."""
-    if catalogue.is_retro(name):
-        from ramcade.games.retro.conversion import game_file  # which compiles, and so needs this module
+    """Return a game of the library, one of stable-retro's, or the game file at a path."""
+    if integration.is_retro(name):
+        from ramcade.games.retro.conversion import game_file_text  # It imports this module.
 
-        folder = catalogue.find(name)
-        return Game.parse(game_file(folder, folder), catalogue.PREFIX + folder.name, folder)
+        folder = integration.find(name)
+        return Game.parse(game_file_text(folder, folder), integration.PREFIX + folder.name, folder)
     if name.lower() in library():
         return Game.parse(read_text(library()[name.lower()], "game file"), name.lower())
     path = Path(name).expanduser()
-    if path.suffix.lower() in {".zip", *(suffix for kind in CONSOLES.values() for suffix in kind.suffixes)}:
+    if path.suffix.lower() in {".zip", *(suffix for spec in CONSOLES.values() for suffix in spec.suffixes)}:
         raise RamcadeError(f"{name} is a ROM, not a game. Name a game or a game file, and pass this one as --rom.")
     if (path / "data.json").is_file():
         raise RamcadeError(
             f"{name} is a stable-retro integration. First run {suggested('convert', name, 'GAME.toml')}."
         )
     if path.suffix.lower() != ".toml" and not path.is_file():
-        raise RamcadeError(_no_such_game(name, path))
+        raise RamcadeError(_unknown_game_message(name, path))
     return Game.parse(read_text(path, "game file"), name, path.resolve().parent)
 
 
 def games_by_hash() -> dict[str, list[str]]:
-    """Return the games that fit each ROM: the library's, then stable-retro's if that is installed."""
+    """Return the names of the games for each ROM hash: the library's, then stable-retro's if that is installed."""
     hashes = {name: load_game(name).file.sha1 for name in library()}
     with suppress(RamcadeError):
-        hashes |= {catalogue.PREFIX + name: integration.hashes(at) for name, at in catalogue.integrations().items()}
+        installed = integration.integrations()
+        hashes |= {integration.PREFIX + name: integration.hashes(folder) for name, folder in installed.items()}
     games: dict[str, list[str]] = {}
     for name, listed in hashes.items():
         for sha1 in listed:
@@ -139,23 +175,24 @@ def games_by_hash() -> dict[str, list[str]]:
     return games
 
 
-def _no_such_game(name: str, path: Path) -> str:
+def _unknown_game_message(name: str, path: Path) -> str:
     if path.is_dir():
-        inside = f" Did you mean {files[0]}?" if (files := sorted(path.glob("*.toml"))) else " See `ramcade games`."
-        return f"{path} is a folder, not a game or a game file.{inside}"
+        files = sorted(path.glob("*.toml"))
+        hint = f"Did you mean {files[0]}?" if files else "See `ramcade games`."
+        return f"{path} is a folder, not a game or a game file. {hint}"
     if Path(f"{path}.toml").is_file():
         return f"Unknown game {name!r}. Did you mean the game file {name}.toml?"
     from gymnasium import registry  # slow to import, and needed only here
 
-    ids = {spec.name.lower(): spec.id for spec in registry.values() if spec.namespace is None}  # the latest wins
-    ids |= {ours.removeprefix("atari-"): ours for ours in library()}  # ours before those that ale-py registers
-    if alike := get_close_matches(name.lower(), [*library(), *BLOCK_GAMES, *ids], n=1, cutoff=0.8):
-        return f"Unknown game {name!r}. Did you mean {ids.get(alike[0], alike[0])!r}? See also `ramcade games`."
+    ids = {spec.name.lower(): spec.id for spec in registry.values() if spec.namespace is None}  # the latest version
+    ids |= {game.removeprefix("atari-"): game for game in library()}  # in preference to ale-py's ids
+    if similar := get_close_matches(name.lower(), [*library(), *BLOCK_GAMES, *ids], n=1, cutoff=0.8):
+        return f"Unknown game {name!r}. Did you mean {ids.get(similar[0], similar[0])!r}? See also `ramcade games`."
     return unknown("game", name, [*library(), *BLOCK_GAMES]) + " A game file's path or a Gymnasium id also works."
 
 
-def _where(name: str, text: str, location: Location) -> str:
-    """The file, and the line on which the keys of `location` have all been seen, as far as they are in the text."""
+def _file_and_line(name: str, text: str, location: Location) -> str:
+    """Return the file's name and the line of a key's path, found by searching for each of its keys in turn."""
     offset = None
     for key in location:
         if isinstance(key, str):

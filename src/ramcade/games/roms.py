@@ -1,7 +1,7 @@
-"""The ROM store: users' ROMs, known by the hash of their data whatever they are called.
+"""The ROM store: users' ROMs, identified by the hash of their data, whatever their file names.
 
-A file in the store is never replaced, since runs of the first release kept no timing or board and depend on its header.
-Another timing or header for the same data goes into the folder `preferred`, which those runs never see.
+A file in the store is never replaced, since runs of the first release recorded no timing or board and depend on its
+header. Another timing or header for the same data goes into the folder `preferred`, which those runs never use.
 """
 
 import lzma
@@ -26,39 +26,41 @@ from ramcade.errors import RamcadeError, missing_extra
 from ramcade.files import MIB, read_bytes, reading, write_bytes
 from ramcade.games.game import LIBRARY, Game
 
-Facts = dict[str, Any]
-Found = tuple[Facts, Path | None]
-"""A ROM's facts and its file, which may be a temporary one; or an `error` and None."""
+RomInfo = dict[str, Any]
+"""A ROM's metadata, such as its `path`, `console` and `sha1`; or a `path` and an `error`."""
+ScanResult = tuple[RomInfo, Path | None]
+"""A ROM's metadata and its file, which may be a temporary one; or an error and None."""
 
 MAX_ROM = 16 * MIB
-CONSOLE_BY_SUFFIX = {suffix: name for name, kind in CONSOLES.items() for suffix in kind.suffixes}
+CONSOLE_BY_SUFFIX = {suffix: name for name, spec in CONSOLES.items() for suffix in spec.suffixes}
 SUFFIXES = {*CONSOLE_BY_SUFFIX, ".zip", ".7z", ".rar", ".fds", ".unf", ".unif"}
-"""Of files worth a look. The last five cannot be used, but their owner should hear why."""
-_TAG = re.compile(r"\([\w ,.-]+\)")
+"""The suffixes of the files to scan. The last five are unsupported, and are scanned so that the user is told why."""
+_REGION_TAG = re.compile(r"\([\w ,.-]+\)")
 # RuntimeError is how zipfile reports a password or an unknown compression method.
 _ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, OSError, EOFError, RuntimeError, ValueError)
 
 
 def store() -> Path:
+    """Return the store's folder, which may not exist yet."""
     return Path(os.getenv("RAMCADE_HOME") or user_data_path("ramcade", appauthor=False)) / "roms"
 
 
-def describe(path: Path) -> Facts:
-    """Facts about a ROM file, or the one ROM in a zip."""
-    found = [facts for facts, _ in _contents(path)]
-    good = [facts for facts in found if "error" not in facts]
-    if not good:
+def describe(path: Path) -> RomInfo:
+    """Return the metadata of a ROM file, or of the one ROM in a zip."""
+    found = [info for info, _ in _scan(path)]
+    valid = [info for info in found if "error" not in info]
+    if not valid:
         raise RamcadeError(found[0]["error"])
-    if len(good) > 1:
-        raise RamcadeError(f"{path} holds {len(good)} ROMs. `ramcade roms add` registers and names them all.")
-    return {key: value for key, value in good[0].items() if key != "path"}
+    if len(valid) > 1:
+        raise RamcadeError(f"{path} holds {len(valid)} ROMs. `ramcade roms add` registers and names them all.")
+    return {key: value for key, value in valid[0].items() if key != "path"}
 
 
 def look_up(console: str, hashes: Sequence[str], preferred: bool = True) -> Path | None:
     """Return the first of these ROMs that is in the store, in ramcade itself, or in an installed package."""
     for sha1 in hashes:
-        if (stored := _stored(console, sha1)).is_file():
-            return _preferred(console, sha1) if preferred and _preferred(console, sha1).is_file() else stored
+        if (stored := _stored_path(console, sha1)).is_file():
+            return _preferred_path(console, sha1) if preferred and _preferred_path(console, sha1).is_file() else stored
         if sha1 in packaged_roms(console):
             return packaged_roms(console)[sha1]
     return None
@@ -71,18 +73,18 @@ def known_hashes(console: str) -> list[str]:
 
 
 def find_rom(game: Game, path: str | None = None, any_rom: bool = False) -> Path:
-    """The ROM for a game: the one at `path`, the one that its file names, or one with a hash that it lists."""
+    """Return a game's ROM: the one at `path`, the one that its file names, or one with a hash that it lists."""
     expected = game.file.sha1
     if path is None:
-        beside = rom_beside(game)
-        sha1 = sha1_of(game, beside)
+        named = rom_beside(game)
+        sha1 = sha1_of(game, named)
         usable = sha1 is not None and (any_rom or sha1 in expected)
         if not usable and (known := look_up(game.file.console, expected)):
             return known
-        if beside and not beside.exists() and expected:
-            raise rom_not_found(game, expected, str(beside))
-        if beside is None:
-            if game.file.console == "atari" and find_spec("ale_py") is None:  # which brings the ROMs too
+        if named and not named.exists() and expected:
+            raise rom_not_found(game, expected, str(named))
+        if named is None:
+            if game.file.console == "atari" and find_spec("ale_py") is None:  # It includes the ROMs.
                 raise missing_extra("atari", game.name)
             if not expected:
                 raise RamcadeError(
@@ -90,7 +92,7 @@ def find_rom(game: Game, path: str | None = None, any_rom: bool = False) -> Path
                     "(`ramcade info ROM` prints it) or a `rom` path."
                 )
             raise rom_not_found(game, expected, None)
-        path = str(beside)
+        path = str(named)
     found = game.spec.describe(Path(path).expanduser())["sha1"]
     if expected and found not in expected and not any_rom:
         raise RamcadeError(
@@ -101,59 +103,65 @@ def find_rom(game: Game, path: str | None = None, any_rom: bool = False) -> Path
     return Path(path).expanduser()
 
 
-def add_roms(paths: Sequence[Path], timing: str | None = None, force: bool = False) -> list[Facts]:
-    """Copy ROMs from files, zips and folders into the store. Return each one's facts, or an `error`.
+def add_roms(paths: Sequence[Path], timing: str | None = None, force: bool = False) -> list[RomInfo]:
+    """Copy ROMs from files, zips and folders into the store. Return each one's metadata, or an `error`.
 
-    Data that is already known under another timing or board keeps those, and its facts list them under `kept`. With
-    `force`, or a `timing` on the same board, new runs get the new ones, and the old are listed under `replaced`."""
+    Data that is already known under another timing or board keeps those, and its metadata lists them under `kept`. With
+    `force`, or a `timing` on the same board, new runs get the new ones, and the old are listed under `replaced`.
+    """
     results = []
-    for file in [file for path in paths for file in _files(path)]:
-        for facts, rom in _contents(file):
-            results.append(facts if rom is None else _add(facts, rom, timing, force))
+    files = [file for path in paths for file in _candidate_files(path)]  # A wrong path is refused before any copying.
+    for file in files:
+        for info, rom in _scan(file):
+            results.append(info if rom is None else _add(info, rom, timing, force))
     return results
 
 
-def _add(facts: Facts, rom: Path, timing: str | None, force: bool) -> Facts:
-    console, sha1 = facts["console"], facts["sha1"]
-    kind = CONSOLES[console]
+def _add(info: RomInfo, rom: Path, timing: str | None, force: bool) -> RomInfo:
+    """Put one ROM into the store, and return its metadata as `add_roms` describes it."""
+    console, sha1 = info["console"], info["sha1"]
     try:
         if timing and console != "nes":
             raise RamcadeError(f"{rom} is no NES ROM, so the store cannot keep its timing. Add it without --timing.")
-        data = kind.to_store(rom, timing)
+        data = CONSOLES[console].to_store(rom, timing)
     except RamcadeError as error:
-        return _refusal(facts["path"], str(error).replace(str(rom), facts["path"]))[0]
-    facts = facts | ({"timing": timing} if timing else {})
-    current = _header(console, sha1, look_up(console, [sha1]))
-    if current is not None and current != _header_in(facts):
-        if not (force or (timing and current["board"] == facts["board"])):
-            return facts | {"kept": current}
-        facts |= {"replaced": current}
+        return _error_result(info["path"], str(error).replace(str(rom), info["path"]))[0]
+    info = dict(info)
+    if timing:
+        info["timing"] = timing
+    current = _read_header(console, sha1, look_up(console, [sha1]))
+    if current is not None and current != _header_fields(info):
+        if not (force or (timing and current["board"] == info["board"])):
+            return info | {"kept": current}
+        info |= {"replaced": current}
 
-    stored, packaged = _stored(console, sha1), packaged_roms(console).get(sha1)
-    if _header(console, sha1, stored) is None:
+    stored = _stored_path(console, sha1)
+    packaged = packaged_roms(console).get(sha1)
+    if _read_header(console, sha1, stored) is None:
         if not stored.exists():
             write_bytes(added_mark(sha1), b"")
         write_bytes(stored, read_bytes(packaged or rom, "ROM", MAX_ROM))
-    if _header(console, sha1, stored) == _header_in(facts):
-        _preferred(console, sha1).unlink(missing_ok=True)
+    if _read_header(console, sha1, stored) == _header_fields(info):
+        _preferred_path(console, sha1).unlink(missing_ok=True)
     else:
-        write_bytes(_preferred(console, sha1), data)
-    return facts
+        write_bytes(_preferred_path(console, sha1), data)
+    return info
 
 
-def _header(console: str, sha1: str, path: Path | None) -> Facts | None:
+def _read_header(console: str, sha1: str, path: Path | None) -> RomInfo | None:
     """Return the timing and board of a file, or None if it does not hold this ROM."""
     with suppress(RamcadeError):
-        if path and (facts := CONSOLES[console].describe(path))["sha1"] == sha1:
-            return _header_in(facts)
+        if path and (info := CONSOLES[console].describe(path))["sha1"] == sha1:
+            return _header_fields(info)
     return None
 
 
-def _header_in(facts: Facts) -> Facts:
-    return {"timing": facts.get("timing"), "board": facts.get("board")}
+def _header_fields(info: RomInfo) -> RomInfo:
+    return {"timing": info.get("timing"), "board": info.get("board")}
 
 
 def rom_not_found(game: Game, hashes: Sequence[str], path: str | None) -> RamcadeError:
+    """Return the error for a missing ROM. `path` is where it was expected, if anywhere."""
     problem = f"No ROM was found for {game.file.title or game.name}"
     if hashes:
         problem += f" (SHA-1 {' or '.join(hashes)})"
@@ -164,6 +172,7 @@ def rom_not_found(game: Game, hashes: Sequence[str], path: str | None) -> Ramcad
 
 
 def rom_beside(game: Game) -> Path | None:
+    """Return the path that a game file gives under `rom`, if it gives one."""
     return None if game.file.rom is None else game.folder / Path(game.file.rom).expanduser()
 
 
@@ -175,94 +184,98 @@ def sha1_of(game: Game, path: Path | None) -> str | None:
     return None
 
 
-def _stored(console: str, sha1: str) -> Path:
+def _stored_path(console: str, sha1: str) -> Path:
     return store() / f"{sha1}{CONSOLES[console].suffixes[0]}"
 
 
-def _preferred(console: str, sha1: str) -> Path:
-    return store() / "preferred" / _stored(console, sha1).name
+def _preferred_path(console: str, sha1: str) -> Path:
+    return store() / "preferred" / _stored_path(console, sha1).name
 
 
 def added_mark(sha1: str) -> Path:
-    """Return the empty file that says that a ROM came into the store after the first release."""
+    """Return the path of the empty marker file of a ROM that was added to the store after the first release."""
     return store().with_name("added-roms") / sha1
 
 
-def _files(path: Path) -> list[Path]:
+def _candidate_files(path: Path) -> list[Path]:
+    """Return the files to scan for a file, a folder or a glob pattern."""
     if path.is_dir():
         with reading(path):
             next(path.iterdir(), None)  # rglob would take a folder that may not be listed for an empty one.
         return [file for file in sorted(path.rglob("*")) if file.is_file() and _may_hold_rom(file.name)]
     if path.exists():
         return [path]
-    matches = [Path(match) for match in sorted(glob(str(path)))]  # noqa: PTH207 (Windows leaves *.nes to us)
+    matches = [Path(match) for match in sorted(glob(str(path)))]  # noqa: PTH207 (Windows shells do not expand *.nes)
     if not matches:
         raise RamcadeError(f"There is no file or folder {path}. Check the path.")
-    return [file for match in matches for file in _files(match)]
+    return [file for match in matches for file in _candidate_files(match)]
 
 
 def _may_hold_rom(name: str) -> bool:
-    path = PureWindowsPath(name)  # which takes either slash, as zips do
-    return path.suffix.lower() in SUFFIXES and not path.name.startswith("._")  # macOS leaves ._ twins
+    path = PureWindowsPath(name)  # It accepts either slash, and zips use both.
+    return path.suffix.lower() in SUFFIXES and not path.name.startswith("._")  # macOS's AppleDouble files
 
 
-def _contents(path: Path) -> Iterator[Found]:
-    """Each ROM of a file or a zip."""
+def _scan(path: Path) -> Iterator[ScanResult]:
+    """Yield a result for each ROM in a file or a zip."""
     if path.suffix.lower() != ".zip":
-        yield _read(path, str(path))
+        yield _scan_file(path, str(path))
         return
     try:
         with zipfile.ZipFile(path) as archive:
-            names = [member.filename for member in archive.infolist() if not member.is_dir()]
-            if not (names := list(filter(_may_hold_rom, names))):
-                yield _refusal(str(path), f"{path} holds no ROM ({', '.join(CONSOLE_BY_SUFFIX)}). Check the path.")
+            files = [member.filename for member in archive.infolist() if not member.is_dir()]
+            names = [name for name in files if _may_hold_rom(name)]
+            if not names:
+                yield _error_result(str(path), f"{path} holds no ROM ({', '.join(CONSOLE_BY_SUFFIX)}). Check the path.")
             for name in names:
-                yield from _read_member(archive, name, f"{path}:{name}")
+                yield from _scan_member(archive, name, f"{path}:{name}")
     except _ZIP_ERRORS as error:
-        yield _not_unpacked(str(path), error)
+        yield _unzip_error(str(path), error)
 
 
-def _read(path: Path, label: str) -> Found:
+def _scan_file(path: Path, label: str) -> ScanResult:
     try:
         data = read_bytes(path, "ROM", MAX_ROM)
         # An unknown suffix goes to the NES's reader, which names other formats.
         console = "nes" if data.startswith(b"NES\x1a") else CONSOLE_BY_SUFFIX.get(path.suffix.lower(), "nes")
         return {"path": label, "console": console, **CONSOLES[console].describe(path)}, path
     except RamcadeError as error:
-        return _refusal(label, str(error).replace(str(path), label))
+        return _error_result(label, str(error).replace(str(path), label))
 
 
-def _read_member(archive: zipfile.ZipFile, name: str, label: str) -> Iterator[Found]:
+def _scan_member(archive: zipfile.ZipFile, name: str, label: str) -> Iterator[ScanResult]:
     with tempfile.TemporaryDirectory() as folder:
         member_name = PureWindowsPath(name)
         # The copy keeps the region tags of the member's name or, if that has none, of the zip's.
-        tags = _TAG.findall(member_name.name) or _TAG.findall(Path(archive.filename or "").name)
+        tags = _REGION_TAG.findall(member_name.name) or _REGION_TAG.findall(Path(archive.filename or "").name)
         copy = Path(folder, f"rom{''.join(tags)[:100]}{member_name.suffix}")
         try:
             with archive.open(name) as member:
                 copy.write_bytes(member.read(MAX_ROM + 1))
         except _ZIP_ERRORS as error:
-            yield _not_unpacked(label, error)
+            yield _unzip_error(label, error)
         else:
-            yield _read(copy, label)
+            yield _scan_file(copy, label)
 
 
-def _not_unpacked(label: str, error: Exception) -> Found:
-    return _refusal(label, f"Cannot unpack {label}: {error}. Unpack it yourself.")
+def _unzip_error(label: str, error: Exception) -> ScanResult:
+    return _error_result(label, f"Cannot unpack {label}: {error}. Unpack it yourself.")
 
 
-def _refusal(label: str, message: str) -> Found:
+def _error_result(label: str, message: str) -> ScanResult:
     return {"path": label, "error": message}, None
 
 
 @cache
 def packaged_roms(console: str) -> dict[str, Path]:
-    kind, found = CONSOLES[console], {}
-    paths = sorted(LIBRARY.glob(f"*{kind.suffixes[0]}"))
-    for package, pattern in kind.packages.items():
+    """Return the ROMs in ramcade itself and in installed packages, by hash."""
+    spec = CONSOLES[console]
+    found = {}
+    paths = sorted(LIBRARY.glob(f"*{spec.suffixes[0]}"))
+    for package, pattern in spec.packages.items():
         with suppress(PackageNotFoundError):
             paths += sorted(Path(str(distribution(package).locate_file(""))).glob(pattern))
     for path in paths:
-        with suppress(RamcadeError):  # a package may hold ROMs that we cannot run
-            found[kind.describe(path)["sha1"]] = path
+        with suppress(RamcadeError):  # A package may hold unsupported ROMs.
+            found[spec.describe(path)["sha1"]] = path
     return found

@@ -1,6 +1,7 @@
-"""The shape of a game file. docs/game-files.md explains each key."""
+"""The schema of a game file. docs/game-files.md explains each key."""
 
 import keyword
+import math
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
@@ -16,43 +17,55 @@ REWARD_KINDS = ("change", "gain", "record", "event", "value", "waypoints", "nove
 MAX_SCREENS = 1_000_000
 
 
-def _expression(value: Any) -> Any:
+def _check_expression(value: Any) -> Any:
     if isinstance(value, list):
-        return [_expression(item) for item in value]
-    if not isinstance(value, str | int | float) or value != value:
+        return [_check_expression(item) for item in value]
+    is_nan = isinstance(value, float) and math.isnan(value)
+    if is_nan or not isinstance(value, str | int | float):
         raise ValueError('Expected an expression in quotes, such as "u8(0x75)", a number, or a list of these.')
     return value
 
 
-def _name(name: str) -> str:
+def _check_name(name: str) -> str:
     if not name.isidentifier() or keyword.iskeyword(name):
         raise ValueError(f"{name!r} cannot be used in an expression. Use letters, digits and _, a letter first.")
     return name
 
 
-def _console(name: str) -> str:
-    if (plain := name.lower().replace(" ", "")) not in CONSOLES:
+def _normalise_console(name: str) -> str:
+    normalised = name.lower().replace(" ", "")
+    if normalised not in CONSOLES:
         raise ValueError(unknown("console", name, CONSOLES))
-    return plain
+    return normalised
 
 
-Expression = Annotated[Any, AfterValidator(_expression)]
-Name = Annotated[str, AfterValidator(_name)]
+def _string_to_list(value: Any) -> Any:
+    return [value] if isinstance(value, str) else value
+
+
+Expression = Annotated[Any, AfterValidator(_check_expression)]
+Name = Annotated[str, AfterValidator(_check_name)]
 Sha1 = Annotated[str, Field(pattern="^[0-9a-fA-F]{40}$"), AfterValidator(str.lower)]
 
 
 class Memory(Model):
+    """A state variable: its value on the first frame, and its update."""
+
     start: Expression = 0
     next: Expression
 
 
 class Endings(Model):
+    """The conditions that terminate an episode, and its time limit."""
+
     success: Expression = None
     failure: Expression = None
     max_frames: int | None = Field(None, ge=1, le=2**40)
 
 
 class Term(Model):
+    """A reward term: exactly one of REWARD_KINDS, and its options."""
+
     change: Expression = None
     gain: Expression = None
     record: Expression = None
@@ -78,7 +91,7 @@ class Term(Model):
         return next(kind for kind in REWARD_KINDS if getattr(self, kind) is not None)
 
     @model_validator(mode="after")
-    def _fits_its_kind(self) -> Self:
+    def _check_options(self) -> Self:
         if len(self.model_fields_set & set(REWARD_KINDS)) != 1:
             raise ValueError(f"A reward term needs exactly one of: {', '.join(REWARD_KINDS)}.")
         options = {
@@ -88,15 +101,19 @@ class Term(Model):
             "waypoints": {"position", "advance", "radius", "bonus", "max_jump"},
             "novelty": {"restart", "threshold", "capacity"} if self.novelty == "screen" else {"restart", "after"},
         }.get(self.kind, set())
-        if stray := self.model_fields_set - options - {self.kind, "weight", "when"}:
-            kind = f"{'screen' if self.novelty == 'screen' else 'cell'} novelty" if self.novelty else self.kind
-            raise ValueError(f"{min(stray)!r} means nothing to a term of the kind {kind!r}. Remove it.")
+        if unused := self.model_fields_set - options - {self.kind, "weight", "when"}:
+            kind = self.kind
+            if self.novelty:
+                kind = "screen novelty" if self.novelty == "screen" else "cell novelty"
+            raise ValueError(f"{min(unused)!r} means nothing to a term of the kind {kind!r}. Remove it.")
         if self.kind == "waypoints" and self.position is None:
             raise ValueError('A waypoints term needs a position, such as position = ["x", "y"].')
         return self
 
 
 class ScriptStep(Model):
+    """One step of the input script that leads to a start state."""
+
     hold: str = ""
     tap: str = ""
     write: dict[str, Annotated[int, Field(ge=0, le=255)]] = Field({})
@@ -105,20 +122,22 @@ class ScriptStep(Model):
     limit: int = Field(3600, ge=1, le=MAX_SCRIPT_FRAMES)
 
     @model_validator(mode="after")
-    def _ends_one_way(self) -> Self:
+    def _check_duration(self) -> Self:
         if self.frames is not None and self.until is not None:
             raise ValueError("A step lasts for `frames` or `until` a condition holds. Remove one of them.")
         return self
 
 
 class Start(Endings):
+    """A start state, and the endings that it overrides."""
+
     state: str | None = None
     recording: str | None = None
     frame: int | None = None
     script: list[ScriptStep] = Field([], max_length=10_000)
 
     @model_validator(mode="after")
-    def _begins_one_way(self) -> Self:
+    def _check_origin(self) -> Self:
         if self.state is not None and self.recording is not None:
             raise ValueError("A start begins from a `state` or from a `recording`. Remove one of them.")
         if self.frame is not None and self.recording is None:
@@ -127,6 +146,8 @@ class Start(Endings):
 
 
 class Search(Model):
+    """The [search] table, for `ramcade solve`."""
+
     start: str | None = None
     actions: str | None = None
     cell: list[Expression] = Field([], max_length=64)
@@ -138,6 +159,8 @@ class Search(Model):
 
 
 class Position(Model):
+    """The [position] table, for novelty and maps."""
+
     x: Expression
     y: Expression
     map: Expression = 0
@@ -148,22 +171,26 @@ class Position(Model):
     view: Annotated[list[Annotated[int, Field(ge=0)]], Field(min_length=4, max_length=4)] | None = None
 
     @model_validator(mode="after")
-    def _has_a_view(self) -> Self:
+    def _check_view(self) -> Self:
         if self.view and not (self.view[0] < self.view[2] and self.view[1] < self.view[3]):
             raise ValueError("The view is [left, top, right, bottom], in the screen's pixels. This one is empty.")
         return self
 
 
 class Bits(Model):
+    """A bit field, for the `bits` observation."""
+
     address: Expression
     bytes: int = Field(1, ge=1, le=8192)
 
 
 class GameFile(Model):
+    """A whole game file."""
+
     format: Literal[1] = 1
     title: str = ""
-    console: Annotated[str, AfterValidator(_console)] = "nes"
-    sha1: Annotated[list[Sha1], BeforeValidator(lambda one: [one] if isinstance(one, str) else one)] = Field([])
+    console: Annotated[str, AfterValidator(_normalise_console)] = "nes"
+    sha1: Annotated[list[Sha1], BeforeValidator(_string_to_list)] = Field([])
     rom: str | None = None
     timing: Literal["ntsc", "pal"] | None = None
     verified: Literal["cartridge", "states", "sources", "no"] = "no"

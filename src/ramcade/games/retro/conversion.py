@@ -1,4 +1,4 @@
-"""From an integration folder to the text of a game file."""
+"""Converts a stable-retro integration to a game file."""
 
 import keyword
 import math
@@ -17,16 +17,15 @@ from ramcade.errors import RamcadeError, RamcadeWarning, unknown
 from ramcade.files import PathLike, check_output, read_text, write_bytes
 from ramcade.games.game import Game
 from ramcade.games.retro import integration, lua
-from ramcade.games.retro.catalogue import find, is_retro, refuse_other_consoles
-from ramcade.games.retro.integration import TYPE, Data, Done, Measure, Reward, Scenario, Variable, member
-from ramcade.games.retro.lua import Table, plain
+from ramcade.games.retro.integration import TYPE, Data, Done, Measure, Reward, Scenario, Variable, find_file
+from ramcade.games.retro.lua import Table, int_if_whole
 from ramcade.games.rules.compiler import RESERVED, Compiler
 from ramcade.games.schema import FORMAT
 
 NES = CONSOLES["nes"]
 MAX_ACTIONS = 256
 
-_TESTS = {
+_COMPARISONS = {
     "equal": "{x} == {reference}",
     "negative-equal": "{x} == -({reference})",
     "not-equal": "{x} != {reference}",
@@ -39,53 +38,56 @@ _TESTS = {
     "positive": "{x} > 0",
     "negative": "{x} < 0",
 }
-_BY_HAND = "Take `script` out of a copy of the scenario, convert that, and write {} in the game file's expressions."
+_LUA_ADVICE = "Take `script` out of a copy of the scenario, convert that, and write {} in the game file's expressions."
 
 
 def convert_integration(source: PathLike, out: PathLike, force: bool = False) -> Game:
-    """Write the game file for an integration folder, a scenario file in one, or a `retro:` name.
+    """Write the game file for an integration folder, a scenario file in one, or a `retro:` name, and return the game.
 
-    It names the integration's save states, and its ROM if that is there, and copies neither. A file that exists is
-    replaced only with `force`.
+    The file refers to the integration's save states and ROM by path, and copies neither. An existing file is replaced
+    only with `force`.
     """
     check_output(out, force)
-    path = find(str(source)) if is_retro(str(source)) else Path(source).expanduser()
-    home = Path(out).expanduser().resolve().parent
-    game = Game.parse(game_file(path, home), f"The game file for {source}", home)
+    path = integration.find(str(source)) if integration.is_retro(str(source)) else Path(source).expanduser()
+    out_folder = Path(out).expanduser().resolve().parent
+    game = Game.parse(game_file_text(path, out_folder), f"The game file for {source}", out_folder)
     Compiler(game, next(iter(game.file.starts))).check()
     write_bytes(out, game.text.encode())
     return game
 
 
-def game_file(source: Path, home: Path) -> str:
-    """`source` is an integration folder, or a scenario file in one. `home` is the folder that the game file is for."""
+def game_file_text(source: Path, out_folder: Path) -> str:
+    """Return the game file for an integration folder, or a scenario file in one, to be saved in `out_folder`."""
     folder = source.parent if source.is_file() else source
-    chosen = source.is_file() and source.name.lower() not in ("data.json", "metadata.json")
-    path, data = source if chosen else member(folder, "scenario.json"), member(folder, "data.json")
-    folder, home = folder.resolve(), home.resolve()
-    refuse_other_consoles(folder.name)
+    is_scenario = source.is_file() and source.name.lower() not in ("data.json", "metadata.json")
+    path = source if is_scenario else find_file(folder, "scenario.json")
+    data = find_file(folder, "data.json")
+    folder = folder.resolve()
+    out_folder = out_folder.resolve()
+    integration.refuse_other_consoles(folder.name)
     if not source.exists():
         raise RamcadeError(f"There is no file or folder {source}. Check the path.")
     if not data.is_file():
         raise RamcadeError(f"{folder} is not a stable-retro integration: it has no data.json. Give one game's folder.")
     scenario = Scenario.read(path) if path.is_file() else Scenario()
     converter = _Converter(Data.read(data), scenario, path)
-    terms, ending = converter.terms(), converter.ending()
+    terms = converter.terms()
+    ending = converter.ending()
     if not terms:
-        cause = "pays no reward" if path.is_file() else "is missing"
+        cause = "gives no reward" if path.is_file() else "is missing"
         warnings.warn(f"{path} {cause}. Before training, add [rewards.default] terms.", RamcadeWarning, stacklevel=2)
 
-    def place(file: Path) -> str:
-        return (file.relative_to(home) if file.is_relative_to(home) else file).as_posix()
+    def relative_path(file: Path) -> str:
+        return (file.relative_to(out_folder) if file.is_relative_to(out_folder) else file).as_posix()
 
     document = tomlkit.document()
     document.add(tomlkit.comment("Converted from a stable-retro integration. docs/game-files.md explains each key."))
     document.update(format=FORMAT, title=re.sub(r"-Nes(-v\d+)?$", "", folder.name), console="nes")
-    document["timing"] = tomlkit.item("ntsc").comment("stable-retro runs European cartridges so too")
+    document["timing"] = tomlkit.item("ntsc").comment("stable-retro runs European ROMs at this timing too")
     if known := integration.hashes(folder):
         document["sha1"] = known
-    if (rom := member(folder, "rom.nes")).is_file():
-        document["rom"] = place(rom)
+    if (rom := find_file(folder, "rom.nes")).is_file():
+        document["rom"] = relative_path(rom)
     tables: dict[str, dict[str, Any]] = {
         "actions": converter.actions(),
         "variables": converter.variables,
@@ -96,42 +98,56 @@ def game_file(source: Path, home: Path) -> str:
     if ending:
         document["episode"].comment("stable-retro's `done`, which does not tell a win from a loss")
     document["rewards"] = {"default": _table(terms)}
-    if starts := {
-        state.stem: {"state": place(state), "script": [{"frames": 1}]} for state in integration.states(folder)
-    }:
+    states = integration.states(folder)
+    starts = {state.stem: {"state": relative_path(state), "script": [{"frames": 1}]} for state in states}
+    if starts:
         document["starts"] = _table(starts).comment("stable-retro runs one frame after it loads a state")
     return tomlkit.dumps(document)
 
 
-def reading(variable: Variable) -> str:
-    """The expression for one variable of data.json."""
-    found = TYPE.fullmatch(variable.type)
-    assert found
-    order, kind, width, at = found[1], found[2], int(found[3]), variable.address
-    if order in ("><", ">=", "<>") and width > 1:  # two halves, each in one order, joined in the other
-        half, big = width // 2, order == "<>"
-        first, second = (at, half), (at + half, width - half)
-        low, high = (first, second) if big else (second, first)
-        scale = {"d": 100, "n": 10}.get(kind, 256) ** low[1]
-        text = f"{scale} * {_number(kind, big, *high)} + {_number(kind.replace('i', 'u'), big, *low)}"
+def _variable_expression(variable: Variable) -> str:
+    """Return the expression that reads one variable of data.json."""
+    match = TYPE.fullmatch(variable.type)
+    assert match
+    order, kind, width = match[1], match[2], int(match[3])
+    if order in ("><", ">=", "<>") and width > 1:
+        text = _mixed_endian_expression(kind, order == "<>", variable.address, width)
     else:
-        text = _number(kind, order == ">", at, width)
+        text = _integer_expression(kind, order == ">", variable.address, width)
     if variable.mask is None or variable.mask % 2**64 == 2**64 - 1:
         return text
     return f"{text} & 0x{variable.mask % 2**53:X}"
 
 
-def _number(kind: str, big: bool, address: int, width: int) -> str:
+def _mixed_endian_expression(kind: str, big_endian: bool, address: int, width: int) -> str:
+    """Return the expression for a number whose two halves each have one byte order, and are joined in the other."""
+    first = (address, width // 2)
+    second = (address + width // 2, width - width // 2)
+    (low_address, low_width), (high_address, high_width) = (first, second) if big_endian else (second, first)
+    base = {"d": 100, "n": 10}.get(kind, 256)
+    high = _integer_expression(kind, big_endian, high_address, high_width)
+    low = _integer_expression("u" if kind == "i" else kind, big_endian, low_address, low_width)
+    return f"{base**low_width} * {high} + {low}"
+
+
+def _integer_expression(kind: str, big_endian: bool, address: int, width: int) -> str:
+    """Return the expression for a number. `kind` is u (unsigned), i (signed), d (BCD) or n (a digit in each byte)."""
     if kind in "ui":
-        return f"{kind}{8 * width}{'' if width == 1 else 'be' if big else 'le'}(0x{address:02X})"
-    return f"{'bcd' if kind == 'd' else 'digits'}{'' if big or width == 1 else '_le'}(0x{address:02X}, {width})"
+        order = "be" if big_endian else "le"
+        return f"{kind}{8 * width}{order if width > 1 else ''}(0x{address:02X})"
+    function = "bcd" if kind == "d" else "digits"
+    suffix = "" if big_endian or width == 1 else "_le"
+    return f"{function}{suffix}(0x{address:02X}, {width})"
 
 
 class _Converter:
+    """Builds the tables of a game file from data.json and the scenario at `path`."""
+
     def __init__(self, data: Data, scenario: Scenario, path: Path) -> None:
-        self.scenario, self.path = scenario, path
+        self.scenario = scenario
+        self.path = path
         self.names: dict[str, str] = {}
-        """Ours for each of stable-retro's, which need not be identifiers."""
+        """The game file's name for each of stable-retro's variables, whose names need not be identifiers."""
         self.variables: dict[str, str] = {}
         self.memory: dict[str, Table] = {}
         for name, variable in data.info.items():
@@ -141,111 +157,133 @@ class _Converter:
                     f"{path.with_name('data.json')}: {name!r} is at {first} ({first:#x}), where an NES has no RAM. "
                     "Addresses are decimal, from 0 to 2047 or from 24576 to 32767."
                 )
-            self.names[name] = _free(_identifier(name), {*RESERVED, *self.variables, *data.info.keys() - {name}})
-            self.variables[self.names[name]] = reading(variable)
+            taken = {*RESERVED, *self.variables, *(data.info.keys() - {name})}
+            self.names[name] = _unused_name(_identifier(name), taken)
+            self.variables[self.names[name]] = _variable_expression(variable)
 
     def actions(self) -> dict[str, list[str]]:
-        """Only where the scenario has its own. Otherwise stable-retro's are the `full` set."""
+        """Return the scenario's own action set, if it has one. stable-retro's default is the `full` set."""
         groups = self.scenario.action_groups
+        if not groups:
+            return {}
         if math.prod(map(len, groups)) > MAX_ACTIONS:
             raise RamcadeError(f"{self.path}: `actions` makes more than {MAX_ACTIONS} button sets. Use fewer.")
         spelling = {button.upper(): button for button in NES.buttons}
-        sets = ([spelling.get(button, button) for part in parts for button in part] for parts in product(*groups))
-        return {"retro": list(dict.fromkeys("+".join(buttons) or "none" for buttons in sets))} if groups else {}
+        actions = []
+        for combination in product(*groups):
+            buttons = [spelling.get(button, button) for button_set in combination for button in button_set]
+            actions.append("+".join(buttons) or "none")
+        return {"retro": list(dict.fromkeys(actions))}
 
     def terms(self) -> dict[str, Table]:
+        """Return the reward's terms, leaving out weights that are the default."""
         reward = self.scenario.first_players_reward
-        terms = self._scripted(reward.script) if reward.script else self._declared(reward)
-        return {name: {k: v for k, v in term.items() if (k, v) != ("weight", 1)} for name, term in terms.items()}
+        terms = self._lua_terms(reward.script) if reward.script else self._json_terms(reward)
+        for term in terms.values():
+            if term.get("weight") == 1:
+                del term["weight"]
+        return terms
 
     def ending(self) -> str:
+        """Return the expression for `done`, or an empty string if it never holds."""
         if self.scenario.done.script:
-            raise RamcadeError(f"{self.path}: Lua decides `done`, and none is run. " + _BY_HAND.format("the ending"))
+            raise RamcadeError(f"{self.path}: Lua decides `done`, and none is run. " + _LUA_ADVICE.format("the ending"))
         return self._condition(self.scenario.done)
 
-    def _declared(self, reward: Reward) -> dict[str, Table]:
+    def _json_terms(self, reward: Reward) -> dict[str, Table]:
         terms: dict[str, Table] = {}
 
         def add(name: str, kind: str, expression: str, weight: float) -> None:
             if weight:
-                terms[_free(name, terms)] = {kind: expression, "weight": plain(weight)}
+                terms[_unused_name(name, terms)] = {kind: expression, "weight": int_if_whole(weight)}
 
-        for theirs, measure in reward.variables.items():
-            name, rise, fall = self._name(theirs), measure.reward, measure.penalty
-            x = self._measured(name, measure, "delta")
+        for retro_name, measure in reward.variables.items():
+            name = self._name(retro_name)
+            rise, fall = measure.reward, measure.penalty  # the weights of positive and of negative values
+            x = self._measure(name, measure, "delta")
             if x == f"change({name})" and rise == fall:
                 add(name, "change", name, rise)
             elif x == f"change({name})":
                 add(name, "gain", name, rise)
                 add(f"{name}_fall", "gain", f"-{name}", -fall)
-            elif measure.op in _TESTS or rise == fall:
+            elif measure.op in _COMPARISONS or rise == fall:
                 add(name, "value", x, rise)
             else:
                 add(name, "value", f"max({x}, 0)", rise)
                 add(f"{name}_below_zero", "value", f"min({x}, 0)", fall)
         if reward.time:
-            add("time", "value", self._apply("1", reward.time), reward.time.reward)
+            add("time", "value", self._apply_op("1", reward.time), reward.time.reward)
         return terms
 
-    def _scripted(self, call: str) -> dict[str, Table]:
-        source = "\n".join(read_text(member(self.path.parent, name), "script") for name in self.scenario.scripts)
+    def _lua_terms(self, call: str) -> dict[str, Table]:
+        source = "\n".join(read_text(find_file(self.path.parent, name), "script") for name in self.scenario.scripts)
         script = lua.parse(source, call.rpartition(":")[2])
-        if script.shape not in lua.PATTERNS:
+        if script.fingerprint not in lua.TRANSLATORS:
             raise RamcadeError(
                 f"{self.path}: the reward is {call} in {', '.join(self.scenario.scripts) or 'no listed script'}. No "
                 "Lua is run, and this is none of the six scripts of stable-retro's NES games, which are translated. "
-                + _BY_HAND.format("the reward")
+                + _LUA_ADVICE.format("the reward")
             )
-        kept = _free("settled", self.variables)
-        translation = lua.PATTERNS[script.shape]([*map(self._name, script.variables)], script.factors, kept)
+        memory_name = _unused_name("settled", self.variables)
+        translation = lua.TRANSLATORS[script.fingerprint](
+            [*map(self._name, script.variables)], script.factors, memory_name
+        )
         if translation.memory:
-            self.memory[kept] = translation.memory
+            self.memory[memory_name] = translation.memory
         return {"score": translation.term}
 
     def _condition(self, done: Done) -> str:
-        """Empty if it never holds."""
+        """Return the expression for a `done` node, or an empty string if it never holds."""
         parts = []
         for name, measure in done.variables.items():
-            x = self._measured(self._name(name), measure, "absolute")
-            parts.append(x if measure.op in _TESTS else f"{x} > 0")
+            x = self._measure(self._name(name), measure, "absolute")
+            parts.append(x if measure.op in _COMPARISONS else f"{x} > 0")
         parts += [f"({self._condition(node) or False})" for node in done.nodes.values()]
-        return (" and ".join(parts) or "True") if done.condition == "all" else " or ".join(parts)
+        if done.condition == "all":
+            return " and ".join(parts) or "True"
+        return " or ".join(parts)
 
-    def _measured(self, name: str, measure: Measure, default: str) -> str:
+    def _measure(self, name: str, measure: Measure, default: str) -> str:
+        """Return the expression for a variable's value or change, with the measure's operation applied."""
         measurement = measure.measurement or default
         if measurement not in ("delta", "absolute"):
-            self._ignored("measurement", measurement, ["delta", "absolute"])
+            self._warn_ignored("measurement", measurement, ["delta", "absolute"])
             measurement = default
-        return self._apply(f"change({name})" if measurement == "delta" else name, measure)
+        return self._apply_op(f"change({name})" if measurement == "delta" else name, measure)
 
-    def _apply(self, x: str, measure: Measure) -> str:
-        if measure.op not in ("", "sign", *_TESTS):
-            self._ignored("op", measure.op, [*_TESTS, "sign"])
-        return (_TESTS | {"sign": "sign({x})"}).get(measure.op, "{x}").format(x=x, reference=int(measure.reference))
+    def _apply_op(self, x: str, measure: Measure) -> str:
+        if measure.op in _COMPARISONS:
+            return _COMPARISONS[measure.op].format(x=x, reference=int(measure.reference))
+        if measure.op == "sign":
+            return f"sign({x})"
+        if measure.op:
+            self._warn_ignored("op", measure.op, [*_COMPARISONS, "sign"])
+        return x
 
-    def _ignored(self, kind: str, name: str, known: list[str]) -> None:
+    def _warn_ignored(self, kind: str, name: str, known: list[str]) -> None:
         message = f"{self.path}: {unknown(kind, name, known)} It is ignored, as in stable-retro."
         warnings.warn(message, RamcadeWarning, stacklevel=2)
 
-    def _name(self, theirs: str) -> str:
-        if theirs not in self.names:
-            raise RamcadeError(f"{self.path}: {unknown('variable', theirs, self.names)} Define it in data.json.")
-        return self.names[theirs]
+    def _name(self, retro_name: str) -> str:
+        if retro_name not in self.names:
+            raise RamcadeError(f"{self.path}: {unknown('variable', retro_name, self.names)} Define it in data.json.")
+        return self.names[retro_name]
 
 
 def _identifier(name: str) -> str:
+    """Return a name changed so that expressions can use it."""
     name = "".join(letter if f"_{letter}".isidentifier() else "_" for letter in unicodedata.normalize("NFKC", name))
     return name if name.isidentifier() and not keyword.iskeyword(name) else f"v_{name}"
 
 
-def _free(name: str, taken: Container[str]) -> str:
+def _unused_name(name: str, taken: Container[str]) -> str:
     while name in taken:
         name += "_"
     return name
 
 
 def _table(entries: dict[str, Any]) -> tomlkit.items.Table:
-    """One line for each entry."""
+    """Return a TOML table with each entry written inline."""
     table = tomlkit.table()
     for name, entry in entries.items():
         table[name] = _inline(entry)

@@ -1,40 +1,84 @@
-"""The files of an integration folder."""
+"""Finding the integrations of the installed stable-retro, and reading the files of an integration folder."""
 
 import json
 import re
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
 from ramcade.config import Model
-from ramcade.errors import RamcadeError
+from ramcade.errors import RamcadeError, missing_extra, unknown
 from ramcade.files import read_json, read_text
 
+PREFIX = "retro:"
 TYPE = re.compile(r"(><|<>|>=|<=|[<>=|])([uidn])([1-8])")
-"""Byte order, encoding and width."""
+"""A variable's type: its byte order, encoding and width."""
 
-Number = Annotated[float, Field(strict=True)]  # stable-retro takes a number in quotes for 0
+Number = Annotated[float, Field(strict=True)]  # stable-retro would read a quoted number as 0.
+
+_OTHER_CONSOLES = re.compile(
+    r"-(32x|Arcade|Atari2600|Dreamcast|GameBoy|GameGear|GbAdvance|GbColor|Genesis|N64|NintendoDs|PCEngine|Saturn|SCD"
+    r"|Sms|Snes)(-v\d+)?$",
+    re.IGNORECASE,
+)
 
 
-def _type(text: str) -> str:
+def is_retro(name: str) -> bool:
+    """Return whether a game's name starts with `retro:`."""
+    return name.lower().startswith(PREFIX)
+
+
+def integrations() -> dict[str, Path]:
+    """Return the folder of each NES integration, by name, without importing stable-retro."""
+    spec = find_spec("stable_retro")
+    if spec is None or spec.origin is None:
+        raise missing_extra("retro", "stable-retro's catalogue")
+    folders = (Path(spec.origin).parent / "data" / "stable").glob("*-Nes-v*")
+    return {folder.name: folder for folder in sorted(folders)}
+
+
+def find(name: str) -> Path:
+    """Return the folder of a name such as `retro:DonkeyKong-Nes-v0`. Case is ignored, and the suffix is optional."""
+    wanted = name[len(PREFIX) :].strip()
+    known = integrations()
+    refuse_other_consoles(wanted)
+    for full_name, folder in reversed(known.items()):  # The latest version comes first.
+        spellings = (full_name, full_name.rsplit("-", 1)[0], full_name.rsplit("-", 2)[0])
+        if wanted.lower() in map(str.lower, spellings):
+            return folder
+    similar = [full_name for full_name in known if wanted.lower().replace(" ", "") in full_name.lower()]
+    problem = unknown("stable-retro game", wanted, similar or known)
+    raise RamcadeError(f"{problem} `ramcade games --retro` lists them all.")
+
+
+def refuse_other_consoles(name: str) -> None:
+    """Raise an error if an integration's name says that it is not for the NES."""
+    if match := _OTHER_CONSOLES.search(name):
+        raise RamcadeError(f"{name} is for the {match[1]}, and only NES integrations run here. See `ramcade games`.")
+
+
+def _check_type(text: str) -> str:
     if not TYPE.fullmatch(text):
         raise ValueError(f"{text!r} is not a type. Give the order (< > = |), the kind (u i d n) and 1 to 8 bytes.")
     return text
 
 
-def _first_of_each(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+def _keep_first_duplicate(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     first: dict[str, Any] = {}
     for key, value in pairs:
         first.setdefault(key, value)
     return first
 
 
-class Part(Model):
+class RetroModel(Model):
+    """The base of the schemas of an integration's JSON files."""
+
     @model_validator(mode="before")
     @classmethod
     def _refuse_unknown_keys(cls, data: Any) -> Any:
-        """Keep unknown keys, which stable-retro ignores and people use for notes. Take null for an absent value."""
+        """Allow unknown keys, which stable-retro ignores and people use for notes. Treat null as an absent value."""
         if data is None:
             return {}
         return {key: value for key, value in data.items() if value is not None} if isinstance(data, dict) else data
@@ -43,26 +87,30 @@ class Part(Model):
     def read(cls, path: Path) -> Self:
         """Parse a file as stable-retro's C++ does: the first of a repeated key wins, and trailing text is ignored."""
         text = read_text(path, "integration's file")
+        decoder = json.JSONDecoder(object_pairs_hook=_keep_first_duplicate)
+        start = len(text) - len(text.lstrip())
         try:
-            data, _ = json.JSONDecoder(object_pairs_hook=_first_of_each).raw_decode(
-                text, len(text) - len(text.lstrip())
-            )
+            data, _ = decoder.raw_decode(text, start)
         except (ValueError, RecursionError) as error:
             raise RamcadeError(f"The integration's file {path} is not valid JSON: {error}. Correct it.") from None
         return cls.parse(data, str(path))
 
 
-class Variable(Part):
+class Variable(RetroModel):
     address: int = Field(strict=True)
-    type: Annotated[str, AfterValidator(_type)]
+    type: Annotated[str, AfterValidator(_check_type)]
     mask: int | None = Field(None, strict=True)
 
 
-class Data(Part):
+class Data(RetroModel):
+    """The contents of data.json."""
+
     info: dict[str, Variable]
 
 
-class Measure(Part):
+class Measure(RetroModel):
+    """How a scenario turns one variable into a reward or a condition."""
+
     measurement: str = ""
     op: str = ""
     reference: Number = 0
@@ -70,23 +118,25 @@ class Measure(Part):
     penalty: Number = 0
 
 
-class Reward(Part):
+class Reward(RetroModel):
     variables: dict[str, Measure] = Field(default={})
     time: Measure | None = None
     script: str | None = None
 
 
-class Done(Part):
+class Done(RetroModel):
     variables: dict[str, Measure] = Field(default={})
     nodes: dict[str, "Done"] = Field(default={})
     condition: str = "any"
     script: str | None = None
 
 
-class Scenario(Part):
+class Scenario(RetroModel):
+    """The contents of scenario.json."""
+
     reward: Reward = Reward()
     rewards: list[Reward] = Field(default=[])
-    """One for each player."""
+    """One reward for each player."""
     done: Done = Done()
     scripts: list[str] = Field(default=[])
     actions: list[list[list[str]]] = Field(default=[])
@@ -113,7 +163,9 @@ class Scenario(Part):
         return list(groups.values())
 
 
-class Metadata(Part):
+class Metadata(RetroModel):
+    """The contents of metadata.json."""
+
     default_state: str | None = None
     default_player_state: list[str] = Field(default=[])
 
@@ -123,8 +175,8 @@ class Metadata(Part):
         return cls.parse(read_json(path, "integration's file"), str(path))
 
 
-def member(folder: Path, name: str) -> Path:
-    """The folder's file of this name, in any letter case: on Windows and macOS, stable-retro finds it so."""
+def find_file(folder: Path, name: str) -> Path:
+    """Return the path of a folder's file, ignoring letter case, as stable-retro does on Windows and macOS."""
     exact = folder / name
     if exact.exists() or not folder.is_dir():
         return exact
@@ -132,20 +184,24 @@ def member(folder: Path, name: str) -> Path:
 
 
 def hashes(folder: Path) -> list[str]:
-    """Of the ROMs that an integration was made for."""
-    if not (path := member(folder, "rom.sha")).is_file():
+    """Return the SHA-1 hashes of the ROMs that an integration was made for."""
+    path = find_file(folder, "rom.sha")
+    if not path.is_file():
         return []
     found = read_text(path, "list of hashes").lower().split()
-    if stray := [word for word in found if not re.fullmatch("[0-9a-f]{40}", word)]:
-        raise RamcadeError(f"{path} holds {stray[0]!r:.60}. Put one SHA-1 on each line, and nothing else.")
+    if invalid := [word for word in found if not re.fullmatch("[0-9a-f]{40}", word)]:
+        raise RamcadeError(f"{path} holds {invalid[0]!r:.60}. Put one SHA-1 on each line, and nothing else.")
     return found
 
 
 def states(folder: Path) -> list[Path]:
-    """The default comes first."""
+    """Return the paths of an integration's save states, the default first."""
     paths = [path for path in sorted(folder.glob("*.[sS][tT][aA][tT][eE]")) if not path.name.startswith("._")]
-    metadata = Metadata.read(path) if (path := member(folder, "metadata.json")).is_file() else Metadata()
-    default = next(iter(metadata.default_player_state), metadata.default_state)
-    if default and (default := default.removesuffix(".state")) not in (state.stem for state in paths):
-        raise RamcadeError(f"{path} names the state {default!r}, and there is no {default}.state beside it.")
+    path = find_file(folder, "metadata.json")
+    metadata = Metadata.read(path) if path.is_file() else Metadata()
+    default = metadata.default_player_state[0] if metadata.default_player_state else metadata.default_state
+    if default:
+        default = default.removesuffix(".state")
+        if default not in (state.stem for state in paths):
+            raise RamcadeError(f"{path} names the state {default!r}, and there is no {default}.state beside it.")
     return sorted(paths, key=lambda state: state.stem != default)

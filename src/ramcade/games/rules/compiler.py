@@ -1,4 +1,4 @@
-"""Turns a whole game file into one graph: its names, endings, reward terms and features."""
+"""Compiles a whole game file to one graph: its names, endings, reward terms and features."""
 
 from collections.abc import Callable
 from functools import partial
@@ -7,11 +7,11 @@ import numpy as np
 
 from ramcade.errors import RamcadeError, choose
 from ramcade.games.game import Game
-from ramcade.games.rules.expressions import Translator
-from ramcade.games.rules.functions import Value, as_scalar, fixed, flat
+from ramcade.games.rules.expressions import Translator, Value, as_constant_int, as_scalar, flatten
 from ramcade.games.rules.graph import Graph, Node
-from ramcade.games.rules.rewards import Novel, novel, payment
+from ramcade.games.rules.rewards import NoveltyInputs, compile_novelty, compile_term
 from ramcade.games.rules.vm import Op
+from ramcade.games.schema import Expression, Term
 from ramcade.types import Indices
 
 RESERVED = ("success", "failure", "ending", "terms", "final_obs", "final_info", "start")
@@ -19,11 +19,16 @@ RESERVED = ("success", "failure", "ending", "terms", "final_obs", "final_info", 
 
 
 class Compiler:
+    """Compiles the parts of a game file on demand, with the endings of one start."""
+
     def __init__(self, game: Game, start: str) -> None:
-        self.game, self.start = game, start
+        self.game = game
+        self.start = start
         self.graph = Graph([game.spec.ram, game.spec.wram, game.spec.high_ram])
         self._values: dict[str, Value | None] = {}
+        """The names compiled so far. None marks one in progress, which detects cycles."""
         self._sections = {"success": "episode", "failure": "episode"}
+        """The table of the game file that defines each name."""
         for section in ("variables", "memory", "define"):
             for name in getattr(game.file, section):
                 if name in self._sections or name in RESERVED:
@@ -34,7 +39,7 @@ class Compiler:
         self.translate = Translator(self.graph, names).translate
 
     def value(self, name: str) -> Value:
-        """What a name of the game file stands for."""
+        """Return the value of a name that the game file defines."""
         if name not in self._values:
             self._values[name] = None
             self._values[name] = self._define(name)
@@ -43,71 +48,77 @@ class Compiler:
         return value
 
     def number(self, name: str) -> Node:
+        """Return the value of a name that must be a number."""
         with self.game.at(self._sections[name], name):
             return as_scalar(self.value(name))
 
     def variables(self) -> dict[str, Node]:
+        """Return the entries of [variables] and [memory]."""
         return {name: self.number(name) for name in [*self.game.file.variables, *self.game.file.memory]}
 
     def terms(self, reward: str) -> dict[str, Node]:
+        """Return the per-frame value of each term of a reward."""
         terms = {}
         for name, term in self.game.terms(reward).items():
             with self.game.at("rewards", reward, name):
-                terms[name] = payment(self.graph, term, self.translate)
+                terms[name] = compile_term(self.graph, term, self.translate)
         return terms
 
-    def novelties(self, reward: str) -> dict[str, Novel]:
-        found, graph = {}, self.graph
+    def novelties(self, reward: str) -> dict[str, NoveltyInputs]:
+        """Return the inputs of each novelty term of a reward."""
+        novelties = {}
         for name, term in self.game.terms(reward).items():
-            with self.game.at("rewards", reward, name):
-                if term.novelty == "cell":
-                    size = self.game.require_position('novelty = "cell"').cell
-                    counts, area, x, y = self.position()[:4]
-                    found[name] = novel(graph, term, self.translate, [area, x // size, y // size], counts)
-                elif term.novelty is not None:
-                    cell = [] if term.novelty == "screen" else flat(graph, self.translate(term.novelty))
-                    if not cell and term.novelty != "screen":
-                        raise RamcadeError('Novelty is of the "cell", of the "screen", or of one or more numbers.')
-                    found[name] = novel(graph, term, self.translate, cell, graph.number(1))
-        return found
+            if term.kind == "novelty":
+                with self.game.at("rewards", reward, name):
+                    novelties[name] = self._novelty(term)
+        return novelties
 
     def position(self) -> list[Node]:
-        """Whether it holds, the map, x and y; then the camera's x and y, if they are known. Empty if there is none."""
-        position, nodes = self.game.position, list[Node]()
-        for key in ("when", "map", "x", "y", "camera") if position else ():
+        """Return whether the position is valid, the map, x and y, and then the camera's x and y if they are known.
+
+        The list is empty for a game with no position.
+        """
+        position = self.game.position
+        if position is None:
+            return []
+        nodes = []
+        for key in ("when", "map", "x", "y"):
             with self.game.at("position", key):
-                source = getattr(position, key)
-                nodes += [as_scalar(self.translate(each)) for each in ((source or []) if key == "camera" else [source])]
-        return [node if i else node.truth() for i, node in enumerate(nodes)]
+                nodes.append(self._scalar(getattr(position, key)))
+        if position.camera:
+            with self.game.at("position", "camera"):
+                nodes += [self._scalar(source) for source in position.camera]
+        return [nodes[0].as_bool(), *nodes[1:]]
 
     def bit_fields(self) -> Indices:
-        """The addresses of the bytes in the [bits] table."""
-        addresses = list[int]()
+        """Return the addresses of the bytes in the [bits] table."""
+        addresses = []
         for name, field in self.game.file.bits.items():
             with self.game.at("bits", name):
-                first = fixed(self.translate(field.address))
+                first = as_constant_int(self.translate(field.address))
                 for address in range(first, first + field.bytes):
-                    self.graph.byte(self.graph.number(address))
+                    self.graph.byte(self.graph.constant(address))  # which refuses an address outside RAM
                     addresses.append(address)
         return np.array(addresses, np.int64)
 
     def features(self) -> list[Node]:
+        """Return the entries of the [features] table, flattened into one list."""
         nodes = []
         for name, source in self.game.file.features.items():
             with self.game.at("features", name):
-                nodes += flat(self.graph, self.translate(source))
+                nodes += flatten(self.graph, self.translate(source))
         return nodes
 
     def address(self, key: str) -> int:
-        """Where a start script writes: an address, or the name of a variable that is one plain byte."""
-        node = as_scalar(self.translate(key))
-        byte = self.graph.byte(node) if node.constant else node
-        if byte.op != Op.BYTE or not byte.inputs[0].constant:
+        """Return the address that a start script writes to. `key` is an address, or a variable that is one `u8`."""
+        node = self._scalar(key)
+        byte = self.graph.byte(node) if node.is_constant else node
+        if byte.op != Op.BYTE or not byte.inputs[0].is_constant:
             raise RamcadeError(f"Cannot write to {key!r}. Give an address, or a variable that is u8 of one.")
         return int(byte.inputs[0].low)
 
     def check(self) -> None:
-        """Compile all that the file holds, used or not, so that a mistake shows at once."""
+        """Compile everything in the file, used or not, so that a mistake shows at once."""
         self.check_search()
         self.variables()
         self.features()
@@ -121,36 +132,61 @@ class Compiler:
         for name, start in self.game.file.starts.items():
             with self.game.at("starts", name):
                 for condition in (start.success, start.failure, *(step.until for step in start.script)):
-                    as_scalar(self.translate(condition or 0))
+                    self._scalar(condition or 0)
                 for step in start.script:
                     self.game.pads([step.hold, step.tap])
                     for key in step.write:
                         self.address(key)
 
     def check_search(self) -> None:
-        game, search = self.game, self.game.file.search
-        for key, kind, options in (("start", "start", game.file.starts), ("actions", "action set", game.action_sets)):
-            with game.at("search", key):
-                if (name := getattr(search, key)) is not None:
-                    choose(kind, name, dict.fromkeys(options))
+        """Refuse a [search] table with a mistake in it."""
+        game = self.game
+        search = game.file.search
+        if search.start is not None:
+            with game.at("search", "start"):
+                game.start(search.start)
+        if search.actions is not None:
+            with game.at("search", "actions"):
+                choose("action set", search.actions, game.action_sets)
         for key, value in search.model_dump(exclude={"start", "actions"}, exclude_none=True).items():
+            sources = value if key in ("cell", "zone") else [value]
             with game.at("search", key):
-                for source in value if key in ("cell", "zone") else [value]:
-                    as_scalar(self.translate(source))
+                for source in sources:
+                    self._scalar(source)
+
+    def _scalar(self, source: Expression) -> Node:
+        return as_scalar(self.translate(source))
+
+    def _novelty(self, term: Term) -> NoveltyInputs:
+        graph = self.graph
+        if term.novelty == "cell":
+            size = self.game.require_position('novelty = "cell"').cell
+            valid, area, x, y = self.position()[:4]
+            return compile_novelty(graph, term, self.translate, [area, x // size, y // size], valid)
+        if term.novelty == "screen":
+            return compile_novelty(graph, term, self.translate, [], graph.constant(1))
+        cell = flatten(graph, self.translate(term.novelty))
+        if not cell:
+            raise RamcadeError('Novelty is of the "cell", of the "screen", or of one or more numbers.')
+        return compile_novelty(graph, term, self.translate, cell, graph.constant(1))
 
     def _define(self, name: str) -> Value:
-        section, file = self._sections[name], self.game.file
+        section = self._sections[name]
         if section == "episode":
-            overridden = getattr(self.game.start(self.start), name) is not None
-            with self.game.at(*(("starts", self.start) if overridden else ("episode",)), name):
-                met = as_scalar(self.translate(getattr(self.game.endings(self.start), name) or 0)).truth()
-            return met
+            return self._ending(name)
+        entry = getattr(self.game.file, section)[name]
         with self.game.at(section, name):
             if section != "memory":
-                return self.translate(getattr(file, section)[name])
-            kept = file.memory[name]
-            start = as_scalar(self.translate(kept.start))
-            return self.graph.remember(start, lambda last: as_scalar(self.translate(kept.next, {name: last})))[1]
+                return self.translate(entry)
+            initial = self._scalar(entry.start)
+            return self.graph.state(initial, lambda last: as_scalar(self.translate(entry.next, {name: last}))).current
+
+    def _ending(self, name: str) -> Node:
+        """Return the condition `success` or `failure`: the start's if it overrides it, or else that of [episode]."""
+        overridden = getattr(self.game.start(self.start), name) is not None
+        table = ("starts", self.start) if overridden else ("episode",)
+        with self.game.at(*table, name):
+            return self._scalar(getattr(self.game.endings(self.start), name) or 0).as_bool()
 
 
 _checked_games: set[str] = set()

@@ -1,35 +1,40 @@
-"""Builds programs for the machine. Equal operations are shared, and constants are folded.
+"""The dataflow graph that expressions compile to, with constant folding and common subexpression elimination.
 
-Each value carries its bounds. That is how the RAM behind a computed address is known before the game runs.
+Each node carries bounds on its value. That is how the RAM behind a computed address is known before the game runs.
+Checkpoints store the PREV nodes' values in the order in which those nodes were created, so that order must not change.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
 from ramcade.errors import RamcadeError
-from ramcade.games.rules.vm import ADDRESS_SPACE, LARGEST, Op, Values, compute
-from ramcade.types import Indices
+from ramcade.games.rules.vm import ADDRESS_SPACE, LARGEST, Op, compute
+from ramcade.types import Floats, Indices
 
 MAX_OPERATIONS = 100_000
 
 
 @dataclass(eq=False)
 class Node:
+    """One operation, whose value on each frame is a scalar in [low, high]. Its methods are named as in NumPy."""
+
     graph: Graph = field(repr=False)
     row: int
+    """Its row in the virtual machine's table of values."""
     op: Op
     inputs: tuple[Node, ...] = field(repr=False)
     low: float
     high: float
-    whole: bool
+    is_integer: bool
 
     @property
-    def constant(self) -> bool:
-        return self.op == Op.GIVEN and self.low == self.high
+    def is_constant(self) -> bool:
+        return self.op == Op.CONST and self.low == self.high
 
     def __add__(self, other: Operand) -> Node:
         return self.graph.apply(Op.ADD, self, other)
@@ -53,121 +58,151 @@ class Node:
         return self.graph.apply(Op.LESS, other, self)
 
     def __abs__(self) -> Node:
-        return self.at_least(self * -1).at_least(0)
+        return self.maximum(self * -1).maximum(0)
 
     def equals(self, other: Operand) -> Node:
         return self.graph.apply(Op.EQUAL, self, other)
 
-    def at_least(self, other: Operand) -> Node:
+    def maximum(self, other: Operand) -> Node:
         return self.graph.apply(Op.MAX, self, other)
 
-    def at_most(self, other: Operand) -> Node:
+    def minimum(self, other: Operand) -> Node:
         return self.graph.apply(Op.MIN, self, other)
 
-    def pick(self, if_true: Operand, if_false: Operand) -> Node:
+    def where(self, if_true: Operand, if_false: Operand) -> Node:
+        """Return `if_true` where this node is not 0, and `if_false` elsewhere."""
         return self.graph.apply(Op.SELECT, self, if_true, if_false)
 
-    def negated(self) -> Node:
+    def logical_not(self) -> Node:
         return self.equals(0)
 
-    def truth(self) -> Node:
-        return self if self.whole and self.low >= 0 and self.high <= 1 else self.pick(1, 0)
+    def as_bool(self) -> Node:
+        """Return 1 where this node is not 0, and 0 elsewhere."""
+        return self if self.is_integer and self.low >= 0 and self.high <= 1 else self.where(1, 0)
 
 
 Operand = Node | float
 
 
+class State(NamedTuple):
+    """A state variable, before and after this frame's update."""
+
+    previous: Node
+    current: Node
+
+
 class Graph:
+    """The nodes of one game file. `readable` gives the address ranges that hold RAM."""
+
     def __init__(self, readable: Iterable[range]) -> None:
         self.readable = [region for region in readable if region]
         self.nodes: list[Node] = []
-        self._shared: dict[tuple[object, ...], Node] = {}
-        self._effort = 0
-        self.first = self._add(Op.GIVEN, (), 0, 1, whole=True)
+        self._cache: dict[tuple[object, ...], Node] = {}
+        self._work = 0
+        self.first_frame = self._add(Op.CONST, (), 0, 1, is_integer=True)
         """1 on an episode's first frame, else 0."""
 
-    def spend(self, effort: int = 1) -> None:
-        """Count work towards the limit, so that no file can make compiling slow."""
-        self._effort += effort
-        if self._effort > 5 * MAX_OPERATIONS or len(self.nodes) > MAX_OPERATIONS:
+    def count_work(self, amount: int = 1) -> None:
+        """Count work towards the compiler's limit, so that no file can make compiling slow."""
+        self._work += amount
+        if self._work > 5 * MAX_OPERATIONS or len(self.nodes) > MAX_OPERATIONS:
             raise RamcadeError(f"This unrolls to more than {MAX_OPERATIONS:,} operations. Use smaller ranges.")
 
-    def number(self, value: Operand) -> Node:
-        if isinstance(value, Node):
-            return value
-        value = float(min(max(value, -LARGEST), LARGEST)) + 0.0  # adding zero turns -0.0 into 0.0
-        if (value,) not in self._shared:
-            self._shared[value,] = self._add(Op.GIVEN, (), value, value, value.is_integer())
-        return self._shared[value,]
+    def constant(self, value: float) -> Node:
+        """Return the node of a number."""
+        value = float(min(max(value, -LARGEST), LARGEST)) + 0.0  # Adding zero turns -0.0 into 0.0.
+        key = (Op.CONST, value)
+        if key not in self._cache:
+            self._cache[key] = self._add(Op.CONST, (), value, value, value.is_integer())
+        return self._cache[key]
 
     def apply(self, op: Op, *operands: Operand) -> Node:
-        self.spend()
-        inputs = tuple(map(self.number, operands))
-        a, b, c = (*inputs, inputs[0], inputs[0])[:3]
-        if op == Op.SELECT and a.constant:
+        """Return the node of an operation, simplified if possible."""
+        self.count_work()
+        inputs = tuple(operand if isinstance(operand, Node) else self.constant(operand) for operand in operands)
+        a, b, c = three_inputs(inputs)
+        if op == Op.SELECT and a.is_constant:
             return b if a.low else c
-        if op != Op.BYTE and all(node.constant for node in inputs):
-            return self.number(compute(op, a.low, b.low, c.low))
-        if b.constant and (op, b.low) in ((Op.ADD, 0), (Op.SUB, 0), (Op.MUL, 1)):
+        if op != Op.BYTE and all(node.is_constant for node in inputs):
+            return self.constant(compute(op, a.low, b.low, c.low))
+        if b.is_constant and (op, b.low) in ((Op.ADD, 0), (Op.SUB, 0), (Op.MUL, 1)):
             return a
         key = (op, *inputs)
-        if key not in self._shared:
-            self._shared[key] = self._add(op, inputs, *_bounds(op, a, b, c), _is_whole(op, a, b, c))
-        return self._shared[key]
+        if key not in self._cache:
+            self._cache[key] = self._add(op, inputs, *_bounds(op, a, b, c), _is_integer(op, a, b, c))
+        return self._cache[key]
 
     def byte(self, address: Node) -> Node:
-        if not address.whole or not self._reach(address):
+        """Return the byte of RAM at an address. Refuse an address that can never be in RAM."""
+        if not address.is_integer or not self._reachable_ram(address):
             regions = " and ".join(f"0x{region[0]:04X}-0x{region[-1]:04X}" for region in self.readable)
-            shown = f"{int(address.low):#x}" if address.constant and address.whole else "that address"
+            shown = f"{int(address.low):#x}" if address.is_constant and address.is_integer else "that address"
             raise RamcadeError(f"There is no RAM at {shown}. Addresses are whole numbers in {regions}.")
         return self.apply(Op.BYTE, address)
 
     def previous(self, node: Node) -> Node:
-        """The value on the frame before; on an episode's first frame, the value itself."""
-        if node.constant:
+        """Return a node's value on the previous frame, or its current value on an episode's first frame."""
+        if node.is_constant:
             return node
-        if (Op.KEEP, node) not in self._shared:
-            self._shared[Op.KEEP, node] = self._add(Op.KEEP, (node,), node.low, node.high, node.whole)
-        return self.first.pick(node, self._shared[Op.KEEP, node])
+        key = (Op.PREV, node)
+        if key not in self._cache:
+            self._cache[key] = self._add(Op.PREV, (node,), node.low, node.high, node.is_integer)
+        return self.first_frame.where(node, self._cache[key])
 
-    def remember(self, start: Operand, update: Callable[[Node], Node]) -> tuple[Node, Node]:
-        """A value that begins at `start`, and is then updated from its last one. Returns the last and the new one."""
-        last = self._add(Op.KEEP, (), -LARGEST, LARGEST, whole=True)
-        value = self.first.pick(start, update(last))
-        last.inputs, last.whole = (value,), value.whole
-        return last, value
+    def state(self, initial: Operand, update: Callable[[Node], Node]) -> State:
+        """Return a state variable: `initial` on an episode's first frame, and then `update` of its previous value."""
+        previous = self._add(Op.PREV, (), -LARGEST, LARGEST, is_integer=True)
+        current = self.first_frame.where(initial, update(previous))
+        previous.inputs = (current,)
+        previous.is_integer = current.is_integer
+        return State(previous, current)
 
-    def needed(self, outputs: Iterable[Node]) -> list[Node]:
-        """Everything that `outputs` depend on, in running order: kept values are fetched before they are replaced."""
-        found, pending = set[Node](), list(outputs)
+    def dependencies(self, outputs: Iterable[Node]) -> list[Node]:
+        """Return `outputs` and all that they depend on, in execution order.
+
+        PREV nodes come first, so that they read their inputs before this frame overwrites those.
+        """
+        found: set[Node] = set()
+        pending = list(outputs)
         while pending:
-            if (node := pending.pop()) not in found:
+            node = pending.pop()
+            if node not in found:
                 found.add(node)
                 pending.extend(node.inputs)
-        return sorted(found, key=lambda node: (node.op != Op.KEEP, node.row))
+        return sorted(found, key=lambda node: (node.op != Op.PREV, node.row))
 
     def addresses(self, nodes: Iterable[Node]) -> Indices:
-        """The RAM that these operations may read."""
+        """Return the sorted addresses that these nodes may read."""
         read = np.zeros(ADDRESS_SPACE, bool)
         for node in nodes:
-            for span in self._reach(node.inputs[0]) if node.op == Op.BYTE else ():
-                read[span.start : span.stop] = True
+            if node.op == Op.BYTE:
+                for span in self._reachable_ram(node.inputs[0]):
+                    read[span.start : span.stop] = True
         return np.flatnonzero(read)
 
-    def table(self, count: int) -> Values:
-        """The machine's table for `count` consoles, with the constants filled in."""
-        return np.repeat([[node.low if node.constant else 0.0] for node in self.nodes], count, axis=1)
+    def initial_values(self, num_envs: int) -> Floats:
+        """Return the virtual machine's table with the constants filled in, shape (nodes, num_envs)."""
+        return np.repeat([[node.low if node.is_constant else 0.0] for node in self.nodes], num_envs, axis=1)
 
-    def _reach(self, address: Node) -> list[range]:
-        spans = (range(max(r.start, int(address.low)), min(r.stop, int(address.high) + 1)) for r in self.readable)
+    def _reachable_ram(self, address: Node) -> list[range]:
+        """Return the ranges of RAM that lie within an address's bounds."""
+        start, stop = int(address.low), int(address.high) + 1
+        spans = [range(max(region.start, start), min(region.stop, stop)) for region in self.readable]
         return [span for span in spans if span]
 
-    def _add(self, op: Op, inputs: tuple[Node, ...], low: float, high: float, whole: bool) -> Node:
-        self.nodes.append(Node(self, len(self.nodes), op, inputs, low, high, whole))
-        return self.nodes[-1]
+    def _add(self, op: Op, inputs: tuple[Node, ...], low: float, high: float, is_integer: bool) -> Node:
+        node = Node(self, len(self.nodes), op, inputs, low, high, is_integer)
+        self.nodes.append(node)
+        return node
+
+
+def three_inputs(inputs: tuple[Node, ...]) -> tuple[Node, ...]:
+    """Return an operation's inputs padded to three. The unused ones repeat the first."""
+    return (*inputs, inputs[0], inputs[0])[:3]
 
 
 def _bounds(op: Op, a: Node, b: Node, c: Node) -> tuple[float, float]:
+    """Return bounds on an operation's result, by interval arithmetic."""
     monotonic = op in (Op.ADD, Op.SUB, Op.MUL, Op.MIN, Op.MAX)
     if monotonic or (op in (Op.DIV, Op.FLOORDIV) and (b.low > 0 or b.high < 0)):
         corners = [compute(op, x, y, 0) for x in (a.low, a.high) for y in (b.low, b.high)]
@@ -181,7 +216,7 @@ def _bounds(op: Op, a: Node, b: Node, c: Node) -> tuple[float, float]:
     if op == Op.SIN:
         return -1, 1
     if op == Op.MOD and b.low > 0:
-        return 0, b.high - (a.whole and b.whole)
+        return 0, b.high - 1 if a.is_integer and b.is_integer else b.high
     if op == Op.AND and (a.low >= 0 or b.low >= 0):
         return 0, min(node.high for node in (a, b) if node.low >= 0)
     if op in (Op.OR, Op.XOR) and a.low >= 0 and b.low >= 0:
@@ -189,9 +224,12 @@ def _bounds(op: Op, a: Node, b: Node, c: Node) -> tuple[float, float]:
     return -LARGEST, LARGEST
 
 
-def _is_whole(op: Op, a: Node, b: Node, c: Node) -> bool:
+def _is_integer(op: Op, a: Node, b: Node, c: Node) -> bool:
+    """Return whether an operation's result is always an integer."""
     if op in (Op.ADD, Op.SUB, Op.MUL, Op.MOD, Op.MIN, Op.MAX):
-        return a.whole and b.whole
+        return a.is_integer and b.is_integer
     if op == Op.POW:
-        return a.whole and b.whole and b.low >= 0
-    return (b.whole and c.whole) if op == Op.SELECT else op not in (Op.DIV, Op.SIN)
+        return a.is_integer and b.is_integer and b.low >= 0
+    if op == Op.SELECT:
+        return b.is_integer and c.is_integer
+    return op not in (Op.DIV, Op.SIN)

@@ -1,98 +1,130 @@
-"""The kinds of reward term. Each becomes an expression for what it pays on one frame."""
+"""Compiles each kind of reward term to a node for its reward on one frame."""
 
 from collections.abc import Callable
 from functools import reduce
 from typing import NamedTuple
 
 from ramcade.errors import RamcadeError
-from ramcade.games.rules.functions import Value, as_scalar, flat, listed
+from ramcade.games.rules.expressions import Value, as_list, as_scalar, flatten
 from ramcade.games.rules.graph import Graph, Node
 from ramcade.games.schema import Term
 
+Translate = Callable[[object], Value]
 
-class Novel(NamedTuple):
-    """What a novelty term asks of RAM. It is paid by the env, once a step, since it needs a memory of any size."""
 
-    counts: Node
+class NoveltyInputs(NamedTuple):
+    """What a novelty term reads from RAM. The env computes its reward, once a step, as it needs a table of visits."""
+
+    enabled: Node
     weight: Node
     restarts: Node
-    """How often the term's memory has been emptied in this episode."""
+    """How many times the term's visit counts have been cleared in this episode."""
     cell: list[Node]
-    """Empty for the screen."""
+    """The numbers that identify a cell. Empty for screen novelty."""
 
 
-def novel(graph: Graph, term: Term, translate: Callable[[object], Value], cell: list[Node], counts: Node) -> Novel:
-    restarts = graph.number(0)
+def compile_novelty(graph: Graph, term: Term, translate: Translate, cell: list[Node], valid: Node) -> NoveltyInputs:
+    """Return a novelty term's inputs. `valid` is whether `cell` is meaningful on this frame."""
+    restarts = graph.constant(0)
     if term.restart is not None:
-        restarts = graph.remember(0, lambda last: last + _turns_true(as_scalar(translate(term.restart))))[1]
-    when = graph.number(1) if term.when is None else as_scalar(translate(term.when))
-    return Novel(counts.at_most(when.truth()), as_scalar(translate(term.weight)), restarts, cell)
+        restarts = graph.state(0, lambda count: count + _rising_edge(as_scalar(translate(term.restart)))).current
+    when = graph.constant(1) if term.when is None else as_scalar(translate(term.when))
+    return NoveltyInputs(valid.minimum(when.as_bool()), as_scalar(translate(term.weight)), restarts, cell)
 
 
-def payment(graph: Graph, term: Term, translate: Callable[[object], Value]) -> Node:
-    def number(source: object, default: float = 0) -> Node:
-        return graph.number(default) if source is None else as_scalar(translate(source))
+def compile_term(graph: Graph, term: Term, translate: Translate) -> Node:
+    """Return a term's weighted reward on one frame. That of a novelty term is 0, since the env computes it."""
+
+    def scalar(source: object) -> Node:
+        return as_scalar(translate(source))
 
     if term.kind == "novelty":
-        return graph.number(0)
-    counts = number(term.when, 1).truth()
-    # A difference spans two frames. Both must count, or a reset that the mask is meant to hide would be paid.
-    both_count = counts.at_most(graph.previous(counts))
+        return graph.constant(0)
+    enabled = graph.constant(1) if term.when is None else scalar(term.when).as_bool()
+    # A difference spans two frames. `when` must hold on both, or a reset that it is meant to mask would be rewarded.
+    enabled_on_both = enabled.minimum(graph.previous(enabled))
     if term.kind == "value":
-        amount = counts.pick(number(term.value), 0)
+        reward = enabled.where(scalar(term.value), 0)
     elif term.kind == "event":
-        amount = counts.pick(_turns_true(number(term.event)), 0)
+        reward = enabled.where(_rising_edge(scalar(term.event)), 0)
     elif term.kind == "record":
-        restart = None if term.restart is None else number(term.restart)
-        amount = both_count.pick(_record(number(term.record), term, counts, restart), 0)
+        restart = None if term.restart is None else scalar(term.restart)
+        reward = enabled_on_both.where(_record_reward(scalar(term.record), term, enabled, restart), 0)
     elif term.kind == "waypoints":
-        advance = None if term.advance is None else _turns_true(number(term.advance))
-        targets = [flat(graph, target) for target in listed(translate(term.waypoints))]
-        amount = _waypoints(targets, flat(graph, translate(term.position)), term, both_count, advance)
+        advance = None if term.advance is None else _rising_edge(scalar(term.advance))
+        targets = [flatten(graph, target) for target in as_list(translate(term.waypoints))]
+        position = flatten(graph, translate(term.position))
+        reward = _waypoint_reward(targets, position, term, enabled_on_both, advance)
     else:
-        step = _step(number(getattr(term, term.kind)), term)
-        amount = both_count.pick(_jumps(step, term).pick(0, step.at_least(0) if term.kind == "gain" else step), 0)
-    return amount * number(term.weight)
+        reward = enabled_on_both.where(_change_reward(scalar(getattr(term, term.kind)), term), 0)
+    return reward * scalar(term.weight)
 
 
-def _turns_true(condition: Node) -> Node:
-    return condition.truth() > condition.graph.previous(condition.truth())
+def _rising_edge(condition: Node) -> Node:
+    """Return 1 on a frame on which a condition turns true."""
+    return condition.as_bool() > condition.graph.previous(condition.as_bool())
 
 
-def _step(x: Node, term: Term) -> Node:
-    """The change since the last frame; the short way round, for a counter that wraps."""
-    step = x - x.graph.previous(x)
-    return step if term.wrap is None else (step + term.wrap // 2) % term.wrap - term.wrap // 2
+def _delta(x: Node, term: Term) -> Node:
+    """Return the change since the previous frame. For a counter that wraps, it is the change of least magnitude."""
+    delta = x - x.graph.previous(x)
+    if term.wrap is None:
+        return delta
+    return (delta + term.wrap // 2) % term.wrap - term.wrap // 2
 
 
-def _jumps(step: Node, term: Term) -> Node:
-    return step.graph.number(0) if term.max_jump is None else abs(step) > term.max_jump
+def _exceeds_max_jump(delta: Node, term: Term) -> Node:
+    return delta.graph.constant(0) if term.max_jump is None else abs(delta) > term.max_jump
 
 
-def _record(x: Node, term: Term, counts: Node, restart: Node | None) -> Node:
-    graph, step = x.graph, _step(x, term)
-    level = x if term.wrap is None else graph.remember(x, lambda last: last + step)[1]
-    jumps = _jumps(step, term)
-    anew = jumps if restart is None else restart
-    best, _ = graph.remember(level, lambda last: anew.pick(level, counts.pick(last.at_least(level), last)))
-    return anew.pick(0, jumps.pick(0, (level - best).at_least(0)))
+def _change_reward(x: Node, term: Term) -> Node:
+    """Return the change in x. A `gain` term takes only increases."""
+    delta = _delta(x, term)
+    jumped = _exceeds_max_jump(delta, term)
+    if term.kind == "gain":
+        delta = delta.maximum(0)
+    return jumped.where(0, delta)
 
 
-def _waypoints(targets: list[list[Node]], position: list[Node], term: Term, counts: Node, advance: Node | None) -> Node:
+def _record_reward(x: Node, term: Term, enabled: Node, restart: Node | None) -> Node:
+    """Return how far x is above its maximum so far."""
+    graph = x.graph
+    delta = _delta(x, term)
+    unwrapped = x if term.wrap is None else graph.state(x, lambda total: total + delta).current
+    jumped = _exceeds_max_jump(delta, term)
+    if restart is None:
+        restart = jumped
+
+    def update_best(best: Node) -> Node:
+        return restart.where(unwrapped, enabled.where(best.maximum(unwrapped), best))
+
+    best = graph.state(unwrapped, update_best).previous
+    return restart.where(0, jumped.where(0, (unwrapped - best).maximum(0)))
+
+
+def _waypoint_reward(
+    targets: list[list[Node]], position: list[Node], term: Term, enabled: Node, advance: Node | None
+) -> Node:
+    """Return the decrease in the Manhattan distance to the current target, plus the bonus on moving to the next."""
     if not position or not targets or any(len(target) != len(position) for target in targets):
         raise RamcadeError(f"Give one or more waypoints of {len(position)} numbers each, as the position has.")
-    graph = counts.graph
+    graph = enabled.graph
 
     def distance(point: list[Node], index: Node) -> Node:
-        aim = targets[0]
-        for later, target in enumerate(targets[1:], 1):
-            aim = [(index < later).pick(old, new) for old, new in zip(aim, target, strict=True)]
-        return reduce(Node.__add__, (abs(at - to) for at, to in zip(point, aim, strict=True)))
+        selected = targets[0]
+        for i, target in enumerate(targets[1:], 1):
+            selected = [(index < i).where(earlier, later) for earlier, later in zip(selected, target, strict=True)]
+        return reduce(Node.__add__, (abs(a - b) for a, b in zip(point, selected, strict=True)))
 
-    def passes(index: Node) -> Node:
-        arrived = counts.pick((distance(position, index) > term.radius).negated(), 0) if advance is None else advance
-        return (index < len(targets)).pick(arrived, 0)
+    def advances(index: Node) -> Node:
+        arrived = advance
+        if arrived is None:
+            arrived = enabled.where((distance(position, index) > term.radius).logical_not(), 0)
+        return (index < len(targets)).where(arrived, 0)
 
-    index, _ = graph.remember(0, lambda last: last + passes(last))
-    fall = distance([graph.previous(at) for at in position], index) - distance(position, index)
-    return counts.at_most(index < len(targets)).pick(_jumps(fall, term).pick(0, fall), 0) + passes(index) * term.bonus
+    index = graph.state(0, lambda index: index + advances(index)).previous
+    previous_position = [graph.previous(coordinate) for coordinate in position]
+    progress = distance(previous_position, index) - distance(position, index)
+    has_target = enabled.minimum(index < len(targets))
+    shaping = has_target.where(_exceeds_max_jump(progress, term).where(0, progress), 0)
+    return shaping + advances(index) * term.bonus

@@ -1,4 +1,4 @@
-"""A game's compiled rules at work on a batch of consoles: RAM in; rewards, endings, variables and features out."""
+"""Runs a game's compiled rules on a batch of envs: RAM in; rewards, endings, variables and features out."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain
@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 
 from ramcade.games.game import Game
 from ramcade.games.rules.compiler import Compiler
-from ramcade.games.rules.functions import as_scalar
-from ramcade.games.rules.graph import Graph, Node
-from ramcade.games.rules.vm import ADDRESS_SPACE, Op, execute, judge
+from ramcade.games.rules.expressions import as_scalar
+from ramcade.games.rules.graph import Graph, Node, three_inputs
+from ramcade.games.rules.vm import ADDRESS_SPACE, Op, evaluate_trace, execute
 from ramcade.games.schema import Expression
 from ramcade.types import Bytes, Floats, Indices
 
@@ -21,14 +21,15 @@ _HASH_PRIME, _HASH_FACTOR = 2**31 - 1, 1_000_003
 
 
 class Program:
-    """Some operations of a graph as bytecode, and the addresses that they read."""
+    """Bytecode for some nodes of a graph, and the addresses that it reads."""
 
     def __init__(self, graph: Graph, nodes: Sequence[Node]) -> None:
-        # Each instruction is an operation, its result's row and three inputs' rows. Unused inputs repeat the first.
-        instructions = [[node.op, node.row, *_rows((node.inputs * 3)[:3])] for node in nodes if node.op != Op.GIVEN]
+        # An instruction is an operation, the row of its result, and the rows of its three inputs.
+        instructions = [[node.op, node.row, *_rows(three_inputs(node.inputs))] for node in nodes if node.op != Op.CONST]
         self.code = np.array(instructions, np.int64).reshape(-1, 5)
         self.addresses = graph.addresses(nodes)
         self.columns = np.full(ADDRESS_SPACE, -1, np.int64)
+        """Each address's index in `addresses`, or -1."""
         self.columns[self.addresses] = np.arange(len(self.addresses))
 
     def run(self, values: Floats, env_ids: Indices, memory: Bytes) -> None:
@@ -65,13 +66,13 @@ class Rules:
         feature_nodes = compiler.features() if features else []
         success, failure = compiler.number("success"), compiler.number("failure")
         if avoid is not None:
-            failure = (failure + as_scalar(compiler.translate(avoid)).truth()).truth()
-        ending = success.pick(SUCCESS, failure * FAILURE)
+            failure = (failure + as_scalar(compiler.translate(avoid)).as_bool()).as_bool()
+        ending = success.where(SUCCESS, failure.where(FAILURE, 0))
         self.position = compiler.position()
         """The nodes of `Compiler.position`, for `values`."""
         self.novelties = {
-            name: [each.counts, each.weight, each.restarts, *each.cell]
-            for name, each in compiler.novelties(reward).items()
+            name: [inputs.enabled, inputs.weight, inputs.restarts, *inputs.cell]
+            for name, inputs in compiler.novelties(reward).items()
         }
         """For each novelty term, the nodes of whether it applies, its weight, a count of its restarts, and its cell."""
         if not novelty:
@@ -81,25 +82,27 @@ class Rules:
 
         outputs = [ending, *variables.values(), *terms.values(), *self.position, *chain(*self.novelties.values())]
         outputs += probe_nodes.values()
-        stateful = [node for node in graph.needed([*outputs, *feature_nodes]) if node.op == Op.KEEP]
-        each_frame = graph.needed([*outputs, *stateful])
+        stateful = [node for node in graph.dependencies([*outputs, *feature_nodes]) if node.op == Op.PREV]
+        each_frame = graph.dependencies([*outputs, *stateful])
         computed = set(each_frame)
         self.frame_program = Program(graph, each_frame)
-        self.feature_program = Program(graph, [node for node in graph.needed(feature_nodes) if node not in computed])
-        self.variable_addresses = graph.addresses(graph.needed(variables.values()))
+        self.feature_program = Program(
+            graph, [node for node in graph.dependencies(feature_nodes) if node not in computed]
+        )
+        self.variable_addresses = graph.addresses(graph.dependencies(variables.values()))
         self.terms = list(terms)
         self.feature_bounds = np.array([(node.low, node.high) for node in feature_nodes], np.float32).reshape(-1, 2).T
 
-        self._is_integer = {name: node.whole for name, node in variables.items()}
+        self._is_integer = {name: node.is_integer for name, node in variables.items()}
         self._variable_rows = _rows(variables.values())
         self._term_rows = _rows(terms.values())
         self._feature_rows = _rows(feature_nodes)
         self._probe_names = list(probe_nodes)
         self._probe_rows = _rows(probe_nodes.values())
         self._carried_rows = _rows(node.inputs[0] for node in stateful)
-        self._first_frame_row = graph.first.row
+        self._first_frame_row = graph.first_frame.row
         self._ending_row = ending.row
-        self._values = graph.table(num_envs)
+        self._values = graph.initial_values(num_envs)
 
     def reset(self, env_ids: Indices, memory: Bytes) -> None:
         """Take the baselines for new episodes, from the bytes at `frame_program.addresses`. This gives no reward."""
@@ -113,14 +116,16 @@ class Rules:
         reward_terms = np.zeros((len(trace), len(self.terms)))
         program = self.frame_program
         trace = np.ascontiguousarray(trace)
-        judge(program.code, self._values, trace, program.columns, self._term_rows, self._ending_row, reward_terms)
+        evaluate_trace(
+            program.code, self._values, trace, program.columns, self._term_rows, self._ending_row, reward_terms
+        )
         return reward_terms, self._values[self._ending_row].astype(np.int64)
 
     def variables(self) -> dict[str, NDArray[Any]]:
         """Return the game file's variables on the last frame, each of shape (num_envs,)."""
         floats = self._values[self._variable_rows]
         integers = floats.astype(np.int64)
-        return {name: (integers if whole else floats)[i] for i, (name, whole) in enumerate(self._is_integer.items())}
+        return {name: integers[i] if self._is_integer[name] else floats[i] for i, name in enumerate(self._is_integer)}
 
     def probes(self) -> dict[str, Floats]:
         """Return the probes on the last frame, each of shape (num_envs,)."""
@@ -136,15 +141,16 @@ class Rules:
         return self._values[self._feature_rows].T[env_ids].astype(np.float32, order="C")
 
     def snapshot(self, env_ids: Indices) -> Floats:
-        """Return all that the last frame computed for these envs, shape (len(env_ids), values)."""
+        """Return every value that the last frame computed for these envs, shape (len(env_ids), values)."""
         return self._values[self.frame_program.code[:, 1], env_ids[:, None]]
 
     def restore(self, snapshots: Floats, env_ids: Indices) -> None:
+        """Set these envs to the results of `snapshot`."""
         self._values[self.frame_program.code[:, 1], env_ids[:, None]] = snapshots
 
     @property
     def carried(self) -> Floats:
-        """All that the rules carry from one frame to the next, shape (values, num_envs)."""
+        """The state that the rules carry from one frame to the next, shape (values, num_envs)."""
         return self._values[self._carried_rows]
 
     @carried.setter
@@ -157,9 +163,9 @@ class Condition:
 
     def __init__(self, compiler: Compiler, node: Node) -> None:
         graph = compiler.graph
-        self.program = Program(graph, graph.needed([node]))
-        self._values = graph.table(1)
-        self._first_frame_row = graph.first.row
+        self.program = Program(graph, graph.dependencies([node]))
+        self._values = graph.initial_values(1)
+        self._first_frame_row = graph.first_frame.row
         self._row = node.row
         self._values[self._first_frame_row] = 1
 
@@ -179,13 +185,13 @@ class CellHasher:
     def __init__(self, game: Game, start: str, num_envs: int) -> None:
         compiler = Compiler(game, start)
         graph, search = compiler.graph, game.file.search
-        node = graph.number(0)
+        node = graph.constant(0)
         for source in (*search.zone, *search.cell):
             node = (node * _HASH_FACTOR + as_scalar(compiler.translate(source)) // 1) % _HASH_PRIME
-        self._program = Program(graph, graph.needed([node]))
+        self._program = Program(graph, graph.dependencies([node]))
         self.addresses = self._program.addresses
-        self._values = graph.table(num_envs)
-        self._values[graph.first.row] = 1
+        self._values = graph.initial_values(num_envs)
+        self._values[graph.first_frame.row] = 1
         self._row = node.row
 
     def hash(self, memory: Bytes) -> Indices:

@@ -1,29 +1,26 @@
-"""The machine that runs compiled expressions on a batch of consoles.
+"""The virtual machine that runs compiled expressions on a batch of envs.
 
-A program is a list of operations with no jumps. Operation `i` fills row `i` of a table with one column per console.
-Values are doubles, which hold whole numbers exactly up to 2**53, and they saturate, so none is ever infinite.
+A program is a list of instructions with no jumps. Each one fills a row of a table that has a column for each env.
+Values are float64, which holds integers exactly up to 2**53. They saturate, so none is ever infinite.
 """
 
 import math
 from enum import IntEnum
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ramcade.jit import inline, kernel
-from ramcade.types import Bytes, Indices
-
-Values = NDArray[np.float64]
+from ramcade.types import Bytes, Floats, Indices
 
 LARGEST = 2.0**62
 ADDRESS_SPACE = 0x10000
 
 
 class Op(IntEnum):
-    GIVEN = 0  # set from outside: a constant, or whether this is an episode's first frame
-    KEEP = 1  # what row a held on the frame before
-    BYTE = 2
-    SELECT = 3
+    CONST = 0  # not computed: a constant, or the flag for an episode's first frame
+    PREV = 1  # a's value on the previous frame
+    BYTE = 2  # the byte of RAM at address a
+    SELECT = 3  # b if a else c
     ADD = 4
     SUB = 5
     MUL = 6
@@ -43,9 +40,10 @@ class Op(IntEnum):
 
 @inline
 def compute(op: int, a: float, b: float, c: float) -> float:
+    """Return the result of any operation but CONST and BYTE. A division by zero gives 0."""
     if op == Op.SELECT:
         return b if a else c
-    if op == Op.KEEP:
+    if op == Op.PREV:
         return a
     if op == Op.LESS:
         return 1.0 if a < b else 0.0
@@ -84,6 +82,7 @@ def compute(op: int, a: float, b: float, c: float) -> float:
 
 @inline
 def _power(base: float, exponent: float) -> float:
+    """Return a power, saturated at LARGEST. An undefined one is 0."""
     if base == 0 or (base < 0 and exponent != np.floor(exponent)):
         return 1.0 if exponent == 0 else 0.0
     if exponent * math.log2(abs(base)) > 62:
@@ -92,36 +91,36 @@ def _power(base: float, exponent: float) -> float:
 
 
 @kernel
-def execute(code: Indices, values: Values, lanes: Indices, memory: Bytes, frame: int, columns: Indices) -> None:
-    """Run a program once for the consoles `lanes`. `memory[lane, frame, columns[address]]` is a byte of RAM."""
-    for line in range(len(code)):
-        op, out, a, b, c = code[line, 0], code[line, 1], code[line, 2], code[line, 3], code[line, 4]
+def execute(code: Indices, values: Floats, env_ids: Indices, memory: Bytes, frame: int, columns: Indices) -> None:
+    """Run a program once for these envs. `memory[env_id, frame, columns[address]]` is a byte of RAM."""
+    for pc in range(len(code)):
+        op, out, a, b, c = code[pc, 0], code[pc, 1], code[pc, 2], code[pc, 3], code[pc, 4]
         if op == Op.BYTE:
-            for lane in lanes:
-                address = values[a, lane]
+            for env_id in env_ids:
+                address = values[a, env_id]
                 column = columns[int(address)] if 0 <= address < ADDRESS_SPACE else -1
-                values[out, lane] = memory[lane, frame, column] if column >= 0 else 0
+                values[out, env_id] = memory[env_id, frame, column] if column >= 0 else 0
         else:
-            for lane in lanes:
-                values[out, lane] = compute(op, values[a, lane], values[b, lane], values[c, lane])
+            for env_id in env_ids:
+                values[out, env_id] = compute(op, values[a, env_id], values[b, env_id], values[c, env_id])
 
 
 @kernel
-def judge(
-    code: Indices, values: Values, trace: Bytes, columns: Indices, terms: Indices, ending: int, paid: Values
+def evaluate_trace(
+    code: Indices, values: Floats, trace: Bytes, columns: Indices, term_rows: Indices, ending_row: int, rewards: Floats
 ) -> None:
-    """Run a program on each frame of a trace, and add the rows `terms` to `paid`, (consoles, terms).
+    """Run a program on each frame of a RAM trace, and add the rows `term_rows` to `rewards`, shape (envs, terms).
 
-    A console stops at the frame on which row `ending` is not 0.
+    An env stops after the first frame on which `ending_row` is not 0.
     """
-    lanes = np.arange(len(trace))
+    env_ids = np.arange(len(trace))
     for frame in range(trace.shape[1]):
-        execute(code, values, lanes, trace, frame, columns)
+        execute(code, values, env_ids, trace, frame, columns)
         running = 0
-        for lane in lanes:
-            for term in range(len(terms)):
-                paid[lane, term] += values[terms[term], lane]
-            if values[ending, lane] == 0:
-                lanes[running] = lane
+        for env_id in env_ids:
+            for term in range(len(term_rows)):
+                rewards[env_id, term] += values[term_rows[term], env_id]
+            if values[ending_row, env_id] == 0:
+                env_ids[running] = env_id
                 running += 1
-        lanes = lanes[:running]
+        env_ids = env_ids[:running]
