@@ -57,10 +57,14 @@ def describe(path: Path) -> RomInfo:
 
 
 def look_up(console: str, hashes: Sequence[str], preferred: bool = True) -> Path | None:
-    """Return the first of these ROMs that is in the store, in ramcade itself, or in an installed package."""
+    """Return the first of these ROMs that is in the store, in ramcade itself, or in an installed package.
+
+    `preferred=False` ignores the folder `preferred`, for runs of the first release.
+    """
     for sha1 in hashes:
         if (stored := _stored_path(console, sha1)).is_file():
-            return _preferred_path(console, sha1) if preferred and _preferred_path(console, sha1).is_file() else stored
+            override = _preferred_path(console, sha1)
+            return override if preferred and override.is_file() else stored
         if sha1 in packaged_roms(console):
             return packaged_roms(console)[sha1]
     return None
@@ -84,14 +88,7 @@ def find_rom(game: Game, path: str | None = None, any_rom: bool = False) -> Path
         if named and not named.exists() and expected:
             raise rom_not_found(game, expected, str(named))
         if named is None:
-            if game.file.console == "atari" and find_spec("ale_py") is None:  # It includes the ROMs.
-                raise missing_extra("atari", game.name)
-            if not expected:
-                raise RamcadeError(
-                    f"{game.name} does not say which ROM it is for. Pass --rom PATH, or give the game file a `sha1` "
-                    "(`ramcade info ROM` prints it) or a `rom` path."
-                )
-            raise rom_not_found(game, expected, None)
+            raise _no_rom_error(game)
         path = str(named)
     found = game.spec.describe(Path(path).expanduser())["sha1"]
     if expected and found not in expected and not any_rom:
@@ -169,6 +166,18 @@ def rom_not_found(game: Game, hashes: Sequence[str], path: str | None) -> Ramcad
         problem += f": {path} {'now holds something else' if os.path.lexists(path) else 'is not there'}"
     remedy = "Register your copy with `ramcade roms add PATH`, or pass" if hashes else "Pass"
     return RamcadeError(f"{problem}. {remedy} --rom PATH.")
+
+
+def _no_rom_error(game: Game) -> RamcadeError:
+    """Return the error for a game file that names no ROM's path, and whose hashes match no known ROM."""
+    if game.file.console == "atari" and find_spec("ale_py") is None:  # ale-py includes the ROMs.
+        return missing_extra("atari", game.name)
+    if game.file.sha1:
+        return rom_not_found(game, game.file.sha1, None)
+    return RamcadeError(
+        f"{game.name} does not say which ROM it is for. Pass --rom PATH, or give the game file a `sha1` "
+        "(`ramcade info ROM` prints it) or a `rom` path."
+    )
 
 
 def rom_beside(game: Game) -> Path | None:

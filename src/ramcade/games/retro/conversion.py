@@ -77,7 +77,8 @@ def game_file_text(source: Path, out_folder: Path) -> str:
         cause = "gives no reward" if path.is_file() else "is missing"
         warnings.warn(f"{path} {cause}. Before training, add [rewards.default] terms.", RamcadeWarning, stacklevel=2)
 
-    def relative_path(file: Path) -> str:
+    def path_text(file: Path) -> str:
+        """Return a path relative to `out_folder` if it is inside that, and otherwise absolute."""
         return (file.relative_to(out_folder) if file.is_relative_to(out_folder) else file).as_posix()
 
     document = tomlkit.document()
@@ -87,7 +88,7 @@ def game_file_text(source: Path, out_folder: Path) -> str:
     if known := integration.hashes(folder):
         document["sha1"] = known
     if (rom := find_file(folder, "rom.nes")).is_file():
-        document["rom"] = relative_path(rom)
+        document["rom"] = path_text(rom)
     tables: dict[str, dict[str, Any]] = {
         "actions": converter.actions(),
         "variables": converter.variables,
@@ -99,7 +100,7 @@ def game_file_text(source: Path, out_folder: Path) -> str:
         document["episode"].comment("stable-retro's `done`, which does not tell a win from a loss")
     document["rewards"] = {"default": _table(terms)}
     states = integration.states(folder)
-    starts = {state.stem: {"state": relative_path(state), "script": [{"frames": 1}]} for state in states}
+    starts = {state.stem: {"state": path_text(state), "script": [{"frames": 1}]} for state in states}
     if starts:
         document["starts"] = _table(starts).comment("stable-retro runs one frame after it loads a state")
     return tomlkit.dumps(document)
