@@ -6,9 +6,9 @@ import pytest
 from ramcade.jit import prepare
 
 MODULE = """
-from ramcade.jit import entry
+from ramcade.jit import kernel
 
-@entry
+@kernel
 def double(number):
     return 2 * number
 """
@@ -16,7 +16,7 @@ def double(number):
 
 @pytest.fixture
 def start(tmp_path, capsys, monkeypatch):
-    """Imports a small compiled module afresh, as a new process would, and returns what that said."""
+    """Return a function that imports a small compiled module as a new process would, and returns what it printed."""
     (tmp_path / "doubling.py").write_text(MODULE)
 
     def run():

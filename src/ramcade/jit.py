@@ -1,4 +1,4 @@
-"""Numba plumbing: inner functions, and entry points with a cache that cannot go stale."""
+"""Helpers for Numba: decorators, fixed-width casts, record dtypes, and a disk cache that cannot go stale."""
 
 import hashlib
 import inspect
@@ -19,42 +19,46 @@ from ramcade.log import say
 F = TypeVar("F", bound=Callable[..., Any])
 
 if TYPE_CHECKING:
-    wide = narrow = unsigned = int
-    single = float
+    i64 = i32 = u64 = int
+    f32 = float
 
     def leading_zeros(bits: int) -> int: ...
     def trailing_zeros(bits: int) -> int: ...
 else:
-    from numba.cpython.unsafe.numbers import leading_zeros, trailing_zeros  # noqa: F401 (of 64 bits, when compiled)
+    from numba.cpython.unsafe.numbers import leading_zeros, trailing_zeros  # noqa: F401 (compiled code only)
 
-    wide = np.int64  # Compiled, arithmetic on bytes is unsigned, and mixing it with signed numbers gives floats.
-    narrow, single = np.int32, np.float32  # Twice as many fit in a vector, but a bare literal widens them again.
-    unsigned = np.uint64  # Such an index is not tested for counting from the end.
+    # In Numba, arithmetic on bytes is unsigned, and mixing it with signed integers gives floats. Cast bytes with this.
+    i64 = np.int64
+    # Twice as many 32-bit values fit in a SIMD register. A bare literal promotes them to 64 bits again.
+    i32 = np.int32
+    f32 = np.float32
+    # An unsigned index skips Numba's test for negative indices.
+    u64 = np.uint64
 
 
 def fields(record: type) -> dict[str, Any]:
-    """What each field of a class is `Annotated` with."""
+    """Return the `Annotated` metadata of each field of a class, by field name."""
     return {name: hint.__metadata__[0] for name, hint in get_type_hints(record, include_extras=True).items()}
 
 
 def record_dtype(record: type) -> np.dtype[Any]:
-    """The NumPy record that a class describes. Each field's annotation has a `dtype` and a `shape`."""
+    """Return the NumPy record dtype of a class, each of whose fields is annotated with a `dtype` and a `shape`."""
     layout = [(name, field.dtype, field.shape) for name, field in fields(record).items()]
     return np.dtype((np.record, np.dtype(layout, align=True)))
 
 
 def inline(function: F) -> F:
-    """Mark a function as part of whichever compiled function calls it. It stays callable as plain Python."""
+    """Mark a function to be inlined into the compiled functions that call it. It stays callable as plain Python."""
     return cast(F, register_jitable(forceinline=True, no_cfunc_wrapper=True)(function))
 
 
-def outline(function: F) -> F:
-    """As `inline`, for a function that is large or has many callers: it is compiled once, and called."""
+def noinline(function: F) -> F:
+    """Mark a function as callable from compiled code, without forcing it inline: for one that is large or much used."""
     return cast(F, register_jitable(no_cfunc_wrapper=True)(function))
 
 
 def kernel(function: F) -> F:
-    """Compile a function that Python calls. It runs without the GIL.
+    """Compile a function that Python calls, and cache it on disk. It runs without the GIL.
 
     Numba's cache notices changes to the function's own file only, and ignores NUMBA_BOUNDSCHECK. So the cache file is
     named after a digest of the whole folder: everything that is compiled in, constants too, must live there.
@@ -64,13 +68,13 @@ def kernel(function: F) -> F:
     digest = hashlib.sha256(b"".join(map(Path.read_bytes, sources)) + os.getenv("NUMBA_BOUNDSCHECK", "").encode())
     function.__qualname__ += f"_{digest.hexdigest()[:16]}"
     dispatcher = njit(nogil=True, error_model="numpy")(function)
-    with suppress(RuntimeError):  # Nowhere is writable: compile on every start.
+    with suppress(RuntimeError):  # No cache folder is writable, so every process compiles.
         dispatcher._cache = _Cache(function)
     return cast(F, dispatcher)
 
 
 class _Cache(FunctionCache):  # type: ignore[misc]
-    """Numba's cache, except that a damaged file or a full disk costs only a compile."""
+    """Numba's cache, except that a damaged file or a full disk costs only a recompile."""
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         try:
@@ -86,16 +90,19 @@ class _Cache(FunctionCache):  # type: ignore[misc]
 
 
 def prepare(function: Any, arguments: tuple[Any, ...], what: str) -> None:
-    """Load an entry point from the cache, or else compile it and say so, since that takes a while."""
+    """Load a kernel from the cache, or compile it for these arguments and tell the user, naming it as `what`."""
     if function.overloads:
         return
-    with event.install_listener("numba:compile", _Announcer(function, what)):
+    with event.install_listener("numba:compile", _CompileNotice(function, what)):
         function.compile(tuple(map(typeof, arguments)))
 
 
-class _Announcer(event.Listener):  # type: ignore[misc]
+class _CompileNotice(event.Listener):  # type: ignore[misc]
+    """Prints a message when Numba starts to compile one kernel."""
+
     def __init__(self, function: Any, what: str) -> None:
-        self.function, self.what = function, what
+        self.function = function
+        self.what = what
 
     def on_start(self, started: Any) -> None:
         if started.data["dispatcher"] is self.function:

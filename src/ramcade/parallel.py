@@ -1,12 +1,58 @@
-"""How many cores there are to use."""
+"""Parallelism within a process: how many cores it may use, and a pool of threads."""
 
 import math
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 PROC_SELF = Path("/proc/self")
+
+
+class ThreadPool:
+    """Runs calls that release the GIL on `threads` threads, of which the caller's is one.
+
+    Worker threads start on first use. They start again after `close`, and in a forked child, which inherits none.
+    """
+
+    def __init__(self, threads: int, name: str) -> None:
+        self.threads = threads
+        self._name = name
+        self._executor: ThreadPoolExecutor | None = None
+        self._pid = 0
+
+    def run(self, function: Callable[..., object], calls: Sequence[tuple[Any, ...]]) -> None:
+        """Call `function(*arguments)` once for each tuple in `calls`, in parallel.
+
+        No call is still running when this returns, or when it raises the exception of a call that failed.
+        """
+        if self.threads == 1 or len(calls) < 2:
+            for arguments in calls:
+                function(*arguments)
+            return
+        if self._executor is None or self._pid != os.getpid():
+            self._executor = ThreadPoolExecutor(self.threads - 1, self._name)
+            self._pid = os.getpid()
+        futures = [self._executor.submit(function, *arguments) for arguments in calls[1:]]
+        try:
+            function(*calls[0])
+            for future, arguments in zip(futures, calls[1:], strict=True):
+                if future.cancel():  # No worker has started it, and running it here is quicker than waiting for one.
+                    function(*arguments)
+                else:
+                    future.result()
+        finally:
+            for future in futures:
+                if not future.cancel():
+                    future.exception()  # Waits without raising.
+
+    def close(self) -> None:
+        """Stop the worker threads."""
+        if self._executor is not None and self._pid == os.getpid():
+            self._executor.shutdown()
+        self._executor = None
 
 
 def usable_cores() -> int:

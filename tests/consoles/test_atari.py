@@ -38,10 +38,12 @@ def bare_ale(game):
 
 
 def ale_action(buttons):
-    """By ALE's names, so that the console's table is not checked against itself."""
+    """Return ALE's action by its name, so that the console's table is not checked against itself."""
     pressed = buttons.split("+")
     name = "".join(button.upper() for button in ("up", "down", "left", "right") if button in pressed)
-    return getattr(ale_py.Action, name + "FIRE" * ("A" in pressed) or "NOOP")
+    if "A" in pressed:
+        name += "FIRE"
+    return getattr(ale_py.Action, name or "NOOP")
 
 
 def random_pads(count, frames, seed=0):
@@ -51,10 +53,10 @@ def random_pads(count, frames, seed=0):
 @pytest.mark.parametrize("game", GAMES)
 def test_a_whole_game_has_ales_actions_ram_rewards_and_ending(game):
     ale, rng = bare_ale(game), np.random.default_rng(0)
-    with closing(ramcade.make_vec(game, 2, threads=1)) as envs:  # the second shares the emulator, and must not show
+    # The second env shares the emulator, and must not affect the first.
+    with closing(ramcade.make_vec(game, 2, threads=1, autoreset_mode="Disabled")) as envs:
         actions = [ale_action(name) for name in envs.action_names]
         assert sorted(action.value for action in actions) == [action.value for action in ale.getMinimalActionSet()]
-        envs.autoreset = False
         envs.reset(seed=0)
         total = 0
         while not ale.game_over():
@@ -71,7 +73,7 @@ def test_a_whole_game_has_ales_actions_ram_rewards_and_ending(game):
 
 @pytest.mark.parametrize("name", ["tic_tac_toe_3d", "qbert", "tetris"])
 def test_a_frame_that_ale_interrupts_does_not_reach_the_next_machine(name):
-    """The first game thinks for many frames at a time, and ALE's reset leaves the others in the middle of one."""
+    """The first game computes for many frames at a time, and ALE's reset leaves the others in the middle of one."""
     path, pads = rom().with_name(f"{name}.bin"), np.repeat(random_pads(2, 40), 4, axis=1)
     ale = ale_py.ALEInterface()
     ale.setFloat("repeat_action_probability", 0)
@@ -96,11 +98,11 @@ def test_opposite_directions_cancel_and_other_buttons_do_nothing():
     assert (console.ram[0] == console.ram[1]).all()
 
 
-def test_helper_processes_give_the_same_ram_and_end_with_the_console():
+def test_worker_processes_give_the_same_ram_and_end_with_the_console():
     pads = random_pads(16, 70)
     with closing(Atari(rom(), 16, threads=2)) as both:
         assert (both.run(pads, ALL_RAM) == Atari(rom(), 16, threads=1).run(pads, ALL_RAM)).all()
-        (process,) = [helper._process for helper in both._helpers]
+        (process,) = [worker._process for worker in both._workers]
         if os.name == "posix":
             for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):  # these reach a whole process group
                 process.send_signal(number)
@@ -109,11 +111,11 @@ def test_helper_processes_give_the_same_ram_and_end_with_the_console():
     assert process.poll() is not None
 
 
-def test_a_helper_that_dies_loses_no_frame():
+def test_a_worker_that_dies_loses_no_frame():
     pads = random_pads(16, 8)
     with closing(Atari(rom(), 16, threads=2)) as both:
         both.run(pads[:, :4], ALL_RAM)
-        both._helpers[0]._process.kill()
+        both._workers[0]._process.kill()
         with pytest.warns(RamcadeWarning, match="one core"):
             trace = both.run(pads[:, 4:], ALL_RAM)
     assert (trace == Atari(rom(), 16, threads=1).run(pads, ALL_RAM)[:, 4:]).all()
@@ -147,26 +149,26 @@ def test_junk_and_foreign_states_are_refused_and_the_machine_is_kept():
     state = console.save()
     named = safetensors.numpy.load(zlib.decompress(state[len(MAGIC) :]))
     older = named | {"core": np.frombuffer(b"ale-0.1", np.uint8), "state": np.append(named["state"], np.uint8(0))}
-    complaints = {
+    messages = {
         b"junk": "not a ramcade Atari",
         state[:-9]: "damaged",
         Atari(rom("atari-bowling")).save(): "another ROM",
         MAGIC + zlib.compress(safetensors.numpy.save(older)): "made with ale-0.1",
     }
-    for junk, complaint in complaints.items():
-        with pytest.raises(RamcadeError, match=complaint):
+    for junk, message in messages.items():
+        with pytest.raises(RamcadeError, match=message):
             console.load(junk)
     assert console.save() == state
 
 
 @pytest.mark.parametrize(
-    ("data", "complaint"),
+    ("data", "message"),
     [(b"", "0 bytes"), (b"text\n", "5 bytes"), *((bytes(size), "ale-py cannot run") for size in (1024, 4096, 8448))],
     ids=["empty", "text", "1K", "4K", "Supercharger"],
 )
-def test_a_bad_rom_is_an_ordinary_error(tmp_path, data, complaint):
+def test_a_bad_rom_is_an_ordinary_error(tmp_path, data, message):
     (path := tmp_path / "seaquest.bin").write_bytes(data)
-    with pytest.raises(RamcadeError, match=complaint):
+    with pytest.raises(RamcadeError, match=message):
         Atari(path)
 
 
@@ -176,8 +178,8 @@ def test_without_the_extra_the_message_says_how_to_install_it(rom_given):
 import sys
 sys.modules["ale_py"] = None
 from ramcade.cli import main
-from ramcade.consoles.kinds import KINDS
-KINDS["atari"].packages.clear()
+from ramcade.consoles.specs import CONSOLES
+CONSOLES["atari"].packages.clear()
 sys.exit(main(["check", "atari-seaquest", *{["--rom", str(rom())] if rom_given else []}]))
 """
     result = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)

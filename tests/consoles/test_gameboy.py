@@ -28,14 +28,14 @@ def press(console, *buttons, watch=PLACE):
     return trace
 
 
-def begun(count=1, threads=1, rom=ROM):
+def started_game(count=1, threads=1, rom=ROM):
     console = GameBoy(rom, count, threads)
     press(console, 0, 0, 0, 0, START)
     return console
 
 
 def with_header(path, **changes):
-    """Meadow, with other header bytes and a checksum that fits them."""
+    """Write Meadow with other header bytes and a checksum that fits them."""
     data = bytearray(ROM.read_bytes())
     for name, value in changes.items():
         data[{"colour": 0x143, "board": 0x147, "rom_size": 0x148, "ram_size": 0x149}[name]] = value
@@ -45,7 +45,7 @@ def with_header(path, **changes):
 
 
 def test_it_plays_as_bare_pyboy_does():
-    console, bare = begun(), PyBoy(io.BytesIO(ROM.read_bytes()), window="null", sound_emulated=False)
+    console, bare = started_game(), PyBoy(io.BytesIO(ROM.read_bytes()), window="null", sound_emulated=False)
     press(console, DOWN, LEFT, DOWN)
     bare.tick(96)
     for button in ("start", "down", "left", "down"):
@@ -56,14 +56,14 @@ def test_it_plays_as_bare_pyboy_does():
 
 
 def test_each_machine_has_its_own_pad_on_any_number_of_threads():
-    one, two = begun(3), begun(3, threads=2)
+    one, two = started_game(3), started_game(3, threads=2)
     for console in (one, two):
         assert press(console, [LEFT, RIGHT, DOWN]).tolist() == [[[4, 2, 4]], [[4, 4, 4]], [[4, 3, 5]]]
     assert np.array_equal(one.ram, two.ram)
 
 
 @pytest.fixture(scope="module")
-def noisy(tmp_path_factory):
+def random_memory(tmp_path_factory):
     """A colour cartridge with RAM of its own, and random bytes everywhere."""
     console = GameBoy(with_header(tmp_path_factory.mktemp("rom") / "c.gbc", colour=0x80, board=0x1B, ram_size=2))
     addresses = [*range(0xA000, 0xE000), *range(0xFF80, 0xFFFF)]
@@ -77,21 +77,21 @@ EDGES = st.builds(int.__add__, st.sampled_from([0xA010, 0xB000, 0xC000, 0xD000, 
 
 
 @given(st.lists(EDGES, max_size=40))
-def test_any_addresses_read_in_any_order_across_banks(noisy, addresses):
-    console, values = noisy
+def test_any_addresses_read_in_any_order_across_banks(random_memory, addresses):
+    console, values = random_memory
     assert console.read(np.array(addresses, np.int64))[0].tolist() == [values[address] for address in addresses]
 
 
-def test_whole_memories_are_read_and_other_addresses_refused(noisy):
-    console, values = noisy
+def test_whole_memories_are_read_and_other_addresses_refused(random_memory):
+    console, values = random_memory
     assert [*console.wram[0], *console.ram[0]] == [values[address] for address in range(0xA000, 0xE000)]
     with pytest.raises(RamcadeError, match="0x8000 is not RAM"):
         console.read(np.array([0x8000]))
 
 
 @pytest.mark.parametrize("steps_since_the_last", [0, 3, 30])
-def test_a_snapshot_goes_on_as_the_machine_did(steps_since_the_last):
-    console, first, second = begun(2), np.array([0]), np.array([1])
+def test_a_snapshot_continues_as_the_machine_did(steps_since_the_last):
+    console, first, second = started_game(2), np.array([0]), np.array([1])
     console.snapshot(first)
     press(console, *[[DOWN, LEFT]] * steps_since_the_last, [DOWN, 0])
     console.run(np.array([[[RIGHT, 0]] * 3, [[LEFT, 0]] * 3], np.uint8), NOTHING)  # a button is still held
@@ -102,7 +102,7 @@ def test_a_snapshot_goes_on_as_the_machine_did(steps_since_the_last):
 
 
 def test_a_snapshot_holds_a_write():
-    console = begun()
+    console = started_game()
     console.snapshot(np.array([0]))
     console.write(0, 0xD356, 7)
     console.restore(console.snapshot(np.array([0])), np.array([0]))
@@ -110,26 +110,26 @@ def test_a_snapshot_holds_a_write():
 
 
 def test_a_screen_that_was_not_drawn_can_be_asked_for_and_changes_nothing():
-    drawn, blind = begun(), begun()
-    blind.drawing = False
-    for console in (drawn, blind):
+    drawn, undrawn = started_game(), started_game()
+    undrawn.drawing = False
+    for console in (drawn, undrawn):
         press(console, LEFT)
-    assert np.array_equal(blind.screen(), drawn.screen())
-    for console in (drawn, blind):
+    assert np.array_equal(undrawn.screen(), drawn.screen())
+    for console in (drawn, undrawn):
         press(console, DOWN)
-    assert np.array_equal(drawn.ram, blind.ram)
+    assert np.array_equal(drawn.ram, undrawn.ram)
 
 
 @pytest.fixture(scope="module")
 def states():
-    console, bare = begun(), PyBoy(io.BytesIO(ROM.read_bytes()), window="null")
+    console, bare = started_game(), PyBoy(io.BytesIO(ROM.read_bytes()), window="null")
     press(console, LEFT)
     bare.tick(96)
     for button in ("start", "right"):
         bare.button(button, 8)
         bare.tick(24)
     bare.save_state(raw := io.BytesIO())
-    return console.save(), raw.getvalue(), begun()
+    return console.save(), raw.getvalue(), started_game()
 
 
 def test_it_loads_its_own_states_and_pyboys(states):
@@ -162,7 +162,7 @@ def test_a_state_of_a_newer_pyboy_or_another_rom_is_named(states, tmp_path):
 def test_nothing_beside_a_battery_cartridge_is_read_or_written(tmp_path):
     rom = with_header(tmp_path / "game.gb", board=0x10, ram_size=2)
     (tmp_path / "game.gb.ram").write_bytes(b"\x55" * 8192)
-    console = begun(rom=rom)
+    console = started_game(rom=rom)
     assert not console.wram.any()
     console.close()
     del console
@@ -199,10 +199,10 @@ HOMEBREW = {
 @pytest.mark.parametrize("flaw", HOMEBREW)
 def test_homebrew_with_a_careless_header_runs_and_keeps_the_hash_of_its_file(tmp_path, flaw):
     (path := tmp_path / "homebrew.gb").write_bytes(data := HOMEBREW[flaw](ROM.read_bytes()))
-    console, sound = begun(rom=path), begun()
-    assert np.array_equal(press(console, DOWN, LEFT), press(sound, DOWN, LEFT))
-    assert np.array_equal(console.screen(), sound.screen())
-    assert console.sha1 == describe(path)["sha1"] == hashlib.sha1(data).hexdigest() != sound.sha1
+    console, intact = started_game(rom=path), started_game()
+    assert np.array_equal(press(console, DOWN, LEFT), press(intact, DOWN, LEFT))
+    assert np.array_equal(console.screen(), intact.screen())
+    assert console.sha1 == describe(path)["sha1"] == hashlib.sha1(data).hexdigest() != intact.sha1
     assert path.read_bytes() == data
 
 

@@ -1,4 +1,4 @@
-"""What every console offers: a batch of machines that run one cartridge. It knows nothing of games."""
+"""The interface that every console implements."""
 
 from abc import ABC, abstractmethod
 
@@ -8,62 +8,64 @@ from numpy.typing import NDArray
 from ramcade.types import Bytes, Indices, Snapshots
 
 BUTTONS = ("A", "B", "select", "start", "up", "down", "left", "right")
-"""The bits of a pad byte, lowest first."""
+"""The bits of a controller's byte, lowest first."""
 
 
 class Console(ABC):
+    """A batch of machines that run one ROM. It knows nothing of games or rewards."""
+
     count: int
-    """How many machines there are."""
+    """The number of machines."""
     sha1: str
-    """Of the cartridge's data, whatever its header or file name."""
+    """The hash of the ROM's data. An iNES header and the file's name do not affect it."""
     core: str
-    """Names the emulation's behaviour. It changes whenever the same inputs may give other RAM."""
+    """The emulator's version. It changes whenever the same inputs may give different RAM."""
     timing: str
     """`ntsc` or `pal`."""
     frame_rate: float
     fast_state = True
-    """Whether all of RAM, or a snapshot, costs little beside a step. If not, they are taken only when needed."""
+    """Whether reading all of RAM, or taking a snapshot, costs much less than a step. If not, callers do so rarely."""
     portable_states = True
-    """Whether a stored state can be trusted after `core` has changed."""
+    """Whether a save state can be trusted after `core` has changed."""
     drawing = True
-    """Whoever will not look at every step may turn this off. A console that must draw as it runs is then faster, and
-    its `screen` is slow and one frame ahead."""
+    """Whether the screen is needed on every step. If not, a console that renders as it runs (the Game Boy) runs
+    faster, but its `screen` is slow and one frame ahead."""
 
     @property
     @abstractmethod
     def ram(self) -> Bytes:
-        """Console RAM, (count, size)."""
+        """Console RAM, shape (count, size)."""
 
     def ram_of(self, index: int) -> Bytes:
-        """The console RAM of one machine."""
+        """Return the console RAM of one machine, shape (size,)."""
         row: Bytes = self.ram[index]
         return row
 
     def memory_of(self, index: int) -> Bytes:
-        """A copy of one machine's console RAM, and then its cartridge RAM."""
+        """Return a copy of one machine's console RAM followed by its cartridge RAM."""
         return np.concatenate([self.ram_of(index), self.wram[index]])
 
     @property
     @abstractmethod
     def wram(self) -> Bytes:
-        """Cartridge RAM, (count, size). The size is 0 on a console that has none."""
+        """Cartridge RAM, shape (count, size). The size is 0 on a console that has none."""
 
     @property
     @abstractmethod
     def jammed(self) -> NDArray[np.bool_]:
-        """Which machines have crashed for good."""
+        """Whether each machine's CPU has halted, shape (count,)."""
 
     @abstractmethod
     def run(self, pads: Bytes, watch: Indices) -> Bytes:
-        """Run one frame per row of `pads`, (count, frames, 2), which holds both pads' buttons.
+        """Run one frame for each row of `pads`, the buttons of both controllers, shape (count, frames, 2).
 
-        Returns the bytes at the CPU addresses `watch` as each frame ended, (count, frames, len(watch)). A console
-        that is not `fast_state` gives the last frame alone.
+        Return the bytes at the CPU addresses `watch` after each frame, shape (count, frames, len(watch)). A console
+        without `fast_state` returns only the last frame's.
         """
 
     @abstractmethod
     def read(self, addresses: Indices) -> Bytes:
-        """The bytes at CPU addresses in console or cartridge RAM, (count, len(addresses))."""
+        """Return the bytes at CPU addresses in console or cartridge RAM, shape (count, len(addresses))."""
 
     @abstractmethod
     def write(self, index: int, address: int, value: int) -> None:
@@ -71,15 +73,15 @@ class Console(ABC):
 
     @abstractmethod
     def screen(self, index: int = 0) -> Bytes:
-        """The last frame of one machine, (height, width, 3). Asking changes nothing."""
+        """Return one machine's last frame as RGB, shape (height, width, 3). It does not change the machine."""
 
     def sprite_table(self) -> Bytes | None:
-        """Return each machine's sprites as y, tile, attributes and x, shape (count, sprites, 4), if it can."""
+        """Return each sprite's y, tile, attributes and x, shape (count, sprites, 4), or None if unavailable."""
         return None
 
     @abstractmethod
     def snapshot(self, indices: Indices) -> Snapshots:
-        """Copies of machines, one array element each, for any console with this cartridge in this process."""
+        """Return copies of machines, one array element each. They are valid for this ROM, in this process."""
 
     @abstractmethod
     def restore(self, snapshots: Snapshots, indices: Indices) -> None:
@@ -87,12 +89,12 @@ class Console(ABC):
 
     @abstractmethod
     def save(self, index: int = 0) -> bytes:
-        """A state that can be stored: later releases open it."""
+        """Return one machine's save state, which later releases can load."""
 
     @abstractmethod
     def load(self, state: bytes, index: int = 0) -> None:
-        """Overwrite one machine with a stored state. Junk, or another cartridge's state, is refused."""
+        """Overwrite one machine with a save state. A damaged state, or another ROM's, is refused."""
 
     @abstractmethod
     def close(self) -> None:
-        """Let go of threads."""
+        """Stop any worker threads or processes."""

@@ -1,4 +1,4 @@
-"""What is known of each kind of console without loading its emulator."""
+"""The registry of consoles: what is known of each without loading its emulator."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -8,7 +8,7 @@ from typing import Any, Protocol
 from ramcade.consoles.atari import rom as atari
 from ramcade.consoles.base import BUTTONS, Console
 from ramcade.consoles.gameboy import rom as gameboy
-from ramcade.consoles.nes.rom import MAX_FILE, read_rom, with_timing_in_header
+from ramcade.consoles.nes.ines import MAX_FILE, read_rom, with_timing_in_header
 from ramcade.errors import RamcadeError
 from ramcade.files import read_bytes
 
@@ -28,30 +28,33 @@ class Opener(Protocol):
         """Return `count` machines at power-on. `timing` and `board`, if given, replace what the ROM's file says."""
 
 
-def _file_as_it_is(path: Path, timing: str | None = None) -> bytes:
+def _read_unchanged(path: Path, timing: str | None = None) -> bytes:
+    """Return a ROM file's bytes unchanged."""
     return read_bytes(path, "ROM", MAX_FILE)
 
 
 @dataclass(frozen=True)
 class ConsoleSpec:
+    """A console's ROM files, buttons and memory regions, and how to open it."""
+
     suffixes: tuple[str, ...]
-    """Of its ROM files. The store uses the first."""
+    """The suffixes of its ROM files. The ROM store uses the first."""
     buttons: tuple[str, ...]
     ram: range
     wram: range
     packages: dict[str, str]
     """Python packages that hold ROMs: the distribution's name, and a pattern for the files in it."""
     describe: Callable[[Path], dict[str, Any]]
-    """Facts about a ROM file, among them `sha1` and, on the NES, `board`."""
+    """Returns a ROM file's metadata, including `sha1` and, on the NES, `board`."""
     open: Opener
     high_ram: range = range(0)
-    """Expressions can read it, and observations of bytes leave it out."""
-    to_store: Callable[..., bytes] = _file_as_it_is
-    """From a ROM file and, optionally, a timing: the bytes that give the same game under any file name."""
+    """RAM that expressions can read but that RAM observations leave out."""
+    to_store: Callable[..., bytes] = _read_unchanged
+    """Takes a ROM's path and optionally a timing, and returns bytes that run the same under any file name."""
 
     @property
     def addresses(self) -> list[int]:
-        """Of each byte of `Console.memory_of`."""
+        """The CPU address of each byte of `Console.memory_of`."""
         return [*self.ram, *self.wram]
 
 

@@ -7,8 +7,8 @@ import zipfile
 import numpy as np
 
 from ramcade.consoles.nes.console import NES
-from ramcade.consoles.nes.opcodes import OPCODES
-from ramcade.consoles.nes.rom import parse_rom
+from ramcade.consoles.nes.core.opcodes import OPCODES
+from ramcade.consoles.nes.ines import parse_rom
 from ramcade.files import KIB
 
 ORIGIN = 0xF000
@@ -24,7 +24,7 @@ WAIT_FOR_VBLANK = "bit $2002; wait: bit $2002; bpl wait"
 
 
 def assemble(source, origin=ORIGIN):
-    """The code and its labels. Statements end at a semicolon or a new line, and numbers are hexadecimal."""
+    """Return the code and its labels. Statements end at a semicolon or a new line, and numbers are hexadecimal."""
     labels = {}
     for _ in range(2):  # The first pass finds the labels.
         code = b""
@@ -49,7 +49,7 @@ def header(mapper=0, prg_kib=32, chr_kib=8, flags=0):
 
 
 def image(source="", mapper=0, prg_kib=32, chr_kib=8, flags=0):
-    """A .nes file that runs `source` and then waits. The labels `nmi` and `irq` are its handlers.
+    """Return a .nes file that runs `source` and then waits. The labels `nmi` and `irq` are its handlers.
 
     Each 8 KiB of program starts with its own number and ends with the code, and each 1 KiB of graphics is filled with
     its own number. The rest is $FF, so that bus conflicts change nothing.
@@ -94,6 +94,6 @@ def peek_vram(address, to):
     return poke_vram(address) + f"lda $2007; lda $2007; sta ${to:x};"
 
 
-def whole(nes):
-    """Every byte of every machine."""
+def machine_bytes(nes):
+    """Return every byte of every machine."""
     return nes.snapshot(np.arange(nes.count)).tobytes()

@@ -15,7 +15,7 @@ ADDRESSES = [0x6001, 0x7C02, 0x6003, 0x6801, 0x7001]
 
 
 def declaring(ram_byte, mapper=0):
-    """The program under a NES 2.0 header, whose byte 10 gives the sizes of cartridge RAM."""
+    """Return the program under a NES 2.0 header, whose byte 10 gives the sizes of cartridge RAM."""
     data = bytearray(image(PROGRAM, mapper))
     data[7] |= 8
     data[10] = ram_byte

@@ -8,8 +8,8 @@ import pytest
 
 from benchmarks.play import both_pads, inputs, random_buttons
 from ramcade import NES, RamcadeError
-from ramcade.consoles.nes import states
-from tests.consoles.nes.cartridges import console, image, poke, run, whole
+from ramcade.consoles.nes import savestate
+from tests.consoles.nes.cartridges import console, image, machine_bytes, poke, run
 
 RAM = np.arange(0x800)
 GAMES = ["cavern", "mario", "nova", "cybercoaster"]
@@ -42,8 +42,8 @@ def test_idle_skipping_threads_and_drawing_change_no_byte(game, name):
         others[0].screen(frame % 3)
         for nes in others:
             assert np.array_equal(nes.run(pads[:, frame : frame + 20], RAM), expected)
-            assert whole(nes) == whole(plain)
-    assert others[0]._carts["marks"].any() and not plain._carts["marks"].any()
+            assert machine_bytes(nes) == machine_bytes(plain)
+    assert others[0]._carts["idle_marks"].any() and not plain._carts["idle_marks"].any()
     assert len({ram.tobytes() for ram in plain.ram}) == 3
 
 
@@ -78,7 +78,7 @@ def test_ram_starts_at_zero_and_its_views_are_live():
 
 
 @pytest.mark.parametrize("name", GAMES)
-def test_a_loaded_state_shows_its_picture_at_once_and_goes_on_the_same(game, name):
+def test_a_loaded_state_shows_its_picture_at_once_and_continues_the_same(game, name):
     nes, other, pads = playing(game(name), name), NES(game(name), 2), different_plays(1, 200)
     state, picture = nes.save(), nes.screen()
     other.load(state, 1)
@@ -87,7 +87,7 @@ def test_a_loaded_state_shows_its_picture_at_once_and_goes_on_the_same(game, nam
     assert np.array_equal(other.run(pads.repeat(2, 0), RAM)[1], nes.run(pads, RAM)[0])
 
 
-def test_a_state_goes_on_the_same_in_a_new_process(cavern, tmp_path):
+def test_a_state_continues_the_same_in_a_new_process(cavern, tmp_path):
     nes = playing(cavern, "cavern")
     (tmp_path / "a").write_bytes(nes.save())
     nes.step(0x81, 200)
@@ -105,16 +105,16 @@ def test_a_state_of_the_first_format_still_opens():
 
 def test_a_bad_state_is_refused_and_the_machine_kept(monkeypatch):
     nes = run("inc $0")
-    good, before = nes.save(), whole(nes)
+    good, before = nes.save(), machine_bytes(nes)
     with monkeypatch.context() as patch:
-        patch.setattr(states, "FORMAT", 99)
+        patch.setattr(savestate, "FORMAT", 99)
         newer = nes.save()
     refusals = [
         (b"", "not an NES save state"),
         ("game.state", "not an NES save state"),
         (good[:-9], "damaged"),
         (good[:99] + bytes(9) + good[108:], "damaged"),
-        (states.MAGIC + zlib.compress(bytes(1 << 24)), "damaged"),
+        (savestate.MAGIC + zlib.compress(bytes(1 << 24)), "damaged"),
         (run("inc $1").save(), f"another ROM.*{nes.sha1}"),
         (console(image("inc $0"), timing="pal").save(), "timing='pal'"),
         (newer, "99"),
@@ -122,7 +122,7 @@ def test_a_bad_state_is_refused_and_the_machine_kept(monkeypatch):
     for state, message in refusals:
         with pytest.raises(RamcadeError, match=message):
             nes.load(state)
-        assert whole(nes) == before
+        assert machine_bytes(nes) == before
 
 
 @pytest.mark.parametrize(
@@ -149,7 +149,7 @@ def test_a_bad_state_is_refused_and_the_machine_kept(monkeypatch):
 )
 def test_a_bad_argument_is_named_and_changes_nothing(call, message):
     nes = console(image(), 2)
-    before = whole(nes)
+    before = machine_bytes(nes)
     with pytest.raises(RamcadeError, match=message):
         call(nes)
-    assert whole(nes) == before
+    assert machine_bytes(nes) == before

@@ -10,12 +10,12 @@ import pytest
 
 from ramcade import NES, RamcadeError
 from ramcade.consoles.nes.ram_init import fceux_power_on_ram, fceux_ram_init
-from tests.consoles.nes.cartridges import console, image, whole, zipped
+from tests.consoles.nes.cartridges import console, image, machine_bytes, zipped
 
 STATE = gzip.decompress(Path(__file__).with_name("cavern.fc1.gz").read_bytes())
-"""Of Cavern, after frame 260."""
+"""A state of Cavern, after frame 260."""
 FCEUX_CHECKSUM = 0x14843F24
-"""Of FCEUX's RAM outside the stack page, in each of the next 200 frames."""
+"""The digest of FCEUX's RAM outside the stack page, in each of the next 200 frames."""
 
 
 @pytest.mark.parametrize(
@@ -62,7 +62,7 @@ PACKED = {"plain": STATE, "compressed": compressed(STATE), "RASTATE": rastate(ST
 
 
 @pytest.mark.parametrize("packing", PACKED)
-def test_a_state_of_fceuxs_goes_on_in_step(game, packing):
+def test_a_state_of_fceuxs_continues_in_step(game, packing):
     nes = NES(game("cavern"))
     nes.load(PACKED[packing])
     pads = np.zeros((1, 200, 2), np.uint8)
@@ -73,11 +73,11 @@ def test_a_state_of_fceuxs_goes_on_in_step(game, packing):
 @pytest.mark.parametrize("packing", PACKED)
 def test_a_state_that_is_cut_short_is_called_damaged(game, packing):
     nes = NES(game("cavern"))
-    before = whole(nes)
+    before = machine_bytes(nes)
     for length in (14, len(PACKED[packing]) // 2):
         with pytest.raises(RamcadeError, match="damaged"):
             nes.load(PACKED[packing][:length])
-    assert whole(nes) == before
+    assert machine_bytes(nes) == before
 
 
 FOREIGN = {

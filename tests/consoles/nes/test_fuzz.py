@@ -6,22 +6,23 @@ import numpy as np
 import pytest
 
 from ramcade import RamcadeError
-from ramcade.consoles.nes import decode, states
-from ramcade.consoles.nes.opcodes import OPCODES
-from ramcade.consoles.nes.records import MACHINE, NEVER
-from ramcade.consoles.nes.rom import MAPPERS
-from tests.consoles.nes.cartridges import console, header, image, run, whole
+from ramcade.consoles.nes import savestate
+from ramcade.consoles.nes.core import predecode
+from ramcade.consoles.nes.core.opcodes import OPCODES
+from ramcade.consoles.nes.core.state import MACHINE, NEVER
+from ramcade.consoles.nes.ines import MAPPERS
+from tests.consoles.nes.cartridges import console, header, image, machine_bytes, run
 
 JAMS = [number for number, opcode in enumerate(OPCODES) if opcode.name == "jam"]
 PORTS = [*range(0x2000, 0x2008), *range(0x4010, 0x4018), 0x4000, 0x4003, 0x3FFF, 0x5FFF, 0x6000, 0x7FFF]
 PORTS += [0x8000, 0x8001, 0xA000, 0xC000, 0xC001, 0xE000, 0xE001, 0xFFFF]
 JUMPS = ("jmp", "jsr", "rts", "rti", "brk")
 PIECES = [[opcode] for opcode in OPCODES if opcode.name != "jam"]
-PIECES += [[opcode for opcode, _ in handler] for handler in decode.HANDLERS[2:]]
+PIECES += [[opcode for opcode, _ in handler] for handler in predecode.HANDLERS[2:]]
 
 
 def random_program(random):
-    """8 KiB of whole instructions and idioms that use the ports a lot, and seldom jump or loop."""
+    """Return 8 KiB of whole instructions and superinstructions that use the ports a lot, and seldom jump or loop."""
     code = []
     while len(code) < 0x2000:
         for opcode in PIECES[random.integers(len(PIECES))]:
@@ -54,12 +55,12 @@ def restart_jammed(nes):
 def test_the_fast_interpreter_agrees_with_the_exact_one_on_random_programs(mapper):
     for seed in range(3):
         fast, exact = random_console(mapper, seed, threads=2), random_console(mapper, seed, skip_idle=False)
-        exact._carts["code"][..., 0] = decode.STOP
+        exact._carts["code"][..., 0] = predecode.STOP
         for frame in range(30):
             for nes in (fast, exact):
                 nes.step(frame)
                 restart_jammed(nes)
-            assert whole(fast) == whole(exact)
+            assert machine_bytes(fast) == machine_bytes(exact)
         assert fast.screen().shape == (240, 256, 3)
         exact.load(fast.save(1), 1)
 
@@ -109,7 +110,7 @@ def test_any_state_is_refused_or_runs(mapper):
     good, loaded = nes.snapshot([0]), 0
     for _ in range(40):
         machine = good.copy().view(MACHINE)
-        for name, field in states.STORED.items():
+        for name, field in savestate.STORED.items():
             old = machine[name]
             if field.shape:
                 machine[name] = random.integers(field.high + 1, size=field.shape)
@@ -119,7 +120,7 @@ def test_any_state_is_refused_or_runs(mapper):
                 machine[name] = old + random.choice([-NEVER, -99_000, -300, -1, 1, 300, 99_000, NEVER])
         machine["log_length"] = machine["log_length"].clip(0, 256)
         try:
-            nes.load(states.save(machine, nes._carts[0], nes.sha1))
+            nes.load(savestate.save(machine, nes._carts[0], nes.sha1))
         except RamcadeError:
             continue
         loaded += 1

@@ -1,4 +1,4 @@
-"""Beside FCEUmm, from stable-retro, and Nestopia."""
+"""Comparisons with FCEUmm, from stable-retro, and with Nestopia."""
 
 import gzip
 from contextlib import closing
@@ -10,7 +10,7 @@ from benchmarks.agreement import HEAD_START, OUTSIDE_STACK, TOLERANCE, compare
 from benchmarks.libretro import Libretro, find_core, packaged
 from benchmarks.play import GAMES, both_pads, inputs
 from ramcade import NES, RamcadeError
-from tests.consoles.nes.cartridges import image, poke, whole
+from tests.consoles.nes.cartridges import image, machine_bytes, poke
 
 
 @pytest.fixture
@@ -20,13 +20,13 @@ def fceumm():
 
 @pytest.fixture
 def ntsc_mario():
-    """This one has the NTSC program, under other graphics. The plain one is the European revision."""
+    """Return a ROM with the NTSC program and other graphics. The plain one is the European revision."""
     path = packaged("gym-super-mario-bros", "gym_super_mario_bros/_roms/super-mario-bros-rectangle.nes")
     return path or pytest.skip("needs gym-super-mario-bros")
 
 
 def saved_in_play(core, rom, name, frames):
-    """FCEUmm's state after some play, the buttons that follow, and its RAM after each."""
+    """Return FCEUmm's state after some play, the buttons that follow, and its RAM after each."""
     lead, play = inputs(name, 100 + frames)
     with closing(Libretro(core, rom)) as peer:
         peer.play([0, *lead, *play[:100]])
@@ -57,7 +57,7 @@ def test_ram_and_screens_agree_in_random_play(game, name, core):
 
 
 @pytest.mark.parametrize("name", GAMES)
-def test_a_state_of_fceumms_goes_on_in_step(fceumm, game, name):
+def test_a_state_of_fceumms_continues_in_step(fceumm, game, name):
     state, buttons, theirs = saved_in_play(fceumm, game(name), name, 300)
     nes = NES(game(name), timing="ntsc")
     nes.load(gzip.compress(state))
@@ -103,7 +103,7 @@ def test_a_state_of_another_board_or_a_damaged_one_is_refused(fceumm, game):
     with pytest.raises(RamcadeError, match="another kind of cartridge"):
         NES(game("mario")).load(state)
     nes = NES(game("cavern"))
-    before = whole(nes)
+    before = machine_bytes(nes)
     for bad in (
         state[:8],
         state[:3000],
@@ -113,7 +113,7 @@ def test_a_state_of_another_board_or_a_damaged_one_is_refused(fceumm, game):
     ):
         with pytest.raises(RamcadeError, match=r"damaged|not an NES save state"):
             nes.load(bad)
-    assert whole(nes) == before
+    assert machine_bytes(nes) == before
 
 
 def test_a_state_with_any_registers_is_refused_or_runs(fceumm, game):

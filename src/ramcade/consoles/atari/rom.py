@@ -1,4 +1,4 @@
-"""Atari 2600 cartridge images. They have no header, so only their size tells them from other files."""
+"""Atari 2600 ROM files. They have no header, so only their size tells them from other files."""
 
 import hashlib
 from typing import Any
@@ -15,6 +15,7 @@ SIZES = {
 
 
 def describe(path: PathLike) -> dict[str, Any]:
+    """Return a ROM file's hash and size, or refuse a file that is not the size of a ROM."""
     data = read_bytes(path, "ROM", 16 * MIB)
     if data.startswith(b"PK\x03\x04"):
         raise RamcadeError(f"{path} is a zip. Register the ROM inside it with `ramcade roms add`, or unpack it.")

@@ -1,8 +1,8 @@
-"""One emulator that plays any number of machines in turn, in this process or in a helper process.
+"""One Stella emulator that runs any number of machines in turn, in this process or in a worker process.
 
-A machine is only a value here. Opening an emulator takes a tenth of a second and swapping a state in takes
-microseconds, so a batch opens at once, and a snapshot costs nothing. ale-py holds the GIL while it emulates, which is
-why a second core takes a process and not a thread.
+A machine is an immutable value. Opening an emulator takes a tenth of a second and restoring a state takes microseconds,
+so a batch opens at once, and a snapshot costs nothing. ale-py holds the GIL while it emulates, so a second core needs a
+process and not a thread.
 """
 
 import os
@@ -30,18 +30,20 @@ VERSION = ale_py.__version__
 RAM_SIZE = 128
 
 LONG_FRAME = 650
-"""In scanlines. ALE interrupts a frame after 25,000 instructions, which take more than this."""
+"""ALE interrupts a frame after 25,000 instructions, which take more than this many scanlines."""
 
 # Fields of a serialised state: the chip's name, and which of the 32-bit numbers after it.
-_PROGRAM_COUNTER, _STOP_DISPLAY, _SCANLINES = (b"M6502Low", 5), (b"TIA", 2), (b"TIA", 5)
+_PROGRAM_COUNTER = (b"M6502Low", 5)
+_STOP_DISPLAY = (b"TIA", 2)
+_SCANLINES = (b"TIA", 5)
 # Programs to run from the start of RAM.
 _END_FRAME = bytes([0x85, 0x02, 0x4C, 0x80, 0x00])  # STA WSYNC, JMP $80: the frame runs out of scanlines.
 _HOLD_FRAME = bytes([0x4C, 0x80, 0x00])  # JMP $80: the TIA is never touched, so the frame never ends.
 
 _GENERATOR = re.compile(rb"(\d+ ){624}")
-_HELPER = f"""
+_WORKER_SCRIPT = f"""
 import signal
-# These reach a whole process group, and are for the parent, which may want to finish its round and save.
+# These reach a whole process group, and are for the parent, which may want to finish its iteration and save.
 for name in ("SIGINT", "SIGTERM", "SIGHUP"):
     if hasattr(signal, name):
         signal.signal(getattr(signal, name), signal.SIG_IGN)
@@ -52,21 +54,25 @@ stella.serve()
 
 @dataclass(frozen=True, slots=True)
 class Machine:
+    """The state of one console."""
+
     state: bytes
     ram: bytes
     over: bool
     """ALE runs no further once it sees that the game is over."""
     before: bytes = b""
-    """An earlier state. ALE's states hold no picture, so that is drawn again from here. Empty at power-on."""
+    """An earlier state. ALE's states hold no screen, so it is rendered by replaying from here. Empty at power-on."""
     since: bytes = b""
-    """ALE's action on each frame from `before` to the picture."""
+    """ALE's action on each frame from `before` to `state`."""
 
 
-Played = tuple[list[Machine], Bytes]
+PlayResult = tuple[list[Machine], Bytes]
 """The machines afterwards, and their RAM after each frame, (machines, frames, 128)."""
 
 
 class Stella:
+    """One ALE instance, into which each machine's state is restored before it runs."""
+
     def __init__(self, rom: Path) -> None:
         ale_py.ALEInterface.setLoggerMode(ale_py.LoggerMode.Error)
         if ale_py.ALEInterface.isSupportedROM(rom) is None:  # ALE would end the process
@@ -78,17 +84,22 @@ class Stella:
         ale.setFloat("repeat_action_probability", 0)
         ale.loadROM(rom)
         # Most of a state is a random generator that only power-on uses. As zeros, it is much quicker to write out.
-        state = _GENERATOR.sub(lambda found: re.sub(rb"\d", b"0", found[0]), ale.cloneState().serialize())
-        ram, self._first_picture = ale.getRAM().tobytes(), ale.getScreenRGB()
+        state = _GENERATOR.sub(lambda match: re.sub(rb"\d", b"0", match[0]), ale.cloneState().serialize())
+        ram = ale.getRAM().tobytes()
+        self._first_picture = ale.getScreenRGB()
         ale.restoreState(ale_py.ALEState(state))
         self.power_on = Machine(ale.cloneState().serialize(), ram, over=False)
-        self._end_frame, self._hold_frame = self._state_running(_END_FRAME), self._state_running(_HOLD_FRAME)
+        self._end_frame = self._state_running(_END_FRAME)
+        self._hold_frame = self._state_running(_HOLD_FRAME)
         self._maybe_mid_frame = True
 
-    def play(self, machines: list[Machine], actions: Bytes) -> Played:
-        """`actions` holds ALE's number for each machine and frame."""
-        ale, act, read = self._ale, self._ale.act, self._ale.getRAM
-        trace, after = np.empty((*actions.shape, RAM_SIZE), np.uint8), []
+    def play(self, machines: list[Machine], actions: Bytes) -> PlayResult:
+        """Run each machine on its row of `actions`, ALE's action numbers, shape (machines, frames)."""
+        ale = self._ale
+        act = ale.act
+        read = ale.getRAM
+        trace = np.empty((*actions.shape, RAM_SIZE), np.uint8)
+        after = []
         for machine, row, frames in zip(machines, map(bytes, actions), trace, strict=True):
             if machine.over or not row:
                 frames[:] = np.frombuffer(machine.ram, np.uint8)
@@ -102,6 +113,7 @@ class Stella:
         return after, trace
 
     def draw(self, machine: Machine) -> Bytes:
+        """Return a machine's last frame as RGB, by replaying its last actions."""
         if not machine.before:
             return self._first_picture.copy()
         if max(*_scanlines(machine.before), *_scanlines(machine.state)) > LONG_FRAME:
@@ -115,13 +127,14 @@ class Stella:
         return self._ale.getScreenRGB()
 
     def poke(self, machine: Machine, offset: int, value: int) -> Machine:
+        """Return the machine with one byte of RAM changed."""
         self._ale.restoreState(ale_py.ALEState(machine.state))
         self._ale.setRAM(offset, value)
         ram = machine.ram[:offset] + bytes([value]) + machine.ram[offset + 1 :]
         return replace(machine, state=self._ale.cloneState().serialize(), ram=ram)
 
-    def understands(self, state: bytes) -> bool:
-        """Whether a state comes back from this version of the emulator as it went in."""
+    def can_load(self, state: bytes) -> bool:
+        """Return whether this version of the emulator restores a state and serialises it again unchanged."""
         try:
             self._ale.restoreState(ale_py.ALEState(state))
         except (SystemError, RuntimeError, ValueError, MemoryError):
@@ -131,8 +144,8 @@ class Stella:
     def _resume(self, state: bytes) -> None:
         """Restore a state that is about to be played.
 
-        A game that thinks for long, as 3-D Tic-Tac-Toe does, is interrupted in the middle of a frame. ALE's states omit
-        the flag that says so, and the last machine's would carry over. Running a frame of our own sets it.
+        ALE interrupts a game in mid-frame if it computes for long, as 3-D Tic-Tac-Toe does. ALE's states omit the flag
+        that says so, and the previous machine's would carry over. So first run a dummy frame that sets or clears it.
         """
         last_frame, this_frame = _scanlines(state)
         mid_frame = this_frame > LONG_FRAME and this_frame != last_frame
@@ -176,22 +189,23 @@ def _scanlines(state: bytes) -> tuple[int, int]:
     return last_frame, this_frame
 
 
-class Helper:
-    """A Stella in another process. It is started afresh, so a user's script needs no main guard."""
+class Worker:
+    """A Stella in another process. That runs a new interpreter, so a user's script needs no `__main__` guard."""
 
     def __init__(self, rom: Path) -> None:
         environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "OMP_NUM_THREADS": "1"}
-        command = [sys.executable, "-P", "-c", _HELPER, str(rom)]
+        command = [sys.executable, "-P", "-c", _WORKER_SCRIPT, str(rom)]
         self._process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=environment)
         assert self._process.stdin and self._process.stdout
-        self._orders, self._answers = self._process.stdin, self._process.stdout
+        self._requests = self._process.stdin
+        self._replies = self._process.stdout
 
     def send(self, machines: list[Machine], actions: Bytes) -> None:
-        pickle.dump((machines, actions), self._orders)
-        self._orders.flush()
+        pickle.dump((machines, actions), self._requests)
+        self._requests.flush()
 
-    def receive(self) -> Played:
-        played: Played = pickle.load(self._answers)
+    def receive(self) -> PlayResult:
+        played: PlayResult = pickle.load(self._replies)
         return played
 
     def close(self) -> None:
@@ -201,7 +215,7 @@ class Helper:
 
 
 def serve() -> None:
-    """The life of a helper. It ends when its parent does."""
+    """Run a worker process: answer the requests on stdin until the parent closes it."""
     stella = Stella(Path(sys.argv[1]))
     with suppress(EOFError, pickle.UnpicklingError, BrokenPipeError):
         while True:

@@ -1,6 +1,5 @@
-"""A batch of Game Boys."""
+"""A batch of Game Boys, each emulated by its own PyBoy."""
 
-from concurrent.futures import ThreadPoolExecutor, wait
 from importlib.metadata import version
 from itertools import groupby
 
@@ -8,24 +7,26 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ramcade.consoles.base import Console
-from ramcade.consoles.envelope import seal, unsealed
-from ramcade.consoles.gameboy.machine import Machine, Reading
+from ramcade.consoles.gameboy.machine import Machine, ReadPlan
 from ramcade.consoles.gameboy.rom import CARTRIDGE_RAM, RAM, read_rom
+from ramcade.consoles.savestate import pack, unpack
 from ramcade.errors import RamcadeError
 from ramcade.files import PathLike
-from ramcade.parallel import usable_cores
+from ramcade.parallel import ThreadPool, usable_cores
 from ramcade.types import Bytes, Indices, Snapshots
 
 FORMAT = 1
 MAGIC = b"ramcade Game Boy state\n"
 MAX_MACHINES = 1024
-"""Each takes a few megabytes."""
-READINGS_KEPT = 64
+"""Each machine takes a few megabytes."""
+MAX_READ_PLANS = 64
 
 
 class GameBoy(Console):
-    """`count` consoles that run one cartridge, on up to `threads` cores (by default, all). The second pad does
-    nothing, and the cartridge's battery RAM begins empty."""
+    """`count` Game Boys that run one ROM, on up to `threads` threads (by default, one for each core).
+
+    The second controller is ignored, and the cartridge's battery RAM starts empty.
+    """
 
     core = f"pyboy-{version('pyboy')}"
     timing = "ntsc"
@@ -37,16 +38,17 @@ class GameBoy(Console):
         if count > MAX_MACHINES:
             raise RamcadeError(f"There may be {MAX_MACHINES:,} Game Boys at once, not {count:,}. Use fewer envs.")
         self._rom = read_rom(rom)
-        self.sha1, self.count = self._rom.sha1, count
+        self.sha1 = self._rom.sha1
+        self.count = count
         self.threads = min(threads or usable_cores(), count)
         self._machines = [Machine(self._rom) for _ in range(count)]
-        self._readings: dict[bytes, Reading] = {}
-        self._pool: ThreadPoolExecutor | None = None
+        self._read_plans: dict[bytes, ReadPlan] = {}
+        self._pool = ThreadPool(self.threads, "ramcade-gameboy")
         self._spare: Machine | None = None
 
     @property
     def ram(self) -> Bytes:
-        """A copy, read when it is asked for. Column 0 is the address 0xC000."""
+        """A copy of console RAM, shape (count, 8192). Column 0 is the address 0xC000."""
         return self.read(np.arange(RAM.start, RAM.stop))
 
     @property
@@ -61,23 +63,19 @@ class GameBoy(Console):
         return self._gather([self._machines[index]], np.arange(RAM.start, RAM.stop)).ravel()
 
     def run(self, pads: Bytes, watch: Indices) -> Bytes:
-        """The trace has the last frame alone: stopping PyBoy at each would cost more than running it."""
-        plays = [[(pad, len(list(run))) for pad, run in groupby(row)] for row in pads[:, :, 0].tolist()]
-        waiting = iter(list(zip(self._machines, plays, strict=True)))
+        """Run the frames, and return the watched bytes after the last only, shape (count, 1, len(watch)).
+
+        Stopping PyBoy after each frame would cost more than running it.
+        """
+        inputs = [[(pad, len(list(run))) for pad, run in groupby(row)] for row in pads[:, :, 0].tolist()]
+        # Threads take machines from one list iterator, whose `next` is atomic.
+        pending = iter(list(zip(self._machines, inputs, strict=True)))
 
         def work() -> None:
-            for machine, play in waiting:
-                machine.play(play, self.drawing)
+            for machine, machine_inputs in pending:
+                machine.play(machine_inputs, self.drawing)
 
-        if self.threads > 1:
-            self._pool = self._pool or ThreadPoolExecutor(self.threads - 1, "ramcade-gameboy")
-        helpers = [self._pool.submit(work) for _ in range(self.threads - 1)] if self._pool else []
-        try:
-            work()
-        finally:
-            wait(helpers)
-        for helper in helpers:
-            helper.result()
+        self._pool.run(work, [()] * self.threads)
         return self.read(watch)[:, None]
 
     def read(self, addresses: Indices) -> Bytes:
@@ -99,13 +97,17 @@ class GameBoy(Console):
     def save(self, index: int = 0) -> bytes:
         machine = self._machines[index]
         parts = {"state": machine.save(), "core": self.core.encode(), "drawn": machine.drawn}
-        return seal(MAGIC, FORMAT, self.sha1, parts)
+        return pack(MAGIC, FORMAT, self.sha1, parts)
 
     def load(self, state: bytes, index: int = 0) -> None:
-        """Also takes a state that PyBoy itself saved, which does not say what cartridge it is of."""
+        """Overwrite one machine with a state from `save`, or with one of PyBoy's, which does not name its ROM."""
         if not isinstance(state, bytes):
             raise RamcadeError("This is not a Game Boy save state. Use the bytes that save() returned.")
-        state, drawn, core = self._unwrap(state) if state.startswith(MAGIC) else (state, False, None)
+        drawn = False
+        core = None
+        if state.startswith(MAGIC):
+            state, drawn, core = self._unpack(state)
+        # A failed load corrupts its machine, so load into a spare one and swap it in.
         self._spare = self._spare or Machine(self._rom)
         try:
             self._spare.load(state, drawn)
@@ -119,19 +121,21 @@ class GameBoy(Console):
         self._machines[index], self._spare = self._spare, self._machines[index]
 
     def close(self) -> None:
-        if self._pool:
-            self._pool.shutdown()
-            self._pool = None
+        self._pool.close()
 
     def _gather(self, machines: list[Machine], addresses: Indices) -> Bytes:
+        """Return the bytes at `addresses`, shape (len(machines), len(addresses))."""
         addresses = np.asarray(addresses, np.int64)
-        if (reading := self._readings.get(key := addresses.tobytes())) is None:
-            if len(self._readings) == READINGS_KEPT:
-                self._readings.clear()
-            reading = self._readings[key] = Reading(addresses, self._rom.colour)
-        found = np.frombuffer(b"".join([machine.read(reading) for machine in machines]), np.uint8)
-        return found.reshape(len(machines), reading.length).take(reading.columns, axis=1)
+        key = addresses.tobytes()
+        plan = self._read_plans.get(key)
+        if plan is None:
+            if len(self._read_plans) == MAX_READ_PLANS:
+                self._read_plans.clear()
+            plan = self._read_plans[key] = ReadPlan(addresses, self._rom.colour)
+        values = np.frombuffer(b"".join([machine.read(plan) for machine in machines]), np.uint8)
+        return values.reshape(len(machines), plan.length).take(plan.columns, axis=1)
 
-    def _unwrap(self, state: bytes) -> tuple[bytes, bool, str]:
-        with unsealed(state, MAGIC, FORMAT, self.sha1) as named:
-            return named["state"].tobytes(), bool(named["drawn"]), named["core"].tobytes().decode()
+    def _unpack(self, state: bytes) -> tuple[bytes, bool, str]:
+        """Return PyBoy's own state, whether it holds a rendered frame, and the emulator version that saved it."""
+        with unpack(state, MAGIC, FORMAT, self.sha1) as arrays:
+            return arrays["state"].tobytes(), bool(arrays["drawn"]), arrays["core"].tobytes().decode()

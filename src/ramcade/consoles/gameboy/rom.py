@@ -1,4 +1,4 @@
-"""Game Boy cartridge images: what the header says, and whether PyBoy can run it."""
+"""Game Boy ROM files: their header, and whether PyBoy can run them."""
 
 import hashlib
 import re
@@ -10,12 +10,20 @@ from typing import Any
 from ramcade.errors import RamcadeError
 from ramcade.files import KIB, MIB, PathLike, read_bytes
 
-RAM, CARTRIDGE_RAM, HIGH_RAM = range(0xC000, 0xE000), range(0xA000, 0xC000), range(0xFF80, 0xFFFF)
+RAM = range(0xC000, 0xE000)
+CARTRIDGE_RAM = range(0xA000, 0xC000)
+HIGH_RAM = range(0xFF80, 0xFFFF)
 BANK = 16 * KIB
-TITLE, CHECKED = slice(0x134, 0x143), slice(0x134, 0x14D)
-ENTRY_POINT, LOGO = slice(0x100, 0x104), slice(0x104, 0x134)
-COLOUR_FLAG, BOARD, RAM_SIZE, CHECKSUM = 0x143, 0x147, 0x149, 0x14D
-LARGEST_RAM_CODE, RAM_CODE_32_KIB = 5, 3
+TITLE = slice(0x134, 0x143)
+CHECKSUMMED = slice(0x134, 0x14D)
+ENTRY_POINT = slice(0x100, 0x104)
+LOGO = slice(0x104, 0x134)
+COLOUR_FLAG = 0x143
+BOARD = 0x147
+RAM_SIZE = 0x149
+CHECKSUM = 0x14D
+LARGEST_RAM_CODE = 5
+RAM_CODE_32_KIB = 3
 LOGO_CRC32 = 0x46195417
 JUMP = re.compile(rb"[\x00\xf3]{0,2}[\xc3\x18]")
 """What an entry point holds: `jp` or `jr`, perhaps after `nop` or `di`."""
@@ -32,7 +40,7 @@ BOARDS_WITH_CLOCK = (0x0F, 0x10)
 @dataclass(frozen=True)
 class Rom:
     data: bytes = field(repr=False)
-    """The file's bytes, as they are."""
+    """The file's bytes, unchanged."""
 
     @cached_property
     def image(self) -> bytes:
@@ -61,6 +69,7 @@ class Rom:
 
 
 def read_rom(path: PathLike) -> Rom:
+    """Return the ROM in a file, or refuse a file that PyBoy cannot run."""
     data = read_bytes(path, "ROM", 16 * MIB)
     if data.startswith(b"PK\x03\x04"):
         raise RamcadeError(f"{path} is a zip. Register the ROM inside it with `ramcade roms add`, or unpack it.")
@@ -75,7 +84,7 @@ def read_rom(path: PathLike) -> Rom:
 
 
 def _header_checksum(data: bytes | bytearray) -> int:
-    return -sum(byte + 1 for byte in data[CHECKED]) % 256
+    return -sum(byte + 1 for byte in data[CHECKSUMMED]) % 256
 
 
 def _has_header(data: bytes) -> bool:
@@ -90,7 +99,8 @@ def _has_header(data: bytes) -> bool:
 
 
 def describe(path: PathLike) -> dict[str, Any]:
+    """Return a ROM file's metadata: its hash, mapper, title, size and whether it uses colour."""
     rom = read_rom(path)
     title = "".join(chr(byte) for byte in rom.data[TITLE].partition(b"\0")[0] if 0x20 <= byte < 0x7F)
-    facts = {"sha1": rom.sha1, "mapper": MAPPERS[rom.data[BOARD]], "title": title}
-    return facts | {"kib": len(rom.data) // KIB, "colour": rom.colour}
+    metadata = {"sha1": rom.sha1, "mapper": MAPPERS[rom.data[BOARD]], "title": title}
+    return metadata | {"kib": len(rom.data) // KIB, "colour": rom.colour}

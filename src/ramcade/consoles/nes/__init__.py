@@ -1,1 +1,1 @@
-"""The Nintendo Entertainment System, one file per chip. `console.NES` is the way in; `rom` needs no compiler."""
+"""The Nintendo Entertainment System. `console.NES` is the interface, and `core` is the compiled emulator."""

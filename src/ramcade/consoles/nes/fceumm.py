@@ -1,30 +1,38 @@
-"""Reading the save states of FCEUX, and of its relative FCEUmm, the emulator inside stable-retro.
+"""Loading the save states of FCEUX and of its fork FCEUmm, the emulator inside stable-retro.
 
-A state is a header and then sections, most of them lists of named fields. Both save as the picture ends, which is
-where our frames end too.
+A state is a header followed by sections, most of them lists of named fields. Both emulators save as the visible frame
+ends, which is where ramcade's frames end too.
 """
 
 import struct
+from collections import Counter
 from collections.abc import Iterator
 
 import numpy as np
 
-from ramcade.consoles.envelope import damaged
-from ramcade.consoles.nes import apu, cpu, power, state_files, states, video
-from ramcade.consoles.nes.records import NEVER, Array, Cart, Machine
-from ramcade.consoles.nes.rom import AXROM, MAPPERS, MMC1, MMC2, MMC3, NROM, Rom
-from ramcade.consoles.nes.timing import PICTURE_END, dot_now
+from ramcade.consoles.nes import power, savestate, state_files
+from ramcade.consoles.nes.core import apu, cpu, vram
+from ramcade.consoles.nes.core.cartridge import AXROM, MMC1, MMC2, MMC3, NROM
+from ramcade.consoles.nes.core.scheduler import run_frames
+from ramcade.consoles.nes.core.state import BANK, NEVER, Array, Cart, Machine
+from ramcade.consoles.nes.core.timing import PICTURE_END, dot_now
+from ramcade.consoles.nes.ines import MAPPERS, Rom
+from ramcade.consoles.savestate import damaged
 from ramcade.errors import RamcadeError
 
 RAW_SECTIONS = (7, 8)
 """FCEUX's movie and picture, which are not lists of fields."""
 
-# The bits of IQLB, the interrupts that are waiting.
-MAPPER_IRQ, RESET, NMI, DMC_IRQ, FRAME_IRQ = 0x001, 0x020, 0x0C0, 0x100, 0x200
-TICKS = 48
-"""FCEUmm's counters run in these parts of a CPU cycle."""
-START = 1_000_000
-"""The cycle on which a loaded machine wakes. It leaves room for times in the past."""
+# The bits of IQLB, the pending interrupts.
+MAPPER_IRQ = 0x001
+RESET = 0x020
+NMI = 0x0C0
+DMC_IRQ = 0x100
+FRAME_IRQ = 0x200
+TICKS_PER_CYCLE = 48
+"""FCEUmm's counters tick this many times in a CPU cycle."""
+START_CYCLE = 1_000_000
+"""The cycle on which a loaded machine starts. It leaves room for times in the past."""
 
 BOARD_FIELDS = {
     NROM: set(),
@@ -33,8 +41,13 @@ BOARD_FIELDS = {
     MMC2: {"PREG", "CREG", "LAT0"},
 }
 LATCH_FIELDS = {"LATC"}
-TELLTALES = LATCH_FIELDS.union({"REG", "PRG", "PRGB"}, *BOARD_FIELDS.values())
-"""Which of these a state has tells its board, or that it is a board that we lack."""
+IDENTIFYING_FIELDS = LATCH_FIELDS.union({"REG", "PRG", "PRGB"}, *BOARD_FIELDS.values())
+"""The fields whose presence identifies a state's mapper, or shows that it is unsupported."""
+
+JSR = 0x20
+TRIAL_FRAMES = 8
+MAX_SHIFT = 256
+STACK_PAGE = np.arange(cpu.STACK, cpu.STACK + 0x100)
 
 
 def state_fields(data: bytes) -> dict[str, bytes]:
@@ -52,6 +65,7 @@ def state_fields(data: bytes) -> dict[str, bytes]:
 
 
 def _chunks(data: bytes, layout: str) -> Iterator[tuple[bytes, bytes]]:
+    """Yield the name and contents of each chunk, whose header is a name and a size in the struct format `layout`."""
     end = 0
     while end < len(data):
         name, size = struct.unpack_from(layout, data, end)
@@ -78,122 +92,171 @@ class _Fields:
 
 
 def load(state: bytes, rom: Rom, cart: Cart) -> Array:
-    """An array of the one machine that `state` holds. See `revisions` for whether it belongs to this ROM."""
+    """Return the machine in `state`, as an array of one. `check_revision` tests whether it belongs to this ROM."""
     fields = _Fields(state)
-    machines = power.switch_on(rom, cart)
-    s: Machine = machines[0]
+    machines = power.power_on(rom, cart)
+    nes: Machine = machines[0]
     try:
-        _load_cpu(s, cart, fields)
-        _load_ppu(s, fields)
-        _load_apu(s, cart, fields)
+        _load_cpu(nes, cart, fields)
+        _load_ppu(nes, fields)
+        _load_apu(nes, cart, fields)
         _check_board(rom, fields)
-        _load_board(s, cart, fields)
-        states.admit(s, cart)
+        _load_board(nes, cart, fields)
+        savestate.validate_and_complete(nes, cart)
         if fields.number("IQLB", 4) & RESET:  # It was saved before its first frame.
-            power.press_reset(s, cart)
+            power.press_reset(nes, cart)
     except (ValueError, OverflowError) as error:
         raise damaged(error) from error
-    s.dot = 0  # The state has no picture, so `screen` gets one with the last settings throughout.
-    video.log_settings(s)
-    s.dot = PICTURE_END
+    nes.dot = 0  # The state has no log, so the whole frame is drawn with the last register values.
+    vram.log_registers(nes)
+    nes.dot = PICTURE_END
     return machines
 
 
-def _load_cpu(s: Machine, cart: Cart, fields: _Fields) -> None:
-    s.ram[:] = fields.array("RAM", 0x800)
-    s.pc = fields.number("PC", 2)
-    s.a, s.x, s.y, s.sp, s.jammed = map(fields.number, ("A", "X", "Y", "S", "JAMM"))
-    cpu.set_status(s, s, fields.number("P"))
+def _load_cpu(nes: Machine, cart: Cart, fields: _Fields) -> None:
+    nes.ram[:] = fields.array("RAM", 0x800)
+    nes.pc = fields.number("PC", 2)
+    nes.a, nes.x, nes.y, nes.sp, nes.jammed = map(fields.number, ("A", "X", "Y", "S", "JAMM"))
+    cpu.set_status(nes, nes, fields.number("P"))
 
-    s.cycle, s.frame_start, s.dot = START, 0, PICTURE_END
-    overshoot = -fields.number("ICou", 4) // (15 if cart.pal else 16)  # in dots, by the frame's last instruction
-    s.frame_start = dot_now(s, cart) - PICTURE_END - overshoot
-    waiting = fields.number("IQLB", 4)
-    s.nmi_at, s.mapper_irq_at, s.dmc_irq_at, s.frame_irq_at = (
-        START - 2 if waiting & line else NEVER for line in (NMI, MAPPER_IRQ, DMC_IRQ, FRAME_IRQ)
+    nes.cycle = START_CYCLE
+    nes.frame_start = 0
+    nes.dot = PICTURE_END
+    overshoot = -fields.number("ICou", 4) // (15 if cart.pal else 16)  # dots that the last instruction ran over
+    nes.frame_start = dot_now(nes, cart) - PICTURE_END - overshoot
+    pending = fields.number("IQLB", 4)
+    nes.nmi_at, nes.mapper_irq_at, nes.dmc_irq_at, nes.frame_irq_at = (
+        START_CYCLE - 2 if pending & line else NEVER for line in (NMI, MAPPER_IRQ, DMC_IRQ, FRAME_IRQ)
     )
 
-    s.strobe = fields.number("LSTS")
-    s.pads[:] = fields.array("JOYS", 4)[:2]
+    nes.strobe = fields.number("LSTS")
+    nes.pads[:] = fields.array("JOYS", 4)[:2]
     for port, bits_read in enumerate(fields.array("JYRB", 2).tolist()):
-        s.pad_shifts[port] = (0xFF00 | int(s.pads[port])) >> min(bits_read, 8) & 0xFF
+        nes.pad_shifts[port] = ((0xFF00 | int(nes.pads[port])) >> min(bits_read, 8)) & 0xFF
 
 
-def _load_ppu(s: Machine, fields: _Fields) -> None:
-    s.nametables[:0x800] = fields.array("NTAR", 0x800)
+def _load_ppu(nes: Machine, fields: _Fields) -> None:
+    nes.nametables[:0x800] = fields.array("NTAR", 0x800)
     if "EXNR" in fields.named:
-        s.nametables[0x800:] = fields.array("EXNR", 0x800)
-    s.palette[:] = fields.array("PRAM", 0x20) & 0x3F
-    s.oam[:] = fields.array("SPRA", 0x100)
-    s.ppu_control, s.ppu_mask, status, s.oam_address = fields.array("PPUR", 4).tolist()
-    s.ppu_status = status & (video.VBLANK | video.HIT | video.OVERFLOW)
-    s.fine_x, s.write_toggle, s.read_buffer, s.ppu_latch = map(fields.number, ("XOFF", "VTGL", "VBUF", "PGEN"))
-    s.vram_address = fields.number("RADD", 2) & 0x7FFF
-    s.temp_address = fields.number("TADD", 2) & 0x7FFF
-    s.odd_frame = fields.number("KOOK") ^ 1  # Theirs is of the frame to come.
+        nes.nametables[0x800:] = fields.array("EXNR", 0x800)
+    nes.palette[:] = fields.array("PRAM", 0x20) & 0x3F
+    nes.oam[:] = fields.array("SPRA", 0x100)
+    nes.ppu_control, nes.ppu_mask, status, nes.oam_address = fields.array("PPUR", 4).tolist()
+    nes.ppu_status = status & (vram.VBLANK | vram.SPRITE_0_HIT | vram.OVERFLOW)
+    nes.fine_x, nes.write_toggle, nes.read_buffer, nes.ppu_latch = map(fields.number, ("XOFF", "VTGL", "VBUF", "PGEN"))
+    nes.vram_address = fields.number("RADD", 2) & 0x7FFF
+    nes.temp_address = fields.number("TADD", 2) & 0x7FFF
+    nes.odd_frame = fields.number("KOOK") ^ 1  # Their flag describes the next frame.
 
 
-def _load_apu(s: Machine, cart: Cart, fields: _Fields) -> None:
-    s.five_step, s.frame_irq_inhibited = divmod(fields.number("IQFM") & 3, 2)
-    length, steps = apu.sequence_length(s, cart), 4 + s.five_step
-    elapsed = (fields.number("FCNT") or steps) * length // steps - fields.number("FHCN", 4) // TICKS
-    s.sequence_at = START - min(max(elapsed, 0), length - 3)
-    s.half_frame_at = s.sequence_at + apu.FIRST_HALF_FRAME[cart.pal]
-    if s.half_frame_at <= START:
-        s.half_frame_at = s.sequence_at + length - 1
-    s.frame_irq_at = min(s.frame_irq_at, apu.next_frame_irq(s, cart))
+def _load_apu(nes: Machine, cart: Cart, fields: _Fields) -> None:
+    nes.five_step, nes.frame_irq_inhibited = divmod(fields.number("IQFM") & 3, 2)
+    length = apu.sequence_length(nes, cart)
+    steps = 4 + nes.five_step
+    elapsed = (fields.number("FCNT") or steps) * length // steps - fields.number("FHCN", 4) // TICKS_PER_CYCLE
+    nes.sequence_at = START_CYCLE - min(max(elapsed, 0), length - 3)
+    nes.half_frame_at = nes.sequence_at + apu.FIRST_HALF_FRAME[cart.pal]
+    if nes.half_frame_at <= START_CYCLE:
+        nes.half_frame_at = nes.sequence_at + length - 1
+    nes.frame_irq_at = min(nes.frame_irq_at, apu.next_frame_irq(nes, cart))
 
-    s.channels_enabled = fields.number("ENCH") & 15
+    nes.channels_enabled = fields.number("ENCH") & 15
     for channel, control in enumerate(fields.array("PSG", 16)[::4].tolist()):
-        s.lengths[channel] = fields.number(f"LEN{channel}", 4) & 0xFF
-        s.channels_halted |= (control >> (7 if channel == apu.TRIANGLE else 5) & 1) << channel
+        nes.lengths[channel] = fields.number(f"LEN{channel}", 4) & 0xFF
+        nes.channels_halted |= ((control >> (7 if channel == apu.TRIANGLE else 5)) & 1) << channel
 
-    s.dmc_control, s.dmc_length = map(fields.number, ("5FMT", "5SZL"))
-    s.dmc_buffered = fields.number("5HVD" if "5HVD" in fields.named else "5VDM")  # FCEUX's name, and FCEUmm's
-    s.dmc_remaining = fields.number("5SIZ", 4)
-    s.dmc_at = START + fields.number("5ACC", 4) + (7 - fields.number("5BIT") & 7) * apu.dmc_rate(s, cart)
-    if s.dmc_remaining and not s.dmc_buffered:
-        apu.fetch_sample(s, START)
+    nes.dmc_control, nes.dmc_length = map(fields.number, ("5FMT", "5SZL"))
+    nes.dmc_buffered = fields.number("5HVD" if "5HVD" in fields.named else "5VDM")  # FCEUX's name, and FCEUmm's
+    nes.dmc_remaining = fields.number("5SIZ", 4)
+    nes.dmc_at = START_CYCLE + fields.number("5ACC", 4) + ((7 - fields.number("5BIT")) & 7) * apu.dmc_rate(nes, cart)
+    if nes.dmc_remaining and not nes.dmc_buffered:
+        apu.fetch_sample(nes, START_CYCLE)
 
 
-def fits(fields: dict[str, bytes], rom: Rom) -> bool:
-    """Whether a state has the registers and the kind of CHR that the ROM's board has."""
-    same_registers = TELLTALES & fields.keys() == BOARD_FIELDS.get(rom.mapper, LATCH_FIELDS)
+def matches_board(fields: dict[str, bytes], rom: Rom) -> bool:
+    """Return whether a state has the mapper registers and the kind of CHR that the ROM's board has."""
+    same_registers = (IDENTIFYING_FIELDS & fields.keys()) == BOARD_FIELDS.get(rom.mapper, LATCH_FIELDS)
     return same_registers and ("CHRR" in fields) != bool(rom.chr)
 
 
 def _check_board(rom: Rom, fields: _Fields) -> None:
-    if not fits(fields.named, rom):
+    if not matches_board(fields.named, rom):
         raise RamcadeError(
             f"The save state is of another kind of cartridge than {rom.name}, which is {MAPPERS[rom.mapper]} with "
             f"CHR {'ROM' if rom.chr else 'RAM'}. Load it with its own ROM."
         )
 
 
-def _load_board(s: Machine, cart: Cart, fields: _Fields) -> None:
+def _load_board(nes: Machine, cart: Cart, fields: _Fields) -> None:
     if wram := fields.named.get("WRAM"):
-        s.wram[:] = np.resize(np.frombuffer(wram, np.uint8), len(s.wram))  # A small chip is mirrored.
+        nes.wram[:] = np.resize(np.frombuffer(wram, np.uint8), len(nes.wram))  # A small chip is mirrored.
     if not cart.chr_banks:
-        s.chr_ram[:] = fields.array("CHRR", len(s.chr_ram))
+        nes.chr_ram[:] = fields.array("CHRR", len(nes.chr_ram))
 
-    mirroring = s.mirroring
+    mirroring = nes.mirroring
     if cart.mapper == MMC1:
-        s.bank_select, *s.bank_registers[:3] = fields.array("DREG", 4).tolist()
+        nes.bank_select, *nes.bank_registers[:3] = fields.array("DREG", 4).tolist()
         bits = min(fields.number("BFRS"), 4)
-        s.mmc1_shift = (fields.number("BFFR") << 1 | 1) << 4 - bits
-        mirroring = s.bank_select & 3
+        nes.mmc1_shift = ((fields.number("BFFR") << 1) | 1) << (4 - bits)
+        mirroring = nes.bank_select & 3
     elif cart.mapper == MMC3:
-        s.bank_registers[:] = fields.array("REGS", 8)
-        s.bank_select, s.irq_counter, s.irq_latch = map(fields.number, ("CMD", "IRQC", "IRQL"))
-        s.irq_reload, s.irq_enabled = map(fields.number, ("IRQR", "IRQA"))
-        mirroring = video.VERTICAL + (fields.number("A000") & 1)
+        nes.bank_registers[:] = fields.array("REGS", 8)
+        nes.bank_select, nes.irq_counter, nes.irq_latch = map(fields.number, ("CMD", "IRQC", "IRQL"))
+        nes.irq_reload, nes.irq_enabled = map(fields.number, ("IRQR", "IRQA"))
+        mirroring = vram.VERTICAL + (fields.number("A000") & 1)
     elif cart.mapper == MMC2:
-        s.bank_registers[:5] = fields.number("PREG"), *fields.array("CREG", 4)
-        s.mmc2_latches = fields.number("LAT0") | fields.number("LAT1") << 1
-        mirroring = video.VERTICAL if fields.number("MIRR") else video.HORIZONTAL
+        nes.bank_registers[:5] = fields.number("PREG"), *fields.array("CREG", 4)
+        nes.mmc2_latches = fields.number("LAT0") | (fields.number("LAT1") << 1)
+        mirroring = vram.VERTICAL if fields.number("MIRR") else vram.HORIZONTAL
     elif cart.mapper != NROM:
-        s.bank_registers[0] = latch = fields.number("LATC")
+        nes.bank_registers[0] = latch = fields.number("LATC")
         if cart.mapper == AXROM:
-            mirroring = latch >> 4 & 1
-    if s.mirroring != video.FOUR_SCREEN:
-        s.mirroring = mirroring
+            mirroring = (latch >> 4) & 1
+    if nes.mirroring != vram.FOUR_SCREEN:
+        nes.mirroring = mirroring
+
+
+def check_revision(machine: Array, carts: Array, rom: Rom) -> None:
+    """Refuse a loaded machine, an array of one, if there is evidence that it was saved with another ROM.
+
+    These states do not name their ROM. But the stack page keeps the return addresses of the last frame's calls, and a
+    game makes much the same calls in every frame. So a copy of the machine is run for a few frames. With the state's
+    own ROM, it writes the addresses that were there. With another revision, whose routines have moved, it writes the
+    same addresses shifted by a few bytes.
+    """
+    if evidence := _mismatch_evidence(machine, carts):
+        raise RamcadeError(
+            f"The save state was made with another game, or another revision of it, than {rom.name} (SHA-1 "
+            f"{rom.sha1}): {evidence}. Load it with its own ROM."
+        )
+
+
+def _mismatch_evidence(machine: Array, carts: Array) -> str:
+    """Return why the machine seems to be of another ROM, or "" if it does not."""
+    trial = machine.copy()
+    stacks = np.empty((1, TRIAL_FRAMES, 0x100), np.uint8)
+    arguments = (trial, carts, np.zeros((1, TRIAL_FRAMES, 2), np.uint8), STACK_PAGE, stacks, 1, np.zeros(1, np.int64))
+    power.prepare_core(arguments)
+    run_frames(*arguments)
+    if trial["jammed"][0] > machine["jammed"][0]:
+        return "it crashes at once"
+
+    banks = carts["prg"][0, : carts["prg_banks"][0] * BANK].reshape(-1, BANK)
+    saved = _words(machine["ram"][0, STACK_PAGE])
+    written = _words(stacks[0])
+    shifts: Counter[int] = Counter()
+    for slot in np.flatnonzero((saved >= 0x8002) & (written != saved).all(axis=0)):
+        for word in np.unique(written[:, slot]):
+            calls = banks[:, (word - 2) % BANK] == JSR  # A call pushes the address of its own last byte.
+            if abs(word - saved[slot]) <= MAX_SHIFT and calls.any():
+                saved_is_call = JSR in banks[calls, (saved[slot] - 2) % BANK]
+                if not saved_is_call:
+                    shifts[word - saved[slot]] += 1
+    if max(shifts.values(), default=0) >= 2:
+        return "the routines that it was calling are at other addresses here"
+    return ""
+
+
+def _words(stack: Array) -> Array:
+    """Return the little-endian 16-bit word that starts at each byte but the last."""
+    return np.asarray(stack[..., :-1] | (stack[..., 1:].astype(np.int64) << 8))

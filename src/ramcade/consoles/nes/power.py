@@ -1,90 +1,110 @@
-"""Plugging in a cartridge, switching on and pressing reset. These run as plain Python."""
+"""Loading a cartridge, power-on and reset. These run as plain Python."""
+
+import math
+from typing import Any
 
 import numpy as np
 
-from ramcade.consoles.nes import apu, bus, cpu, mappers, video
-from ramcade.consoles.nes.decode import LIVE, decode
-from ramcade.consoles.nes.records import BANK, CART, MACHINE, NEVER, Array, Cart, Machine
-from ramcade.consoles.nes.rom import AXROM, CNROM, MAX_PRG, MMC1, MMC3, UXROM, Rom
-from ramcade.consoles.nes.step import RESET_VECTOR
-from ramcade.consoles.nes.timing import LINE, dot_now
+from ramcade.consoles.nes.core import apu, bus, cpu, mappers, vram
+from ramcade.consoles.nes.core.cartridge import AXROM, CNROM, MAX_PRG, MMC1, MMC3, UXROM
+from ramcade.consoles.nes.core.interpreter import RESET_VECTOR
+from ramcade.consoles.nes.core.predecode import DECODE_RAM, decode
+from ramcade.consoles.nes.core.scheduler import run_frames
+from ramcade.consoles.nes.core.state import BANK, CART, MACHINE, NEVER, Array, Cart, Machine
+from ramcade.consoles.nes.core.timing import LINE, dot_now
+from ramcade.consoles.nes.ines import Rom
+from ramcade.jit import prepare
 
-MIRRORINGS = {"horizontal": video.HORIZONTAL, "vertical": video.VERTICAL, "four-screen": video.FOUR_SCREEN}
+MIRRORINGS = {"horizontal": vram.HORIZONTAL, "vertical": vram.VERTICAL, "four-screen": vram.FOUR_SCREEN}
 TRAINER_START = 0x1000
 RESET_CYCLES = 7
 POWER_ON_DOT = 37
-"""How far the PPU has got when the CPU starts. Consoles vary; this is where Nestopia starts. It decides whether a
+"""The PPU's dot when the CPU starts. Consoles vary; this is where Nestopia starts. It decides whether a
 game's first waits for vblank lose the race with the flag, and so on which frame the game boots."""
 
 
+def prepare_core(arguments: tuple[Any, ...]) -> None:
+    """Load `run_frames` from the cache, or compile it for these arguments and say so."""
+    prepare(run_frames, arguments, "the NES core (about half a minute)")
+
+
 def _whole_banks(data: bytes, size: int) -> Array:
-    return np.resize(np.frombuffer(data, np.uint8), -(-len(data) // size) * size)
+    """Return ROM data repeated up to a whole number of banks of `size` bytes."""
+    return np.resize(np.frombuffer(data, np.uint8), math.ceil(len(data) / size) * size)
 
 
-def plug_in(rom: Rom, pal: bool, skip_idle: bool) -> Array:
-    """An array of one `Cart`."""
+def load_cartridge(rom: Rom, pal: bool, skip_idle: bool) -> Array:
+    """Return an array of one `Cart`, with the ROM's data and its predecoded program."""
     rom.check_prg_ram()
     carts = np.zeros(1, CART)
     cart: Cart = carts[0]
-    prg, chr_ = _whole_banks(rom.prg, BANK), _whole_banks(rom.chr, 0x400)
-    cart.mapper, cart.pal, cart.skip_idle = rom.mapper, pal, skip_idle
+    prg = _whole_banks(rom.prg, BANK)
+    chr_ = _whole_banks(rom.chr, 0x400)
+    cart.mapper = rom.mapper
+    cart.pal = pal
+    cart.skip_idle = skip_idle
     cart.prg_ram = rom.prg_ram
     # Submapper 1 says that a board has no bus conflicts and 2 that it has. Some CNROM games rely on them.
     submapper = rom.submapper or (2 if rom.mapper == CNROM else 1)
     cart.bus_conflicts = rom.mapper in (UXROM, CNROM, AXROM) and submapper == 2
-    cart.prg_banks, cart.chr_banks = len(prg) // BANK, len(chr_) // 0x400
+    cart.prg_banks = len(prg) // BANK
+    cart.chr_banks = len(chr_) // 0x400
     cart.prg[: len(prg)] = prg
     cart.chr[: len(chr_)] = chr_
     handlers, operands = decode(prg)
     cart.handlers[: len(prg)] = cart.code[: len(prg), 0] = handlers
     cart.code[: len(prg), 1] = operands
-    cart.code[MAX_PRG:, 0] = LIVE
+    cart.code[MAX_PRG:, 0] = DECODE_RAM
     return carts
 
 
-def switch_on(rom: Rom, cart: Cart) -> Array:
-    """An array of one `Machine`, about to run its first instruction."""
+def power_on(rom: Rom, cart: Cart) -> Array:
+    """Return an array of one `Machine`, about to run its first instruction."""
     machines = np.zeros(1, MACHINE)
-    s: Machine = machines[0]
-    s.wram[TRAINER_START : TRAINER_START + len(rom.trainer)] = np.frombuffer(rom.trainer, np.uint8)
-    s.mirroring = MIRRORINGS[rom.mirroring]
-    s.mapper_irq_at = NEVER
-    s.mmc1_shift = mappers.MMC1_EMPTY
+    nes: Machine = machines[0]
+    nes.wram[TRAINER_START : TRAINER_START + len(rom.trainer)] = np.frombuffer(rom.trainer, np.uint8)
+    nes.mirroring = MIRRORINGS[rom.mirroring]
+    nes.mapper_irq_at = NEVER
+    nes.mmc1_shift = mappers.MMC1_EMPTY
     if rom.mapper == MMC1:
-        s.bank_select = mappers.MMC1_FIX_LAST
+        nes.bank_select = mappers.MMC1_FIX_LAST
     elif rom.mapper == MMC3:
-        s.bank_registers[:] = (0, 2, 4, 5, 6, 7, 0, 1)
+        nes.bank_registers[:] = (0, 2, 4, 5, 6, 7, 0, 1)
     elif rom.mapper == AXROM:
-        s.mirroring = video.ONE_SCREEN_LOW
-    cpu.set_status(s, s, 0)
-    s.cycle = s.odd_frame = 1
-    s.dot = LINE + POWER_ON_DOT
-    s.frame_start = dot_now(s, cart) - s.dot
-    derive(s, cart)
-    press_reset(s, cart)
+        nes.mirroring = vram.ONE_SCREEN_LOW
+    cpu.set_status(nes, nes, 0)
+    nes.cycle = nes.odd_frame = 1
+    nes.dot = LINE + POWER_ON_DOT
+    nes.frame_start = dot_now(nes, cart) - nes.dot
+    compute_derived_fields(nes, cart)
+    press_reset(nes, cart)
     return machines
 
 
-def press_reset(s: Machine, cart: Cart) -> None:
-    s.ppu_control = s.ppu_mask = s.write_toggle = s.read_buffer = s.temp_address = s.fine_x = 0
-    s.nmi_at = s.frame_irq_at = s.dmc_irq_at = NEVER
-    s.channels_enabled = s.dmc_remaining = 0
-    s.lengths[:] = 0
-    apu.restart_sequence(s, cart, s.five_step << 7)
-    s.jammed = 0
-    s.irq_masked = 1
-    s.sp = s.sp - 3 & 0xFF
-    s.pc = bus.peek(s, cart, RESET_VECTOR) | bus.peek(s, cart, RESET_VECTOR + 1) << 8
-    s.cycle += RESET_CYCLES
+def press_reset(nes: Machine, cart: Cart) -> None:
+    """Reset the CPU, PPU and APU as the reset button does. RAM and the mapper keep their contents."""
+    nes.ppu_control = nes.ppu_mask = nes.write_toggle = nes.read_buffer = nes.temp_address = nes.fine_x = 0
+    nes.nmi_at = nes.frame_irq_at = nes.dmc_irq_at = NEVER
+    nes.channels_enabled = nes.dmc_remaining = 0
+    nes.lengths[:] = 0
+    apu.restart_sequence(nes, cart, nes.five_step << 7)
+    nes.jammed = 0
+    nes.irq_masked = 1
+    nes.sp = (nes.sp - 3) & 0xFF
+    nes.pc = bus.peek(nes, cart, RESET_VECTOR) | (bus.peek(nes, cart, RESET_VECTOR + 1) << 8)
+    nes.cycle += RESET_CYCLES
 
 
-def derive(s: Machine, cart: Cart) -> None:
-    """Work out the fields that a stored state leaves out."""
-    s.prg_offsets[:4] = MAX_PRG - BANK * np.arange(4)  # Below $8000, `sprint` finds a bank of LIVE.
-    dot, logged = s.dot, s.logged
-    s.dot = dot_now(s, cart)  # Mapping a bank would catch the PPU up, and note a change.
-    mappers.map_banks(s, cart)
-    s.dot, s.logged = dot, logged
-    s.hit_dot = s.overflow_dot = s.dma_page = -1
+def compute_derived_fields(nes: Machine, cart: Cart) -> None:
+    """Compute the fields that a save state leaves out."""
+    # Below $8000, the fast interpreter finds a bank whose handlers are all DECODE_RAM.
+    nes.prg_offsets[:4] = MAX_PRG - BANK * np.arange(4)
+    dot = nes.dot
+    logged = nes.logged
+    nes.dot = dot_now(nes, cart)  # Mapping a bank would otherwise make the PPU catch up.
+    mappers.map_banks(nes, cart)
+    nes.dot = dot
+    nes.logged = logged
+    nes.hit_dot = nes.overflow_dot = nes.dma_page = -1
     if not cart.prg_ram:  # The open bus holds the high byte of the address.
-        s.wram[:] = np.arange(bus.WRAM, bus.PRG) >> 8
+        nes.wram[:] = np.arange(bus.WRAM, bus.PRG) >> 8

@@ -1,9 +1,9 @@
-"""Other emulators' save state files: unpacking those that we can load, and naming the rest."""
+"""Other emulators' save state files: unpacking the formats that can be loaded, and identifying the rest."""
 
 import struct
 import zlib
 
-from ramcade.consoles.envelope import damaged
+from ramcade.consoles.savestate import damaged
 from ramcade.errors import RamcadeError
 from ramcade.files import MIB
 
@@ -49,6 +49,7 @@ def sections(data: bytes) -> bytes:
 
 
 def _identify(data: bytes) -> str:
+    """Return a description of an unsupported file, for the error message."""
     for magic, name in _UNSUPPORTED.items():
         if data.startswith(magic):
             return f"{name}, whose format is not supported"
@@ -74,7 +75,8 @@ def _unpack_rzip(data: bytes) -> bytes:
     (total,) = struct.unpack_from("<Q", data, 12)
     if total > MAX_UNPACKED:
         raise ValueError("it is far too large")
-    plain, offset = bytearray(), 20
+    plain = bytearray()
+    offset = 20
     while len(plain) < total:
         (size,) = struct.unpack_from("<I", data, offset)
         plain += _inflate(data[offset + 4 : offset + 4 + size])

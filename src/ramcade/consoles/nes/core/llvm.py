@@ -1,4 +1,4 @@
-"""What the core needs of LLVM and Numba does not offer: jump tables, stack records and calls that stay calls."""
+"""LLVM features that Numba does not offer: jump tables, records on the stack, atomics, and functions compiled once."""
 
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar, get_type_hints
@@ -12,11 +12,11 @@ from numba.core.targetconfig import ConfigStack
 from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import intrinsic, lower_builtin
 
-from ramcade.consoles.nes.records import CART, MACHINE, Cart, Machine
+from ramcade.consoles.nes.core.state import CART, MACHINE, Cart, Machine
 
 F = TypeVar("F", bound=Callable[..., Any])
 Emit = Callable[[Any, Any, Sequence[Any]], Any]
-Step = Callable[[Machine, Machine, int], int]
+Operation = Callable[[Machine, Machine, int], int]
 
 TYPES = {
     Machine: from_dtype(MACHINE),
@@ -28,64 +28,69 @@ TYPES = {
 
 _FLAGS = Flags()
 _FLAGS.nrt = True
-_outlined: list[Any] = []
+_libraries: list[Any] = []
 
 
 def signature(function: Callable[..., Any]) -> Any:
+    """Return the Numba signature that a function's annotations describe."""
     *arguments, result = (TYPES[hint] for hint in get_type_hints(function).values())
     return result(*arguments)
 
 
 def compiled_as(emit: Emit) -> Callable[[F], F]:
-    """Have compiled code run what `emit(context, builder, arguments)` writes, in place of the function's body."""
+    """Return a decorator that compiles calls to a function as the IR from `emit(context, builder, arguments)`."""
 
     def register(function: F) -> F:
         def lower(context: Any, builder: Any, _: Any, arguments: Sequence[Any]) -> Any:
             result = emit(context, builder, arguments)
             return context.get_dummy_value() if result is None else result
 
-        typed = signature(function)
-        template = type(function.__name__, (AbstractTemplate,), {"key": function, "generic": lambda *_: typed})
+        sig = signature(function)
+        template = type(function.__name__, (AbstractTemplate,), {"key": function, "generic": lambda *_: sig})
         infer_global(function, types.Function(template))
-        lower_builtin(function, *typed.args)(lower)
+        lower_builtin(function, *sig.args)(lower)
         return function
 
     return register
 
 
 def call(context: Any, builder: Any, function: Callable[..., Any], *arguments: Any) -> Any:
-    """Write a call to an `inline` or `outline` function. Python integers become constants."""
-    kind = context.typing_context.resolve_value_type(function)
-    wanted = signature(function)
+    """Emit a call to an `inline` or `compile_once` function, and return its result. Python ints become constants."""
+    value_type = context.typing_context.resolve_value_type(function)
+    declared = signature(function)
     with ConfigStack().enter(_FLAGS):  # Numba compiles a function again for each set of options among its callers.
-        typed = kind.get_call_type(context.typing_context, wanted.args, {})
+        sig = value_type.get_call_type(context.typing_context, declared.args, {})
     values = [ir.IntType(64)(value) if isinstance(value, int) else value for value in arguments]
     return context.cast(
-        builder, context.get_function(kind, typed)(builder, values), typed.return_type, wanted.return_type
+        builder,
+        context.get_function(value_type, sig)(builder, values),
+        sig.return_type,
+        declared.return_type,
     )
 
 
-def outline(function: F) -> F:
-    """Mark a large function, to be compiled once and called by name. An entry point that uses any must call `link`.
+def compile_once(function: F) -> F:
+    """Mark a large function to be compiled once and called by name. A kernel that uses any must call `link`.
 
-    Numba would copy it into every caller, and every caller's caller, and optimise it again each time.
+    Numba would otherwise copy it into every caller, and every caller's caller, and optimise it again each time.
     """
     dispatcher = njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, error_model="numpy")(function)
-    typed = signature(function)
+    sig = signature(function)
 
     def emit(context: Any, builder: Any, arguments: Sequence[Any]) -> Any:
         if not dispatcher.overloads:
-            dispatcher.compile(typed)
-            _outlined.append(dispatcher.overloads[typed.args].library)
-        callee = context.declare_function(builder.module, dispatcher.overloads[typed.args].fndesc)
-        return call_function(context, builder, callee, typed, arguments)
+            dispatcher.compile(sig)
+            _libraries.append(dispatcher.overloads[sig.args].library)
+        callee = context.declare_function(builder.module, dispatcher.overloads[sig.args].fndesc)
+        return call_function(context, builder, callee, sig, arguments)
 
     return compiled_as(emit)(function)
 
 
-def call_function(context: Any, builder: Any, callee: Any, typed: Any, arguments: Sequence[Any]) -> Any:
+def call_function(context: Any, builder: Any, callee: Any, sig: Any, arguments: Sequence[Any]) -> Any:
+    """Emit a call to an LLVM function that is never inlined, and return its result. Exceptions propagate."""
     status, result = context.call_conv.call_function(
-        builder, callee, typed.return_type, typed.args, arguments, attrs=("noinline",)
+        builder, callee, sig.return_type, sig.args, arguments, attrs=("noinline",)
     )
     with cgutils.if_unlikely(builder, status.is_error):
         context.call_conv.return_status_propagate(builder, status)
@@ -93,19 +98,19 @@ def call_function(context: Any, builder: Any, callee: Any, typed: Any, arguments
 
 
 def _link(context: Any, builder: Any, arguments: Sequence[Any]) -> None:
-    context.add_linking_libs(reversed(_outlined))  # Callers first: the linker drops what nothing has asked for yet.
+    context.add_linking_libs(reversed(_libraries))  # Callers first: the linker drops what nothing refers to yet.
 
 
 @compiled_as(_link)
 def link() -> None:
-    """Put the `outline` functions into the entry point, and so into its cache file. Call it last."""
+    """Link the `compile_once` functions into the calling kernel, and so into its cache file. Call it last."""
 
 
-def switch(functions: Sequence[Step]) -> Callable[[int, Machine, int], int]:
-    """A function that calls `functions[index](s, s, value)` through a jump table."""
+def switch(functions: Sequence[Operation]) -> Callable[[int, Machine, int], int]:
+    """Return a function `(index, nes, value)` that calls `functions[index](nes, nes, value)` through a jump table."""
 
     def emit(context: Any, builder: Any, arguments: Sequence[Any]) -> Any:
-        index, s, value = arguments
+        index, nes, value = arguments
         result = cgutils.alloca_once_value(builder, value)
         done = builder.append_basic_block()
         table = builder.switch(index, done)
@@ -114,49 +119,52 @@ def switch(functions: Sequence[Step]) -> Callable[[int, Machine, int], int]:
             table.add_case(index.type(case), blocks[function])
         for function, block in blocks.items():
             builder.position_at_end(block)
-            builder.store(call(context, builder, function, s, s, value), result)
+            builder.store(call(context, builder, function, nes, nes, value), result)
             builder.branch(done)
         builder.position_at_end(done)
         return builder.load(result)
 
     @compiled_as(emit)
-    def choose(index: int, s: Machine, value: int) -> int:
-        return functions[index](s, s, value)
+    def dispatch(index: int, nes: Machine, value: int) -> int:
+        return functions[index](nes, nes, value)
 
-    return choose
+    return dispatch
 
 
 def jump_table(builder: Any, index: Any, blocks: Sequence[Any]) -> None:
-    """Go to `blocks[index]`. Unlike a switch, LLVM copies this jump into each block that leads to it, and the host
-    then predicts each copy by itself."""
+    """Emit an indirect branch to `blocks[index]` (a computed goto).
+
+    Unlike a switch, LLVM duplicates it into each predecessor, so the host predicts each copy separately.
+    """
     addresses = [ir.BlockAddress(builder.function, block) for block in blocks]
-    kind = ir.ArrayType(addresses[0].type, len(blocks))
-    table = cgutils.global_constant(builder, f"{builder.function.name}.table", ir.Constant(kind, addresses))
+    value_type = ir.ArrayType(addresses[0].type, len(blocks))
+    table = cgutils.global_constant(builder, f"{builder.function.name}.table", ir.Constant(value_type, addresses))
     jump = builder.branch_indirect(builder.load(builder.gep(table, [index.type(0), index], inbounds=True)))
     for block in blocks:
         jump.add_destination(block)
 
 
 def stack_machine(context: Any, builder: Any, arguments: Sequence[Any] = ()) -> Any:
+    """Emit the allocation of a `Machine` on the stack, and return the pointer to it."""
     with builder.goto_entry_block():
         return builder.alloca(context.get_data_type(TYPES[Machine]))
 
 
 @compiled_as(stack_machine)
-def scratch() -> Machine:
-    """An uninitialised record on the stack. LLVM keeps its numbers in registers, and drops the fields not used."""
+def scratch_machine() -> Machine:
+    """Return an uninitialised `Machine` on the stack. LLVM keeps its scalars in registers, and drops unused fields."""
     machine: Machine = np.zeros(1, MACHINE)[0]
     return machine
 
 
-def _claim(typing_context: Any, counter: Any) -> Any:
-    """Add one to `counter[0]` atomically, and return what it held."""
+def _fetch_and_increment(typing_context: Any, counter: Any) -> Any:
+    """Add one to `counter[0]` atomically, and return its previous value."""
 
-    def emit(context: Any, builder: Any, typed: Any, arguments: Sequence[Any]) -> Any:
+    def emit(context: Any, builder: Any, sig: Any, arguments: Sequence[Any]) -> Any:
         pointer = context.make_array(counter)(context, builder, arguments[0]).data
         return builder.atomic_rmw("add", pointer, ir.IntType(64)(1), "monotonic")
 
     return types.int64(counter), emit
 
 
-claim = intrinsic(_claim)
+fetch_and_increment = intrinsic(_fetch_and_increment)

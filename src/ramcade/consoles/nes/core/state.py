@@ -1,7 +1,9 @@
-"""The two records that hold everything: a `Machine` per console, and one `Cart` that they share.
+"""The emulator's state: one `Machine` record for each console, and one `Cart` record that they all share.
 
-The classes exist for the type checker. At run time a record is an element of a NumPy array whose dtype is derived
-from the annotations. Times named `_at` are CPU cycles since power-on.
+The classes exist for the type checker. At run time a record is an element of a NumPy array whose dtype is derived from
+the annotations. Fields whose names end in `_at` are times, in CPU cycles since power-on.
+
+The names of `Machine`'s fields are the keys of stored save states, so they must not change.
 """
 
 from dataclasses import dataclass
@@ -9,18 +11,20 @@ from typing import Annotated, Any
 
 from numpy.typing import NDArray
 
-from ramcade.consoles.nes.rom import MAX_CHR, MAX_PRG
+from ramcade.consoles.nes.core.cartridge import MAX_CHR, MAX_PRG
 from ramcade.jit import record_dtype
 
 NEVER = 1 << 60
+"""The time of an event that is not scheduled."""
 BANK = 0x2000
+"""The size of the smallest PRG bank."""
 LOG_ROWS = 256
 LOG_COLUMNS = 12
 
 
 @dataclass(frozen=True)
 class Field:
-    """How a field is laid out, and which values a stored state may give it."""
+    """A field's layout, the range that a loaded save state may give it, and whether save states hold it."""
 
     high: int = 0xFF
     low: int = 0
@@ -42,6 +46,8 @@ Derived = Annotated[int, Field(stored=False)]
 
 
 class Machine:
+    """The state of one console: RAM, the registers of each chip, and the cartridge's mapper and RAM."""
+
     ram: Annotated[Array, _bytes(0x800)]
 
     # CPU
@@ -52,7 +58,7 @@ class Machine:
     y: Byte
     sp: Byte
     nz: Word
-    """The last result: Z is set if its low byte is 0, and N if bit 7 or 15 is set. See `cpu.set_status`."""
+    """The last result, from which N and Z are computed: Z is set if its low byte is 0, and N if bit 7 or 15 is set."""
     carry: Flag
     overflow: Flag
     decimal: Flag
@@ -62,15 +68,15 @@ class Machine:
     deadline: Derived
     """Until this cycle no interrupt can come and no frame can end."""
     pause_at: Derived
-    """When `sprint` must come back although nothing is due: to scout for idle loops, or at 0 as the frame is over."""
+    """When the fast interpreter must return with no event due: to probe for idle loops, or 0 once the frame ends."""
     turn_ends_at: Derived
-    """After this, `sprint` gives way to another machine at the next meeting point. See `frames`."""
+    """The end of this machine's time slice. It then yields at the next yield point. See `scheduler`."""
     bank_offset: Derived
-    """In `sprint`'s own copy of the registers, what has been added to `pc` to make it an index into the code."""
+    """In the fast interpreter's registers, the offset that turns `pc` from an address into an index of `Cart.code`."""
     dma_page: Derived
-    """The page that the instruction in hand has asked to have copied to OAM, or -1."""
+    """The page that the current instruction has asked to have copied to OAM, or -1."""
     crossed: Derived
-    """Whether indexing carried into the next page."""
+    """Whether indexed addressing crossed a page boundary."""
     effects: Derived
     """Counts the bus accesses that changed something other than console RAM."""
     polls: Derived
@@ -78,7 +84,7 @@ class Machine:
     stalls: Derived
     """Counts the cycles that the DMC has stolen."""
 
-    # Pads
+    # Controllers
     strobe: Flag
     pads: Annotated[Array, _bytes(2)]
     pad_shifts: Annotated[Array, _bytes(2)]
@@ -88,7 +94,7 @@ class Machine:
     frame_start: Time
     """When the pre-render line began, in dots since power-on."""
     dot: Annotated[int, Field(312 * 341)]
-    """How many dots since then the fields below account for."""
+    """The dot of this frame up to which the PPU has been emulated. It lags the CPU until `ppu.catch_up`."""
     odd_frame: Flag
     ppu_control: Byte
     ppu_mask: Byte
@@ -103,11 +109,11 @@ class Machine:
     vblank_suppressed: Flag
     ppu_event_at: Derived
     hit_dot: Derived
-    """When sprite 0 will hit if nothing changes, or -1 if that is still to be worked out."""
+    """The predicted dot of the sprite 0 hit, or -1 if it has to be computed again."""
     overflow_dot: Derived
-    """Likewise for the sprite overflow flag."""
+    """The same for the sprite overflow flag."""
     logged: Flag
-    """Whether the log's last row is still true."""
+    """Whether the last row of `log` still matches the PPU's registers."""
     log_length: Annotated[int, Field(LOG_ROWS)]
 
     # APU
@@ -143,9 +149,9 @@ class Machine:
     irq_enabled: Flag
     mapper_irq_at: Time
     prg_offsets: Annotated[Array, Field(shape=(8,), stored=False)]
-    """For each 8 KiB of the CPU's addresses, what to add to an address to find it in the cartridge."""
+    """For each 8 KiB of the CPU's addresses, the offset that turns an address into an index of `Cart.prg`."""
     chr_pages: Annotated[Array, Field(dtype="u1", shape=(8,), stored=False)]
-    """Which 1 KiB of CHR each 1 KiB of the pattern tables shows."""
+    """The 1 KiB CHR bank that is mapped to each 1 KiB of the pattern tables."""
 
     palette: Annotated[Array, _bytes(0x20)]
     oam: Annotated[Array, _bytes(0x100)]
@@ -153,10 +159,12 @@ class Machine:
     wram: Annotated[Array, _bytes(0x2000)]
     chr_ram: Annotated[Array, _bytes(0x2000)]
     log: Annotated[Array, Field(0xFFFF, dtype="<u2", shape=(LOG_ROWS, LOG_COLUMNS))]
-    """The PPU's settings each time that they changed during the picture, from which `screen` draws it."""
+    """The PPU's registers after each change during the visible frame. `render` draws the frame from these rows."""
 
 
 class Cart:
+    """The cartridge's ROM and board, and the predecoded program."""
+
     mapper: Derived
     bus_conflicts: Derived
     prg_ram: Derived
@@ -170,13 +178,13 @@ class Cart:
     prg: Annotated[Array, _bytes(MAX_PRG)]
     chr: Annotated[Array, _bytes(MAX_CHR)]
     code: Annotated[Array, Field(dtype="<u2", shape=(MAX_PRG + BANK, 2))]
-    """For each byte of PRG, the handler and operand of the instruction that starts there. See `decode`."""
+    """For each byte of PRG, the handler and operand of the instruction that starts there. See `predecode`."""
     handlers: Annotated[Array, Field(dtype="<u2", shape=(MAX_PRG,))]
-    """The handlers again, to put back where a mark is taken off."""
-    marks: Annotated[Array, _bytes(MAX_PRG + BANK)]
+    """A copy of the handlers, to restore `code` when an idle mark expires."""
+    idle_marks: Annotated[Array, _bytes(MAX_PRG + BANK)]
     """Non-zero where an idle loop was seen to start. See `idle`."""
     frames_run: Derived
-    """By all machines, roughly: threads may lose counts."""
+    """The frames run by all machines. It is approximate, since threads update it without a lock."""
 
 
 MACHINE = record_dtype(Machine)

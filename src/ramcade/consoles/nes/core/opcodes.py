@@ -1,10 +1,10 @@
-"""The opcode matrix: each instruction's operation, addressing mode and cycles."""
+"""The opcode matrix: each opcode's instruction, addressing mode and cycle count."""
 
 from enum import IntEnum
 from typing import NamedTuple
 
-from ramcade.consoles.nes import cpu, modes, unofficial
-from ramcade.consoles.nes.compiler import Step
+from ramcade.consoles.nes.core import cpu, instructions, unofficial
+from ramcade.consoles.nes.core.llvm import Operation
 
 # Eight opcodes a row. A read takes one cycle more if indexing crosses a page; a taken branch, one or two more.
 MATRIX = """
@@ -42,49 +42,58 @@ beq rel 2  sbc izy 5  jam imp 2  isc izy 8  nop zpx 4  sbc zpx 4  inc zpx 6  isc
 sed imp 2  sbc aby 4  nop imp 2  isc aby 7  nop abx 4  sbc abx 4  inc abx 7  isc abx 7
 """
 
-MODES: dict[str, tuple[Step, int]] = {  # and the instruction's length
-    "imp": (modes.direct, 1),
-    "acc": (modes.direct, 1),
-    "imm": (modes.direct, 2),
-    "rel": (modes.direct, 2),
-    "zp": (modes.direct, 2),
-    "zpx": (modes.zero_page_x, 2),
-    "zpy": (modes.zero_page_y, 2),
-    "izx": (modes.indirect_x, 2),
-    "izy": (modes.indirect_y, 2),
-    "abs": (modes.direct, 3),
-    "abx": (modes.absolute_x, 3),
-    "aby": (modes.absolute_y, 3),
-    "ind": (modes.direct, 3),
+MODES: dict[str, tuple[Operation, int]] = {
+    "imp": (cpu.direct, 1),
+    "acc": (cpu.direct, 1),
+    "imm": (cpu.direct, 2),
+    "rel": (cpu.direct, 2),
+    "zp": (cpu.direct, 2),
+    "zpx": (cpu.zero_page_x, 2),
+    "zpy": (cpu.zero_page_y, 2),
+    "izx": (cpu.indirect_x, 2),
+    "izy": (cpu.indirect_y, 2),
+    "abs": (cpu.direct, 3),
+    "abx": (cpu.absolute_x, 3),
+    "aby": (cpu.absolute_y, 3),
+    "ind": (cpu.direct, 3),
 }
-CROSSING = ("abx", "aby", "izy")
+"""For each addressing mode, its address function and the instruction's length in bytes."""
+PAGE_CROSSING_MODES = ("abx", "aby", "izy")
+"""The modes in which indexing can cross a page boundary."""
+# `interpreter` adds what is missing from these: BRK's interrupt, and Access.WRITE_HIGH.
 _ALIASES = {"and": "and_", "brk": "nop", "sha": "sax", "shx": "stx", "shy": "sty"}
 
 
 class Access(IntEnum):
+    """How an instruction uses memory. The order matters: those from MODIFY on write to it."""
+
     NONE = 0
     ACCUMULATOR = 1
     POINTER = 2
+    """Indirect JMP reads a 16-bit address."""
     READ = 3
     MODIFY = 4
+    """Read-modify-write."""
     WRITE = 5
     WRITE_HIGH = 6
-    """The value collides with the high byte of the address on its way out."""
+    """A store whose value is ANDed with the address's high byte plus one, as in SHA, SHX, SHY and TAS."""
 
 
 class Opcode(NamedTuple):
+    """One entry of the matrix."""
+
     name: str
     mode: str
     cycles: int
 
     @property
-    def operation(self) -> Step:
+    def operation(self) -> Operation:
         name = _ALIASES.get(self.name, self.name)
-        operation: Step = getattr(cpu, name, None) or getattr(unofficial, name)
+        operation: Operation = getattr(instructions, name, None) or getattr(unofficial, name)
         return operation
 
     @property
-    def address(self) -> Step:
+    def address(self) -> Operation:
         return MODES[self.mode][0]
 
     @property

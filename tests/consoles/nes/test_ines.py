@@ -6,9 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ramcade import NES, RamcadeError
-from ramcade.consoles.nes.rom import MAX_FILE, parse_rom, read_rom
+from ramcade.consoles.nes.ines import MAX_FILE, parse_rom, read_rom
 from ramcade.consoles.specs import CONSOLES
-from tests.consoles.nes.cartridges import header, image, poke, whole, zipped
+from tests.consoles.nes.cartridges import header, image, machine_bytes, poke, zipped
 
 CLEAN = image(poke(0x8000, 3) + "lda $8000; sta $00", mapper=2, prg_kib=256, chr_kib=0)
 
@@ -40,7 +40,7 @@ def test_a_rom_as_people_keep_it_runs_like_a_clean_one(tmp_path, name):
     kept.step(frames=2)
     clean.step(frames=2)
     assert (kept.sha1, kept.rom.mapper, kept.timing, kept.ram[0, 0]) == (clean.sha1, 2, "ntsc", 6)
-    assert whole(kept) == whole(clean)
+    assert machine_bytes(kept) == machine_bytes(clean)
 
 
 def test_a_trainer_is_loaded_at_7000_and_left_out_of_the_hash():
@@ -115,7 +115,7 @@ def test_a_stored_board_replaces_another_header(tmp_path):
     second = kind.open(tmp_path / "b (Europe).nes", 1, 1, facts["timing"], facts["board"])
     first.step(frames=2)
     second.step(frames=2)
-    assert (second.sha1, second.board, whole(second)) == (first.sha1, first.board, whole(first))
+    assert (second.sha1, second.board, machine_bytes(second)) == (first.sha1, first.board, machine_bytes(first))
 
 
 @pytest.mark.parametrize(

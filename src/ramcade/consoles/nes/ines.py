@@ -12,10 +12,23 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
+from ramcade.consoles.nes.core.cartridge import (
+    AXROM,
+    CNROM,
+    COLOR_DREAMS,
+    GXROM,
+    MAX_CHR,
+    MAX_PRG,
+    MMC1,
+    MMC2,
+    MMC3,
+    NROM,
+    PRG_RAM,
+    UXROM,
+)
 from ramcade.errors import RamcadeError, choose
 from ramcade.files import KIB, MIB, PathLike, read_bytes
 
-NROM, MMC1, UXROM, CNROM, MMC3, AXROM, MMC2, COLOR_DREAMS, GXROM = 0, 1, 2, 3, 4, 7, 9, 11, 66
 MAPPERS = {
     NROM: "NROM",
     MMC1: "MMC1",
@@ -27,12 +40,8 @@ MAPPERS = {
     COLOR_DREAMS: "Color Dreams",
     GXROM: "GxROM",
 }
-MAX_PRG = MIB
-MAX_CHR = 256 * KIB
 MAX_FILE = 16 * MIB
 CHR_RAM = 8 * KIB
-PRG_RAM = 8 * KIB
-"""The cartridge RAM that fits at $6000 without banking."""
 HEADER = 16
 TRAINER = 512
 PAL_TAGS = {"Europe", "PAL", "Australia", "France", "Germany", "Italy", "Spain", "Sweden", "Sw", *"AEFGISaefgis"}
@@ -71,9 +80,11 @@ class _Board(BaseModel):
 
 @dataclass(frozen=True)
 class Rom:
+    """A parsed ROM file: the cartridge's data, board and timing."""
+
     name: str
     sha1: str
-    """Of the PRG and CHR data, so that neither the header nor trailing bytes matter."""
+    """The hash of the PRG and CHR data, so that neither the header nor trailing bytes matter."""
     mapper: int
     submapper: int
     prg: bytes = field(repr=False)
@@ -84,12 +95,12 @@ class Rom:
     prg_ram: int
     """The size of cartridge RAM, in bytes."""
     timing: Timing
-    """As the header says or, if that is an old one, the region tag in the file's name."""
+    """From the header or, unless that is NES 2.0, from a region tag in the file's name."""
     header_timing: Timing
 
     @property
     def board(self) -> dict[str, Any]:
-        """All that the hash and the timing leave out and that changes emulation, as plain JSON values."""
+        """Everything that affects emulation, other than the data and the timing, as plain JSON values."""
         return _Board(
             mapper=self.mapper,
             submapper=self.submapper,
@@ -100,7 +111,7 @@ class Rom:
         ).model_dump(exclude_defaults=True)
 
     def with_board(self, board: dict[str, Any]) -> "Rom":
-        """Return the same data on another board, given as `board` gives it."""
+        """Return the same data on another board, described as the property `board` describes it."""
         try:
             given = _Board.model_validate(board)
         except ValidationError as error:
@@ -180,7 +191,7 @@ def _check_mapper(mapper: int, name: str) -> None:
 def _parse(data: bytes, name: str, tagged_pal: bool) -> Rom:
     header = _header(data, name)
     nes2 = _is_nes2(header)
-    mapper = header[6] >> 4 | header[7] & 0xF0 | ((header[8] & 0x0F) << 8 if nes2 else 0)
+    mapper = (header[6] >> 4) | (header[7] & 0xF0) | ((header[8] & 0x0F) << 8 if nes2 else 0)
     _check_mapper(mapper, name)
     if header[7] & 1:
         raise RamcadeError(f"{name} is for an arcade or clone machine, not the NES. Use the game's home release.")
@@ -213,34 +224,41 @@ def _parse(data: bytes, name: str, tagged_pal: bool) -> Rom:
         prg=data[prg_start:chr_start],
         chr=data[chr_start:end],
         trainer=data[HEADER:prg_start],
-        mirroring="four-screen" if header[6] & 8 else "vertical" if header[6] & 1 else "horizontal",
+        mirroring=_mirroring(header[6]),
         prg_ram=prg_ram,
         timing="pal" if tagged_pal and not nes2 else header_timing,
         header_timing=header_timing,
     )
 
 
+def _mirroring(flags: int) -> Mirroring:
+    if flags & 8:
+        return "four-screen"
+    return "vertical" if flags & 1 else "horizontal"
+
+
 def _header(data: bytes, name: str) -> bytes:
-    for magic, complaint in _OTHER_FORMATS.items():
+    """Return a file's 16-byte header with any untrusted bytes zeroed, or refuse a file of another format."""
+    for magic, problem in _OTHER_FORMATS.items():
         if data.startswith(magic):
-            raise RamcadeError(f"{name} {complaint}.")
+            raise RamcadeError(f"{name} {problem}.")
     if not data.startswith(_NES):
         problem = "does not start with an iNES header" if data else "is empty"
         raise RamcadeError(f"{name} is not an NES ROM: it {problem}. Use a .nes file, or a zip that holds one.")
     header = data[:HEADER]
     if len(header) < HEADER:
         raise RamcadeError(f"{name} is truncated: it ends inside its header. Copy or dump it again.")
-    return header[: _unsigned_length(header)].ljust(HEADER, b"\0")
+    return header[: _trusted_length(header)].ljust(HEADER, b"\0")
 
 
-def _unsigned_length(header: bytes) -> int:
+def _trusted_length(header: bytes) -> int:
     """Return how many of a header's bytes can be trusted.
 
     Old tools signed their name over the rest: "DiskDude!" from byte 7, which holds the mapper's upper half, but "Ni03"
     from byte 10, which leaves the mapper whole.
     """
     if all(byte == 0 or 0x20 <= byte < 0x7F for byte in header[7:]) and min(header[7:11]) >= 0x20:
-        return 8 if header[7] == GXROM & 0xF0 else 7  # That would be "@", with which no name begins.
+        return 8 if header[7] == (GXROM & 0xF0) else 7  # That would be "@", with which no name begins.
     if _is_nes2(header):
         return HEADER
     if header[7] & 0x0C:
@@ -251,13 +269,14 @@ def _unsigned_length(header: bytes) -> int:
 
 
 def _is_nes2(header: bytes) -> bool:
-    return header[7] & 0x0C == 8
+    return (header[7] & 0x0C) == 8
 
 
 def _size(low: int, high: int, unit: int) -> int:
+    """Return a ROM size in bytes from its two header fields."""
     if high == 0x0F:  # NES 2.0's exponent and multiplier
         return (1 << (low >> 2)) * (2 * (low & 3) + 1)
-    return (high << 8 | low) * unit
+    return ((high << 8) | low) * unit
 
 
 def _ram_size(shifts: int) -> int:

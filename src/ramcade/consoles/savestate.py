@@ -1,0 +1,56 @@
+"""The file format that all consoles' save states share.
+
+A state is a magic line followed by a zlib-compressed safetensors file of named arrays, which include the format version
+and the ROM's hash.
+"""
+
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import safetensors.numpy
+
+from ramcade.errors import RamcadeError, check_format
+from ramcade.files import MIB
+from ramcade.types import Arrays
+
+MAX_UNPACKED = 4 * MIB
+
+
+def pack(magic: bytes, version: int, sha1: str, parts: dict[str, Any]) -> bytes:
+    """Return the bytes of a save state. Each of `parts` is bytes, a number or an array."""
+    parts = parts | {"format": version, "sha1": bytes.fromhex(sha1)}
+    arrays = {
+        name: np.frombuffer(part, np.uint8) if isinstance(part, bytes) else np.array(part)
+        for name, part in parts.items()
+    }
+    return magic + zlib.compress(safetensors.numpy.save(arrays), 1)
+
+
+@contextmanager
+def unpack(state: bytes, magic: bytes, version: int, sha1: str) -> Iterator[Arrays]:
+    """Yield the arrays of a state that begins with `magic`, after checking its format version and ROM.
+
+    A KeyError, ValueError or TypeError raised in the `with` block is reported as a damaged state too.
+    """
+    try:
+        stream = zlib.decompressobj()
+        unpacked = stream.decompress(state[len(magic) :], MAX_UNPACKED)
+        if not stream.eof:
+            raise ValueError("it is cut short, or far too large")
+        arrays = safetensors.numpy.load(unpacked)
+        check_format("The save state", arrays["format"].item(), version)
+        if (saved := arrays["sha1"].tobytes().hex()) != sha1:
+            raise RamcadeError(
+                f"The save state is of another ROM (SHA-1 {saved}) than this one ({sha1}). Load it with its own ROM."
+            )
+        yield arrays
+    except (zlib.error, safetensors.SafetensorError, KeyError, ValueError, TypeError) as error:
+        raise damaged(error) from error
+
+
+def damaged(cause: Exception) -> RamcadeError:
+    """Return the error to raise for a state that cannot be parsed."""
+    return RamcadeError(f"The save state is damaged ({cause}). Use another copy of it.")
