@@ -68,7 +68,7 @@ def test_a_whole_game_has_ales_actions_ram_rewards_and_ending(game):
             total += rewards[0]
         assert info["score"][0] == total
         assert total > 0
-        assert (envs.screen(0) == ale.getScreenRGB()).all()
+        assert (envs.backend.console.screen(0) == ale.getScreenRGB()).all()
 
 
 @pytest.mark.parametrize("name", ["tic_tac_toe_3d", "qbert", "tetris"])
@@ -194,7 +194,7 @@ def test_every_command_works_and_a_resumed_run_equals_an_unbroken_one(cli, tmp_p
     assert cli("train", "short.toml", "--steps", 200, "--out", "whole", *settings).status == 0
     assert cli("train", "short.toml", "--steps", 100, "--out", "halves", *settings).status == 0
     assert cli("resume", "halves", "--steps", 200).status == 0
-    whole, halves = (ramcade.load(name).weights() for name in ("whole", "halves"))
+    whole, halves = (ramcade.load(name).weights for name in ("whole", "halves"))
     assert all((whole[name] == halves[name]).all() for name in whole)
 
     assert len(cli("eval", "whole", "--episodes", 2, "--out", "played", "--json").json["scores"]) == 2

@@ -15,7 +15,7 @@ from tests.consoles.nes.cartridges import console, image, machine_bytes, zipped
 STATE = gzip.decompress(Path(__file__).with_name("cavern.fc1.gz").read_bytes())
 """A state of Cavern, after frame 260."""
 FCEUX_CHECKSUM = 0x14843F24
-"""The digest of FCEUX's RAM outside the stack page, in each of the next 200 frames."""
+"""The checksum of FCEUX's RAM outside the stack page, in each of the next 200 frames."""
 
 
 @pytest.mark.parametrize(
