@@ -3,15 +3,15 @@ import math
 import numpy as np
 import pytest
 from numba import njit
+from ramcade.blocks.rays import SIGHT, cast
+from ramcade.blocks.records import HEIGHT
+from ramcade.blocks.view import BEYOND, BUNDLE
+from ramcade.blocks.worlds import Worlds
 
 from ramcade.blocks import commands
 from ramcade.blocks.catalogue import BLOCK, ITEM
 from ramcade.blocks.commands import DEGREE
-from ramcade.blocks.rays import SIGHT, cast
-from ramcade.blocks.records import HEIGHT
 from ramcade.blocks.terrain import AIR, change_block, index
-from ramcade.blocks.view import BEYOND, BUNDLE
-from ramcade.blocks.worlds import Worlds
 
 ONLY = np.zeros(1, np.int64)
 SIDE = math.isqrt(BUNDLE)

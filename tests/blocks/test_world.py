@@ -2,11 +2,11 @@ import math
 
 import numpy as np
 import pytest
+from ramcade.blocks.worlds import Worlds
 
 from ramcade.blocks import commands
 from ramcade.blocks.catalogue import BLOCK, BLOCKS, ITEM, needs
 from ramcade.blocks.terrain import change_block
-from ramcade.blocks.worlds import Worlds
 
 ONLY = np.zeros(1, np.int64)
 FLOOR = 90

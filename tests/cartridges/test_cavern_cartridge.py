@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
+from ramcade.games.buttons import parse_buttons
 
 from ramcade import NES
-from ramcade.games.buttons import parse_buttons
 from ramcade.games.game import LIBRARY
 from tests.cartridges.plays import winning_play
 

@@ -8,11 +8,11 @@ from contextlib import closing
 import numpy as np
 import pytest
 import safetensors.numpy
+from ramcade.games.buttons import parse_buttons
 
 import ramcade
 from ramcade import RamcadeError, RamcadeWarning
 from ramcade.consoles.base import BUTTONS
-from ramcade.games.buttons import parse_buttons
 from ramcade.games.game import load_game
 from ramcade.games.roms import find_rom
 

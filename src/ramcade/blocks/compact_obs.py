@@ -12,7 +12,7 @@ from ramcade.blocks.physics import AIR_FRICTION, GROUND_FRICTION
 from ramcade.blocks.raycast import VIEW_DISTANCE, cast, cast_at_angles, cosine, sine
 from ramcade.blocks.state import Array, Rules, World
 from ramcade.blocks.terrain import AIR, block_at
-from ramcade.jit import inline, kernel, wide
+from ramcade.jit import i64, inline, kernel
 
 SPACING = 7.5
 """The degrees between rays. Each ray points where the crosshair would after a turn by a multiple of this."""
@@ -87,8 +87,8 @@ def _body_features(w: World, rules: Rules) -> tuple[float, ...]:
         w.progress / max(GROUND_BREAK_SPEED * rules.break_ticks[target, w.held], 1),
         _flag(w.rest > 0),
         _flag(placement_target(w)[0]),
-        _flag(is_station_nearby(w, wide(_TABLE))),
-        _flag(is_station_nearby(w, wide(_FURNACE))),
+        _flag(is_station_nearby(w, i64(_TABLE))),
+        _flag(is_station_nearby(w, i64(_FURNACE))),
     )
 
 

@@ -7,7 +7,7 @@ from ramcade.blocks.physics import COLLISION_MARGIN, overlaps
 from ramcade.blocks.raycast import EYE_HEIGHT, X_AXIS, Y_AXIS, cast_at_angles, view_direction
 from ramcade.blocks.state import HEIGHT, Rules, World
 from ramcade.blocks.terrain import AIR, NO_POSITION, block_at, change_block, pack_position
-from ramcade.jit import inline, outline, wide
+from ramcade.jit import i64, inline, noinline
 
 REACH = 4.5
 STATION_RANGE, STATION_COSINE = 5, 0.4226
@@ -43,7 +43,7 @@ def interact(w: World, rules: Rules, command: int) -> None:
         _stop_breaking(w)
 
 
-@outline
+@noinline
 def placement_target(w: World) -> tuple[bool, int, int, int]:
     """Return whether a block can be placed against the face in the crosshair, and its x, y and z."""
     kind, _, x, y, z, axis = cast_at_angles(w, w.pitch, w.yaw, REACH)
@@ -57,7 +57,7 @@ def placement_target(w: World) -> tuple[bool, int, int, int]:
     return free, x, y, z
 
 
-@outline
+@noinline
 def is_station_nearby(w: World, kind: int) -> bool:
     """Return whether a crafting table or a furnace, as `kind` says, is in range and in view."""
     if not w.stations:
@@ -95,7 +95,7 @@ def _attack(w: World, rules: Rules) -> None:
         w.progress = 0
     w.progress += GROUND_BREAK_SPEED if w.grounded else 1
     if w.progress >= GROUND_BREAK_SPEED * break_ticks:
-        change_block(w, rules, x, y, z, wide(AIR))
+        change_block(w, rules, x, y, z, i64(AIR))
         _stop_breaking(w)
         w.rest = ATTACK_COOLDOWN
         if rules.drops[kind, w.held]:

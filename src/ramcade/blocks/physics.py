@@ -6,7 +6,7 @@ from ramcade.blocks.commands import BACK, DEGREE, FORWARD, JUMP, LEFT, PITCH_SHI
 from ramcade.blocks.raycast import X_AXIS, Y_AXIS, Z_AXIS, cosine, sine
 from ramcade.blocks.state import Rules, World
 from ramcade.blocks.terrain import block_at
-from ramcade.jit import inline, outline, wide
+from ramcade.jit import i64, inline, noinline
 
 HALF_WIDTH = 0.3
 PLAYER_HEIGHT = 1.8
@@ -49,11 +49,11 @@ def move(w: World, rules: Rules, keys: int) -> None:
     w.vz += acceleration * (forward * cosine(w.yaw) - sideways * sine(w.yaw))
     if keys & JUMP and w.grounded:
         w.vy = JUMP_VELOCITY
-    blocked = _move_along(w, rules, wide(Y_AXIS), w.vy)
+    blocked = _move_along(w, rules, i64(Y_AXIS), w.vy)
     w.grounded = blocked and w.vy < 0
     w.vy = ((0 if blocked else w.vy) - GRAVITY) * VERTICAL_DRAG
-    w.vx = 0 if _move_along(w, rules, wide(X_AXIS), w.vx) else w.vx * friction
-    w.vz = 0 if _move_along(w, rules, wide(Z_AXIS), w.vz) else w.vz * friction
+    w.vx = 0 if _move_along(w, rules, i64(X_AXIS), w.vx) else w.vx * friction
+    w.vz = 0 if _move_along(w, rules, i64(Z_AXIS), w.vz) else w.vz * friction
 
 
 @inline
@@ -64,7 +64,7 @@ def overlaps(w: World, x: int, y: int, z: int, margin: float) -> bool:
     return horizontally and y - PLAYER_HEIGHT - margin < w.y < y + 1 + margin
 
 
-@outline
+@noinline
 def bearing(w: World, x: float, z: float) -> float:
     """Return how many degrees to the player's right a point lies, from -180 to 180."""
     return _wrap_degrees(math.degrees(math.atan2(x - w.x, z - w.z)) - w.yaw / DEGREE)
@@ -95,7 +95,7 @@ def _key_axis(keys: int, positive: int, negative: int) -> int:
     return (1 if keys & positive else 0) - (1 if keys & negative else 0)
 
 
-@outline
+@noinline
 def _move_along(w: World, rules: Rules, axis: int, distance: float) -> bool:
     """Move the player along one axis, and return whether a block was in the way."""
     # How far the bounding box extends from the position, in the positive and the negative direction.

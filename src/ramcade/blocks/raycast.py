@@ -11,7 +11,7 @@ from typing import Annotated
 from ramcade.blocks.commands import DEGREE
 from ramcade.blocks.state import COLUMN_BASE, HEIGHT, Array, Layout, World
 from ramcade.blocks.terrain import AIR, LOAD_RADIUS, block_index, column_index
-from ramcade.jit import inline, leading_zeros, narrow, outline, single, trailing_zeros, unsigned, wide
+from ramcade.jit import f32, i32, i64, inline, leading_zeros, noinline, trailing_zeros, u64
 
 EYE_HEIGHT = 1.62
 VIEW_DISTANCE = 16.0 * LOAD_RADIUS
@@ -32,7 +32,7 @@ def cosine(angle: int) -> float:
     return sine(angle + 90 * DEGREE)
 
 
-@outline
+@noinline
 def view_direction(pitch: int, yaw: int) -> tuple[float, float, float]:
     """Return the unit vector with this pitch and yaw."""
     return sine(yaw) * cosine(pitch), -sine(pitch), cosine(yaw) * cosine(pitch)
@@ -77,13 +77,13 @@ def cast(w: World, dx: float, dy: float, dz: float, reach: float) -> Hit:
         if distance > reach:
             break
         # The mask lets the compiler drop its test for a negative index.
-        kind = wide(w.blocks[block_index(x, y, z) & 0x7FFFFFFF]) if y < HEIGHT else AIR
+        kind = i64(w.blocks[block_index(x, y, z) & 0x7FFFFFFF]) if y < HEIGHT else AIR
         if kind != AIR:
             return kind, distance, x, y, z, axis
     return AIR, reach, x, y, z, Y_AXIS
 
 
-@outline
+@noinline
 def cast_at_angles(w: World, pitch: int, yaw: int, reach: float) -> Hit:
     """Return the first block that a ray with this pitch and yaw hits."""
     dx, dy, dz = view_direction(pitch, yaw)
@@ -122,12 +122,12 @@ def classify_ray(dx: float, dy: float, dz: float) -> tuple[int, int]:
     along_x = abs(dx) >= abs(dz)
     major = dx if along_x else dz
     minor = dz if along_x else dx
-    quadrant = (2 if along_x else 0) + (1 if major < single(0) else 0)
-    per_slice = single(1) / max(abs(major), single(_EPSILON))
-    part = min((minor * per_slice + single(1)) * single(SECTORS_PER_QUADRANT / 2), single(SECTORS_PER_QUADRANT - 1))
-    slope = (dy * per_slice - single(MIN_SLOPE)) * single(_BINS_PER_SLOPE)
-    in_range = (slope >= single(0)) & (slope < single(SLOPE_BINS))
-    return quadrant * SECTORS_PER_QUADRANT + narrow(part), narrow(slope if in_range else single(TOO_STEEP))
+    quadrant = (2 if along_x else 0) + (1 if major < f32(0) else 0)
+    per_slice = f32(1) / max(abs(major), f32(_EPSILON))
+    part = min((minor * per_slice + f32(1)) * f32(SECTORS_PER_QUADRANT / 2), f32(SECTORS_PER_QUADRANT - 1))
+    slope = (dy * per_slice - f32(MIN_SLOPE)) * f32(_BINS_PER_SLOPE)
+    in_range = (slope >= f32(0)) & (slope < f32(SLOPE_BINS))
+    return quadrant * SECTORS_PER_QUADRANT + i32(part), i32(slope if in_range else f32(TOO_STEEP))
 
 
 @inline
@@ -141,25 +141,25 @@ def occupied_slices(w: World, table: EmptySpace, sector: int, slope_bin: int) ->
     return slices
 
 
-@outline
+@noinline
 def _compute_sector(w: World, table: EmptySpace, sector: int) -> None:
     along_x = sector >= 2 * SECTORS_PER_QUADRANT
     sign = -1 if sector & SECTORS_PER_QUADRANT else 1
     major = w.x if along_x else w.z
     behind = major % 1 if sign > 0 else 1 - major % 1
     _find_edge_heights(w, table, sector & (SECTORS_PER_QUADRANT - 1), along_x, sign, behind)
-    _heights_to_slope_bins(table, single(w.y + EYE_HEIGHT - COLUMN_BASE), single(behind))
+    _heights_to_slope_bins(table, f32(w.y + EYE_HEIGHT - COLUMN_BASE), f32(behind))
 
     # Mark the bins at which each slice's bit flips. A running XOR, from the lowest bin up, then gives the masks.
     for slope_bin in range(SLOPE_BINS):
-        table.slices[unsigned(sector), slope_bin] = 0
+        table.slices[u64(sector), slope_bin] = 0
     for i in range(SLICES):
         for edge in range(3):
-            table.slices[unsigned(sector), table.edges[edge, i]] ^= 1 << i
+            table.slices[u64(sector), table.edges[edge, i]] ^= 1 << i
     mask = ALL_SLICES
     for slope_bin in range(SLOPE_BINS):
-        mask ^= table.slices[unsigned(sector), slope_bin]
-        table.slices[unsigned(sector), slope_bin] = mask
+        mask ^= table.slices[u64(sector), slope_bin]
+        table.slices[u64(sector), slope_bin] = mask
     table.computed[sector] = True
 
 
@@ -191,15 +191,15 @@ def _find_edge_heights(w: World, table: EmptySpace, part: int, along_x: bool, si
 def _heights_to_slope_bins(table: EmptySpace, eye_height: float, behind: float) -> None:
     """Replace the heights in `table.edges` with slope bins, rounded conservatively so that no block is skipped."""
     for i in range(SLICES):
-        far = single(narrow(i + 1)) - behind
-        near_scale = single(_BINS_PER_SLOPE) / max(far - single(1), single(_EPSILON))
-        far_scale = single(_BINS_PER_SLOPE) / max(far, single(_EPSILON))
-        ground = single(table.edges[GROUND_TOP, i]) - eye_height
-        bottom = single(table.edges[CANOPY_BOTTOM, i]) - eye_height
-        top = single(table.edges[CANOPY_TOP, i]) - eye_height
-        ground_bin = _slope_bin(max(ground * near_scale, ground * far_scale) + single(1))
+        far = f32(i32(i + 1)) - behind
+        near_scale = f32(_BINS_PER_SLOPE) / max(far - f32(1), f32(_EPSILON))
+        far_scale = f32(_BINS_PER_SLOPE) / max(far, f32(_EPSILON))
+        ground = f32(table.edges[GROUND_TOP, i]) - eye_height
+        bottom = f32(table.edges[CANOPY_BOTTOM, i]) - eye_height
+        top = f32(table.edges[CANOPY_TOP, i]) - eye_height
+        ground_bin = _slope_bin(max(ground * near_scale, ground * far_scale) + f32(1))
         bottom_bin = max(_slope_bin(min(bottom * near_scale, bottom * far_scale)), ground_bin)
-        top_bin = max(_slope_bin(max(top * near_scale, top * far_scale) + single(1)), bottom_bin)
+        top_bin = max(_slope_bin(max(top * near_scale, top * far_scale) + f32(1)), bottom_bin)
         table.edges[GROUND_TOP, i] = ground_bin
         table.edges[CANOPY_BOTTOM, i] = bottom_bin
         table.edges[CANOPY_TOP, i] = top_bin
@@ -207,4 +207,4 @@ def _heights_to_slope_bins(table: EmptySpace, eye_height: float, behind: float) 
 
 @inline
 def _slope_bin(scaled_slope: float) -> int:
-    return narrow(min(max(scaled_slope - single(MIN_SLOPE * _BINS_PER_SLOPE), single(0)), single(SLOPE_BINS)))
+    return i32(min(max(scaled_slope - f32(MIN_SLOPE * _BINS_PER_SLOPE), f32(0)), f32(SLOPE_BINS)))

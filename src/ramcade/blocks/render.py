@@ -15,7 +15,7 @@ from ramcade.blocks.interaction import GROUND_BREAK_SPEED
 from ramcade.blocks.raycast import EYE_HEIGHT, VIEW_DISTANCE, EmptySpace, classify_ray, occupied_slices, view_direction
 from ramcade.blocks.state import Array, Layout, Rules, World
 from ramcade.blocks.terrain import AIR, NO_POSITION, block_index, unpack_position
-from ramcade.jit import inline, kernel, narrow, outline, record_dtype, single, trailing_zeros, unsigned, wide
+from ramcade.jit import f32, i32, i64, inline, kernel, noinline, record_dtype, trailing_zeros, u64
 
 PACKET_SIZE = 1024
 MISS = 0
@@ -114,24 +114,24 @@ def _make_camera(w: World, side: int) -> Camera:
     eye = _to_float32((w.x - block[0], w.y + EYE_HEIGHT - block[1], w.z - block[2]))
     forward = _to_float32(view_direction(w.pitch, w.yaw))
     up = _to_float32(view_direction(w.pitch - 90 * DEGREE, w.yaw))
-    right = _to_float32(view_direction(wide(0), w.yaw + 90 * DEGREE))
-    return Camera(block, eye, forward, up, right, single(side))
+    right = _to_float32(view_direction(i64(0), w.yaw + 90 * DEGREE))
+    return Camera(block, eye, forward, up, right, f32(side))
 
 
 @inline
 def _to_float32(vector: Vector) -> Vector:
-    return single(vector[0]), single(vector[1]), single(vector[2])
+    return f32(vector[0]), f32(vector[1]), f32(vector[2])
 
 
 @inline
 def _ray_direction(camera: Camera, pixel: int) -> Vector:
     """Return the unit vector through a pixel's centre. Pixels are numbered in row-major order."""
-    centre = single(narrow(pixel)) + single(0.5)
-    inverse_side = single(1) / camera.side
+    centre = f32(i32(pixel)) + f32(0.5)
+    inverse_side = f32(1) / camera.side
     row = np.floor(centre * inverse_side)
-    u = single(2) * (centre - row * camera.side) * inverse_side - single(1)
-    v = single(1) - (single(2) * row + single(1)) * inverse_side
-    scale = single(1) / np.sqrt(single(1) + u * u + v * v)
+    u = f32(2) * (centre - row * camera.side) * inverse_side - f32(1)
+    v = f32(1) - (f32(2) * row + f32(1)) * inverse_side
+    scale = f32(1) / np.sqrt(f32(1) + u * u + v * v)
     fx, fy, fz = camera.forward
     ux, uy, uz = camera.up
     rx, _, rz = camera.right
@@ -148,12 +148,12 @@ def _point_on_ray(camera: Camera, direction: Vector, distance: float) -> Vector:
 def _distance_to_face(position: float, direction: float) -> float:
     """Return how far a ray travels before it leaves its block along one axis."""
     fraction = position - np.floor(position)
-    remaining = single(1) - fraction if direction >= single(0) else fraction
-    distance: float = (remaining + single(_STEP_BIAS)) / abs(direction)
+    remaining = f32(1) - fraction if direction >= f32(0) else fraction
+    distance: float = (remaining + f32(_STEP_BIAS)) / abs(direction)
     return distance
 
 
-@outline
+@noinline
 def _trace(w: World, camera: Camera, empty_space: EmptySpace, rays: RayPacket, first: int, count: int) -> None:
     """Fill `rays.hit` and `rays.depth` for `count` pixels, starting at pixel `first`."""
     for ray in range(count):
@@ -180,25 +180,25 @@ def _step(camera: Camera, rays: RayPacket, first: int, count: int) -> None:
         x, y, z = _point_on_ray(camera, (dx, dy, dz), rays.distance[ray])
         rays.distance[ray] += min(_distance_to_face(x, dx), _distance_to_face(y, dy), _distance_to_face(z, dz))
         behind, rate = _slice_motion(camera, dx, dz)
-        rays.slice[ray] = narrow(behind + rays.distance[ray] * rate)
+        rays.slice[ray] = i32(behind + rays.distance[ray] * rate)
 
 
 @inline
 def _skip_empty_space(camera: Camera, rays: RayPacket, count: int, ceiling: int) -> None:
     """Advance each ray past any empty slices and down to the world's ceiling, and find the block that it is in."""
     origin_x, origin_y, origin_z = camera.block
-    above_ceiling = max(single(origin_y - ceiling) + camera.eye[1] + single(_STEP_BIAS), single(0))
+    above_ceiling = max(f32(origin_y - ceiling) + camera.eye[1] + f32(_STEP_BIAS), f32(0))
     for ray in range(count):
         behind, rate = _slice_motion(camera, rays.dx[ray], rays.dz[ray])
-        to_occupied = (single(narrow(rays.slice[ray] + rays.empty[ray])) - behind + single(_STEP_BIAS)) / rate
-        to_ceiling = above_ceiling / max(-rays.dy[ray], single(_MIN_DIVISOR))
-        distance = min(max(rays.distance[ray], to_occupied, to_ceiling), single(VIEW_DISTANCE))
+        to_occupied = (f32(i32(rays.slice[ray] + rays.empty[ray])) - behind + f32(_STEP_BIAS)) / rate
+        to_ceiling = above_ceiling / max(-rays.dy[ray], f32(_MIN_DIVISOR))
+        distance = min(max(rays.distance[ray], to_occupied, to_ceiling), f32(VIEW_DISTANCE))
         x, y, z = _point_on_ray(camera, (rays.dx[ray], rays.dy[ray], rays.dz[ray]), distance)
-        height = narrow(origin_y + narrow(np.floor(y)))
-        block = block_index(origin_x + narrow(np.floor(x)), height, origin_z + narrow(np.floor(z)))
-        missed = (distance == single(VIEW_DISTANCE)) | (height < 0) | (height >= narrow(ceiling))
+        height = i32(origin_y + i32(np.floor(y)))
+        block = block_index(origin_x + i32(np.floor(x)), height, origin_z + i32(np.floor(z)))
+        missed = (distance == f32(VIEW_DISTANCE)) | (height < 0) | (height >= i32(ceiling))
         rays.block[ray] = MISS if missed else block
-        rays.distance[ray] = single(VIEW_DISTANCE) if missed else distance
+        rays.distance[ray] = f32(VIEW_DISTANCE) if missed else distance
 
 
 @inline
@@ -214,11 +214,11 @@ def _compact_rays(w: World, rays: RayPacket, count: int) -> int:
         distance = rays.distance[ray]
         rays.hit[pixel] = block
         rays.depth[pixel] = distance
-        slot = unsigned(active)
+        slot = u64(active)
         rays.slices[slot] = rays.slices[ray]
         rays.pixel[slot] = pixel
         rays.distance[slot] = distance
-        active += wide(w.blocks[block] == AIR)
+        active += i64(w.blocks[block] == AIR)
     return active
 
 
@@ -228,15 +228,15 @@ def _slice_motion(camera: Camera, dx: float, dz: float) -> tuple[float, float]:
     along_x = abs(dx) >= abs(dz)
     origin = camera.eye[0] if along_x else camera.eye[2]
     direction = dx if along_x else dz
-    behind = origin if direction >= single(0) else single(1) - origin
-    return behind, max(abs(direction), single(_MIN_DIVISOR))
+    behind = origin if direction >= f32(0) else f32(1) - origin
+    return behind, max(abs(direction), f32(_MIN_DIVISOR))
 
 
-@outline
+@noinline
 def _find_texels(camera: Camera, rays: RayPacket, shading: Shading, first: int, count: int) -> None:
     """Find the face, the texel and the light of each pixel's hit."""
     # Further away, a texel covers under half a pixel and would flicker, so the face's mean colour is drawn.
-    detail_distance = camera.side / single(TEXELS)
+    detail_distance = camera.side / f32(TEXELS)
     for pixel in range(count):
         dx, dy, dz = _ray_direction(camera, first + pixel)
         x, y, z = _point_on_ray(camera, (dx, dy, dz), rays.depth[pixel])
@@ -244,21 +244,21 @@ def _find_texels(camera: Camera, rays: RayPacket, shading: Shading, first: int, 
         back_x, back_y, back_z = _distance_to_face(x, -dx), _distance_to_face(y, -dy), _distance_to_face(z, -dz)
         on_y_face = back_y <= min(back_x, back_z)
         on_x_face = back_x < min(back_y, back_z)
-        from_above = dy < single(0)
+        from_above = dy < f32(0)
         row = _texel_coordinate(z) if on_y_face else TEXELS - 1 - _texel_coordinate(y)
         column = _texel_coordinate(z) if on_x_face else _texel_coordinate(x)
         y_face = TOP if from_above else BOTTOM
-        y_face_light = single(1 if from_above else LIGHT_BOTTOM)
-        side_light = single(LIGHT_X if on_x_face else LIGHT_Z)
+        y_face_light = f32(1 if from_above else LIGHT_BOTTOM)
+        side_light = f32(LIGHT_X if on_x_face else LIGHT_Z)
         shading.face[pixel] = y_face if on_y_face else SIDE
         shading.texel[pixel] = row * TEXELS + column if rays.depth[pixel] < detail_distance else MEAN_TEXEL
         shading.light[pixel] = y_face_light if on_y_face else side_light
-        shading.elevation[pixel] = max(dy, single(0))
+        shading.elevation[pixel] = max(dy, f32(0))
 
 
 @inline
 def _texel_coordinate(position: float) -> int:
-    return narrow(np.floor(position * single(TEXELS))) & (TEXELS - 1)
+    return i32(np.floor(position * f32(TEXELS))) & (TEXELS - 1)
 
 
 @inline
@@ -274,7 +274,7 @@ def _add_cracks(w: World, rules: Rules, rays: RayPacket, shading: Shading, count
             shading.light[pixel] *= CRACK_BRIGHTNESS
 
 
-@outline
+@noinline
 def _shade(w: World, rules: Rules, rays: RayPacket, shading: Shading, pixels: Array) -> None:
     """Fill the flat RGB `pixels` with each texel's colour, lit and then blended into the sky by distance fog."""
     for pixel in range(len(pixels) // 3):
@@ -284,10 +284,10 @@ def _shade(w: World, rules: Rules, rays: RayPacket, shading: Shading, pixels: Ar
         for channel in range(3):
             shading.colour[pixel, channel] = rules.textures[kind, face, texel, channel]
     for pixel in range(len(pixels) // 3):
-        depth = rays.depth[pixel] / single(VIEW_DISTANCE)
+        depth = rays.depth[pixel] / f32(VIEW_DISTANCE)
         fog = depth * depth * depth * depth
         for channel in range(3):
             lit = shading.colour[pixel, channel] * shading.light[pixel]
-            sky_gradient = single(ZENITH_COLOUR[channel] - HORIZON_COLOUR[channel])
-            sky = single(HORIZON_COLOUR[channel]) + shading.elevation[pixel] * sky_gradient
-            pixels[unsigned(3 * pixel + channel)] = narrow(lit * (single(1) - fog) + sky * fog)
+            sky_gradient = f32(ZENITH_COLOUR[channel] - HORIZON_COLOUR[channel])
+            sky = f32(HORIZON_COLOUR[channel]) + shading.elevation[pixel] * sky_gradient
+            pixels[u64(3 * pixel + channel)] = i32(lit * (f32(1) - fog) + sky * fog)

@@ -6,7 +6,7 @@ import numpy as np
 
 from ramcade.blocks.catalogue import BLOCK
 from ramcade.blocks.state import CACHE_SIDE, CHUNK_SIZE, COLUMN_BASE, HEIGHT, Rules, World
-from ramcade.jit import inline, outline, unsigned, wide
+from ramcade.jit import i64, inline, noinline, u64
 
 AIR = BLOCK["air"]
 BEDROCK = BLOCK["bedrock"]
@@ -46,7 +46,7 @@ def random_bits(seed: int, stream: int, a: int, b: int) -> int:
     h = (h ^ h >> np.uint64(29)) * np.uint64(0x94D049BB133111EB) + np.uint64(b + _OFFSET)
     h = (h ^ h >> np.uint64(32)) * np.uint64(0xBF58476D1CE4E5B9)
     h = (h ^ h >> np.uint64(29)) * np.uint64(0x94D049BB133111EB)
-    return wide(h >> np.uint64(16))
+    return i64(h >> np.uint64(16))
 
 
 @inline
@@ -55,7 +55,7 @@ def uniform(seed: int, stream: int, a: int, b: int) -> float:
     return random_bits(seed, stream, a, b) / 2.0**48
 
 
-@outline
+@noinline
 def _value_noise(seed: int, stream: int, x: float, z: float) -> float:
     """Return noise from -1 to 1: random values on the integer lattice, interpolated with smoothstep."""
     a, b = math.floor(x), math.floor(z)
@@ -66,11 +66,11 @@ def _value_noise(seed: int, stream: int, x: float, z: float) -> float:
     return 2 * (near * (1 - v) + far * v) - 1
 
 
-@outline
+@noinline
 def surface_height(seed: int, x: int, z: int) -> int:
     """Return the height of a column's grass block."""
-    hills = _value_noise(seed, wide(HILL_STREAM), x / 44 + 0.3, z / 44 + 0.6)
-    bumps = _value_noise(seed, wide(BUMP_STREAM), x / 13, z / 13)
+    hills = _value_noise(seed, i64(HILL_STREAM), x / 44 + 0.3, z / 44 + 0.6)
+    bumps = _value_noise(seed, i64(BUMP_STREAM), x / 13, z / 13)
     return math.floor(MEAN_HEIGHT + HILL_HEIGHT * hills + BUMP_HEIGHT * bumps)
 
 
@@ -100,7 +100,7 @@ def block_index(x: int, y: int, z: int) -> int:
 @inline
 def column_index(x: int, z: int) -> int:
     """Return a column's index in `World.columns`."""
-    return unsigned((x & (16 * CACHE_SIDE - 1)) * 16 * CACHE_SIDE + (z & (16 * CACHE_SIDE - 1)))
+    return u64((x & (16 * CACHE_SIDE - 1)) * 16 * CACHE_SIDE + (z & (16 * CACHE_SIDE - 1)))
 
 
 @inline
@@ -110,10 +110,10 @@ def block_at(w: World, x: int, y: int, z: int) -> int:
         return AIR
     if y < 0:
         return BEDROCK
-    return wide(w.blocks[block_index(x, y, z)])
+    return i64(w.blocks[block_index(x, y, z)])
 
 
-@outline
+@noinline
 def change_block(w: World, rules: Rules, x: int, y: int, z: int, kind: int) -> None:
     """Set a block, and log the edit so that it survives its chunk being regenerated."""
     if w.edit_count < len(w.edits):
@@ -122,7 +122,7 @@ def change_block(w: World, rules: Rules, x: int, y: int, z: int, kind: int) -> N
         _apply_edit(w, rules, x, y, z, kind)
 
 
-@outline
+@noinline
 def load_chunks(w: World, rules: Rules) -> None:
     """Generate the chunks near the player that are not in the cache."""
     x, z = math.floor(w.x) & ~15, math.floor(w.z) & ~15
@@ -181,7 +181,7 @@ def _generate_ores(w: World, rules: Rules, chunk_x: int, chunk_z: int) -> None:
         kind, below, veins, size = rules.ores[ore, 0], rules.ores[ore, 1], rules.ores[ore, 2], rules.ores[ore, 3]
         for vein in range(veins):
             bits = random_bits(chunk_seed, ore, vein, 0)
-            x, y, z = bits & 15, (bits >> 8) % wide(below), bits >> 4 & 15
+            x, y, z = bits & 15, (bits >> 8) % i64(below), bits >> 4 & 15
             for step in range(size):
                 if block_at(w, chunk_x + (x & 15), y, chunk_z + (z & 15)) == STONE:
                     w.blocks[block_index(chunk_x + (x & 15), y, chunk_z + (z & 15))] = kind
@@ -196,7 +196,7 @@ def _generate_trees(w: World, rules: Rules, chunk_x: int, chunk_z: int) -> None:
         for plot_z in range(chunk_z - PLOT, chunk_z + 16 + PLOT, PLOT):
             bits = random_bits(w.seed, TREE_STREAM, plot_x, plot_z)
             forest = (
-                rules.all_forest or _value_noise(w.seed, wide(BIOME_STREAM), plot_x / 56 + 0.5, plot_z / 56 + 0.5) > 0
+                rules.all_forest or _value_noise(w.seed, i64(BIOME_STREAM), plot_x / 56 + 0.5, plot_z / 56 + 0.5) > 0
             )
             has_tree = (bits & 0xFFFF) < 0x10000 * (FOREST_DENSITY if forest else PLAINS_DENSITY)
             x, z = plot_x + (bits >> 16 & 0xFF) % 3, plot_z + (bits >> 24 & 0xFF) % 3

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,7 +14,8 @@ from ramcade.blocks.raycast import cosine, sine
 from ramcade.blocks.render import draw, make_scratch
 from ramcade.blocks.state import CACHE_SIDE, HEIGHT, STORED_FIELDS, WORLD, Array, Rules, World, make_rules
 from ramcade.blocks.terrain import GOAL_STREAM, NO_POSITION, block_at, load_chunks, random_bits, surface_height, uniform
-from ramcade.jit import inline, kernel, prepare, wide
+from ramcade.jit import i64, inline, kernel, prepare
+from ramcade.parallel import ThreadPool
 from ramcade.types import Arrays, Bytes, Floats, Indices
 
 TICK_RATE = 20
@@ -50,7 +50,7 @@ class Worlds:
         self.states = np.zeros(count, WORLD)
         self.rules = make_rules(**task)
         self._scratch = [make_scratch() for _ in range(threads)]
-        self._pool = ThreadPoolExecutor(max(threads - 1, 1), "ramcade-blocks")
+        self._pool = ThreadPool(threads, "ramcade-blocks")
 
     def reset(self, env_ids: Indices, seeds: Indices) -> None:
         """Generate new worlds from these seeds."""
@@ -68,12 +68,9 @@ class Worlds:
         images = np.empty((len(env_ids), side, side, 3), np.uint8)
         count = max(min(len(self._scratch), len(env_ids), len(env_ids) * side * side // PIXELS_FOR_A_THREAD), 1)
         cuts = [slice(len(env_ids) * i // count, len(env_ids) * (i + 1) // count) for i in range(count)]
-        ours, *others = [(env_ids[cut], images[cut], self._scratch[i]) for i, cut in enumerate(cuts)]
-        prepare(draw, (self.states, self.rules, *ours), "the block world (draw)")
-        futures = [self._pool.submit(draw, self.states, self.rules, *share) for share in others]
-        draw(self.states, self.rules, *ours)
-        for future in futures:
-            future.result()
+        calls = [(self.states, self.rules, env_ids[cut], images[cut], self._scratch[i]) for i, cut in enumerate(cuts)]
+        prepare(draw, calls[0], "the block world (draw)")
+        self._pool.run(draw, calls)
         return images
 
     def compact_obs(self, env_ids: Indices) -> CompactObservation:
@@ -110,7 +107,7 @@ class Worlds:
         self._rebuild_caches(np.arange(len(self.states)))
 
     def close(self) -> None:
-        self._pool.shutdown()
+        self._pool.close()
 
     def _rebuild_caches(self, env_ids: Indices) -> None:
         self.states["centre"][env_ids] = NO_POSITION
@@ -144,7 +141,7 @@ def run_ticks(worlds: Any, rules: Rules, env_ids: Array, commands: Array) -> Non
 
 @inline
 def _spawn(w: World, rules: Rules) -> None:
-    w.x, w.y, w.z = 0.5, surface_height(w.seed, wide(0), wide(0)) + 1, 0.5
+    w.x, w.y, w.z = 0.5, surface_height(w.seed, i64(0), i64(0)) + 1, 0.5
     w.vy = STANDING_VELOCITY
     w.grounded = True
     w.breaking = NO_POSITION

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import numpy as np
 
+from ramcade.consoles.nes.ines import read_rom
 from ramcade.consoles.nes.ram_init import fceux_ram_init
-from ramcade.consoles.nes.rom import read_rom
 from ramcade.envs.make import make_env
 from ramcade.envs.playback import replay
 from ramcade.errors import RamcadeError

@@ -9,8 +9,8 @@ from typing import get_args
 
 import numpy as np
 
+from ramcade.consoles.nes.ines import Rom
 from ramcade.consoles.nes.ram_init import fceux_power_on_ram
-from ramcade.consoles.nes.rom import Rom
 from ramcade.errors import RamcadeError
 from ramcade.files import MIB, PathLike, read_bytes
 from ramcade.tasks.config import Timing

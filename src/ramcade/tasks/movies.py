@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ramcade.consoles.nes.rom import read_rom
+from ramcade.consoles.nes.ines import read_rom
 from ramcade.errors import RamcadeError
 from ramcade.files import PathLike
 from ramcade.games.game import games_by_hash

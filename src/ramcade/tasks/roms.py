@@ -6,7 +6,8 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from ramcade.consoles.base import Console
-from ramcade.consoles.nes.rom import PRG_RAM, read_rom
+from ramcade.consoles.nes.core.cartridge import PRG_RAM
+from ramcade.consoles.nes.ines import read_rom
 from ramcade.errors import RamcadeError, RamcadeWarning, missing_extra
 from ramcade.games.game import Game
 from ramcade.games.roms import added_mark, find_rom, look_up, packaged_roms, rom_beside, rom_not_found, sha1_of
