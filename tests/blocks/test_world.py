@@ -2,11 +2,11 @@ import math
 
 import numpy as np
 import pytest
-from ramcade.blocks.worlds import Worlds
 
 from ramcade.blocks import commands
 from ramcade.blocks.catalogue import BLOCK, BLOCKS, ITEM, needs
 from ramcade.blocks.terrain import change_block
+from ramcade.blocks.world import Worlds
 
 ONLY = np.zeros(1, np.int64)
 FLOOR = 90
@@ -17,8 +17,8 @@ class Stage:
 
     def __init__(self, held="air", **inventory):
         self.worlds = Worlds(1, limit=18_000)
-        self.worlds.begin(ONLY, ONLY)
-        self.w = self.worlds.records[0]
+        self.worlds.reset(ONLY, ONLY)
+        self.w = self.worlds.states[0]
         for x in range(-2, 3):
             for z in range(-2, 30):
                 self.put("bedrock", x, FLOOR - 1, z)
@@ -72,11 +72,11 @@ def test_one_block_is_climbed_only_by_jumping_and_two_not_at_all():
 def test_positive_turns_are_right_and_down_and_pitch_stops_at_the_poles():
     stage = Stage()
     stage.put("iron_ore", 2, FLOOR + 1, 0)
-    assert stage.worlds.senses(ONLY).kinds[0, 6, 6] == BLOCK["air"]
+    assert stage.worlds.compact_obs(ONLY).kinds[0, 6, 6] == BLOCK["air"]
     stage.do("yaw:45")
-    assert stage.worlds.senses(ONLY).kinds[0, 6, 12] == BLOCK["iron_ore"]
+    assert stage.worlds.compact_obs(ONLY).kinds[0, 6, 12] == BLOCK["iron_ore"]
     stage.do("pitch:60", 2)
-    kinds, distances, _ = stage.worlds.senses(ONLY)
+    kinds, distances, _ = stage.worlds.compact_obs(ONLY)
     assert (kinds[0, 6, 6], distances[0, 6, 6]) == (BLOCK["bedrock"], pytest.approx(1.62))
 
 
@@ -154,17 +154,17 @@ def test_smelting_keeps_spare_heat_and_wastes_nothing_when_fuel_is_short():
 
 def test_a_seed_gives_one_world_in_any_batch():
     alone, batch = Worlds(1), Worlds(3, threads=2)
-    alone.begin(ONLY, np.array([7]))
-    batch.begin(np.arange(3), np.array([8, 7, 2**62]))
-    pictures = batch.pictures(np.arange(3))
+    alone.reset(ONLY, np.array([7]))
+    batch.reset(np.arange(3), np.array([8, 7, 2**62]))
+    pictures = batch.render(np.arange(3))
     assert np.array_equal(alone.around(0, 48), batch.around(1, 48))
-    assert np.array_equal(alone.pictures(ONLY)[0], pictures[1])
+    assert np.array_equal(alone.render(ONLY)[0], pictures[1])
     assert not np.array_equal(pictures[0], pictures[1])
 
 
 def test_ores_lie_at_their_depths_under_wooded_hills():
     worlds = Worlds(1, all_forest=1)
-    worlds.begin(ONLY, np.array([3]))
+    worlds.reset(ONLY, np.array([3]))
     land = worlds.around(0, 48)
     heights = {name: np.nonzero(land == BLOCK[name])[1] for name in BLOCKS}
     assert heights["diamond_ore"].max() < 24 and heights["iron_ore"].mean() < 36
@@ -185,16 +185,16 @@ def test_changes_outlast_a_long_journey():
 
 def test_random_play_never_enters_a_block():
     worlds, rng = Worlds(4, limit=18_000, first_tool=ITEM["iron_pickaxe"]), np.random.default_rng(0)
-    worlds.begin(np.arange(4), np.arange(4))
-    worlds.records["inventory"][:, ITEM["dirt"]] = 500
+    worlds.reset(np.arange(4), np.arange(4))
+    worlds.states["inventory"][:, ITEM["dirt"]] = 500
     for _ in range(400):
         action = {key: rng.random(4) < 0.6 for key in ("forward", "attack", "jump", "left", "sprint")}
         action |= {"camera": rng.normal(0, 30, (4, 2)), "place": rng.choice(["none", "dirt"], 4)}
         worlds.run(commands.spread(commands.encode(action, 4), 10))
-        for lane, w in enumerate(worlds.records):
+        for lane, w in enumerate(worlds.states):
             corners = [(w.x + a, w.y + b, w.z + c) for a in (-0.29, 0.29) for b in (0.01, 1.79) for c in (-0.29, 0.29)]
             assert {worlds.block(lane, *map(math.floor, corner)) for corner in corners} == {BLOCK["air"]}
-    assert worlds.records["edit_count"].min() > 20
+    assert worlds.states["edit_count"].min() > 20
 
 
 def test_the_item_tree_follows_from_the_data():

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from ramcade.games.buttons import parse_buttons
+from ramcade.games.game import parse_buttons
 
 
 def winning_play(mode):

@@ -2,10 +2,9 @@
 
 import numpy as np
 import pytest
-from ramcade.games.buttons import parse_buttons
 
 from ramcade import NES
-from ramcade.games.game import LIBRARY
+from ramcade.games.game import LIBRARY, parse_buttons
 from tests.cartridges.plays import winning_play
 
 MODE, ROOM, ROOM_X, ROOM_Y, X, Y, STANCE, TILES = 0x10, 0x15, 0x16, 0x17, 0x20, 0x21, 0x24, 0x300

@@ -8,12 +8,11 @@ from contextlib import closing
 import numpy as np
 import pytest
 import safetensors.numpy
-from ramcade.games.buttons import parse_buttons
 
 import ramcade
 from ramcade import RamcadeError, RamcadeWarning
 from ramcade.consoles.base import BUTTONS
-from ramcade.games.game import load_game
+from ramcade.games.game import load_game, parse_buttons
 from ramcade.games.roms import find_rom
 
 ale_py = pytest.importorskip("ale_py")

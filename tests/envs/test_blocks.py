@@ -64,7 +64,7 @@ def test_the_dense_reward_is_the_fall_in_distance_and_the_compass_points_the_way
     env = ramcade.make("navigate-dense")
     angle = float(env.reset(seed=1)[0]["compass"]["angle"])
     assert 0 < abs(env.step({"camera": [0, angle]})[0]["compass"]["angle"]) < abs(angle)  # the needle lags
-    world = env.envs.backend.worlds.records[0]
+    world = env.envs.backend.worlds.states[0]
 
     def away():
         return np.linalg.norm(world.beacon - (world.x, world.y, world.z))

@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
-from ramcade.games.buttons import every_action, parse_buttons
 
 import ramcade
 from ramcade.consoles.base import BUTTONS
+from ramcade.games.game import every_action, parse_buttons
 from tests.cartridges.plays import winning_play
 
 MINIMAL = [parse_buttons(buttons) for buttons in ("right", "right+A", "up", "left", "left+A")]

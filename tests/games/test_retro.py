@@ -14,7 +14,7 @@ import ramcade
 from ramcade import RamcadeError, RamcadeWarning
 from ramcade.consoles.nes.fceumm import state_fields
 from ramcade.games.game import Game, load_game
-from ramcade.games.retro import catalogue
+from ramcade.games.retro import integration
 from ramcade.games.retro.conversion import convert_integration
 from ramcade.tasks.config import TaskConfig
 from ramcade.tasks.defaults import with_defaults
@@ -95,7 +95,7 @@ def compare(oracle, game, ram, frames, values=(0, 0, 0, 1, 2, 9, 10, 0x42, 0x99,
 
 
 def test_all_298_convert_and_agree_on_variables_rewards_and_endings(oracle):
-    folders, states, ended = catalogue.integrations(), 0, 0
+    folders, states, ended = integration.integrations(), 0, 0
     assert len(folders) >= 298
     for name, folder in folders.items():
         game = load_game(f"retro:{name}")
@@ -158,7 +158,7 @@ def test_groups_of_conditions_end_as_in_stable_retro(oracle, tmp_path, done):
 def test_on_mario_the_same_inputs_earn_the_same_rewards(mario, tmp_path):
     """The package's states are of the NTSC revision, so the integration gets one made from the ROM at hand."""
     folder = tmp_path / "EuropeanMario-Nes-v0"
-    shutil.copytree(catalogue.find("retro:SuperMarioBros"), folder, ignore=shutil.ignore_patterns("*.state", "rom.*"))
+    shutil.copytree(integration.find("retro:SuperMarioBros"), folder, ignore=shutil.ignore_patterns("*.state", "rom.*"))
     shutil.copy(mario, folder / "rom.nes")
     (folder / "rom.sha").write_text(load_game("mario").file.sha1[1] + "\n")
 
@@ -197,7 +197,7 @@ def test_on_mario_the_same_inputs_earn_the_same_rewards(mario, tmp_path):
 
 
 def test_a_users_copy_of_a_script_may_have_other_names_and_another_scale(oracle, tmp_path):
-    script = (catalogue.find("retro:TwinCobra") / "script.lua").read_text()
+    script = (integration.find("retro:TwinCobra") / "script.lua").read_text()
     script = script.replace("data.score", "data.coins").replace("* 10", "*2.5 -- mine").replace("correct_score", "pay")
     scenario = {"reward": {"script": "lua:pay"}, "scripts": ["my.lua"]}
     write_integration(tmp_path, {"coins": {"address": 5, "type": "|i1"}}, scenario, my_lua=script.replace("\n", "\r\n"))
@@ -208,7 +208,7 @@ def test_a_users_copy_of_a_script_may_have_other_names_and_another_scale(oracle,
 
 @pytest.mark.parametrize(("old", "new"), [(">", "<"), ("return 0", "return 1"), ("correct_score", "other")])
 def test_any_other_lua_is_refused_with_the_way_out(tmp_path, old, new):
-    script = (catalogue.find("retro:1942") / "script.lua").read_text().replace(old, new)
+    script = (integration.find("retro:1942") / "script.lua").read_text().replace(old, new)
     scenario = {"reward": {"script": "lua:correct_score"}, "scripts": ["script.lua"]}
     write_integration(tmp_path, {"score": {"address": 5, "type": "|u1"}}, scenario, script_lua=script)
     with pytest.raises(RamcadeError, match=r"script\.lua.*none of the six.*write the reward"):

@@ -22,7 +22,7 @@ from ramcade.envs.playback import render_frames
 from ramcade.errors import RamcadeError
 from ramcade.files import PathLike, check_output, file_stem, write_bytes
 from ramcade.games.rules.compiler import Compiler
-from ramcade.games.rules.functions import as_scalar
+from ramcade.games.rules.expressions import as_scalar
 from ramcade.log import say
 from ramcade.policies.policy import Policy
 from ramcade.report.video import SIGNATURES, encode
@@ -219,7 +219,7 @@ def _terms_for_unreached_endings(task: ConsoleTask, traces: list[Trace]) -> dict
         name: ending
         for name, event in events.items()
         for ending in unreached
-        if as_scalar(compiler.translate(event)).truth() is compiler.number(ending)
+        if as_scalar(compiler.translate(event)).as_bool() is compiler.number(ending)
     }
 
 

@@ -209,9 +209,9 @@ class ExperimentRunner:
             ended |= step.dones
 
         all_rewards = np.stack(rewards, axis=1)  # shape (envs, steps, terms)
-        moved = np.diff(np.stack(cells, axis=1), axis=1).any(axis=2)  # shape (envs, steps)
+        moved = np.asarray(np.diff(np.stack(cells, axis=1), axis=1).any(axis=2))  # shape (envs, steps)
         second_half = np.stack(variables[len(variables) // 2 :])  # shape (steps, variables, envs)
-        frozen = ~np.diff(second_half, axis=0).any(axis=0).any(axis=0)
+        frozen = np.asarray((second_half == second_half[0]).all(axis=(0, 1)))
         return [
             Branch(all_rewards[env_id], moved[env_id], ended[env_id], frozen[env_id], in_battle[env_id])
             for env_id in range(len(points))

@@ -117,7 +117,7 @@ def _copy_library_game(game: Game, path: Path, rom: str, timing: Timing | None) 
     graph = compiler.graph
     variables = {}
     for name, node in compiler.variables().items():
-        addresses = graph.addresses(graph.needed([node])).tolist()
+        addresses = graph.addresses(graph.dependencies([node])).tolist()
         variables[name] = {"expression": game.file.variables.get(name), "addresses": addresses}
     return Draft(path, variables, library=game.name)
 

@@ -11,7 +11,7 @@ from ramcade.errors import RamcadeError
 from ramcade.games import roms
 from ramcade.games.blocks import BLOCK_GAMES
 from ramcade.games.game import Game, games_by_hash, library, load_game
-from ramcade.games.retro import catalogue, integration
+from ramcade.games.retro import integration
 from ramcade.tasks.config import TaskConfig
 from ramcade.tasks.fm2 import MOVIE_SUFFIX, parse_movie
 from ramcade.tasks.recording import SUFFIX, Recording
@@ -37,12 +37,12 @@ def list_retro_games() -> list[Info]:
     """Return a summary of each of stable-retro's NES games."""
     return [
         {
-            "name": catalogue.PREFIX + name,
+            "name": integration.PREFIX + name,
             "console": "nes",
             "rom_found": roms.look_up("nes", integration.hashes(folder)) is not None,
             "starts": [state.stem for state in integration.states(folder)] or ["power-on"],
         }
-        for name, folder in catalogue.integrations().items()
+        for name, folder in integration.integrations().items()
     ]
 
 

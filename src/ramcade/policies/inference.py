@@ -56,7 +56,7 @@ class NumPyNetwork:
         numbers: NDArray[Any] = flat.astype(np.float32)
         if self._spec.scaling == "standard":
             numbers = (numbers - weights["mean"]) / np.sqrt(weights["variance"] + VARIANCE_EPSILON)
-            return np.clip(numbers, -CLIP_OBSERVATION, CLIP_OBSERVATION)
+            return np.asarray(np.clip(numbers, -CLIP_OBSERVATION, CLIP_OBSERVATION))
         return numbers / 255 if self._spec.scaling == "unit" and spec.dtype == "uint8" else numbers
 
     def _dense(self, name: str, batch: Floats32) -> Floats32:

@@ -138,7 +138,7 @@ class Trainer:
         steps_before, weights_before = self.steps, self.agent.get_weights()
         metrics = self.agent.train_iteration()
         weights = self.agent.get_weights()
-        if not all(np.isfinite(values).all() for values in [*metrics.values(), *weights.values()]):
+        if not all(np.isfinite(values).all() for values in [np.array([*metrics.values()]), *weights.values()]):
             self._publish_best(run, weights_before, steps_before)
             raise RamcadeError(
                 f"Training diverged at step {self.steps:,}: a loss or a weight is NaN or infinite. {run.path} "

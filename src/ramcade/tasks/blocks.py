@@ -98,6 +98,6 @@ class BlockTask(Task):
 
     def reset_options(self, recording: Recording, name: str, skip_noops: bool) -> Info:
         theirs = recording.task
-        if theirs.kind == self.kind and BLOCK_GAMES[theirs.game.lower()].land == self.game.land:
+        if theirs.kind == self.kind and BLOCK_GAMES[theirs.game.lower()].world_settings == self.game.world_settings:
             return {}
         return super().reset_options(recording, name, skip_noops)

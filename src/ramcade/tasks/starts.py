@@ -11,7 +11,7 @@ from ramcade.errors import RamcadeError, RamcadeWarning
 from ramcade.files import read_bytes
 from ramcade.games.game import Game
 from ramcade.games.rules.compiler import Compiler
-from ramcade.games.rules.functions import as_scalar
+from ramcade.games.rules.expressions import as_scalar
 from ramcade.games.rules.runtime import Condition
 from ramcade.games.schema import MAX_SCRIPT_FRAMES
 from ramcade.log import suggested

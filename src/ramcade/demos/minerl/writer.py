@@ -11,7 +11,7 @@ import av
 import numpy as np
 
 from ramcade.blocks.commands import decode
-from ramcade.blocks.worlds import TICK_RATE
+from ramcade.blocks.world import TICK_RATE
 from ramcade.demos.minerl.reader import (
     ARRAYS,
     METADATA,

@@ -11,7 +11,7 @@ import numpy as np
 
 from ramcade.blocks.catalogue import BLOCK, ITEM
 from ramcade.blocks.commands import DEGREE, turns
-from ramcade.blocks.senses import BODY, COLUMNS, ROWS, SPACING
+from ramcade.blocks.compact_obs import BODY, COLUMNS, ROWS, SPACING
 from ramcade.envs.blocks.backend import BlockBackend
 
 MIDDLE = ROWS // 2
@@ -32,7 +32,7 @@ class Script(ABC):
     def __init__(self, backend: BlockBackend, env_id: int) -> None:
         self.backend = backend
         self.env_id = env_id
-        self.world: Any = backend.worlds.records[env_id]
+        self.world: Any = backend.worlds.states[env_id]
         self.rng = np.random.default_rng(self.world.seed)
         pitches, yaws = np.abs(turns(backend.commands)).T
         self.turn = float(yaws[yaws > 0].min(initial=180))
@@ -45,7 +45,7 @@ class Script(ABC):
 
     def act(self) -> str:
         """Observe the world, and return the name of the next action."""
-        kinds, distances, body = self.backend.worlds.senses(np.array([self.env_id]))
+        kinds, distances, body = self.backend.worlds.compact_obs(np.array([self.env_id]))
         self.kinds = kinds[0]
         self.distances = distances[0]
         self.body: dict[str, float] = dict(zip(BODY, body[0].tolist(), strict=True))

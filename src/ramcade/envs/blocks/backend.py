@@ -7,8 +7,8 @@ from gymnasium import Space, spaces
 
 from ramcade.blocks import commands
 from ramcade.blocks.catalogue import BLOCKS, ITEM, ITEMS
-from ramcade.blocks.senses import BODY, COLUMNS, ROWS
-from ramcade.blocks.worlds import TICK_RATE, Worlds
+from ramcade.blocks.compact_obs import BODY, COLUMNS, ROWS
+from ramcade.blocks.world import TICK_RATE, Worlds
 from ramcade.envs.backend import Backend, EndReason, Inputs
 from ramcade.envs.blocks import spaces as minerl
 from ramcade.envs.blocks.hud import draw_hud
@@ -76,7 +76,7 @@ class BlockBackend(Backend):
         return parts | minerl.status_space(self.game) if parts else {}
 
     def reset(self, env_ids: Indices, seeds: Indices, options: Info) -> None:
-        self.worlds.begin(env_ids, seeds)
+        self.worlds.reset(env_ids, seeds)
 
     def encode(self, actions: Any, seeds: Indices) -> Inputs:
         return commands.spread(self.commands[self.action_indices(actions)], self.task.frame_skip)
@@ -89,12 +89,12 @@ class BlockBackend(Backend):
         self.worlds.run(inputs)
         end_reasons = np.zeros(self.num_envs, np.int64)
         end_reasons[self.frames >= self.task.max_frames] = EndReason.TIME_LIMIT
-        end_reasons[self.worlds.records["done"] != 0] = EndReason.SUCCESS
+        end_reasons[self.worlds.states["done"] != 0] = EndReason.SUCCESS
         return self._potentials() - before, end_reasons
 
     def _potentials(self) -> Floats:
         """Return the potential of each reward term, shape (num_envs, terms). A step's reward is the change in it."""
-        records, game = self.worlds.records, self.game
+        records, game = self.worlds.states, self.game
         if not game.goal_distance:
             counts = np.minimum(records["gathered"][:, self._rewarded_items], self._most_rewarded)
             return np.asarray(counts * self._item_rewards, np.float64)
@@ -106,9 +106,9 @@ class BlockBackend(Backend):
 
     def observe(self, env_ids: Indices, out: Arrays) -> None:
         if minerl.POV in out:
-            out[minerl.POV][env_ids] = self.worlds.pictures(env_ids)
+            out[minerl.POV][env_ids] = self.worlds.render(env_ids)
         if "compact" in self.task.observations:
-            blocks, distances, body = self.worlds.senses(env_ids)
+            blocks, distances, body = self.worlds.compact_obs(env_ids)
             out["blocks"][env_ids] = blocks
             out["nearness"][env_ids] = 255 / (1 + distances / 4)
             out["body"][env_ids] = body
@@ -117,9 +117,9 @@ class BlockBackend(Backend):
 
     def player_state(self, env_ids: Indices) -> Arrays:
         """Return the inventory, the compass and the item in hand, under MineRL's flattened keys."""
-        records, game = self.worlds.records, self.game
+        records, game = self.worlds.states, self.game
         counts = np.minimum(records["inventory"][env_ids], minerl.MAX_COUNT).astype(np.int32)
-        state: Arrays = {f"inventory${item}": counts[:, ITEM[item]] for item in game.seen_items}
+        state: Arrays = {f"inventory${item}": counts[:, ITEM[item]] for item in game.observed_items}
         if game.goal_distance:
             state[minerl.COMPASS] = records["needle"][env_ids].astype(np.float32)
         if game.workshop:
@@ -131,16 +131,16 @@ class BlockBackend(Backend):
 
     @property
     def frames(self) -> Indices:
-        ticks: Indices = self.worlds.records["ticks"]
+        ticks: Indices = self.worlds.states["ticks"]
         return ticks
 
     def variables(self) -> Arrays:
-        return {name: self.worlds.records[name].copy() for name in ("x", "y", "z", "ticks")}
+        return {name: self.worlds.states[name].copy() for name in ("x", "y", "z", "ticks")}
 
     def render(self, env_id: int) -> Bytes:
         """Return a sharper view than the agent's, with the inventory and the compass drawn on it."""
-        record = self.worlds.records[env_id]
-        (view,) = self.worlds.pictures(np.array([env_id]), SCREEN_SIDE)
+        record = self.worlds.states[env_id]
+        (view,) = self.worlds.render(np.array([env_id]), SCREEN_SIDE)
         inventory = {item: count for item, count in zip(ITEMS, record["inventory"].tolist(), strict=True) if count}
         compass = float(record["needle"]) if self.game.goal_distance else None
         return draw_hud(view, inventory, ITEMS[record["held"]], compass)

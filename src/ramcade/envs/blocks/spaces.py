@@ -74,7 +74,7 @@ def observation_spaces(game: BlockGame) -> dict[str, Space[Any]]:
     parts: dict[str, Space[Any]] = {POV: spaces.Box(0, 255, (SIDE, SIDE, 3), np.uint8)}
     if game.goal_distance:
         parts[COMPASS] = spaces.Box(-180, 180, (), np.float32)
-    parts |= {f"inventory${item}": spaces.Box(0, MAX_COUNT, (), np.int32) for item in game.seen_items}
+    parts |= {f"inventory${item}": spaces.Box(0, MAX_COUNT, (), np.int32) for item in game.observed_items}
     if game.workshop:
         parts |= {key: spaces.Box(-1, MAX_DURABILITY, (), np.int64) for key in (DAMAGE, MAX_DAMAGE)}
         parts[HAND] = Enum(IN_HAND)
@@ -83,7 +83,7 @@ def observation_spaces(game: BlockGame) -> dict[str, Space[Any]]:
 
 def status_space(game: BlockGame) -> dict[str, Space[Any]]:
     """Return the space of the `status` vector under its key, or nothing if the game's only observation is the image."""
-    width = len(game.seen_items)
+    width = len(game.observed_items)
     if game.goal_distance:
         width += 3  # The compass's angle, sine and cosine.
     if game.workshop:
@@ -98,7 +98,7 @@ def status(game: BlockGame, observations: Mapping[str, NDArray[Any]]) -> Arrays:
     its wear from 0 to 1. It has only those that the game observes, and with none of them the result is empty.
     """
     try:
-        counts = np.array([observations[f"inventory${item}"] for item in game.seen_items], np.float64)
+        counts = np.array([observations[f"inventory${item}"] for item in game.observed_items], np.float64)
         columns = list(np.log1p(counts.clip(0, MAX_COUNT)))
         if game.goal_distance:
             angle = np.radians((observations[COMPASS].astype(np.float64) + 180) % 360 - 180)

@@ -11,7 +11,7 @@ from ramcade.envs.episodes import RandomActor
 from ramcade.envs.make import make_env
 from ramcade.envs.vector import Episode
 from ramcade.games.rules.compiler import Compiler
-from ramcade.games.rules.functions import as_scalar
+from ramcade.games.rules.expressions import as_scalar
 from ramcade.tasks.console import ConsoleTask
 from ramcade.types import Bytes
 
@@ -72,6 +72,6 @@ def terms_on_constant_bytes(task: ConsoleTask, changed: list[int]) -> Iterator[s
     compiler = Compiler(task.game, task.starts[0])
     for name, term in task.terms.items():
         if term.kind in ("change", "gain", "record"):
-            nodes = compiler.graph.needed([as_scalar(compiler.translate(getattr(term, term.kind)))])
+            nodes = compiler.graph.dependencies([as_scalar(compiler.translate(getattr(term, term.kind)))])
             if set(changed).isdisjoint(compiler.graph.addresses(nodes).tolist()):
                 yield name

@@ -49,12 +49,13 @@ class GymBackend(Backend):
     @classmethod
     def describe_task(cls, task: GymTask) -> Info:
         with make_instance(task) as env:
-            return {
+            description = {
                 "kind": "gymnasium",
                 "observations": str(env.observation_space),
                 "actions": str(env.action_space),
                 "max_steps": env.spec and env.spec.max_episode_steps,
             }
+        return description
 
     def __init__(self, task: GymTask, instances: list[Any], render: bool) -> None:
         self.task = task
