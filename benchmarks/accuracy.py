@@ -49,8 +49,8 @@ def verdict(path: Path, run: Run) -> str:
     return "timeout"
 
 
-def our_verdict(path: Path) -> str:
-    nes = NES(path)
+def our_verdict(path: Path, nes: NES | None = None) -> str:
+    nes = nes or NES(path)
 
     def run(frames: int) -> tuple[bytes, bytes]:
         nes.step(frames=frames)

@@ -20,6 +20,14 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
+@pytest.fixture(autouse=True, scope="session")
+def translation_cache(request):
+    """Keeps tests out of the user's cache. Like Numba's, this one lasts from one session to the next."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("RAMCADE_CACHE", str(request.config.rootpath / ".pytest_cache" / "ramcade"))
+        yield
+
+
 @pytest.fixture(autouse=True)
 def scratch_home(tmp_path_factory, monkeypatch):
     """Keeps tests out of the user's ROM store."""

@@ -14,6 +14,8 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
+from platformdirs import user_cache_path
+
 from ramcade.errors import RamcadeError, check_format
 
 PathLike = str | os.PathLike[str]
@@ -68,6 +70,11 @@ def reading(path: PathLike) -> Iterator[None]:
         yield
     except OSError as error:
         raise RamcadeError(f"Cannot read {path}: {error.strerror}. Check the path and its permissions.") from error
+
+
+def cache_folder() -> Path:
+    """Return the folder for what can be made again: RAMCADE_CACHE, or the user's usual one. It may not exist."""
+    return Path(os.getenv("RAMCADE_CACHE") or user_cache_path("ramcade"))
 
 
 def file_stem(text: str) -> str:

@@ -3,16 +3,17 @@
 import hashlib
 import inspect
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar, cast, get_type_hints
 
 import numpy as np
-from numba import njit, typeof
+from llvmlite import ir
+from numba import njit, typeof, types
 from numba.core import event
 from numba.core.caching import FunctionCache
-from numba.extending import register_jitable
+from numba.extending import intrinsic, register_jitable
 
 from ramcade.log import say
 
@@ -87,6 +88,19 @@ class _Cache(FunctionCache):  # type: ignore[misc]
     def save_overload(self, signature: Any, compiled: Any) -> None:
         with suppress(OSError):
             super().save_overload(signature, compiled)
+
+
+def _fetch_and_increment(typing_context: Any, counter: Any) -> Any:
+    """Add one to `counter[0]` atomically, and return its previous value."""
+
+    def emit(context: Any, builder: Any, sig: Any, arguments: Sequence[Any]) -> Any:
+        pointer = context.make_array(counter)(context, builder, arguments[0]).data
+        return builder.atomic_rmw("add", pointer, ir.IntType(64)(1), "monotonic")
+
+    return types.int64(counter), emit
+
+
+fetch_and_increment = intrinsic(_fetch_and_increment)
 
 
 def prepare(function: Any, arguments: tuple[Any, ...], what: str) -> None:

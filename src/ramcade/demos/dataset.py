@@ -6,10 +6,9 @@ from typing import IO, Any
 
 import numpy as np
 from numpy.typing import NDArray
-from platformdirs import user_cache_path
 
 from ramcade.errors import RamcadeError
-from ramcade.files import MIB
+from ramcade.files import MIB, cache_folder
 from ramcade.types import Floats, Indices
 
 IN_MEMORY_BYTES = 256 * MIB
@@ -94,7 +93,7 @@ class SpillArray:
         if row < len(self._in_memory):
             self._in_memory[row] = value
             return
-        folder = user_cache_path("ramcade")  # The usual place for temporary files may itself be in memory.
+        folder = cache_folder()  # The usual place for temporary files may itself be in memory.
         try:
             if self._file is None:
                 folder.mkdir(parents=True, exist_ok=True)

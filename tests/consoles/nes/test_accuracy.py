@@ -12,14 +12,24 @@ from benchmarks.accuracy import SUITES, our_verdict
 from ramcade import NES
 from ramcade.consoles.nes.core import bus, cpu, interpreter, ppu
 from ramcade.consoles.nes.core.state import NEVER
+from tests.consoles.nes.cartridges import machine_bytes
 
 KNOWN_FAILURES = {"6-MMC3_alt", "5.MMC3_rev_A", "4-scanline_timing"}
 """The first two describe another revision of the chip."""
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("suite", SUITES)
-def test_blarggs_test_roms_pass(public, suite):
-    verdicts = {rom.stem: our_verdict(rom) for rom in public(f"nes-test-roms/{suite}").glob("*.nes")}
+def test_blarggs_test_roms_pass_interpreted_and_with_every_block_translated(public, suite):
+    verdicts = {}
+    for rom in public(f"nes-test-roms/{suite}").glob("*.nes"):
+        interpreted, profiled, translated = NES(rom, translate=False), NES(rom), NES(rom)
+        verdicts[rom.stem] = our_verdict(rom, interpreted)
+        our_verdict(rom, profiled)
+        profiled.translator.translate(min_count=1)
+        assert our_verdict(rom, translated) == verdicts[rom.stem]
+        assert machine_bytes(translated) == machine_bytes(interpreted), rom.name
+        assert translated._carts["blocks"].any()
     assert verdicts
     assert {name for name, verdict in verdicts.items() if verdict != "pass"} == KNOWN_FAILURES & verdicts.keys()
 
@@ -31,7 +41,7 @@ def test_nestest_follows_its_log(public):
     lines = public("nes-test-roms/other/nestest.log").read_text().splitlines()
     for line in lines:  # as plain Python, which can stop after each instruction
         *registers, cycle = re.match(r"(\w+).*A:(\w+) X:(\w+) Y:(\w+) P:(\w+) SP:(\w+).*CYC:(\d+)", line).groups()
-        assert [machine.pc, machine.a, machine.x, machine.y, cpu.status(machine, machine), machine.sp] == [
+        assert [machine.pc, machine.a, machine.x, machine.y, cpu.status(machine), machine.sp] == [
             int(value, 16) for value in registers
         ], line
         assert machine.cycle - start == int(cycle), line
@@ -51,7 +61,7 @@ def test_single_instructions_match_thomas_hartes_vectors(public, monkeypatch):
         before, after = case["initial"], case["final"]
         machine = SimpleNamespace(**before | {"ram": defaultdict(int, before["ram"])}, sp=before["s"])
         machine.cycle, machine.effects, machine.nmi_at = 0, 0, NEVER
-        cpu.set_status(machine, machine, before["p"])
+        cpu.set_status(machine, before["p"])
         interpreter.step(machine, SimpleNamespace(mapper=0))
         registers = {
             "pc": machine.pc,
@@ -59,7 +69,7 @@ def test_single_instructions_match_thomas_hartes_vectors(public, monkeypatch):
             "a": machine.a,
             "x": machine.x,
             "y": machine.y,
-            "p": cpu.status(machine, machine) | after["p"] & 0x10,
+            "p": cpu.status(machine) | after["p"] & 0x10,
         }
         memory = [[address, machine.ram[address]] for address, _ in after["ram"]]
         assert (registers | {"ram": memory}, machine.cycle) == (after, len(case["cycles"])), case["name"]

@@ -31,19 +31,27 @@ def cavern(game):
 
 
 @pytest.mark.parametrize("name", GAMES)
-def test_idle_skipping_threads_and_drawing_change_no_byte(game, name):
+def test_translation_idle_skipping_threads_and_drawing_change_no_byte(game, name):
     pads = different_plays(3, 300)
     plain, *others = (
         playing(game(name), name, 3, **options)
-        for options in ({"threads": 1, "skip_idle": False}, {"threads": 1}, {"threads": 2}, {"threads": 3})
+        for options in (
+            {"threads": 1, "skip_idle": False, "translate": False},
+            {"threads": 1},
+            {"threads": 2},
+            {"threads": 3},
+        )
     )
     for frame in range(0, 300, 20):
         expected = plain.run(pads[:, frame : frame + 20], RAM)
         others[0].screen(frame % 3)
+        if frame in (20, 200):
+            others[0].translator.translate()
         for nes in others:
             assert np.array_equal(nes.run(pads[:, frame : frame + 20], RAM), expected)
             assert machine_bytes(nes) == machine_bytes(plain)
-    assert others[0]._carts["idle_marks"].any() and not plain._carts["idle_marks"].any()
+    for learned in ("idle_lengths", "blocks"):
+        assert others[0]._carts[learned].any() and not plain._carts[learned].any()
     assert len({ram.tobytes() for ram in plain.ram}) == 3
 
 

@@ -1,68 +1,93 @@
 """Random programs and random states. NUMBA_BOUNDSCHECK=1 makes these tests check every index as well."""
 
 import os
+from itertools import pairwise
 
 import numpy as np
 import pytest
 
 from ramcade import RamcadeError
 from ramcade.consoles.nes import savestate
-from ramcade.consoles.nes.core import predecode
 from ramcade.consoles.nes.core.opcodes import OPCODES
-from ramcade.consoles.nes.core.state import MACHINE, NEVER
-from ramcade.consoles.nes.ines import MAPPERS
+from ramcade.consoles.nes.core.state import HOT, MACHINE, NEVER
+from ramcade.consoles.nes.ines import MAPPERS, parse_rom
 from tests.consoles.nes.cartridges import console, header, image, machine_bytes, run
 
 JAMS = [number for number, opcode in enumerate(OPCODES) if opcode.name == "jam"]
 PORTS = [*range(0x2000, 0x2008), *range(0x4010, 0x4018), 0x4000, 0x4003, 0x3FFF, 0x5FFF, 0x6000, 0x7FFF]
 PORTS += [0x8000, 0x8001, 0xA000, 0xC000, 0xC001, 0xE000, 0xE001, 0xFFFF]
-JUMPS = ("jmp", "jsr", "rts", "rti", "brk")
-PIECES = [[opcode] for opcode in OPCODES if opcode.name != "jam"]
-PIECES += [[opcode for opcode, _ in handler] for handler in predecode.HANDLERS[2:]]
+BY_LENGTH = {n: [each for each in OPCODES if each.length == n and each.name != "jam"] for n in (1, 2, 3)}
+SEEDS = int(os.getenv("RAMCADE_FUZZ_SEEDS", "1"))
 
 
-def random_program(random):
-    """Return 8 KiB of whole instructions and superinstructions that use the ports a lot, and seldom jump or loop."""
-    code = []
-    while len(code) < 0x2000:
-        for opcode in PIECES[random.integers(len(PIECES))]:
-            operand = PORTS[random.integers(len(PORTS))] if random.random() < 0.4 else int(random.integers(0x700))
-            if opcode.name in JUMPS or opcode.mode == "rel":
-                operand = int(random.integers(0x10000)) if random.random() < 0.05 else 0
-            if operand or opcode.name not in JUMPS:
-                code += [OPCODES.index(opcode), operand & 0xFF, operand >> 8][: opcode.length]
-    return np.array(code[:0x2000], np.uint8)
+def random_operand(random, opcode, start, starts):
+    """Return an operand that is often an I/O register, and for a jump usually an instruction in some bank or in RAM."""
+    if opcode.mode == "rel":
+        offsets = starts - (start + 2)
+        return random.choice(offsets[(offsets >= -12) & (offsets < 40)]) & 0xFF
+    if opcode.name in ("jmp", "jsr") and opcode.mode == "abs":
+        return (random.choice([0x800, 0x6000, 0x8000, 0xA000, 0xC000, 0xE000]) + random.choice(starts)) & 0xFFFF
+    kind = random.random()
+    return random.choice(PORTS) if kind < 0.4 else random.integers(0x10000 if kind < 0.55 else 0x700)
+
+
+def random_bank(random, starts):
+    """Return 8 KiB with a random instruction at each of `starts`. They wrap round its end, and the rest is BRK."""
+    bank = np.zeros(0x2000, np.uint8)
+    for start, end in pairwise(starts):
+        opcode = BY_LENGTH[end - start][random.integers(len(BY_LENGTH[end - start]))]
+        operand = int(random_operand(random, opcode, start, starts))
+        bank[np.arange(start, end)] = [OPCODES.index(opcode), operand & 0xFF, operand >> 8][: opcode.length]
+    bank[-6:] = (0x8000 + random.choice(starts[starts >= 0], 3)).astype("<u2").view(np.uint8)
+    return bank
 
 
 def random_console(mapper, seed, count=4, **options):
+    """Return machines whose banks, and whose RAM, each hold another program with the same instruction boundaries."""
     random = np.random.default_rng([mapper, seed])
-    prg_kib, chr_kib = random.choice([16, 32, 48, 128]), random.choice([0, 8, 24, 256])
-    program = random_program(random)
-    prg = np.concatenate([np.roll(program, random.integers(0x2000)) for _ in range(prg_kib // 8)])
-    prg[np.isin(prg, JAMS)] = 0xEA
+    prg_kib, chr_kib = random.choice([16, 32, 48, 64]), random.choice([0, 8, 24, 256])
+    starts = np.cumsum(random.choice([1, 2, 3], 120)) - 40
+    prg = np.concatenate([random_bank(random, starts) for _ in range(prg_kib // 8)])
     data = header(mapper, prg_kib, chr_kib, random.choice([0, 1, 8])) + prg.tobytes() + random.bytes(chr_kib * 1024)
-    nes = console(data, count, timing=random.choice(["ntsc", "pal"]), **options)
-    nes.ram[:], nes.wram[:] = random.choice(prg, nes.ram.shape), prg[:0x2000]
+    board = parse_rom(data, "test.nes").board | {"prg_ram": int(random.choice([0x2000, 0x2000, 0x800, 0]))}
+    nes = console(data, count, timing=random.choice(["ntsc", "pal"]), board=board, **options)
+    for index in range(count):
+        bank = random_bank(random, starts)
+        nes.ram[index] = np.concatenate([bank[:0x400], bank[-0x400:]])
+        if board["prg_ram"] == 0x2000:
+            nes.wram[index] = bank
     return nes
 
 
-def restart_jammed(nes):
-    for index in np.flatnonzero(nes.jammed):
-        nes.reset(index)
+def play(nes, start):
+    """Return the machines' state after each of a few frames from `start`. Those that halt are reset."""
+    nes.restore(start, np.arange(nes.count))
+    states = []
+    for frame in range(12):
+        nes.step(frame)
+        states.append(machine_bytes(nes))
+        for index in np.flatnonzero(nes.jammed):
+            nes.reset(index)
+    return states
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(SEEDS))
 @pytest.mark.parametrize("mapper", MAPPERS)
-def test_the_fast_interpreter_agrees_with_the_exact_one_on_random_programs(mapper):
-    for seed in range(3):
-        fast, exact = random_console(mapper, seed, threads=2), random_console(mapper, seed, skip_idle=False)
-        exact._carts["code"][..., 0] = predecode.STOP
-        for frame in range(30):
-            for nes in (fast, exact):
-                nes.step(frame)
-                restart_jammed(nes)
-            assert machine_bytes(fast) == machine_bytes(exact)
-        assert fast.screen().shape == (240, 256, 3)
-        exact.load(fast.save(1), 1)
+def test_translated_code_agrees_with_the_interpreter_on_random_programs(mapper, seed, tmp_path, monkeypatch):
+    monkeypatch.setenv("RAMCADE_CACHE", str(tmp_path))
+    exact = random_console(mapper, seed, count=24, skip_idle=False, translate=False)
+    fast = random_console(mapper, seed, count=24, threads=2)
+    start = exact.snapshot(np.arange(exact.count))
+    expected = play(exact, start)
+    assert play(fast, start) == expected
+    interpreted = fast._carts["interpreted"].sum()
+    for min_count in (HOT, 1):  # first the hottest part of the code, and then all of it
+        fast.translator.translate(min_count)
+        assert play(fast, start) == expected
+    assert fast._carts["blocks"].any() and fast._carts["interpreted"].sum() < interpreted
+    assert fast.screen().shape == (240, 256, 3)
+    exact.load(fast.save(1), 1)
 
 
 @pytest.mark.parametrize("mapper", MAPPERS)
@@ -70,19 +95,19 @@ def test_random_bytes_run_and_touch_nothing_but_their_own_machine(mapper):
     random = np.random.default_rng(mapper)
     for prg_kib, chr_kib in [(16, 0), (48, 24), (1024, 256)]:
         nes = console(header(mapper, prg_kib, chr_kib) + random.bytes((prg_kib + chr_kib) * 1024), 3)
-        cartridge = nes._carts[["prg", "chr", "handlers"]].copy()
+        cartridge = nes._carts[["prg", "chr"]].copy()
         for _ in range(8):
             nes.step(random.integers(256))
             nes.screen(1)
             nes.reset()
         assert nes.snapshot([0]) == nes.snapshot([1]) == nes.snapshot([2])
-        assert nes._carts[["prg", "chr", "handlers"]] == cartridge
+        assert nes._carts[["prg", "chr"]] == cartridge
 
 
 @pytest.mark.skipif(os.getenv("NUMBA_BOUNDSCHECK") != "1", reason="needs NUMBA_BOUNDSCHECK=1")
-def test_the_bounds_check_reaches_the_fast_interpreter():
+def test_the_bounds_check_reaches_the_core():
     nes = console(image())
-    nes._machines["prg_offsets"] += 1 << 21  # Only the fast interpreter uses these without a mask.
+    nes._machines["location_offsets"] += 1 << 23  # These are used without a mask.
     with pytest.raises(IndexError):
         nes.step()
 

@@ -1,9 +1,9 @@
 """A batch of NES consoles."""
 
-import math
 import operator
 import os
 import threading
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -17,6 +17,7 @@ from ramcade.consoles.nes.core.scheduler import run_frames
 from ramcade.consoles.nes.core.state import MACHINE, Array
 from ramcade.consoles.nes.ines import Rom, read_rom
 from ramcade.consoles.nes.ram_init import initial_ram
+from ramcade.consoles.nes.translator.background import Translator
 from ramcade.errors import RamcadeError, choose
 from ramcade.files import PathLike
 from ramcade.jit import prepare
@@ -25,9 +26,7 @@ from ramcade.types import Bytes, Indices, Snapshots
 
 FRAME_RATES = {"ntsc": 60.0988, "pal": 50.0070}
 MAX_COUNT = 65_536
-MAX_GROUP_SIZE = 64
-"""The most machines that one thread interleaves. See `core.scheduler`."""
-FRAMES_PER_CALL = 4096
+FRAMES_PER_CALL = 2048
 """Compiled code cannot be interrupted, so each thread returns to Python after about this many frames."""
 
 _BLACK = 0x0F
@@ -46,6 +45,7 @@ class NES(Console):
         skip_idle: Whether to skip idle loops. It changes only the speed.
         board: The cartridge's board, as the attribute `board` gives it. The default is what the ROM's header says.
         power_on_ram: The initial contents of console RAM: "zeros", "ff", "fceux" or "random:SEED".
+        translate: Whether to translate the game's code to the host's. It changes only the speed.
     """
 
     def __init__(
@@ -57,14 +57,13 @@ class NES(Console):
         skip_idle: bool = True,
         board: dict[str, Any] | None = None,
         power_on_ram: str = "zeros",
+        translate: bool = True,
     ) -> None:
         if not isinstance(rom, Rom | str | os.PathLike):
             raise RamcadeError(f"rom must be the path of a .nes or .zip file, not {type(rom).__name__}.")
         self.count = _check_int("count", count, 1, MAX_COUNT)
         threads = usable_cores() if threads is None else _check_int("threads", threads, 1, 1024)
         self.threads = min(threads, self.count)
-        groups = self.threads * math.ceil(self.count / self.threads / MAX_GROUP_SIZE)
-        self._group_size = math.ceil(self.count / groups)
         self._frames_per_call = max(FRAMES_PER_CALL * self.threads // self.count, 1)
         self.rom = rom if isinstance(rom, Rom) else read_rom(rom)
         if board is not None:
@@ -76,7 +75,9 @@ class NES(Console):
         self.sha1 = self.rom.sha1
         self.timing = self.rom.timing if timing is None else timing
         self.frame_rate = choose("timing", self.timing, FRAME_RATES)
-        self._carts = power.load_cartridge(self.rom, self.timing == "pal", bool(skip_idle))
+        self._carts, self.translator = _shared_cartridge(
+            self.rom, self.timing == "pal", bool(skip_idle), bool(translate)
+        )
         self._machines = np.zeros(self.count, MACHINE)
         self._raw = self._machines.view(_RAW)
         self._raw[:] = power.power_on(self.rom, self._carts[0]).view(_RAW)
@@ -123,18 +124,13 @@ class NES(Console):
 
     def _run(self, pads: Bytes, watch: Indices) -> Bytes:
         trace = np.empty((self.count, pads.shape[1], len(watch)), np.uint8)
-        arguments = (
-            self._machines,
-            self._carts,
-            np.array(pads, order="C"),
-            watch,
-            trace,
-            self._group_size,
-            np.zeros(1, np.int64),  # the counter through which threads claim groups
-        )
+        next_machine = np.zeros(1, np.int64)  # the counter through which threads claim machines
+        arguments = (self._machines, self._carts, np.array(pads, order="C"), watch, trace, next_machine)
         power.prepare_core(arguments)
         with self._lock:
             self._pool.run(run_frames, [arguments] * self.threads)
+        if self.translator:
+            self.translator.update()
         return trace
 
     def reset(self, index: int | None = None) -> None:
@@ -244,6 +240,13 @@ class NES(Console):
                 f"{buttons!r}. Bits 0-7 are A, B, Select, Start, Up, Down, Left and Right."
             )
         return array.reshape(-1, 1)
+
+
+@lru_cache(maxsize=4)
+def _shared_cartridge(rom: Rom, pal: bool, skip_idle: bool, translate: bool) -> tuple[Array, Translator | None]:
+    """Return an array of one `Cart`, and its translator. All consoles with one ROM share them."""
+    carts = power.load_cartridge(rom, pal, skip_idle)
+    return carts, Translator(carts, rom) if translate else None
 
 
 def _check_int(name: str, value: Any, low: int, high: int) -> int:

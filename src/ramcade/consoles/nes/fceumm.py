@@ -117,7 +117,7 @@ def _load_cpu(nes: Machine, cart: Cart, fields: _Fields) -> None:
     nes.ram[:] = fields.array("RAM", 0x800)
     nes.pc = fields.number("PC", 2)
     nes.a, nes.x, nes.y, nes.sp, nes.jammed = map(fields.number, ("A", "X", "Y", "S", "JAMM"))
-    cpu.set_status(nes, nes, fields.number("P"))
+    cpu.set_status(nes, fields.number("P"))
 
     nes.cycle = START_CYCLE
     nes.frame_start = 0
@@ -235,7 +235,7 @@ def _mismatch_evidence(machine: Array, carts: Array) -> str:
     """Return why the machine seems to be of another ROM, or "" if it does not."""
     trial = machine.copy()
     stacks = np.empty((1, TRIAL_FRAMES, 0x100), np.uint8)
-    arguments = (trial, carts, np.zeros((1, TRIAL_FRAMES, 2), np.uint8), STACK_PAGE, stacks, 1, np.zeros(1, np.int64))
+    arguments = (trial, carts, np.zeros((1, TRIAL_FRAMES, 2), np.uint8), STACK_PAGE, stacks, np.zeros(1, np.int64))
     power.prepare_core(arguments)
     run_frames(*arguments)
     if trial["jammed"][0] > machine["jammed"][0]:

@@ -6,9 +6,8 @@ from typing import Any
 import numpy as np
 
 from ramcade.consoles.nes.core import apu, bus, cpu, mappers, vram
-from ramcade.consoles.nes.core.cartridge import AXROM, CNROM, MAX_PRG, MMC1, MMC3, UXROM
+from ramcade.consoles.nes.core.cartridge import AXROM, CNROM, MMC1, MMC3, NROM, UXROM
 from ramcade.consoles.nes.core.interpreter import RESET_VECTOR
-from ramcade.consoles.nes.core.predecode import DECODE_RAM, decode
 from ramcade.consoles.nes.core.scheduler import run_frames
 from ramcade.consoles.nes.core.state import BANK, CART, MACHINE, NEVER, Array, Cart, Machine
 from ramcade.consoles.nes.core.timing import LINE, dot_now
@@ -25,7 +24,7 @@ game's first waits for vblank lose the race with the flag, and so on which frame
 
 def prepare_core(arguments: tuple[Any, ...]) -> None:
     """Load `run_frames` from the cache, or compile it for these arguments and say so."""
-    prepare(run_frames, arguments, "the NES core (about half a minute)")
+    prepare(run_frames, arguments, "the NES core (about 15 seconds)")
 
 
 def _whole_banks(data: bytes, size: int) -> Array:
@@ -34,7 +33,7 @@ def _whole_banks(data: bytes, size: int) -> Array:
 
 
 def load_cartridge(rom: Rom, pal: bool, skip_idle: bool) -> Array:
-    """Return an array of one `Cart`, with the ROM's data and its predecoded program."""
+    """Return an array of one `Cart`, with the ROM's data and nothing translated."""
     rom.check_prg_ram()
     carts = np.zeros(1, CART)
     cart: Cart = carts[0]
@@ -48,13 +47,10 @@ def load_cartridge(rom: Rom, pal: bool, skip_idle: bool) -> Array:
     submapper = rom.submapper or (2 if rom.mapper == CNROM else 1)
     cart.bus_conflicts = rom.mapper in (UXROM, CNROM, AXROM) and submapper == 2
     cart.prg_banks = len(prg) // BANK
+    cart.switches_prg = rom.mapper not in (NROM, CNROM)
     cart.chr_banks = len(chr_) // 0x400
     cart.prg[: len(prg)] = prg
     cart.chr[: len(chr_)] = chr_
-    handlers, operands = decode(prg)
-    cart.handlers[: len(prg)] = cart.code[: len(prg), 0] = handlers
-    cart.code[: len(prg), 1] = operands
-    cart.code[MAX_PRG:, 0] = DECODE_RAM
     return carts
 
 
@@ -72,7 +68,7 @@ def power_on(rom: Rom, cart: Cart) -> Array:
         nes.bank_registers[:] = (0, 2, 4, 5, 6, 7, 0, 1)
     elif rom.mapper == AXROM:
         nes.mirroring = vram.ONE_SCREEN_LOW
-    cpu.set_status(nes, nes, 0)
+    cpu.set_status(nes, 0)
     nes.cycle = nes.odd_frame = 1
     nes.dot = LINE + POWER_ON_DOT
     nes.frame_start = dot_now(nes, cart) - nes.dot
@@ -97,8 +93,6 @@ def press_reset(nes: Machine, cart: Cart) -> None:
 
 def compute_derived_fields(nes: Machine, cart: Cart) -> None:
     """Compute the fields that a save state leaves out."""
-    # Below $8000, the fast interpreter finds a bank whose handlers are all DECODE_RAM.
-    nes.prg_offsets[:4] = MAX_PRG - BANK * np.arange(4)
     dot = nes.dot
     logged = nes.logged
     nes.dot = dot_now(nes, cart)  # Mapping a bank would otherwise make the PPU catch up.

@@ -3,7 +3,7 @@
 from ramcade.consoles.nes.core import apu, mappers, ppu
 from ramcade.consoles.nes.core.cartridge import MAX_PRG, PRG_RAM
 from ramcade.consoles.nes.core.llvm import compile_once
-from ramcade.consoles.nes.core.state import Cart, Machine
+from ramcade.consoles.nes.core.state import PRG, Cart, Machine
 from ramcade.jit import i64, inline
 
 PPU = 0x2000
@@ -13,7 +13,6 @@ APU_STATUS = 0x4015
 PAD_1 = 0x4016
 PAD_2 = 0x4017
 WRAM = 0x6000
-PRG = 0x8000
 
 
 @inline

@@ -1,7 +1,7 @@
 """The 6502's status register, stack and addressing modes.
 
-`nes` is the whole machine, and `regs` holds the most used registers: PC, A, X, Y, N, Z, C and the cycle count. In the
-exact interpreter they are one record. In the fast interpreter, `regs` lives in the host's registers.
+The interpreter runs these functions and those of `instructions` on a machine. The translator runs the same ones on
+symbolic values, to emit code. So they use only arithmetic: none of them branches on a value.
 """
 
 from ramcade.consoles.nes.core.state import Machine
@@ -15,12 +15,18 @@ SIGN_BITS = 0x8080
 
 
 @inline
-def status(regs: Machine, nes: Machine) -> int:
+def to_int(value: int) -> int:
+    """Return a byte or a bool as a 64-bit integer. Unlike `i64(value)`, this also takes a symbolic value."""
+    return value + i64(0)
+
+
+@inline
+def status(nes: Machine) -> int:
     """Return the status register P as a byte: NV1BDIZC, with B clear."""
-    zero = i64((regs.nz & 0xFF) == 0)
-    negative = i64((regs.nz & SIGN_BITS) != 0)
+    zero = to_int((nes.nz & 0xFF) == 0)
+    negative = to_int((nes.nz & SIGN_BITS) != 0)
     return (
-        regs.carry
+        nes.carry
         | (zero << 1)
         | (nes.irq_masked << 2)
         | (nes.decimal << 3)
@@ -31,10 +37,10 @@ def status(regs: Machine, nes: Machine) -> int:
 
 
 @inline
-def set_status(regs: Machine, nes: Machine, flags: int) -> None:
+def set_status(nes: Machine, flags: int) -> None:
     """Set the flags from a status byte, NV1BDIZC."""
-    regs.carry = flags & 1
-    regs.nz = (~flags & 2) | ((flags & 0x80) << 8)
+    nes.carry = flags & 1
+    nes.nz = (~flags & 2) | ((flags & 0x80) << 8)
     nes.irq_masked = (flags >> 2) & 1
     nes.decimal = (flags >> 3) & 1
     nes.overflow = (flags >> 6) & 1
@@ -52,7 +58,7 @@ def push(nes: Machine, value: int) -> None:
 def pull(nes: Machine) -> int:
     """Pull a byte from the stack, and return it."""
     nes.sp = sp = (nes.sp + 1) & 0xFF
-    return i64(nes.ram[STACK | sp])
+    return to_int(nes.ram[STACK | sp])
 
 
 @inline
@@ -61,59 +67,65 @@ def signed(byte: int) -> int:
     return (byte ^ 0x80) - 0x80
 
 
+@inline
+def branch_cycles(following: int, target: int) -> int:
+    """Return the extra cycles of a branch that is taken: one, or two if it crosses a page boundary."""
+    return 1 + (((target ^ following) >> 8) & 1)
+
+
 # Addressing modes. Each turns an instruction's operand into an effective address.
 
 
 @inline
 def zero_page_pointer(nes: Machine, address: int) -> int:
     """Return the 16-bit address stored in the zero page at `address`. Its second byte wraps within the page."""
-    return i64(nes.ram[address & 0xFF]) | (i64(nes.ram[(address + 1) & 0xFF]) << 8)
+    return to_int(nes.ram[address & 0xFF]) | (to_int(nes.ram[(address + 1) & 0xFF]) << 8)
 
 
 @inline
-def indexed(regs: Machine, base: int, index: int) -> int:
+def indexed(nes: Machine, base: int, index: int) -> int:
     """Return `base + index`, and note whether it crossed a page boundary."""
-    regs.crossed = ((base & 0xFF) + index) >> 8
+    nes.crossed = ((base & 0xFF) + index) >> 8
     return (base + index) & 0xFFFF
 
 
 @inline
-def direct(regs: Machine, nes: Machine, operand: int) -> int:
+def direct(nes: Machine, operand: int) -> int:
     """Return the operand unchanged, for the modes without indexing: `#$nn`, `$nn`, `$nnnn` and the rest."""
     return operand
 
 
 @inline
-def zero_page_x(regs: Machine, nes: Machine, operand: int) -> int:
+def zero_page_x(nes: Machine, operand: int) -> int:
     """Return the address of `$nn,X`."""
-    return (operand + regs.x) & 0xFF
+    return (operand + nes.x) & 0xFF
 
 
 @inline
-def zero_page_y(regs: Machine, nes: Machine, operand: int) -> int:
+def zero_page_y(nes: Machine, operand: int) -> int:
     """Return the address of `$nn,Y`."""
-    return (operand + regs.y) & 0xFF
+    return (operand + nes.y) & 0xFF
 
 
 @inline
-def absolute_x(regs: Machine, nes: Machine, operand: int) -> int:
+def absolute_x(nes: Machine, operand: int) -> int:
     """Return the address of `$nnnn,X`."""
-    return indexed(regs, operand, regs.x)
+    return indexed(nes, operand, nes.x)
 
 
 @inline
-def absolute_y(regs: Machine, nes: Machine, operand: int) -> int:
+def absolute_y(nes: Machine, operand: int) -> int:
     """Return the address of `$nnnn,Y`."""
-    return indexed(regs, operand, regs.y)
+    return indexed(nes, operand, nes.y)
 
 
 @inline
-def indirect_x(regs: Machine, nes: Machine, operand: int) -> int:
+def indirect_x(nes: Machine, operand: int) -> int:
     """Return the address of `($nn,X)`: indexed indirect."""
-    return zero_page_pointer(nes, operand + regs.x)
+    return zero_page_pointer(nes, operand + nes.x)
 
 
 @inline
-def indirect_y(regs: Machine, nes: Machine, operand: int) -> int:
+def indirect_y(nes: Machine, operand: int) -> int:
     """Return the address of `($nn),Y`: indirect indexed."""
-    return indexed(regs, zero_page_pointer(nes, operand), regs.y)
+    return indexed(nes, zero_page_pointer(nes, operand), nes.y)

@@ -1,4 +1,4 @@
-"""The exact interpreter: one instruction at a time, with every bus access on its own cycle, then the interrupt poll."""
+"""The interpreter: one instruction at a time, with every bus access on its own cycle, then the interrupt poll."""
 
 import numpy as np
 
@@ -60,7 +60,10 @@ def execute(nes: Machine, cart: Cart, opcode: int) -> None:
         nes.cycle += 1
 
     value = operate(opcode, nes, value)
-    nes.pc &= 0xFFFF
+    if is_branch(opcode) and value:
+        target = (nes.pc + cpu.signed(operand)) & 0xFFFF
+        nes.cycle += cpu.branch_cycles(nes.pc, target)
+        nes.pc = target
 
     if access == Access.ACCUMULATOR:
         nes.a = value
@@ -81,7 +84,7 @@ def enter_interrupt(nes: Machine, cart: Cart, flags: int) -> None:
     """Push PC and the status with `flags` set, and jump to the handler. Call it after the sequence's seven cycles."""
     cpu.push(nes, nes.pc >> 8)
     cpu.push(nes, nes.pc)
-    cpu.push(nes, cpu.status(nes, nes) | flags)
+    cpu.push(nes, cpu.status(nes) | flags)
     nes.irq_masked = 1
     ppu.catch_up(nes, cart)
     vector = IRQ_VECTOR
@@ -103,22 +106,46 @@ def irq_at(nes: Machine) -> int:
     return min(nes.frame_irq_at, nes.dmc_irq_at, nes.mapper_irq_at)
 
 
-@compile_once
-def poll_interrupts(nes: Machine, cart: Cart, poll: int, masked: int) -> None:
-    """End an instruction: run pending DMA, take an interrupt that came by cycle `poll`, and set the next deadline."""
+@inline
+def run_events(nes: Machine, cart: Cart) -> None:
+    """Run what is due at the end of an instruction: OAM DMA, the DMC's stalls and the PPU's next event."""
     if nes.dma_page >= 0:
         bus.oam_dma(nes, cart)
     apu.steal_cycles(nes, cart)
     if nes.cycle >= nes.ppu_event_at:
         ppu.catch_up(nes, cart)
         ppu.schedule(nes, cart)
-    if (nes.nmi_at <= poll or (irq_at(nes) <= poll and not masked)) and not nes.jammed:
-        nes.cycle += 7
-        enter_interrupt(nes, cart, 0)
-        apu.steal_cycles(nes, cart)
+
+
+@inline
+def interrupt_is_due(nes: Machine, poll: int, masked: int) -> bool:
+    """Return whether the CPU sees an interrupt when it polls on cycle `poll`."""
+    return (nes.nmi_at <= poll or (irq_at(nes) <= poll and not masked)) and not nes.jammed
+
+
+@inline
+def take_interrupt(nes: Machine, cart: Cart) -> None:
+    """Run the seven cycles of an NMI or IRQ."""
+    nes.cycle += 7
+    enter_interrupt(nes, cart, 0)
+    apu.steal_cycles(nes, cart)
+
+
+@inline
+def set_deadline(nes: Machine, cart: Cart) -> None:
+    """Set `nes.deadline` to the cycle of the next event."""
     nes.deadline = min(nes.ppu_event_at, nes.nmi_at)
     if not nes.irq_masked:
         nes.deadline = min(nes.deadline, irq_at(nes), apu.sample_end_at(nes, cart))
+
+
+@compile_once
+def poll_interrupts(nes: Machine, cart: Cart, poll: int, masked: int) -> None:
+    """End an instruction: run what is due, take an interrupt that came by cycle `poll`, and set the next deadline."""
+    run_events(nes, cart)
+    if interrupt_is_due(nes, poll, masked):
+        take_interrupt(nes, cart)
+    set_deadline(nes, cart)
 
 
 @compile_once

@@ -1,4 +1,4 @@
-"""LLVM features that Numba does not offer: jump tables, records on the stack, atomics, and functions compiled once."""
+"""LLVM features that Numba does not offer: jump tables, records on the stack, and functions compiled once."""
 
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar, get_type_hints
@@ -10,13 +10,13 @@ from numba.core import cgutils
 from numba.core.compiler import Flags
 from numba.core.targetconfig import ConfigStack
 from numba.core.typing.templates import AbstractTemplate, infer_global
-from numba.extending import intrinsic, lower_builtin
+from numba.extending import lower_builtin
 
 from ramcade.consoles.nes.core.state import CART, MACHINE, Cart, Machine
 
 F = TypeVar("F", bound=Callable[..., Any])
 Emit = Callable[[Any, Any, Sequence[Any]], Any]
-Operation = Callable[[Machine, Machine, int], int]
+Operation = Callable[[Machine, int], int]
 
 TYPES = {
     Machine: from_dtype(MACHINE),
@@ -78,13 +78,35 @@ def compile_once(function: F) -> F:
     sig = signature(function)
 
     def emit(context: Any, builder: Any, arguments: Sequence[Any]) -> Any:
-        if not dispatcher.overloads:
-            dispatcher.compile(sig)
-            _libraries.append(dispatcher.overloads[sig.args].library)
-        callee = context.declare_function(builder.module, dispatcher.overloads[sig.args].fndesc)
+        callee = context.declare_function(builder.module, _compile(dispatcher, sig).fndesc)
         return call_function(context, builder, callee, sig, arguments)
 
     return compiled_as(emit)(function)
+
+
+def address_of(function: Callable[..., Any]) -> Callable[[], int]:
+    """Return a function that, in a kernel that calls `link`, gives the address at which C code can call `function`."""
+    dispatcher = njit(no_cpython_wrapper=True, error_model="numpy")(function)
+    sig = signature(function)
+
+    def emit(context: Any, builder: Any, arguments: Sequence[Any]) -> Any:
+        name = _compile(dispatcher, sig).fndesc.llvm_cfunc_wrapper_name
+        c_type = ir.FunctionType(context.get_value_type(sig.return_type), map(context.get_value_type, sig.args))
+        return builder.ptrtoint(cgutils.get_or_insert_function(builder.module, c_type, name), ir.IntType(64))
+
+    @compiled_as(emit)
+    def address() -> int:
+        raise NotImplementedError("Only compiled code has addresses.")
+
+    return address
+
+
+def _compile(dispatcher: Any, sig: Any) -> Any:
+    """Compile a function if that has not been done, note it for `link`, and return Numba's result."""
+    if not dispatcher.overloads:
+        dispatcher.compile(sig)
+        _libraries.append(dispatcher.overloads[sig.args].library)
+    return dispatcher.overloads[sig.args]
 
 
 def call_function(context: Any, builder: Any, callee: Any, sig: Any, arguments: Sequence[Any]) -> Any:
@@ -107,7 +129,7 @@ def link() -> None:
 
 
 def switch(functions: Sequence[Operation]) -> Callable[[int, Machine, int], int]:
-    """Return a function `(index, nes, value)` that calls `functions[index](nes, nes, value)` through a jump table."""
+    """Return a function `(index, nes, value)` that calls `functions[index](nes, value)` through a jump table."""
 
     def emit(context: Any, builder: Any, arguments: Sequence[Any]) -> Any:
         index, nes, value = arguments
@@ -119,29 +141,16 @@ def switch(functions: Sequence[Operation]) -> Callable[[int, Machine, int], int]
             table.add_case(index.type(case), blocks[function])
         for function, block in blocks.items():
             builder.position_at_end(block)
-            builder.store(call(context, builder, function, nes, nes, value), result)
+            builder.store(call(context, builder, function, nes, value), result)
             builder.branch(done)
         builder.position_at_end(done)
         return builder.load(result)
 
     @compiled_as(emit)
     def dispatch(index: int, nes: Machine, value: int) -> int:
-        return functions[index](nes, nes, value)
+        return functions[index](nes, value)
 
     return dispatch
-
-
-def jump_table(builder: Any, index: Any, blocks: Sequence[Any]) -> None:
-    """Emit an indirect branch to `blocks[index]` (a computed goto).
-
-    Unlike a switch, LLVM duplicates it into each predecessor, so the host predicts each copy separately.
-    """
-    addresses = [ir.BlockAddress(builder.function, block) for block in blocks]
-    value_type = ir.ArrayType(addresses[0].type, len(blocks))
-    table = cgutils.global_constant(builder, f"{builder.function.name}.table", ir.Constant(value_type, addresses))
-    jump = builder.branch_indirect(builder.load(builder.gep(table, [index.type(0), index], inbounds=True)))
-    for block in blocks:
-        jump.add_destination(block)
 
 
 def stack_machine(context: Any, builder: Any, arguments: Sequence[Any] = ()) -> Any:
@@ -155,16 +164,3 @@ def scratch_machine() -> Machine:
     """Return an uninitialised `Machine` on the stack. LLVM keeps its scalars in registers, and drops unused fields."""
     machine: Machine = np.zeros(1, MACHINE)[0]
     return machine
-
-
-def _fetch_and_increment(typing_context: Any, counter: Any) -> Any:
-    """Add one to `counter[0]` atomically, and return its previous value."""
-
-    def emit(context: Any, builder: Any, sig: Any, arguments: Sequence[Any]) -> Any:
-        pointer = context.make_array(counter)(context, builder, arguments[0]).data
-        return builder.atomic_rmw("add", pointer, ir.IntType(64)(1), "monotonic")
-
-    return types.int64(counter), emit
-
-
-fetch_and_increment = intrinsic(_fetch_and_increment)

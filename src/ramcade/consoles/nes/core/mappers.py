@@ -3,7 +3,7 @@
 from ramcade.consoles.nes.core import ppu, vram
 from ramcade.consoles.nes.core.cartridge import AXROM, CNROM, COLOR_DREAMS, GXROM, MMC1, MMC2, MMC3, NROM, UXROM
 from ramcade.consoles.nes.core.llvm import compile_once
-from ramcade.consoles.nes.core.state import BANK, NEVER, Cart, Machine
+from ramcade.consoles.nes.core.state import BANK, NEVER, PRG, Cart, Machine
 from ramcade.jit import i64, inline
 
 MMC1_EMPTY = 0x10
@@ -23,7 +23,9 @@ def map_prg(nes: Machine, cart: Cart, slot: int, size: int, bank: int) -> None:
     """Map a PRG bank of `size` times 8 KiB, starting `slot` times 8 KiB above $8000."""
     for i in range(size):
         window = (4 + slot + i) & 7
-        nes.prg_offsets[window] = (wrap(bank * size + i, cart.prg_banks) - window) * BANK
+        mapped = wrap(bank * size + i, cart.prg_banks)
+        nes.prg_offsets[window] = (mapped - window) * BANK
+        nes.location_offsets[window] = mapped * PRG if cart.switches_prg else 0
 
 
 @compile_once

@@ -101,6 +101,11 @@ class Opcode(NamedTuple):
         return MODES[self.mode][1]
 
     @property
+    def may_cross_page(self) -> bool:
+        """Whether it takes a cycle more if indexing crosses a page boundary."""
+        return self.mode in PAGE_CROSSING_MODES and self.access == Access.READ
+
+    @property
     def access(self) -> Access:
         if self.mode == "acc":
             return Access.ACCUMULATOR

@@ -18,6 +18,12 @@ NEVER = 1 << 60
 """The time of an event that is not scheduled."""
 BANK = 0x2000
 """The size of the smallest PRG bank."""
+PRG = 0x8000
+"""The CPU address at which PRG begins."""
+LOCATIONS = PRG + MAX_PRG // BANK * PRG
+"""A location names a place in the code: its CPU address, plus $8000 times the number of its bank if banks switch."""
+HOT = 32
+"""An instruction that has been interpreted this many times is worth translating."""
 LOG_ROWS = 256
 LOG_COLUMNS = 12
 
@@ -68,11 +74,11 @@ class Machine:
     deadline: Derived
     """Until this cycle no interrupt can come and no frame can end."""
     pause_at: Derived
-    """When the fast interpreter must return with no event due: to probe for idle loops, or 0 once the frame ends."""
-    turn_ends_at: Derived
-    """The end of this machine's time slice. It then yields at the next yield point. See `scheduler`."""
-    bank_offset: Derived
-    """In the fast interpreter's registers, the offset that turns `pc` from an address into an index of `Cart.code`."""
+    """When translated code must return with no event due: to probe for idle loops, or 0 once the frame ends."""
+    interrupt_due: Derived
+    """Whether translated code returned because its last instruction polled an interrupt."""
+    interpreted: Derived
+    """Counts the instructions of this frame that were interpreted because they had no translation."""
     dma_page: Derived
     """The page that the current instruction has asked to have copied to OAM, or -1."""
     crossed: Derived
@@ -150,6 +156,8 @@ class Machine:
     mapper_irq_at: Time
     prg_offsets: Annotated[Array, Field(shape=(8,), stored=False)]
     """For each 8 KiB of the CPU's addresses, the offset that turns an address into an index of `Cart.prg`."""
+    location_offsets: Annotated[Array, Field(shape=(8,), stored=False)]
+    """The same for turning an address into a location."""
     chr_pages: Annotated[Array, Field(dtype="u1", shape=(8,), stored=False)]
     """The 1 KiB CHR bank that is mapped to each 1 KiB of the pattern tables."""
 
@@ -163,7 +171,7 @@ class Machine:
 
 
 class Cart:
-    """The cartridge's ROM and board, and the predecoded program."""
+    """The cartridge's ROM and board, and what has been learned of its program."""
 
     mapper: Derived
     bus_conflicts: Derived
@@ -171,20 +179,32 @@ class Cart:
     """The size of cartridge RAM, in bytes. See `bus.write_wram`."""
     prg_banks: Derived
     """In units of 8 KiB."""
+    switches_prg: Derived
+    """Whether the mapper can switch PRG banks."""
     chr_banks: Derived
     """In units of 1 KiB; 0 means CHR RAM."""
     pal: Derived
     skip_idle: Derived
     prg: Annotated[Array, _bytes(MAX_PRG)]
     chr: Annotated[Array, _bytes(MAX_CHR)]
-    code: Annotated[Array, Field(dtype="<u2", shape=(MAX_PRG + BANK, 2))]
-    """For each byte of PRG, the handler and operand of the instruction that starts there. See `predecode`."""
-    handlers: Annotated[Array, Field(dtype="<u2", shape=(MAX_PRG,))]
-    """A copy of the handlers, to restore `code` when an idle mark expires."""
-    idle_marks: Annotated[Array, _bytes(MAX_PRG + BANK)]
-    """Non-zero where an idle loop was seen to start. See `idle`."""
-    frames_run: Derived
-    """The frames run by all machines. It is approximate, since threads update it without a lock."""
+
+    # Shared by all threads without a lock. These fields decide only how fast the code runs, and never a result.
+    idle_lengths: Annotated[Array, _bytes(LOCATIONS)]
+    """The number of instructions in the idle loop that was seen to start at each location, or 0. See `idle`."""
+    idle_lifetimes: Annotated[Array, _bytes(LOCATIONS)]
+    interpreted: Derived
+    """The sum of `Machine.interpreted` over all frames and machines."""
+    run_counts: Annotated[Array, _bytes(LOCATIONS)]
+    """The profile: how often each location was interpreted for lack of a translation, up to `HOT`."""
+    ram_code: Annotated[Array, _bytes(PRG, 3)]
+    """The bytes of the instruction that was last counted at each address in RAM."""
+    blocks: Annotated[Array, Field(shape=(LOCATIONS,))]
+    """The host address of the translated block that starts at each location, or 0."""
+    read_port: Derived
+    """This and the next three are the host addresses of functions in `translated` and `scheduler`."""
+    write_port: Derived
+    change_mask: Derived
+    run_frame: Derived
 
 
 MACHINE = record_dtype(Machine)

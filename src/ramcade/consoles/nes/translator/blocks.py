@@ -1,0 +1,158 @@
+"""Decoding the instructions that the profile found, and dividing them into blocks.
+
+A block has one entry and any number of exits: it is a tree of instructions, which forks at each branch. An instruction
+that can be reached in two ways starts a block of its own.
+"""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+
+from ramcade.consoles.nes.core import bus, cpu
+from ramcade.consoles.nes.core.opcodes import OPCODES, Access, Opcode
+from ramcade.consoles.nes.core.state import BANK, PRG, Cart
+from ramcade.consoles.nes.core.translated import MAX_BLOCK_CYCLES
+
+
+@dataclass(frozen=True)
+class Instruction:
+    location: int
+    code: bytes
+    """Its one to three bytes. For an instruction in RAM, these are what the interpreter saw there."""
+
+    @property
+    def address(self) -> int:
+        return address_of(self.location)
+
+    @property
+    def opcode(self) -> Opcode:
+        return OPCODES[self.code[0]]
+
+    @property
+    def operand(self) -> int:
+        return int.from_bytes(self.code[1:], "little")
+
+    @property
+    def in_ram(self) -> bool:
+        return self.location < PRG
+
+    @property
+    def following(self) -> int:
+        """The address of the next instruction in memory."""
+        return (self.address + len(self.code)) & 0xFFFF
+
+    @property
+    def branch_target(self) -> int:
+        return (self.following + cpu.signed(self.operand)) & 0xFFFF
+
+    @cached_property
+    def uses_port(self) -> bool:
+        """Whether its operand is the address of an I/O register, or of the mapper's."""
+        if self.opcode.mode not in ("abs", "abx", "aby") or self.opcode.access < Access.READ:
+            return False
+        return bus.PPU <= self.operand < bus.WRAM or (self.operand >= PRG and self.opcode.access != Access.READ)
+
+    @property
+    def has_fixed_operand(self) -> bool:
+        """Whether the translation assumes its operand. Code in RAM often rewrites operands, so most are read anew."""
+        return not self.in_ram or self.uses_port or self.opcode.mode == "rel"
+
+    @property
+    def is_translatable(self) -> bool:
+        """Whether the translator handles it. It leaves what is rare to the interpreter."""
+        opcode = self.opcode
+        if opcode.name in ("brk", "jam") or opcode.access == Access.WRITE_HIGH:
+            return False
+        return not (self.uses_port and opcode.access == Access.MODIFY)
+
+    @property
+    def successors(self) -> list[int]:
+        """The addresses at which it goes on, as far as they are known before it runs."""
+        opcode = self.opcode
+        if opcode.mode == "rel":
+            return [self.following, self.branch_target]
+        if opcode.name in ("jmp", "jsr"):
+            return [self.operand] if opcode.mode == "abs" and self.has_fixed_operand else []
+        return [] if opcode.name in ("rts", "rti") else [self.following]
+
+    @property
+    def max_cycles(self) -> int:
+        return self.opcode.cycles + (2 if self.opcode.mode == "rel" else self.opcode.may_cross_page)
+
+
+def address_of(location: int) -> int:
+    """Return the CPU address of a location."""
+    return location if location < PRG else PRG + location % PRG
+
+
+def decode(cart: Cart, location: int) -> Instruction | None:
+    """Return the instruction at a location, or None if it cannot be translated."""
+    address = address_of(location)
+    if location >= PRG:
+        bank = location // PRG - 1 if cart.switches_prg else (address - PRG) // BANK % cart.prg_banks
+        code = cart.prg[bank * BANK + address % BANK :][:3].tobytes()
+    elif not bus.PPU <= address < bus.WRAM:
+        code = cart.ram_code[address].tobytes()
+    else:
+        return None
+    length = OPCODES[code[0]].length
+    if address % BANK + length > BANK:  # Its last bytes are in a bank that is not known.
+        return None
+    instruction = Instruction(location, code[:length])
+    return instruction if instruction.is_translatable else None
+
+
+class Program:
+    """Instructions that are translated together, and the locations at which their blocks start."""
+
+    def __init__(self, instructions: Iterable[Instruction], switches_prg: bool, entries: Iterable[int] = ()) -> None:
+        self.instructions = {instruction.location: instruction for instruction in instructions}
+        self._switches_prg = switches_prg
+        ways_in = Counter(
+            location for instruction in self.instructions.values() for location in self._successors(instruction)
+        )
+        self.entries = {location for location in self.instructions if ways_in[location] != 1}
+        self.entries |= self.instructions.keys() & entries
+        for instruction in self.instructions.values():
+            # Every loop has a jump backwards. A subroutine's callers may not all be known yet.
+            is_call = instruction.opcode.name == "jsr"
+            self.entries |= {each for each in self._successors(instruction) if is_call or each <= instruction.location}
+        for entry in sorted(self.entries):
+            self._split_long_paths(entry)
+
+    def location_of(self, source: Instruction, address: int) -> int | None:
+        """Return the location of the address at which `source` goes on, or None if its bank is not known."""
+        if address < PRG or not self._switches_prg:
+            return address
+        may_switch_banks = source.uses_port and source.operand >= PRG
+        if address // BANK == source.address // BANK and not may_switch_banks:
+            return source.location + address - source.address
+        return None
+
+    def max_cycles_from(self, instruction: Instruction) -> int:
+        """Return the most cycles from the start of an instruction to its block's end, or to the next I/O access."""
+        if instruction.uses_port:
+            return instruction.max_cycles
+        return instruction.max_cycles + self.max_cycles_after(instruction)
+
+    def max_cycles_after(self, instruction: Instruction) -> int:
+        rest = [self.instructions[each] for each in self._successors(instruction) if each not in self.entries]
+        return max(map(self.max_cycles_from, rest), default=0)
+
+    def _successors(self, instruction: Instruction) -> list[int]:
+        locations = [self.location_of(instruction, address) for address in instruction.successors]
+        return [location for location in locations if location is not None and location in self.instructions]
+
+    def _split_long_paths(self, entry: int) -> None:
+        """Start new blocks wherever a path from this entry would take more than MAX_BLOCK_CYCLES."""
+        waiting = [(entry, 0)]
+        while waiting:
+            location, cycles = waiting.pop()
+            instruction = self.instructions[location]
+            if cycles + instruction.max_cycles > MAX_BLOCK_CYCLES:
+                self.entries.add(location)
+                cycles = 0
+            for successor in self._successors(instruction):
+                if successor not in self.entries:
+                    waiting.append((successor, cycles + instruction.max_cycles))
