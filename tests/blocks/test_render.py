@@ -33,9 +33,7 @@ def wrong_pixels(worlds):
     directions = ahead + across * right - down * np.cross(ahead, right)
     directions /= np.linalg.norm(directions, axis=1)[:, None]
     worlds.render(ONLY, SIDE)
-    return np.count_nonzero(
-        worlds._scratch[0][1].hit != blocks_hit(w, directions)
-    )
+    return np.count_nonzero(worlds._scratch[0][1].hit != blocks_hit(w, directions))
 
 
 def new_world(seed, **task):

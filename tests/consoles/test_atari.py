@@ -53,7 +53,7 @@ def random_pads(count, frames, seed=0):
 def test_a_whole_game_has_ales_actions_ram_rewards_and_ending(game):
     ale, rng = bare_ale(game), np.random.default_rng(0)
     # The second env shares the emulator, and must not affect the first.
-    with closing(ramcade.make_vec(game, 2, threads=1, autoreset_mode="Disabled")) as envs:
+    with closing(ramcade.make_vec(game, 2, threads=1, autoreset_mode="NextStep")) as envs:
         actions = [ale_action(name) for name in envs.action_names]
         assert sorted(action.value for action in actions) == [action.value for action in ale.getMinimalActionSet()]
         envs.reset(seed=0)

@@ -82,7 +82,7 @@ def test_watch_writes_a_video(results, folder, kind):
 def test_the_report_shows_every_run(results, folder):
     assert not results["report"]["problems"]
     page = (folder / "report.html").read_text("utf-8")
-    assert all(kind in page for kind in NETWORKS)
+    assert all(game in page for game in {Run.open(folder / kind).task.name for kind in NETWORKS} | {"FrozenLake-v1"})
 
 
 def test_tabular_agents_train_and_resume(results, folder):
