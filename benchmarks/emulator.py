@@ -18,10 +18,11 @@ from ramcade.consoles.nes.console import NES
 
 PLAYS = 8
 FRAMES = 864
-REPEATS = 10  # of the plays on our side, so that both sides' turns take about as long
+REPEATS = 30  # of the plays on our side, so that both sides' turns take about as long
 MACHINES = 64
 FRAME_SKIP = 6
-PAIRS = 3
+PAIRS = 5
+WARM_UP_PASSES = 2
 RETRO_BITS = [1, 8, 2, 3, 4, 5, 6, 7, 0]  # ours, in stable-retro's order; its second button is unused
 NOTHING = np.zeros(0, np.int64)
 
@@ -48,7 +49,7 @@ def peer_rate(emulator: stable_retro.RetroEmulator, start: bytes, plays: np.ndar
 def our_rate(nes: NES, start: bytes, plays: np.ndarray, clock: Callable[[], float] = time.process_time) -> float:
     """Frames a second when the machines share out the plays, and come back to Python as often as in training.
 
-    Each machine gets a piece of its own, since machines that do the same thing run faster than they would in training.
+    Each machine gets a piece of its own, since the host predicts branches better if all do the same thing.
     """
     pieces = both_pads(plays.reshape(MACHINES, -1))
     scout, starts = NES(nes.rom, timing=nes.timing), []
@@ -81,10 +82,18 @@ def begin(name: str, rom: Path) -> tuple[stable_retro.RetroEmulator, bytes, np.n
     return emulator, start, np.array(plays)
 
 
+def warm_up(nes: NES, start: bytes, plays: np.ndarray) -> None:
+    """Play until the translator has caught up, as it does in the first seconds of a game's first run."""
+    for _ in range(WARM_UP_PASSES):
+        our_rate(nes, start, plays)
+        nes.translator.translate()
+
+
 def beside_peer(name: str, rom: Path) -> tuple[float, float, float]:
     """Our frames per CPU second, the peer's, and their ratio."""
     emulator, start, plays = begin(name, rom)
     nes = NES(rom, MACHINES, threads=1, timing="ntsc")
+    warm_up(nes, start, plays)
     pairs = [(our_rate(nes, start, plays), peer_rate(emulator, start, plays)) for _ in range(PAIRS)]
     ours, theirs = np.median(pairs, axis=0)
     return ours, theirs, statistics.median(ours / theirs for ours, theirs in pairs)

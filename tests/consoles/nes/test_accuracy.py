@@ -60,7 +60,8 @@ def test_single_instructions_match_thomas_hartes_vectors(public, monkeypatch):
     for case in (case for cases in vectors.values() for case in cases):
         before, after = case["initial"], case["final"]
         machine = SimpleNamespace(**before | {"ram": defaultdict(int, before["ram"])}, sp=before["s"])
-        machine.cycle, machine.effects, machine.nmi_at = 0, 0, NEVER
+        machine.cycle = machine.effects = machine.deadline = machine.dmc_remaining = 0
+        machine.nmi_at = NEVER
         cpu.set_status(machine, before["p"])
         interpreter.step(machine, SimpleNamespace(mapper=0))
         registers = {

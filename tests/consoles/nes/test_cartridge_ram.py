@@ -14,9 +14,9 @@ PROGRAM = (
 ADDRESSES = [0x6001, 0x7C02, 0x6003, 0x6801, 0x7001]
 
 
-def declaring(ram_byte, mapper=0):
+def declaring(ram_byte, mapper=0, program=PROGRAM):
     """Return the program under a NES 2.0 header, whose byte 10 gives the sizes of cartridge RAM."""
-    data = bytearray(image(PROGRAM, mapper))
+    data = bytearray(image(program, mapper))
     data[7] |= 8
     data[10] = ram_byte
     return bytes(data)
@@ -41,6 +41,25 @@ def test_cartridge_ram_is_as_the_header_declares(data, values, core):
     nes.load(nes.save())
     assert nes.ram[0, :5].tolist() == nes.read(ADDRESSES)[0].tolist() == values
     assert nes.core == core
+
+
+def select(chr_register):
+    return poke(0xA000, *[chr_register >> bit & 1 for bit in range(5)])
+
+
+@pytest.mark.parametrize(("ram_byte", "values"), [(0x07, [4, 4, 4, 4]), (0x77, [2, 2, 4, 4]), (0x90, [1, 2, 3, 4])])
+def test_mmc1_banks_cartridge_ram_and_states_and_snapshots_hold_every_bank(ram_byte, values):
+    write = "".join(select(bank << 2) + poke(0x6001, bank + 1) for bank in range(4))
+    read = "".join(select(bank << 2) + f"lda $6001; sta ${bank:x};" for bank in range(4))
+    nes = console(declaring(ram_byte, 1, f"{write} wait: lda $10; beq wait; {read}"), 3)
+    power_on = nes.snapshot([0])
+    nes.step()
+    nes.restore(power_on, [1, 2])
+    nes.load(nes.save(0), 1)
+    nes.restore(nes.snapshot([0]), [2])
+    nes.ram[:, 0x10] = 1
+    nes.step()
+    assert nes.ram[:, :4].tolist() == [values] * 3
 
 
 def test_a_state_from_when_every_board_had_ram_still_loads():

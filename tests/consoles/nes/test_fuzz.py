@@ -9,7 +9,7 @@ import pytest
 from ramcade import RamcadeError
 from ramcade.consoles.nes import savestate
 from ramcade.consoles.nes.core.opcodes import OPCODES
-from ramcade.consoles.nes.core.state import HOT, MACHINE, NEVER
+from ramcade.consoles.nes.core.state import HOT, NEVER
 from ramcade.consoles.nes.ines import MAPPERS, parse_rom
 from tests.consoles.nes.cartridges import console, header, image, machine_bytes, run
 
@@ -132,9 +132,9 @@ def test_any_state_is_refused_or_runs(mapper):
     random = np.random.default_rng(mapper)
     nes = random_console(mapper, 0, count=1)
     nes.step(frames=2)
-    good, loaded = nes.snapshot([0]), 0
+    good, loaded = nes._copy(0), 0
     for _ in range(40):
-        machine = good.copy().view(MACHINE)
+        machine = good.copy()
         for name, field in savestate.STORED.items():
             old = machine[name]
             if field.shape:
@@ -151,5 +151,5 @@ def test_any_state_is_refused_or_runs(mapper):
         loaded += 1
         nes.screen()
         nes.step(frames=3)
-        assert nes.snapshot([0]).view(MACHINE)["frame"] >= machine["frame"] + 3
+        assert nes._machines["frame"] >= machine["frame"] + 3
     assert 0 < loaded < 40

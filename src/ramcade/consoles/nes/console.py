@@ -14,7 +14,7 @@ from ramcade.consoles.nes import fceumm, palette, power, savestate
 from ramcade.consoles.nes.core import bus, render
 from ramcade.consoles.nes.core.cartridge import PRG_RAM
 from ramcade.consoles.nes.core.scheduler import run_frames
-from ramcade.consoles.nes.core.state import MACHINE, Array
+from ramcade.consoles.nes.core.state import MACHINE, MACHINE_OFFSETS, Array
 from ramcade.consoles.nes.ines import Rom, read_rom
 from ramcade.consoles.nes.ram_init import initial_ram
 from ramcade.consoles.nes.translator.background import Translator
@@ -31,7 +31,6 @@ FRAMES_PER_CALL = 2048
 
 _BLACK = 0x0F
 _NO_ADDRESSES = np.zeros(0, np.int64)
-_RAW = np.dtype((np.void, MACHINE.itemsize))  # NumPy copies records field by field, and raw bytes at once.
 
 
 class NES(Console):
@@ -78,9 +77,13 @@ class NES(Console):
         self._carts, self.translator = _shared_cartridge(
             self.rom, self.timing == "pal", bool(skip_idle), bool(translate)
         )
-        self._machines = np.zeros(self.count, MACHINE)
-        self._raw = self._machines.view(_RAW)
-        self._raw[:] = power.power_on(self.rom, self._carts[0]).view(_RAW)
+        # Few boards need a machine's last field, so the next machine usually starts there.
+        size = MACHINE.itemsize if self.rom.prg_ram > PRG_RAM else MACHINE_OFFSETS["wram_banks"]
+        memory = np.zeros(size * (self.count - 1) + MACHINE.itemsize, np.uint8)
+        self._machines = np.ndarray(self.count, MACHINE, memory, strides=(size,))
+        self._raw = np.ndarray(self.count, (np.void, size), memory)  # NumPy copies records slowly, field by field.
+        self._addresses = (memory.ctypes.data, size, self._carts.ctypes.data)
+        self._raw[:] = self._to_snapshot(power.power_on(self.rom, self._carts[0]))
         self._ram: Bytes = self._machines["ram"]
         self._ram[:] = np.frombuffer(initial_ram(power_on_ram), np.uint8)
         self._wram: Bytes = self._machines["wram"]
@@ -125,7 +128,7 @@ class NES(Console):
     def _run(self, pads: Bytes, watch: Indices) -> Bytes:
         trace = np.empty((self.count, pads.shape[1], len(watch)), np.uint8)
         next_machine = np.zeros(1, np.int64)  # the counter through which threads claim machines
-        arguments = (self._machines, self._carts, np.array(pads, order="C"), watch, trace, next_machine)
+        arguments = (*self._addresses, np.array(pads, order="C"), watch, trace, next_machine)
         power.prepare_core(arguments)
         with self._lock:
             self._pool.run(run_frames, [arguments] * self.threads)
@@ -189,7 +192,7 @@ class NES(Console):
 
     def restore(self, snapshots: Snapshots, indices: Indices) -> None:
         indices = self._check_indices(indices)
-        if getattr(snapshots, "dtype", None) != _RAW or snapshots.size not in (1, indices.size):
+        if getattr(snapshots, "dtype", None) != self._raw.dtype or snapshots.size not in (1, indices.size):
             raise RamcadeError("restore takes what snapshot() returned, one element for each index.")
         self._raw[indices] = snapshots
 
@@ -210,14 +213,20 @@ class NES(Console):
             machine = fceumm.load(state, self.rom, self._carts[0])
             if check_revision:
                 fceumm.check_revision(machine, self._carts, self.rom)
-        self._raw[index] = machine.view(_RAW)[0]
+        self._raw[index] = self._to_snapshot(machine)
 
     def close(self) -> None:
         self._pool.close()
 
     def _copy(self, index: int) -> Array:
         """Return a copy of one machine, in an array of one."""
-        return self._raw[[self._check_index(index)]].view(MACHINE)
+        machine = np.zeros(1, MACHINE)
+        np.ndarray(1, self._raw.dtype, machine)[0] = self._raw[self._check_index(index)]
+        return machine
+
+    def _to_snapshot(self, machine: Array) -> Any:
+        """Return the snapshot of a machine, which is an array of one."""
+        return np.ndarray(1, self._raw.dtype, machine)[0]
 
     def _check_index(self, index: int) -> int:
         return _check_int("index", index, 0, self.count - 1)
@@ -261,6 +270,8 @@ def _check_addresses(addresses: ArrayLike) -> Indices:
     array = np.asarray(addresses)
     if array.ndim != 1 or (array.size and array.dtype.kind not in "iu"):
         raise RamcadeError(f"Addresses must be a list of whole numbers, not {addresses!r}.")
+    if not array.size:
+        return _NO_ADDRESSES
     array = array.astype(np.int64)
     outside = ((array >> 13) != 0) & ((array >> 13) != (bus.WRAM >> 13))
     if outside.any():

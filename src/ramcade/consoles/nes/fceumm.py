@@ -11,8 +11,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from ramcade.consoles.nes import power, savestate, state_files
-from ramcade.consoles.nes.core import apu, cpu, vram
-from ramcade.consoles.nes.core.cartridge import AXROM, MMC1, MMC2, MMC3, NROM
+from ramcade.consoles.nes.core import apu, cpu, mappers, vram
+from ramcade.consoles.nes.core.cartridge import AXROM, MMC1, MMC2, MMC3, NROM, PRG_RAM
 from ramcade.consoles.nes.core.scheduler import run_frames
 from ramcade.consoles.nes.core.state import BANK, NEVER, Array, Cart, Machine
 from ramcade.consoles.nes.core.timing import PICTURE_END, dot_now
@@ -188,8 +188,6 @@ def _check_board(rom: Rom, fields: _Fields) -> None:
 
 
 def _load_board(nes: Machine, cart: Cart, fields: _Fields) -> None:
-    if wram := fields.named.get("WRAM"):
-        nes.wram[:] = np.resize(np.frombuffer(wram, np.uint8), len(nes.wram))  # A small chip is mirrored.
     if not cart.chr_banks:
         nes.chr_ram[:] = fields.array("CHRR", len(nes.chr_ram))
 
@@ -215,6 +213,12 @@ def _load_board(nes: Machine, cart: Cart, fields: _Fields) -> None:
     if nes.mirroring != vram.FOUR_SCREEN:
         nes.mirroring = mirroring
 
+    if wram := fields.named.get("WRAM"):
+        banks = np.resize(np.frombuffer(wram, np.uint8), nes.wram_banks.shape)  # A small chip is mirrored.
+        nes.wram[:] = banks[mappers.wram_bank(nes, cart)]
+        if cart.prg_ram > PRG_RAM:
+            nes.wram_banks[:] = banks
+
 
 def check_revision(machine: Array, carts: Array, rom: Rom) -> None:
     """Refuse a loaded machine, an array of one, if there is evidence that it was saved with another ROM.
@@ -235,7 +239,8 @@ def _mismatch_evidence(machine: Array, carts: Array) -> str:
     """Return why the machine seems to be of another ROM, or "" if it does not."""
     trial = machine.copy()
     stacks = np.empty((1, TRIAL_FRAMES, 0x100), np.uint8)
-    arguments = (trial, carts, np.zeros((1, TRIAL_FRAMES, 2), np.uint8), STACK_PAGE, stacks, np.zeros(1, np.int64))
+    pads = np.zeros((1, TRIAL_FRAMES, 2), np.uint8)
+    arguments = (trial.ctypes.data, trial.itemsize, carts.ctypes.data, pads, STACK_PAGE, stacks, np.zeros(1, np.int64))
     power.prepare_core(arguments)
     run_frames(*arguments)
     if trial["jammed"][0] > machine["jammed"][0]:

@@ -19,6 +19,7 @@ from ramcade.consoles.nes.core.cartridge import (
     GXROM,
     MAX_CHR,
     MAX_PRG,
+    MAX_PRG_RAM,
     MMC1,
     MMC2,
     MMC3,
@@ -136,11 +137,11 @@ class Rom:
         )
 
     def check_prg_ram(self) -> None:
-        """Refuse a board whose cartridge RAM is banked."""
-        if self.prg_ram > PRG_RAM:
+        """Refuse a board with more cartridge RAM than its mapper can bank."""
+        if self.prg_ram > PRG_RAM and not (self.mapper == MMC1 and self.prg_ram in (2 * PRG_RAM, MAX_PRG_RAM)):
             raise RamcadeError(
-                f"{self.name} has {self.prg_ram // KIB} KiB of cartridge RAM, and banking more than 8 KiB is not "
-                "supported. Use another game or, if this one needs only 8 KiB, a dump whose header says so."
+                f"{self.name} has {self.prg_ram // KIB} KiB of cartridge RAM, and the limit is 8 KiB, or 16 or 32 on "
+                "MMC1. Use another game or, if this one needs only 8 KiB, a dump whose header says so."
             )
 
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ramcade.consoles.nes.core.cartridge import PRG_RAM
 from ramcade.consoles.nes.core.state import MACHINE, Array, Cart, Machine
 from ramcade.consoles.nes.core.timing import dot_now, frame_length
 from ramcade.consoles.nes.power import compute_derived_fields
@@ -20,6 +21,8 @@ def save(machine: Array, cart: Cart, sha1: str) -> bytes:
     """Return the save state of `machine`, an array of one."""
     arrays = {name: np.array(machine[name][0]) for name in STORED}
     arrays["log"] = arrays["log"][: machine["log_length"][0]]
+    if cart.prg_ram > PRG_RAM:
+        arrays["wram_banks"] = machine["wram_banks"][0]
     return pack(MAGIC, FORMAT, sha1, arrays | {"pal": cart.pal})
 
 
@@ -35,6 +38,8 @@ def load(state: bytes, cart: Cart, sha1: str) -> Array:
             if arrays[name].shape != field.shape or arrays[name].dtype != field.dtype:
                 raise ValueError(f"{name} has the wrong size")
             machines[name][0] = arrays[name]
+        if "wram_banks" in arrays:
+            machines["wram_banks"][0] = arrays["wram_banks"]
         validate_and_complete(machines[0], cart)
     return machines
 

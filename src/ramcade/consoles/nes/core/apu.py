@@ -150,6 +150,12 @@ def restart_sequence(nes: Machine, cart: Cart, value: int) -> None:
         nes.frame_irq_at = next_frame_irq(nes, cart)
 
 
+@inline
+def only_sounds(address: int) -> bool:
+    """Return whether an address is that of a register which changes nothing but the sound."""
+    return 0x4000 <= address <= 0x4012 and 1 <= address & 3 <= 2
+
+
 @compile_once
 def write(nes: Machine, cart: Cart, address: int, value: int) -> None:
     """Write an APU register. What affects only the sound is ignored."""

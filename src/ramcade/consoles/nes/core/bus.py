@@ -35,6 +35,15 @@ def read_pad(nes: Machine, port: int) -> int:
     return 0x40 | (buttons & 1)
 
 
+@inline
+def strobe_pads(nes: Machine, value: int) -> None:
+    """Write $4016. The controllers latch their buttons while its lowest bit is set."""
+    if nes.strobe:
+        nes.pad_shifts[0] = nes.pads[0]
+        nes.pad_shifts[1] = nes.pads[1]
+    nes.strobe = value & 1
+
+
 @compile_once
 def read(nes: Machine, cart: Cart, address: int) -> int:
     """Return the byte that the CPU reads at `address`, with the side effects of I/O registers."""
@@ -54,7 +63,8 @@ def write_wram(nes: Machine, cart: Cart, address: int, value: int) -> None:
     chip is written at each of its mirrors. With no chip, `wram` keeps the open bus values.
     """
     if cart.prg_ram:
-        for mirror in range(address & (cart.prg_ram - 1), PRG_RAM, cart.prg_ram):
+        size = min(cart.prg_ram, PRG_RAM)
+        for mirror in range(address & (size - 1), PRG_RAM, size):
             nes.wram[mirror & 0x1FFF] = value
 
 
@@ -70,10 +80,7 @@ def write(nes: Machine, cart: Cart, address: int, value: int) -> None:
     elif address == OAM_DMA:
         nes.dma_page = value
     elif address == PAD_1:
-        if nes.strobe:
-            nes.pad_shifts[0] = nes.pads[0]
-            nes.pad_shifts[1] = nes.pads[1]
-        nes.strobe = value & 1
+        strobe_pads(nes, value)
     elif address <= PAD_2:
         apu.write(nes, cart, address, value)
     elif address >= PRG:

@@ -15,3 +15,5 @@ MAX_PRG = 1024 * 1024
 MAX_CHR = 256 * 1024
 PRG_RAM = 8 * 1024
 """The bytes of cartridge RAM that fit at $6000 without banking."""
+MAX_PRG_RAM = 32 * 1024
+"""The most that MMC1 can bank."""

@@ -26,7 +26,7 @@ effective_address = switch([opcode.address for opcode in OPCODES])
 operate = switch([opcode.operation for opcode in OPCODES])
 
 
-@compile_once
+@inline
 def execute(nes: Machine, cart: Cart, opcode: int) -> None:
     """Run the instruction at PC: fetch its operand, compute the address, read, operate and write."""
     operand = bus.peek(nes, cart, (nes.pc + 1) & 0xFFFF)
@@ -154,7 +154,11 @@ def step(nes: Machine, cart: Cart) -> None:
     opcode = bus.peek(nes, cart, nes.pc) & 0xFF
     start = nes.cycle
     masked = nes.irq_masked  # CLI, SEI and PLP change the flag after the poll.
+    effects = nes.effects
     execute(nes, cart, opcode)
+    is_plain = nes.effects == effects and nes.irq_masked == masked and opcode != BRK and not nes.dmc_remaining
+    if is_plain and nes.cycle < nes.deadline:  # The poll would find nothing.
+        return
     poll = nes.cycle - POLL_CYCLES
     if opcode == RTI:
         masked = nes.irq_masked

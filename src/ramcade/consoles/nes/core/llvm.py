@@ -153,6 +153,22 @@ def switch(functions: Sequence[Operation]) -> Callable[[int, Machine, int], int]
     return dispatch
 
 
+def _to_record(record: type) -> Emit:
+    return lambda context, builder, arguments: builder.inttoptr(arguments[0], context.get_value_type(TYPES[record]))
+
+
+@compiled_as(_to_record(Machine))
+def machine_at(address: int) -> Machine:
+    """Return the machine at a host address."""
+    raise NotImplementedError("Only compiled code follows addresses.")
+
+
+@compiled_as(_to_record(Cart))
+def cart_at(address: int) -> Cart:
+    """Return the cartridge at a host address."""
+    raise NotImplementedError("Only compiled code follows addresses.")
+
+
 def stack_machine(context: Any, builder: Any, arguments: Sequence[Any] = ()) -> Any:
     """Emit the allocation of a `Machine` on the stack, and return the pointer to it."""
     with builder.goto_entry_block():

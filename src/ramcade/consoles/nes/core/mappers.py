@@ -1,7 +1,7 @@
 """The mappers: what a write to ROM does, and which banks their registers select."""
 
 from ramcade.consoles.nes.core import ppu, vram
-from ramcade.consoles.nes.core.cartridge import AXROM, CNROM, COLOR_DREAMS, GXROM, MMC1, MMC2, MMC3, NROM, UXROM
+from ramcade.consoles.nes.core.cartridge import AXROM, CNROM, COLOR_DREAMS, GXROM, MMC1, MMC2, MMC3, NROM, PRG_RAM, UXROM
 from ramcade.consoles.nes.core.llvm import compile_once
 from ramcade.consoles.nes.core.state import BANK, NEVER, PRG, Cart, Machine
 from ramcade.jit import i64, inline
@@ -123,6 +123,15 @@ def map_banks(nes: Machine, cart: Cart) -> None:
 
 
 @inline
+def wram_bank(nes: Machine, cart: Cart) -> int:
+    """Return the bank of cartridge RAM at $6000. SOROM (16 KiB) and SXROM (32 KiB) select it with MMC1's CHR lines."""
+    if cart.prg_ram <= PRG_RAM:
+        return 0
+    lines = i64(nes.bank_registers[0])
+    return (lines >> 3) & 1 if cart.prg_ram == 2 * PRG_RAM else (lines >> 2) & 3
+
+
+@inline
 def write_mmc1(nes: Machine, cart: Cart, address: int, value: int) -> None:
     """Shift one bit into MMC1's serial port. The fifth write stores the register that its address selects."""
     shifted = (nes.mmc1_shift >> 1) | ((value & 1) << 4)
@@ -135,7 +144,13 @@ def write_mmc1(nes: Machine, cart: Cart, address: int, value: int) -> None:
         nes.bank_select = shifted
         set_mirroring(nes, cart, shifted & 3)
     else:
+        old_bank = wram_bank(nes, cart)
         nes.bank_registers[((address >> 13) - 5) & 3] = shifted
+        new_bank = wram_bank(nes, cart)
+        if new_bank != old_bank:
+            for i in range(PRG_RAM):
+                nes.wram_banks[old_bank, i] = nes.wram[i]
+                nes.wram[i] = nes.wram_banks[new_bank, i]
     nes.mmc1_shift = MMC1_EMPTY
     map_banks(nes, cart)
 
@@ -164,7 +179,8 @@ def write_mmc3(nes: Machine, cart: Cart, address: int, value: int) -> None:
             nes.irq_enabled = register & 1
             if not nes.irq_enabled:
                 nes.mapper_irq_at = NEVER
-        ppu.schedule(nes, cart)
+        if nes.irq_enabled:
+            ppu.schedule(nes, cart)
 
 
 @compile_once

@@ -1,7 +1,6 @@
 """MMC3's scanline counter, which counts the rising edges of the PPU's address line 12 (A12)."""
 
 from ramcade.consoles.nes.core import vram
-from ramcade.consoles.nes.core.llvm import compile_once
 from ramcade.consoles.nes.core.state import Cart, Machine
 from ramcade.consoles.nes.core.timing import LINE, NO_DOT, cycle_after, times_passed
 from ramcade.jit import inline
@@ -42,7 +41,7 @@ def zero_dot(nes: Machine) -> int:
     return NO_DOT if column < 0 else (times_passed(nes.dot, column) + clocks_to_zero(nes) - 1) * LINE + column
 
 
-@compile_once
+@inline
 def render(nes: Machine, cart: Cart, end: int) -> None:
     """Clock the counter for the lines rendered from `nes.dot` up to `end`."""
     column = rise_column(nes)

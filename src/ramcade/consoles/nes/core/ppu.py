@@ -34,7 +34,8 @@ def render(nes: Machine, cart: Cart, end: int) -> None:
         mmc3.render(nes, cart, end)
     elif cart.mapper == MMC2:
         sprites.update_mmc2_latches(nes, cart, nes.dot // LINE, end // LINE)
-    nes.vram_address = vram.position_at(nes, end)
+    if vram.moves_before(nes, end):
+        nes.vram_address = vram.position_at(nes, end)
 
 
 @compile_once
@@ -72,8 +73,16 @@ def advance(nes: Machine, cart: Cart) -> None:
 
 
 @inline
+def in_vblank(nes: Machine, cart: Cart) -> bool:
+    """Return whether vblank has lasted from the PPU's dot to the CPU's cycle."""
+    return nes.dot > VBLANK_START and dot_now(nes, cart) < frame_length(cart)
+
+
+@inline
 def catch_up(nes: Machine, cart: Cart) -> None:
     """Run the PPU up to the CPU's cycle."""
+    if in_vblank(nes, cart):  # Most accesses come now, when nothing happens.
+        nes.dot = max(nes.dot, dot_now(nes, cart))
     while nes.dot < dot_now(nes, cart):
         advance(nes, cart)
 
@@ -130,13 +139,18 @@ def set_address(nes: Machine, cart: Cart, address: int) -> None:
 
 
 @inline
+def address_step(nes: Machine) -> int:
+    return 32 if nes.ppu_control & vram.INCREMENT_32 else 1
+
+
+@inline
 def increment_address(nes: Machine, cart: Cart) -> None:
     """Increment the VRAM address after an access to PPUDATA."""
     if is_rendering(nes):  # The access nudges the scroll position instead.
         nes.vram_address = vram.move_down(nes.vram_address, 1)
         vram.invalidate(nes)
     else:
-        set_address(nes, cart, nes.vram_address + (32 if nes.ppu_control & vram.INCREMENT_32 else 1))
+        set_address(nes, cart, nes.vram_address + address_step(nes))
 
 
 @inline
@@ -187,8 +201,8 @@ def read(nes: Machine, cart: Cart, register: int) -> int:
 
 
 @inline
-def write_data(nes: Machine, cart: Cart, value: int) -> None:
-    """Write PPUDATA ($2007)."""
+def store_data(nes: Machine, cart: Cart, value: int) -> None:
+    """Store a byte that was written to PPUDATA ($2007)."""
     address = nes.vram_address & 0x3FFF
     if address >= PALETTE:
         nes.palette[vram.palette_index(address)] = value & 0x3F
@@ -196,7 +210,6 @@ def write_data(nes: Machine, cart: Cart, value: int) -> None:
         nes.nametables[vram.nametable_index(nes, address)] = value
     elif not cart.chr_banks:
         nes.chr_ram[vram.chr_index(nes, cart, address) & 0x1FFF] = value
-    increment_address(nes, cart)
 
 
 @inline
@@ -215,13 +228,11 @@ def write_control(nes: Machine, cart: Cart, value: int) -> None:
 @inline
 def write(nes: Machine, cart: Cart, register: int, value: int) -> None:
     """Write one of the eight registers."""
-    now = dot_now(nes, cart)
-    if nes.dot > VBLANK_START and now < frame_length(cart):  # Most writes come in vblank, when nothing happens.
-        nes.dot = now
     catch_up(nes, cart)
     nes.ppu_latch = value
     if register == DATA:
-        write_data(nes, cart, value)
+        store_data(nes, cart, value)
+        increment_address(nes, cart)
         return
     vram.invalidate(nes)
     if register == CONTROL:
@@ -249,5 +260,5 @@ def write(nes: Machine, cart: Cart, register: int, value: int) -> None:
         else:
             nes.temp_address = (nes.temp_address & 0xFF) | ((value & 0x3F) << 8)
         nes.write_toggle ^= 1
-    if nes.irq_enabled:
+    if nes.irq_enabled and register <= MASK:  # These two decide when MMC3's counter is clocked.
         schedule(nes, cart)

@@ -1,11 +1,11 @@
 """The core's entry point: it runs a frame as translated code wherever it can, and through the interpreter elsewhere."""
 
 from ramcade.consoles.nes.core import apu, bus, idle, interpreter, ppu, translated
-from ramcade.consoles.nes.core.llvm import address_of, compile_once, link
+from ramcade.consoles.nes.core.llvm import address_of, cart_at, compile_once, link, machine_at
 from ramcade.consoles.nes.core.state import Array, Cart, Machine
 from ramcade.jit import fetch_and_increment, inline, kernel
 
-MIN_SKIP = 12
+MIN_SKIP = 24
 """With fewer cycles than this before the next event, skipping an idle loop saves nothing."""
 
 
@@ -66,21 +66,23 @@ change_mask_address = address_of(translated.change_mask)
 
 
 @kernel
-def run_frames(machines: Array, carts: Array, pads: Array, watch: Array, trace: Array, next_machine: Array) -> None:
-    """Run every machine for one frame per row of `pads`, shape (machines, frames, 2).
+def run_frames(
+    machines: int, machine_size: int, cart_address: int, pads: Array, watch: Array, trace: Array, next_machine: Array
+) -> None:
+    """Run the machines at the host address `machines` for one frame per row of `pads`, shape (machines, frames, 2).
 
     The bytes at the addresses `watch` go into `trace`, (machines, frames, len(watch)), after each frame. Threads call
     this with the same arguments, and claim machines through `next_machine`, a counter that starts at 0.
     """
-    cart: Cart = carts[0]
+    cart = cart_at(cart_address)
     if not cart.run_frame:
         cart.read_port = read_port_address()
         cart.write_port = write_port_address()
         cart.change_mask = change_mask_address()
         cart.run_frame = run_frame_address()
     index = fetch_and_increment(next_machine)
-    while index < len(machines):
-        nes: Machine = machines[index]
+    while index < len(pads):
+        nes = machine_at(machines + index * machine_size)
         for row in range(pads.shape[1]):
             run_frame(nes, cart, pads[index, row, 0] + 256 * pads[index, row, 1])
             for column in range(len(watch)):

@@ -5,7 +5,7 @@ from ramcade.consoles.nes.core.cartridge import MMC2
 from ramcade.consoles.nes.core.llvm import compile_once, scratch_machine
 from ramcade.consoles.nes.core.state import Cart, Machine
 from ramcade.consoles.nes.core.timing import LINE, NO_DOT
-from ramcade.jit import i64, inline
+from ramcade.jit import i64, inline, u64
 
 BEHIND = 0x20
 FLIP_X = 0x40
@@ -110,15 +110,22 @@ def overflow_column(nes: Machine, y: int) -> int:
 @compile_once
 def find_overflow(nes: Machine) -> int:
     """Return the first dot from `nes.dot` on where the overflow flag is set, or NO_DOT."""
-    counts = scratch_machine().ram  # Stack space for the number of sprites on each row.
-    for y in range(0x110):
-        counts[y] = 0
+    scratch = scratch_machine()
+    tops = scratch.ram  # how many sprites have each y, after 16 bytes of zeros
+    counts = scratch.oam  # how many are on each row
+    for i in range(0x110):
+        tops[i] = 0
     for sprite in range(64):
         top = i64(nes.oam[4 * sprite])
         if top < 240:
-            for row in range(16):
-                counts[top + row] += row < height(nes)
+            tops[16 + top] += 1
+    lower_half = 0xFF if nes.ppu_control & vram.TALL_SPRITES else 0
     most = 0  # The OR of the counts reaches 8 only if one of them does.
+    for y in range(0x100):
+        count = 0
+        for row in range(8):
+            count += i64(tops[u64(y + 16 - row)]) + (i64(tops[u64(y + 8 - row)]) & lower_half)
+        counts[y] = count
     for y in range(0x100):
         most |= counts[y]
     if most >= PER_LINE:
@@ -130,7 +137,7 @@ def find_overflow(nes: Machine) -> int:
     return NO_DOT
 
 
-@compile_once
+@inline
 def next_flag(nes: Machine, cart: Cart, before: int) -> int:
     """Return the first dot on which either flag will be set. Dots from `before` on may be reported as NO_DOT."""
     dot = NO_DOT

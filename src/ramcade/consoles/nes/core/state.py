@@ -11,7 +11,7 @@ from typing import Annotated, Any
 
 from numpy.typing import NDArray
 
-from ramcade.consoles.nes.core.cartridge import MAX_CHR, MAX_PRG
+from ramcade.consoles.nes.core.cartridge import MAX_CHR, MAX_PRG, MAX_PRG_RAM, PRG_RAM
 from ramcade.jit import record_dtype
 
 NEVER = 1 << 60
@@ -168,6 +168,9 @@ class Machine:
     chr_ram: Annotated[Array, _bytes(0x2000)]
     log: Annotated[Array, Field(0xFFFF, dtype="<u2", shape=(LOG_ROWS, LOG_COLUMNS))]
     """The PPU's registers after each change during the visible frame. `render` draws the frame from these rows."""
+    wram_banks: Annotated[Array, Field(dtype="u1", shape=(MAX_PRG_RAM // PRG_RAM, PRG_RAM), stored=False)]
+    """Every bank of cartridge RAM, as it was when it last left `wram`. It must stay the last field: on a board with one
+    bank, a machine ends before it."""
 
 
 class Cart:
@@ -209,3 +212,5 @@ class Cart:
 
 MACHINE = record_dtype(Machine)
 CART = record_dtype(Cart)
+MACHINE_OFFSETS = {name: field[1] for name, field in (MACHINE.fields or {}).items()}
+CART_OFFSETS = {name: field[1] for name, field in (CART.fields or {}).items()}

@@ -1,7 +1,7 @@
 """Frame timing. A dot is one PPU cycle. Dots count from the start of the pre-render line, so screen row 0 is line 1."""
 
 from ramcade.consoles.nes.core.state import Cart, Machine
-from ramcade.jit import inline
+from ramcade.jit import i64, inline, u64
 
 LINE = 341
 """Dots in a scanline."""
@@ -33,6 +33,12 @@ def cycle_after(nes: Machine, cart: Cart, dot: int) -> int:
 
 
 @inline
+def line_of(dot: int) -> int:
+    """Return the scanline of a dot. Unsigned division takes half the instructions."""
+    return i64(u64(dot) // u64(LINE))
+
+
+@inline
 def times_passed(dots: int, column: int) -> int:
     """Return how many scanlines have passed `column` in the first `dots` of a frame."""
-    return (dots + LINE - 1 - column) // LINE
+    return line_of(dots + LINE - 1 - column)

@@ -9,7 +9,7 @@ from typing import Any
 
 from llvmlite import ir
 
-from ramcade.consoles.nes.core import apu, bus, interpreter
+from ramcade.consoles.nes.core import apu, bus, interpreter, ppu
 from ramcade.consoles.nes.core.idle import is_probed, location
 from ramcade.consoles.nes.core.llvm import compile_once, compiled_as
 from ramcade.consoles.nes.core.state import HOT, PRG, Cart, Machine
@@ -79,7 +79,7 @@ def profile(nes: Machine, cart: Cart) -> None:
                 cart.ram_code[here, i] = bus.peek(nes, cart, here + i)
 
 
-@compile_once
+@inline
 def end_instruction(nes: Machine, cart: Cart, masked: int) -> int:
     """Poll for interrupts after an instruction that may have moved the next event, and return the new clock."""
     poll = nes.cycle - interpreter.POLL_CYCLES
@@ -98,13 +98,8 @@ def stop_clock(nes: Machine, cart: Cart, clock: int) -> None:
     apu.steal_cycles(nes, cart)
 
 
-# Translated code calls these three. `clock` is the time at which the instruction starts, and `cycles` is its length.
-
-
-def read_port(nes: Machine, cart: Cart, clock: int, cycles: int, address: int) -> int:
-    """Read an I/O register. Return the new clock times 256, plus the byte."""
-    if bus.PAD_1 <= address <= bus.PAD_2:  # The controllers know no time.
-        return ((clock + cycles) << 8) | bus.read_pad(nes, address & 1)
+@compile_once
+def timed_read(nes: Machine, cart: Cart, clock: int, cycles: int, address: int) -> int:
     stop_clock(nes, cart, clock)
     nes.cycle += cycles - 1
     value = bus.read(nes, cart, address)
@@ -112,8 +107,8 @@ def read_port(nes: Machine, cart: Cart, clock: int, cycles: int, address: int) -
     return (end_instruction(nes, cart, nes.irq_masked) << 8) | value
 
 
-def write_port(nes: Machine, cart: Cart, clock: int, cycles: int, address: int, value: int) -> int:
-    """Write an I/O register or the mapper, and return the new clock."""
+@compile_once
+def timed_write(nes: Machine, cart: Cart, clock: int, cycles: int, address: int, value: int) -> int:
     stop_clock(nes, cart, clock)
     nes.cycle += cycles - 2
     if cycles > 4:  # An indexed store makes a dummy read first.
@@ -122,6 +117,39 @@ def write_port(nes: Machine, cart: Cart, clock: int, cycles: int, address: int, 
     bus.write(nes, cart, address, value)
     nes.cycle += 1
     return end_instruction(nes, cart, nes.irq_masked)
+
+
+@inline
+def is_plain_upload(nes: Machine, cart: Cart, clock: int) -> bool:
+    """Return whether a write to PPUDATA that ends at `clock` comes in vblank, and cannot clock MMC3's counter."""
+    nes.cycle += clock
+    in_vblank = ppu.in_vblank(nes, cart)
+    nes.cycle -= clock
+    return in_vblank and not nes.dmc_remaining and nes.vram_address & 0xFE0 != 0xFE0
+
+
+# Translated code calls these three. `clock` is the time at which the instruction starts, and `cycles` is its length.
+# The commonest accesses neither depend on the exact time nor move an event, and so leave the budget as it is.
+
+
+def read_port(nes: Machine, cart: Cart, clock: int, cycles: int, address: int) -> int:
+    """Read an I/O register. Return the new clock times 256, plus the byte."""
+    if bus.PAD_1 <= address <= bus.PAD_2:
+        return ((clock + cycles) << 8) | bus.read_pad(nes, address & 1)
+    return timed_read(nes, cart, clock, cycles, address)
+
+
+def write_port(nes: Machine, cart: Cart, clock: int, cycles: int, address: int, value: int) -> int:
+    """Write an I/O register or the mapper, and return the new clock."""
+    if address == bus.PPU + ppu.DATA and cycles == 4 and is_plain_upload(nes, cart, clock + cycles):
+        nes.ppu_latch = value
+        ppu.store_data(nes, cart, value)
+        nes.vram_address += ppu.address_step(nes)
+    elif address == bus.PAD_1 and cycles == 4:
+        bus.strobe_pads(nes, value)
+    elif not apu.only_sounds(address):
+        return timed_write(nes, cart, clock, cycles, address, value)
+    return clock + cycles
 
 
 def change_mask(nes: Machine, cart: Cart, clock: int, cycles: int, masked: int) -> int:

@@ -5,7 +5,7 @@ import numpy as np
 from ramcade.consoles.nes.core.cartridge import MMC2
 from ramcade.consoles.nes.core.llvm import compile_once
 from ramcade.consoles.nes.core.state import LOG_ROWS, Cart, Machine
-from ramcade.consoles.nes.core.timing import LINE, times_passed
+from ramcade.consoles.nes.core.timing import LINE, line_of, times_passed
 from ramcade.jit import i64, inline
 
 # PPUCTRL
@@ -59,7 +59,7 @@ def chr_index(nes: Machine, cart: Cart, address: int) -> int:
     return ((page & 0xFF) << 10) | (address & 0x3FF)
 
 
-@compile_once
+@inline
 def pattern(nes: Machine, cart: Cart, address: int) -> int:
     """Return a byte of the pattern tables."""
     index = chr_index(nes, cart, address)
@@ -102,6 +102,12 @@ def position_at(nes: Machine, dot: int) -> int:
 
 
 @inline
+def moves_before(nes: Machine, dot: int) -> bool:
+    """Return whether rendering from `nes.dot` up to `dot` can change the scroll position."""
+    return nes.dot <= 304 or times_passed(dot, 256) > times_passed(nes.dot, 257)
+
+
+@inline
 def tile_position(position: int, column: int) -> int:
     """Return a scroll position moved right by `column` tiles."""
     x = (position & 31) + column
@@ -125,7 +131,7 @@ def invalidate(nes: Machine) -> None:
 @compile_once
 def log_registers(nes: Machine) -> None:
     """Append the PPU's registers to the log, or overwrite its last row if no pixel was drawn with that."""
-    line = nes.dot // LINE
+    line = line_of(nes.dot)
     column = nes.dot - line * LINE
     row = nes.log_length
     if row:

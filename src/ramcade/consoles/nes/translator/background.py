@@ -41,7 +41,7 @@ class Translator:
         self._cart: Cart = carts[0]
         self._interpreted = carts["interpreted"]
         self._locations = PRG + int(self._cart.prg_banks) * PRG if self._cart.switches_prg else PRG + 4 * BANK
-        self._cache = ModuleCache(rom)
+        self._cache = ModuleCache(rom, bool(self._cart.skip_idle))
         self._engines: list[Any] = []  # They own the memory of the translated code.
         self._thread: threading.Thread | None = None
         self._failed = False

@@ -14,6 +14,9 @@ from ramcade.consoles.nes.core.opcodes import OPCODES, Access, Opcode
 from ramcade.consoles.nes.core.state import BANK, PRG, Cart
 from ramcade.consoles.nes.core.translated import MAX_BLOCK_CYCLES
 
+MAX_WAIT_LOOP = 8  # instructions
+_TESTS = ("lda", "ldx", "ldy", "cmp", "cpx", "cpy", "and", "ora", "nop")
+
 
 @dataclass(frozen=True)
 class Instruction:
@@ -101,6 +104,27 @@ def decode(cart: Cart, location: int) -> Instruction | None:
         return None
     instruction = Instruction(location, code[:length])
     return instruction if instruction.is_translatable else None
+
+
+def wait_loop_at(cart: Cart, location: int) -> list[Instruction]:
+    """Return the loop that starts at a location in ROM, if all that it does is to read memory and test it.
+
+    These are the commonest idle loops, and translated code skips them without the interpreter's help.
+    """
+    loop: list[Instruction] = []
+    here = location
+    while cart.skip_idle and location >= PRG and here // BANK == location // BANK and len(loop) < MAX_WAIT_LOOP:
+        instruction = decode(cart, here)
+        if instruction is None or instruction.uses_port:
+            break
+        name, mode, _ = instruction.opcode
+        loop.append(instruction)
+        if (mode == "rel" or name == "jmp") and instruction.successors[-1:] == [address_of(location)]:
+            return loop
+        if mode != "rel" and (name not in _TESTS or mode not in ("imp", "imm", "zp", "abs")):
+            break
+        here += len(instruction.code)
+    return []
 
 
 class Program:

@@ -41,8 +41,8 @@ class Module(NamedTuple):
 class ModuleCache:
     """One ROM's modules. Each file is named for the hash of its contents, which shows damage."""
 
-    def __init__(self, rom: Rom) -> None:
-        key = f"{rom.sha1} {len(rom.prg)} {rom.mapper} {rom.prg_ram} {_version()}"
+    def __init__(self, rom: Rom, skip_idle: bool) -> None:
+        key = f"{rom.sha1} {len(rom.prg)} {rom.mapper} {rom.prg_ram} {skip_idle} {_version()}"
         self.folder = cache_folder() / "translations" / _digest(key.encode())
 
     def load(self) -> Iterator[Module]:

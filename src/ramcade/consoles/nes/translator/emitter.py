@@ -11,9 +11,9 @@ from typing import Any
 from ramcade.consoles.nes.core import bus, cpu
 from ramcade.consoles.nes.core.cartridge import PRG_RAM
 from ramcade.consoles.nes.core.opcodes import Access
-from ramcade.consoles.nes.core.state import BANK, CART, MACHINE, PRG, Cart
+from ramcade.consoles.nes.core.state import BANK, CART_OFFSETS, MACHINE_OFFSETS, PRG, Cart
 from ramcade.consoles.nes.core.translated import CALLING_CONVENTION
-from ramcade.consoles.nes.translator.blocks import Instruction, Program
+from ramcade.consoles.nes.translator.blocks import Instruction, Program, wait_loop_at
 from ramcade.consoles.nes.translator.symbolic import Function, Symbol, Value, bounds
 
 BLOCK_TABLE = "blocks"
@@ -22,8 +22,6 @@ BLOCK_TABLE = "blocks"
 # A block's arguments after the machine and the cartridge, as `translated.call_block` passes them, with their bounds.
 _REGISTERS = {"a": 0xFF, "x": 0xFF, "y": 0xFF, "nz": 0xFFFF, "carry": 1, "sp": 0xFF}
 _PARAMETERS = ", ".join(["ptr %nes", "ptr %cart", *(f"i64 %{name}" for name in (*_REGISTERS, "clock", "pc"))])
-_MACHINE_OFFSETS = {name: field[1] for name, field in (MACHINE.fields or {}).items()}
-_CART_OFFSETS = {name: field[1] for name, field in (CART.fields or {}).items()}
 
 
 def emit_module(program: Program, cart: Cart) -> str:
@@ -43,17 +41,17 @@ class _Ram:
         self._function = function
 
     def __getitem__(self, index: Value) -> Symbol:
-        return self._function.load_byte(self._function.pointer("%nes", _MACHINE_OFFSETS["ram"] + index))
+        return self._function.load_byte(self._function.pointer("%nes", MACHINE_OFFSETS["ram"] + index))
 
     def __setitem__(self, index: Value, value: Value) -> None:
-        self._function.store_byte(self._function.pointer("%nes", _MACHINE_OFFSETS["ram"] + index), value)
+        self._function.store_byte(self._function.pointer("%nes", MACHINE_OFFSETS["ram"] + index), value)
 
 
 class _Flag:
     """A flag of the CPU that is used too seldom for a host register, and so stays in the machine's record."""
 
     def __set_name__(self, owner: type, name: str) -> None:
-        self._offset = _MACHINE_OFFSETS[name]
+        self._offset = MACHINE_OFFSETS[name]
 
     def __get__(self, state: "_State", owner: type) -> Symbol:
         return state.function.integer(f"load i64, ptr {state.function.pointer('%nes', self._offset)}", 0, 1)
@@ -96,6 +94,8 @@ class _Emitter:
     def block(self, entry: int) -> str:
         instruction = self.program.instructions[entry]
         state = _State(self.function)
+        if loop := wait_loop_at(self.cart, entry):
+            self.skip_wait_loop(state, loop)
         self.leave_if(state.clock >= -self.program.max_cycles_from(instruction), state, instruction.address)
         self.instruction(state, instruction)
         return self.finish(f"block{entry}")
@@ -226,7 +226,7 @@ class _Emitter:
         """Leave an instruction to the interpreter if its address turns out not to be plain memory."""
         start, end = bus.PPU, bus.WRAM
         writes = instruction.opcode.access >= Access.MODIFY
-        if writes and self.cart.prg_ram != PRG_RAM:  # A smaller chip has mirrors to write too.
+        if writes and self.cart.prg_ram < PRG_RAM:  # A smaller chip has mirrors to write too.
             end = PRG
         low, high = bounds(address)
         if low < end and high >= start:
@@ -265,10 +265,10 @@ class _Emitter:
         return self.function.integer(f"load i64, ptr {self.in_machine(field, window << 3)}")
 
     def in_machine(self, field: str, offset: Value = 0) -> str:
-        return self.function.pointer("%nes", _MACHINE_OFFSETS[field] + offset)
+        return self.function.pointer("%nes", MACHINE_OFFSETS[field] + offset)
 
     def in_cart(self, field: str, offset: Value = 0) -> str:
-        return self.function.pointer("%cart", _CART_OFFSETS[field] + offset)
+        return self.function.pointer("%cart", CART_OFFSETS[field] + offset)
 
     # Control flow
 
@@ -276,7 +276,8 @@ class _Emitter:
         """Emit what follows `source` at an address: more of this block, or a jump to another."""
         program = self.program
         location = program.location_of(source, address)
-        if location is not None and location <= source.location and source.opcode.name != "jsr":
+        loops = location is not None and location <= source.location and source.opcode.name != "jsr"
+        if location is not None and loops and not wait_loop_at(self.cart, location):
             self.leave_if(self.function.load_byte(self.in_cart("idle_lengths", location)), state, address)
         if location in program.entries:
             self.jump(f"@block{location}", state, "poison")
@@ -286,6 +287,20 @@ class _Emitter:
             self.jump_through_table(state, address)
         else:  # This way has seldom been taken.
             self.jump("@dispatch", state, address)
+
+    def skip_wait_loop(self, state: _State, loop: list[Instruction]) -> None:
+        """Emit a trial of one iteration. If it comes round with no register changed, skip all that fit the budget."""
+        trial = copy(state)
+        differences = state.clock >= 0
+        for instruction in loop:
+            value = self.operate(trial, trial, instruction, instruction.operand)
+            if instruction.opcode.mode == "rel":
+                differences |= value ^ int(instruction is loop[-1])  # Only the last branch is taken.
+        if loop[-1].opcode.mode == "rel":
+            trial.cycles += cpu.branch_cycles(loop[-1].following, loop[-1].branch_target)
+        for name in _REGISTERS:
+            differences |= getattr(state, name) ^ getattr(trial, name)
+        state.clock += (differences == 0) * ((-1 - state.clock) // trial.cycles * trial.cycles)
 
     def jump_through_table(self, state: _State, address: Value) -> None:
         """Emit a jump to the block at an address in the bank that is mapped there, or to `@leave` if there is none."""

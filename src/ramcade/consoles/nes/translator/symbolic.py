@@ -76,6 +76,13 @@ class Symbol:
     def __rsub__(self, other: int) -> "Symbol":
         return self.function.integer(f"sub i64 {other}, {self}", other - self.high, other - self.low)
 
+    def __mul__(self, other: "Value") -> "Symbol":
+        return self._binary("mul", other, -UNBOUNDED, UNBOUNDED)
+
+    def __floordiv__(self, divisor: int) -> "Symbol":
+        """Divide. The result means something only if this is not negative."""
+        return self._binary("udiv", divisor, -UNBOUNDED, UNBOUNDED)
+
     def __and__(self, other: "Value") -> "Symbol":
         low, high = bounds(other)
         is_low_mask = low == high and high & (high + 1) == 0
