@@ -2,6 +2,7 @@
 
 from ramcade.consoles.nes.core import apu, mappers, ppu
 from ramcade.consoles.nes.core.cartridge import MAX_PRG, PRG_RAM
+from ramcade.consoles.nes.core.cpu import to_int
 from ramcade.consoles.nes.core.llvm import compile_once
 from ramcade.consoles.nes.core.state import PRG, Cart, Machine
 from ramcade.jit import i64, inline
@@ -27,10 +28,18 @@ def peek(nes: Machine, cart: Cart, address: int) -> int:
     return address >> 8
 
 
+# The translator runs the next three too, so they do not branch. See `cpu`.
+
+
+@inline
+def choose(flag: int, if_set: int, if_clear: int) -> int:
+    return if_clear + (if_set - if_clear) * flag
+
+
 @inline
 def read_pad(nes: Machine, port: int) -> int:
     """Return the next button from a controller's shift register."""
-    buttons = i64(nes.pads[port] if nes.strobe else nes.pad_shifts[port])
+    buttons = choose(nes.strobe, to_int(nes.pads[port]), to_int(nes.pad_shifts[port]))
     nes.pad_shifts[port] = (buttons >> 1) | 0x80
     return 0x40 | (buttons & 1)
 
@@ -38,13 +47,12 @@ def read_pad(nes: Machine, port: int) -> int:
 @inline
 def strobe_pads(nes: Machine, value: int) -> None:
     """Write $4016. The controllers latch their buttons while its lowest bit is set."""
-    if nes.strobe:
-        nes.pad_shifts[0] = nes.pads[0]
-        nes.pad_shifts[1] = nes.pads[1]
+    for port in range(2):
+        nes.pad_shifts[port] = choose(nes.strobe, to_int(nes.pads[port]), to_int(nes.pad_shifts[port]))
     nes.strobe = value & 1
 
 
-@compile_once
+@inline
 def read(nes: Machine, cart: Cart, address: int) -> int:
     """Return the byte that the CPU reads at `address`, with the side effects of I/O registers."""
     if PPU <= address < APU:
@@ -68,7 +76,7 @@ def write_wram(nes: Machine, cart: Cart, address: int, value: int) -> None:
             nes.wram[mirror & 0x1FFF] = value
 
 
-@compile_once
+@inline
 def write(nes: Machine, cart: Cart, address: int, value: int) -> None:
     """Write a byte as the CPU does: to RAM, an I/O register or the mapper."""
     if address < PPU:
@@ -77,14 +85,14 @@ def write(nes: Machine, cart: Cart, address: int, value: int) -> None:
     nes.effects += 1
     if address < APU:
         ppu.write(nes, cart, address & 7, value)
+    elif address >= PRG:
+        mappers.write(nes, cart, address, value & peek(nes, cart, address) if cart.bus_conflicts else value)
     elif address == OAM_DMA:
         nes.dma_page = value
     elif address == PAD_1:
         strobe_pads(nes, value)
     elif address <= PAD_2:
         apu.write(nes, cart, address, value)
-    elif address >= PRG:
-        mappers.write(nes, cart, address, value & peek(nes, cart, address) if cart.bus_conflicts else value)
     elif address >= WRAM:
         write_wram(nes, cart, address, value)
 

@@ -11,6 +11,7 @@ from ramcade.consoles.nes.core.timing import (
     VBLANK_END,
     VBLANK_START,
     cycle_after,
+    dot_at,
     dot_now,
     frame_length,
 )
@@ -73,15 +74,15 @@ def advance(nes: Machine, cart: Cart) -> None:
 
 
 @inline
-def in_vblank(nes: Machine, cart: Cart) -> bool:
-    """Return whether vblank has lasted from the PPU's dot to the CPU's cycle."""
-    return nes.dot > VBLANK_START and dot_now(nes, cart) < frame_length(cart)
+def in_vblank(nes: Machine, cart: Cart, cycle: int) -> bool:
+    """Return whether vblank lasts from the PPU's dot to a cycle of the CPU."""
+    return nes.dot > VBLANK_START and dot_at(nes, cart, cycle) < frame_length(cart)
 
 
 @inline
 def catch_up(nes: Machine, cart: Cart) -> None:
     """Run the PPU up to the CPU's cycle."""
-    if in_vblank(nes, cart):  # Most accesses come now, when nothing happens.
+    if in_vblank(nes, cart, nes.cycle):  # Most accesses come now, when nothing happens.
         nes.dot = max(nes.dot, dot_now(nes, cart))
     while nes.dot < dot_now(nes, cart):
         advance(nes, cart)
@@ -185,7 +186,7 @@ def read_data(nes: Machine, cart: Cart) -> int:
     return value
 
 
-@inline
+@compile_once
 def read(nes: Machine, cart: Cart, register: int) -> int:
     """Return one of the eight registers. A write-only one gives the last value on the PPU's data bus."""
     catch_up(nes, cart)
@@ -225,7 +226,7 @@ def write_control(nes: Machine, cart: Cart, value: int) -> None:
     nes.temp_address = (nes.temp_address & 0x73FF) | ((value & 3) << 10)
 
 
-@inline
+@compile_once
 def write(nes: Machine, cart: Cart, register: int, value: int) -> None:
     """Write one of the eight registers."""
     catch_up(nes, cart)

@@ -62,6 +62,7 @@ def _run_frame(nes: Machine, cart: Cart, pads: int) -> int:
 run_frame_address = address_of(_run_frame)
 read_port_address = address_of(translated.read_port)
 write_port_address = address_of(translated.write_port)
+upload_address = address_of(translated.upload)
 change_mask_address = address_of(translated.change_mask)
 
 
@@ -78,6 +79,7 @@ def run_frames(
     if not cart.run_frame:
         cart.read_port = read_port_address()
         cart.write_port = write_port_address()
+        cart.upload = upload_address()
         cart.change_mask = change_mask_address()
         cart.run_frame = run_frame_address()
     index = fetch_and_increment(next_machine)

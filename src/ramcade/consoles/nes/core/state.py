@@ -204,8 +204,9 @@ class Cart:
     blocks: Annotated[Array, Field(shape=(LOCATIONS,))]
     """The host address of the translated block that starts at each location, or 0."""
     read_port: Derived
-    """This and the next three are the host addresses of functions in `translated` and `scheduler`."""
+    """This and the next four are the host addresses of functions in `translated` and `scheduler`."""
     write_port: Derived
+    upload: Derived
     change_mask: Derived
     run_frame: Derived
 

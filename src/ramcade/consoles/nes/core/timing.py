@@ -20,9 +20,14 @@ def frame_length(cart: Cart) -> int:
 
 
 @inline
+def dot_at(nes: Machine, cart: Cart, cycle: int) -> int:
+    """Return how many dots of this frame have passed when the CPU uses the bus in a cycle."""
+    return (i64(u64(cycle * 16) // u64(5)) if cart.pal else cycle * 3) - nes.frame_start
+
+
+@inline
 def dot_now(nes: Machine, cart: Cart) -> int:
-    """Return how many dots of this frame have passed when the CPU uses the bus in its current cycle."""
-    return (nes.cycle * 16 // 5 if cart.pal else nes.cycle * 3) - nes.frame_start
+    return dot_at(nes, cart, nes.cycle)
 
 
 @inline

@@ -11,7 +11,7 @@ from llvmlite import ir
 
 from ramcade.consoles.nes.core import apu, bus, interpreter, ppu
 from ramcade.consoles.nes.core.idle import is_probed, location
-from ramcade.consoles.nes.core.llvm import compile_once, compiled_as
+from ramcade.consoles.nes.core.llvm import compiled_as
 from ramcade.consoles.nes.core.state import HOT, PRG, Cart, Machine
 from ramcade.jit import i64, inline
 
@@ -19,6 +19,8 @@ CALLING_CONVENTION = "preserve_nonecc"
 """It passes all of a block's arguments in registers, on x86-64 and on AArch64."""
 MAX_BLOCK_CYCLES = 64
 """No path through a block takes longer."""
+MIN_BUDGET = 12
+"""With fewer cycles than this before the next event, few blocks could run."""
 
 
 def _emit_call(context: Any, builder: Any, arguments: Sequence[Any]) -> None:
@@ -52,7 +54,7 @@ def run(nes: Machine, cart: Cart) -> None:
     """Run translated code from PC, as far as there is any and the budget lasts. That may be no instruction at all."""
     while True:
         block = i64(cart.blocks[location(nes)])
-        if not block or nes.jammed or nes.cycle >= nes.deadline:
+        if not block or nes.jammed or nes.deadline - nes.cycle < MIN_BUDGET:
             return
         clock = start_clock(nes, budget(nes, cart))
         call_block(block, nes, cart, nes.a, nes.x, nes.y, nes.nz, nes.carry, nes.sp, clock, nes.pc)
@@ -98,8 +100,12 @@ def stop_clock(nes: Machine, cart: Cart, clock: int) -> None:
     apu.steal_cycles(nes, cart)
 
 
-@compile_once
-def timed_read(nes: Machine, cart: Cart, clock: int, cycles: int, address: int) -> int:
+# Translated code calls the functions below. `clock` is the time at which the instruction starts, and `cycles` is its
+# length. They return the new clock, and those that read return it times 256, plus the byte.
+
+
+def read_port(nes: Machine, cart: Cart, clock: int, cycles: int, address: int) -> int:
+    """Read an I/O register."""
     stop_clock(nes, cart, clock)
     nes.cycle += cycles - 1
     value = bus.read(nes, cart, address)
@@ -107,8 +113,8 @@ def timed_read(nes: Machine, cart: Cart, clock: int, cycles: int, address: int) 
     return (end_instruction(nes, cart, nes.irq_masked) << 8) | value
 
 
-@compile_once
-def timed_write(nes: Machine, cart: Cart, clock: int, cycles: int, address: int, value: int) -> int:
+def write_port(nes: Machine, cart: Cart, clock: int, cycles: int, address: int, value: int) -> int:
+    """Write an I/O register or the mapper."""
     stop_clock(nes, cart, clock)
     nes.cycle += cycles - 2
     if cycles > 4:  # An indexed store makes a dummy read first.
@@ -119,41 +125,21 @@ def timed_write(nes: Machine, cart: Cart, clock: int, cycles: int, address: int,
     return end_instruction(nes, cart, nes.irq_masked)
 
 
-@inline
-def is_plain_upload(nes: Machine, cart: Cart, clock: int) -> bool:
-    """Return whether a write to PPUDATA that ends at `clock` comes in vblank, and cannot clock MMC3's counter."""
-    nes.cycle += clock
-    in_vblank = ppu.in_vblank(nes, cart)
-    nes.cycle -= clock
-    return in_vblank and not nes.dmc_remaining and nes.vram_address & 0xFE0 != 0xFE0
+def upload(nes: Machine, cart: Cart, clock: int, value: int) -> int:
+    """Write PPUDATA and return 1, if the time does not matter: in vblank, and with no rise of MMC3's address line.
 
-
-# Translated code calls these three. `clock` is the time at which the instruction starts, and `cycles` is its length.
-# The commonest accesses neither depend on the exact time nor move an event, and so leave the budget as it is.
-
-
-def read_port(nes: Machine, cart: Cart, clock: int, cycles: int, address: int) -> int:
-    """Read an I/O register. Return the new clock times 256, plus the byte."""
-    if bus.PAD_1 <= address <= bus.PAD_2:
-        return ((clock + cycles) << 8) | bus.read_pad(nes, address & 1)
-    return timed_read(nes, cart, clock, cycles, address)
-
-
-def write_port(nes: Machine, cart: Cart, clock: int, cycles: int, address: int, value: int) -> int:
-    """Write an I/O register or the mapper, and return the new clock."""
-    if address == bus.PPU + ppu.DATA and cycles == 4 and is_plain_upload(nes, cart, clock + cycles):
-        nes.ppu_latch = value
-        ppu.store_data(nes, cart, value)
-        nes.vram_address += ppu.address_step(nes)
-    elif address == bus.PAD_1 and cycles == 4:
-        bus.strobe_pads(nes, value)
-    elif not apu.only_sounds(address):
-        return timed_write(nes, cart, clock, cycles, address, value)
-    return clock + cycles
+    Otherwise do nothing, and return 0. Here `clock` is the time at which the instruction ends.
+    """
+    if nes.dmc_remaining or nes.vram_address & 0xFE0 == 0xFE0 or not ppu.in_vblank(nes, cart, nes.cycle + clock):
+        return 0
+    nes.ppu_latch = value
+    ppu.store_data(nes, cart, value)
+    nes.vram_address += ppu.address_step(nes)
+    return 1
 
 
 def change_mask(nes: Machine, cart: Cart, clock: int, cycles: int, masked: int) -> int:
-    """End an instruction that may have unmasked IRQ, and return the new clock. Its own poll sees the flag `masked`."""
+    """End an instruction that may have unmasked IRQ. Its own poll sees the flag `masked`."""
     stop_clock(nes, cart, clock)
     nes.cycle += cycles
     return end_instruction(nes, cart, masked)

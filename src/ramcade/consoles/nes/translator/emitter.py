@@ -8,7 +8,7 @@ start of an instruction. It can therefore give up on anything that is rare.
 from copy import copy
 from typing import Any
 
-from ramcade.consoles.nes.core import bus, cpu
+from ramcade.consoles.nes.core import apu, bus, cpu, ppu
 from ramcade.consoles.nes.core.cartridge import PRG_RAM
 from ramcade.consoles.nes.core.opcodes import Access
 from ramcade.consoles.nes.core.state import BANK, CART_OFFSETS, MACHINE_OFFSETS, PRG, Cart
@@ -34,21 +34,22 @@ def emit_module(program: Program, cart: Cart) -> str:
     return "\n".join([*functions, f"@{BLOCK_TABLE} = constant [{len(entries)} x ptr] [{table}]", unlikely])
 
 
-class _Ram:
-    """`nes.ram` for the instruction functions: indexing it emits a load or a store."""
+class _Bytes:
+    """An array in the machine's record, such as its RAM. Indexing it emits a load or a store."""
 
-    def __init__(self, function: Function) -> None:
+    def __init__(self, function: Function, field: str) -> None:
         self._function = function
+        self._offset = MACHINE_OFFSETS[field]
 
     def __getitem__(self, index: Value) -> Symbol:
-        return self._function.load_byte(self._function.pointer("%nes", MACHINE_OFFSETS["ram"] + index))
+        return self._function.load_byte(self._function.pointer("%nes", self._offset + index))
 
     def __setitem__(self, index: Value, value: Value) -> None:
-        self._function.store_byte(self._function.pointer("%nes", MACHINE_OFFSETS["ram"] + index), value)
+        self._function.store_byte(self._function.pointer("%nes", self._offset + index), value)
 
 
 class _Flag:
-    """A flag of the CPU that is used too seldom for a host register, and so stays in the machine's record."""
+    """A flag that is used too seldom for a host register, and so stays in the machine's record."""
 
     def __set_name__(self, owner: type, name: str) -> None:
         self._offset = MACHINE_OFFSETS[name]
@@ -66,10 +67,13 @@ class _State:
     overflow = _Flag()
     decimal = _Flag()
     irq_masked = _Flag()
+    strobe = _Flag()
 
     def __init__(self, function: Function) -> None:
         self.function = function
-        self.ram = _Ram(function)
+        self.ram = _Bytes(function, "ram")
+        self.pads = _Bytes(function, "pads")
+        self.pad_shifts = _Bytes(function, "pad_shifts")
         for name, maximum in _REGISTERS.items():
             setattr(self, name, Symbol(function, f"%{name}", 0, maximum))
         self.pc: Value = 0
@@ -188,16 +192,37 @@ class _Emitter:
         self.function.lines.append(not_taken)
 
     def access_port(self, state: Any, instruction: Instruction, address: Any) -> None:
+        """Emit an instruction that does I/O. The commonest accesses move no event, and so keep the budget as it is."""
         opcode = instruction.opcode
-        if opcode.mode != "abs":  # Across a page boundary, the dummy read is of another register.
+        is_indexed = opcode.mode != "abs"
+        if is_indexed:  # Across a page boundary, the dummy read is of another register.
             self.leave_if(state.crossed, state, instruction.address)
-        if opcode.access == Access.READ:
-            result = self.call_core("read_port", state, opcode.cycles, address)
-            opcode.operation(state, result & 0xFF)  # type: ignore[arg-type]
-            self.restart_clock(state, instruction, result >> 8)
-        else:
-            value = opcode.operation(state, address)
-            self.restart_clock(state, instruction, self.call_core("write_port", state, opcode.cycles, address, value))
+        clock = state.now + opcode.cycles
+        if opcode.access == Access.READ and instruction.operand in (bus.PAD_1, bus.PAD_2):
+            if is_indexed:
+                self.leave_if(address >= bus.PAD_2 + 1, state, instruction.address)
+            opcode.operation(state, bus.read_pad(state, address & 1))
+        elif opcode.access == Access.READ:
+            result: Any = self.call_core("read_port", state.now, opcode.cycles, address)
+            opcode.operation(state, result & 0xFF)
+            clock = result >> 8
+        elif not is_indexed and address == bus.PAD_1:
+            bus.strobe_pads(state, opcode.operation(state, address))
+        elif is_indexed or not apu.only_sounds(address):
+            clock = self.write_port(state, instruction, address, opcode.operation(state, address))
+        self.restart_clock(state, instruction, clock)
+
+    def write_port(self, state: _State, instruction: Instruction, address: Value, value: Value) -> Symbol:
+        """Emit a write to an I/O register, and return the new clock."""
+        cycles = instruction.opcode.cycles
+
+        def timed_write() -> Symbol:
+            return self.call_core("write_port", state.now, cycles, address, value)
+
+        if instruction.opcode.mode != "abs" or instruction.operand != bus.PPU + ppu.DATA:
+            return timed_write()
+        end = state.now + cycles
+        return self.function.unless(self.call_core("upload", end, value), end, timed_write)
 
     def change_mask(self, state: Any, instruction: Instruction) -> None:
         """Emit CLI, PLP or RTI. Only RTI's own poll sees the new value of the interrupt mask."""
@@ -206,12 +231,12 @@ class _Emitter:
         opcode.operation(state, 0)
         if opcode.name == "rti":
             masked = state.irq_masked
-        self.restart_clock(state, instruction, self.call_core("change_mask", state, opcode.cycles, masked))
+        self.restart_clock(state, instruction, self.call_core("change_mask", state.now, opcode.cycles, masked))
 
-    def call_core(self, name: str, state: _State, *arguments: Value) -> Symbol:
+    def call_core(self, name: str, *arguments: Value) -> Symbol:
         """Emit a call to one of the functions of `translated`."""
         callee = self.function.define(f"load ptr, ptr {self.in_cart(name)}")
-        integers = ", ".join(f"i64 {argument}" for argument in (state.now, *arguments))
+        integers = ", ".join(f"i64 {argument}" for argument in arguments)
         return self.function.integer(f"call i64 {callee}(ptr %nes, ptr %cart, {integers})")
 
     def restart_clock(self, state: _State, instruction: Instruction, clock: Symbol) -> None:

@@ -1,5 +1,6 @@
 """Symbolic integers. Running the interpreter's own instruction functions on them writes LLVM IR."""
 
+from collections.abc import Callable
 from typing import Any
 
 UNBOUNDED = 1 << 62
@@ -30,6 +31,15 @@ class Function:
         self.lines.append(f"br i1 {test}, label %then{self._labels}, label %else{self._labels}{weights}")
         self.lines.append(f"then{self._labels}:")
         return f"else{self._labels}:"
+
+    def unless(self, condition: "Value", usual: "Symbol", emit_other: Callable[[], "Symbol"]) -> "Symbol":
+        """Return `usual` if the condition is not 0, and otherwise the result of straight code that runs only then."""
+        otherwise = self.branch(condition)
+        number = self._labels
+        self.lines += [f"br label %join{number}", otherwise]
+        other = emit_other()
+        self.lines += [f"br label %join{number}", f"join{number}:"]
+        return self.integer(f"phi i64 [{usual}, %then{number}], [{other}, %else{number}]")
 
     def select(self, condition: "Value", if_true: str, if_false: str) -> str:
         """Return one of two pointers."""
