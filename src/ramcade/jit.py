@@ -5,7 +5,9 @@ import inspect
 import os
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
+from types import ModuleType
 from typing import TYPE_CHECKING, Any, TypeVar, cast, get_type_hints
 
 import numpy as np
@@ -64,11 +66,24 @@ def kernel(function: F) -> F:
     Numba's cache notices changes to the function's own file only, and ignores NUMBA_BOUNDSCHECK. So the cache file is
     named after a digest of the whole folder: everything that is compiled in, constants too, must live there.
     """
+    return _compile_lazily(function, [])
+
+
+def kernel_including(*modules: ModuleType) -> Callable[[F], F]:
+    """Return a decorator like `kernel`, for a function that also compiles in code or constants of these modules.
+
+    It cannot allocate, and so keeps no reference counts, for which threads that share arrays would contend.
+    """
+    return partial(_compile_lazily, modules=modules, _nrt=False)
+
+
+def _compile_lazily(function: F, modules: Sequence[ModuleType], **options: bool) -> F:
     folder = Path(inspect.getfile(function)).parent
     sources = [*sorted([*folder.glob("*.py"), *folder.glob("*.toml")]), Path(__file__)]
+    sources += [Path(inspect.getfile(module)) for module in modules]
     digest = hashlib.sha256(b"".join(map(Path.read_bytes, sources)) + os.getenv("NUMBA_BOUNDSCHECK", "").encode())
     function.__qualname__ += f"_{digest.hexdigest()[:16]}"
-    dispatcher = njit(nogil=True, error_model="numpy")(function)
+    dispatcher = njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)(function)
     with suppress(RuntimeError):  # No cache folder is writable, so every process compiles.
         dispatcher._cache = _Cache(function)
     return cast(F, dispatcher)
@@ -100,7 +115,20 @@ def _fetch_and_increment(typing_context: Any, counter: Any) -> Any:
     return types.int64(counter), emit
 
 
+def _call_c_function(typing_context: Any, address: Any, first: Any, second: Any, third: Any) -> Any:
+    """Call the C function at an address with three integers or pointers, and return its integer."""
+
+    def emit(context: Any, builder: Any, sig: Any, arguments: Sequence[Any]) -> Any:
+        word = ir.IntType(64)
+        return builder.call(
+            builder.inttoptr(arguments[0], ir.FunctionType(word, [word] * 3).as_pointer()), arguments[1:]
+        )
+
+    return types.int64(*[types.int64] * 4), emit
+
+
 fetch_and_increment = intrinsic(_fetch_and_increment)
+call_c_function = intrinsic(_call_c_function)
 
 
 def prepare(function: Any, arguments: tuple[Any, ...], what: str) -> None:

@@ -4,9 +4,12 @@ import math
 import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
+from functools import cache
 from pathlib import Path
 from typing import Any
+
+from threadpoolctl import ThreadpoolController
 
 PROC_SELF = Path("/proc/self")
 
@@ -28,7 +31,14 @@ class ThreadPool:
 
         No call is still running when this returns, or when it raises the exception of a call that failed.
         """
+        with self.running(function, calls):
+            pass
+
+    @contextmanager
+    def running(self, function: Callable[..., object], calls: Sequence[tuple[Any, ...]]) -> Iterator[None]:
+        """Do as `run`, but let the caller's thread do other work first: it takes its share on leaving the context."""
         if self.threads == 1 or len(calls) < 2:
+            yield
             for arguments in calls:
                 function(*arguments)
             return
@@ -37,6 +47,7 @@ class ThreadPool:
             self._pid = os.getpid()
         futures = [self._executor.submit(function, *arguments) for arguments in calls[1:]]
         try:
+            yield
             function(*calls[0])
             for future, arguments in zip(futures, calls[1:], strict=True):
                 if future.cancel():  # No worker has started it, and running it here is quicker than waiting for one.
@@ -53,6 +64,20 @@ class ThreadPool:
         if self._executor is not None and self._pid == os.getpid():
             self._executor.shutdown()
         self._executor = None
+
+
+def one_blas_thread() -> AbstractContextManager[object]:
+    """Return a context in which NumPy's BLAS uses one thread, so that its results do not depend on the cores."""
+    limiter: AbstractContextManager[object] = _libraries().limit(limits=1, user_api="blas")
+    return limiter
+
+
+@cache
+def _libraries() -> Any:
+    """Return the thread pools of the loaded libraries. Finding them takes milliseconds."""
+    import numpy  # noqa: F401 (it loads its BLAS)
+
+    return ThreadpoolController()
 
 
 def usable_cores() -> int:

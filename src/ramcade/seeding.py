@@ -18,6 +18,8 @@ MAX_EPISODES = 2**20
 
 # The counter of each random event in an episode. Frame n draws its sticky action at FIRST_FRAME + n.
 NEXT_EPISODE, START, NOOPS, FIRST_FRAME = range(4)
+FIRST_ACTION = 2**48
+"""A policy that samples draws the action which begins on frame n at FIRST_ACTION + n."""
 CURRICULUM = np.array([-1, -2, -3])
 
 
@@ -65,10 +67,10 @@ def next_seed(seeds: Indices) -> Indices:
 
 
 def _hash(seeds: Indices, counters: Indices | int) -> NDArray[np.uint64]:
-    return _splitmix64(_splitmix64(seeds.astype(np.uint64)) + np.asarray(counters).astype(np.uint64))
+    return splitmix64(splitmix64(seeds.astype(np.uint64)) + np.asarray(counters).astype(np.uint64))
 
 
-def _splitmix64(x: NDArray[np.uint64]) -> NDArray[np.uint64]:
+def splitmix64(x: NDArray[np.uint64]) -> NDArray[np.uint64]:
     x = (x + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
     x = (x ^ x >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
     x = (x ^ x >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)

@@ -9,6 +9,7 @@ Bytes = NDArray[np.uint8]
 Indices = NDArray[np.int64]
 Mask = NDArray[np.bool_]
 Floats = NDArray[np.float64]
+Floats32 = NDArray[np.float32]
 Snapshots = NDArray[Any]
 """In-memory copies of emulator or env states, one array element each."""
 Arrays = dict[str, NDArray[Any]]

@@ -6,21 +6,20 @@ A2C collects rollouts just as PPO does, and then takes one plain policy-gradient
 import math
 
 from pydantic import Field
-from torch import Tensor
-from torch.nn.functional import mse_loss
 
-from ramcade.agents.base import AgentSettings, Metrics
-from ramcade.agents.neural import LayerWidths
-from ramcade.agents.ppo import PPO, PPOSettings, mean_statistics, normalize
-from ramcade.agents.rollout_buffer import RolloutBatch
+from ramcade.agents.base import AgentSettings, LayerWidths, Metrics
+from ramcade.agents.ppo import PPO, PPOSettings, mean_statistics
 from ramcade.envs.vector import VectorEnv
 from ramcade.policies.spec import ActionMode, Activation, InputSpecs, Scaling
+from ramcade.types import Floats32
 
 ITERATION_STEPS = 2048
 """An iteration holds as many rollouts as make about this many env steps."""
 
 
 class A2CSettings(AgentSettings):
+    first_release = PPOSettings.first_release
+
     horizon: int = Field(8, ge=1, le=100_000)
     """Steps of each env in one rollout, and so in one update."""
     learning_rate: float = Field(2e-3, gt=0)
@@ -37,10 +36,14 @@ class A2CSettings(AgentSettings):
     """Coefficient of the value loss."""
     max_gradient: float = Field(0.5, gt=0)
     """Gradient clipping: the maximum norm of the gradient."""
+    normalize_returns: bool = True
+    """Divide rewards by the running root mean square of the discounted return. Reported returns are not scaled."""
     reward_scale: float = Field(1, gt=0)
-    """Multiplies the rewards that are learned from. Reported returns are not scaled."""
+    """Multiplies the rewards that are learned from, if returns are not normalised."""
     hidden: LayerWidths = Field([128, 128])
-    """Hidden layer sizes. The actor and the critic each have their own layers."""
+    """Hidden layer sizes."""
+    shared: bool = False
+    """The actor and the critic share their hidden layers."""
     activation: Activation = "relu"
     """Activation function of the hidden layers."""
     scaling: Scaling = "standard"
@@ -56,23 +59,17 @@ class A2C(PPO):
         super().__init__(envs, inputs, PPOSettings(**settings.model_dump()), seed, device)
 
     def train_iteration(self) -> Metrics:
-        rng = self.iteration_rng()
-        learning_rate = self.anneal_learning_rate()
+        learning_rate = self.scheduled_learning_rate()
         statistics = []
         for _ in range(math.ceil(ITERATION_STEPS / (self.settings.horizon * self.settings.envs))):
-            self.collect_rollout(rng)
-            loss, batch_statistics = self.loss(self.buffer.batch(self.buffer.sequences))
-            self.optimizer_step(loss, self.settings.max_gradient)
-            statistics.append(batch_statistics)
+            with self.collector.rollout() as buffer:
+                self.steps += buffer.actions.size
+                self.compute_advantages(buffer)
+                statistics.append(self.gradient_step(buffer.batch(self.sequences(buffer)), learning_rate))
         return mean_statistics(statistics) | {"learning_rate": learning_rate}
 
-    def loss(self, batch: RolloutBatch) -> tuple[Tensor, dict[str, Tensor]]:
-        """Return the loss of one rollout, and the statistics to log."""
-        output = self.network(batch.observations)
-        distribution = output.distribution
-        policy_loss = -(distribution.log_prob(batch.actions) * normalize(batch.advantages)).mean()
-        value_loss = mse_loss(output.values, batch.returns)
-        entropy = distribution.entropy().mean()
-        loss = policy_loss + self.settings.value_weight * value_loss - self.settings.entropy * entropy
-        statistics = {"policy_loss": policy_loss, "value_loss": value_loss, "entropy": entropy}
-        return loss, {name: value.detach() for name, value in statistics.items()}
+    def policy_loss(
+        self, log_probs: Floats32, old_log_probs: Floats32, advantages: Floats32
+    ) -> tuple[Floats32, Metrics]:
+        """The loss is minus the log-probability times the advantage, so its slope is minus the advantage."""
+        return -advantages, {"policy_loss": -float((log_probs * advantages).mean())}

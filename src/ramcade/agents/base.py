@@ -2,25 +2,34 @@
 
 from abc import ABC, abstractmethod
 from contextlib import AbstractContextManager, nullcontext
-from typing import Any, ClassVar
+from typing import Annotated, Any, ClassVar
 
 import numpy as np
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from ramcade.config import Model
 from ramcade.demos.dataset import DemoDataset
 from ramcade.envs.make import MAX_ENVS
 from ramcade.envs.vector import VectorEnv
 from ramcade.errors import RamcadeError, unknown
-from ramcade.policies.spec import InputSpecs, PolicySpec
+from ramcade.policies.spec import MAX_NETWORK_INPUTS, InputSpecs, PolicySpec, check_width
 from ramcade.types import Arrays, Floats, Info, Mask, strip_prefix, with_prefix
 
 Metrics = dict[str, float]
 
 DEVICE_TYPES = ("cpu", "cuda", "mps")
 
+LayerWidths = Annotated[
+    list[Annotated[int, Field(ge=1, le=8192)]],
+    BeforeValidator(lambda given: str(given).split(",") if isinstance(given, str | int) else given),
+    Field(max_length=16),
+]
+
 
 class AgentSettings(Model):
+    first_release: ClassVar[dict[str, Any]] = {}
+    """The settings that the first release lacked, with the values that make its runs go on as they began."""
+
     envs: int = Field(64, ge=1, le=MAX_ENVS)
     """Number of parallel envs."""
     schedule_steps: int = Field(500_000, ge=1)
@@ -75,10 +84,15 @@ class Agent(ABC):
         """Refuse a name that is no device's. An agent that uses the device also checks that this computer has it."""
         parse_device(device)
 
-    @classmethod
-    def compute_context(cls) -> AbstractContextManager[None]:
-        """Return the context in which the agent is built and trained."""
+    def compute_context(self) -> AbstractContextManager[object]:
+        """Return the context in which the agent is given its demonstrations, and trained."""
         return nullcontext()
+
+    def network_spec(self, **architecture: Any) -> PolicySpec:
+        """Return the spec of a network, from the settings and any further fields of PolicySpec."""
+        check_width(self.inputs, MAX_NETWORK_INPUTS)
+        from_settings = self.settings.model_dump(include={"hidden", "shared", "activation", "scaling", "rule"})
+        return PolicySpec(inputs=self.inputs, actions=self.num_actions, **from_settings, **architecture)
 
     def step_envs(self, actions: Any) -> tuple[Any, Floats, Mask, Mask, Info]:
         """Call `envs.step`, and count the steps."""
@@ -93,6 +107,10 @@ class Agent(ABC):
         """Return a value that moves linearly from `start` to `end` over `schedule_steps`, and then stays there."""
         progress: float = min(self.steps / self.settings.schedule_steps, 1)
         return start + progress * (end - start)
+
+    def scheduled_learning_rate(self) -> float:
+        learning_rate: float = self.settings.learning_rate * self.anneal(1, self.settings.final_rate)
+        return learning_rate
 
     def state_dict(self) -> Arrays:
         """Return all that a checkpoint needs to go on exactly. The keys are part of the stored format."""

@@ -6,10 +6,11 @@ from pydantic import Field
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
-from ramcade.agents.base import AgentSettings, Metrics
-from ramcade.agents.neural import LayerWidths, NeuralAgent
+from ramcade.agents.base import AgentSettings, LayerWidths, Metrics
+from ramcade.agents.neural import NeuralAgent
 from ramcade.demos.dataset import NO_ACTION, DemoDataset
 from ramcade.envs.vector import VectorEnv
+from ramcade.policies.distributions import Categorical
 from ramcade.policies.spec import ActionMode, Activation, InputSpecs, Scaling
 from ramcade.types import Indices
 
@@ -38,6 +39,8 @@ class BCSettings(AgentSettings):
     """The fraction held out for validation accuracy: whole episodes if there are enough, or else single steps."""
     hidden: LayerWidths = Field([128, 128])
     """Hidden layer sizes."""
+    shared: bool = False
+    """Whether a PPO run that starts from this one has a critic that shares the actor's hidden layers."""
     activation: Activation = "relu"
     """Activation function of the hidden layers."""
     scaling: Scaling = "standard"
@@ -86,7 +89,7 @@ class BC(NeuralAgent):
             loss = cross_entropy(logits, actions, label_smoothing=settings.smoothing)
             self.optimizer_step(loss)
             losses.append(loss.detach())
-        self.play(rng)
+        self.play()
         metrics = {"loss": torch.stack(losses).mean().item(), "accuracy": self.accuracy(self.training_rows)}
         if len(self.held_out_rows):
             metrics["held_out_accuracy"] = self.accuracy(self.held_out_rows)
@@ -103,12 +106,13 @@ class BC(NeuralAgent):
         return (logits.argmax(dim=1) == actions).float().mean().item()
 
     @torch.no_grad()
-    def play(self, rng: np.random.Generator) -> None:
+    def play(self) -> None:
         observations = self.envs.observations
         for _ in range(self.settings.horizon):
             output = self.network(self.tensors(self.spec.preprocess(observations)), with_values=False)
+            logits = output.scores.cpu().numpy()
             if self.settings.rule == "sampled":
-                actions = output.distribution.sample(rng)
+                actions = Categorical(logits).sample(self.envs.action_draws())
             else:
-                actions = output.scores.cpu().numpy().argmax(axis=1)
+                actions = logits.argmax(axis=1)
             observations, *_ = self.step_envs(actions)

@@ -13,8 +13,8 @@ from pydantic import Field
 from torch import Tensor
 from torch.nn.functional import huber_loss
 
-from ramcade.agents.base import AgentSettings, Metrics
-from ramcade.agents.neural import LayerWidths, NeuralAgent
+from ramcade.agents.base import AgentSettings, LayerWidths, Metrics
+from ramcade.agents.neural import NeuralAgent
 from ramcade.agents.replay_buffer import ReplayBatch, ReplayBuffer
 from ramcade.envs.vector import VectorEnv, final_observations
 from ramcade.policies.spec import Activation, InputSpecs, Parts, Scaling

@@ -3,13 +3,12 @@
 import math
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import Annotated, Any
+from contextlib import AbstractContextManager, contextmanager
+from typing import Any
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from pydantic import BeforeValidator, Field
 from torch import Tensor
 
 from ramcade.agents.base import Agent, parse_device
@@ -17,16 +16,10 @@ from ramcade.demos.dataset import DemoDataset
 from ramcade.envs.vector import VectorEnv
 from ramcade.errors import RamcadeError
 from ramcade.policies.network import Network
-from ramcade.policies.spec import MAX_NETWORK_INPUTS, InputSpecs, Parts, PolicySpec, check_width
-from ramcade.types import Arrays, Indices, strip_prefix
+from ramcade.policies.spec import InputSpecs, Parts, PolicySpec
+from ramcade.types import Arrays, Indices, strip_prefix, with_prefix
 
 MAX_NORMALIZATION_ROWS, NORMALIZATION_BATCH = 20_000, 512
-
-LayerWidths = Annotated[
-    list[Annotated[int, Field(ge=1, le=8192)]],
-    BeforeValidator(lambda given: str(given).split(",") if isinstance(given, str | int) else given),
-    Field(max_length=16),
-]
 
 
 class NeuralAgent(Agent):
@@ -38,11 +31,9 @@ class NeuralAgent(Agent):
         self.device = pick_device(device)
 
     def build_network(self, **architecture: Any) -> Network:
-        """Set `spec`, from the settings and any further fields of PolicySpec, and return a new network for it."""
-        check_width(self.inputs, MAX_NETWORK_INPUTS)
-        from_settings = self.settings.model_dump(include={"hidden", "activation", "scaling", "rule"})
-        self.spec = PolicySpec(inputs=self.inputs, actions=self.num_actions, **from_settings, **architecture)
-        return Network(self.spec, self.seed).to(self.device)
+        """Set `spec`, and return a new network for it."""
+        self.spec = self.network_spec(**architecture)
+        return new_network(self.spec, self.seed, self.device)
 
     def tensor(self, array: NDArray[Any]) -> Tensor:
         return to_tensor(array, self.device)
@@ -52,19 +43,13 @@ class NeuralAgent(Agent):
 
     def anneal_learning_rate(self) -> float:
         """Set the learning rate for this iteration, and return it."""
-        learning_rate: float = self.settings.learning_rate * self.anneal(1, self.settings.final_rate)
+        learning_rate = self.scheduled_learning_rate()
         self.optimizer.param_groups[0]["lr"] = learning_rate
         return learning_rate
 
     def optimizer_step(self, loss: Tensor, max_grad_norm: float = 0) -> None:
         """Take one gradient step on the loss, with gradient clipping unless `max_grad_norm` is 0."""
-        parameters = self.optimizer.param_groups[0]["params"]
-        for parameter in parameters:
-            parameter.grad = None  # This is `zero_grad`, without its overhead.
-        torch.autograd.backward(loss)
-        if max_grad_norm:
-            torch.nn.utils.clip_grad_norm_(parameters, max_grad_norm, foreach=self.device.type != "mps")
-        self.optimizer.step()
+        apply_gradients(self.optimizer, [loss], None, max_grad_norm)
 
     def fit_normalization(self, demos: DemoDataset, rows: Indices) -> None:
         """Update the observation normalisation with an even sample of these rows of the demonstrations."""
@@ -79,41 +64,70 @@ class NeuralAgent(Agent):
         self.network.set_weights(weights)
 
     def state_dict(self) -> Arrays:
-        state = super().state_dict()
-        for index, moments in self.optimizer.state_dict()["state"].items():
-            state |= {f"optimizer.{index}.{name}": tensor.cpu().numpy() for name, tensor in moments.items()}
-        return state
+        return super().state_dict() | with_prefix("optimizer", optimizer_state(self.optimizer))
 
     def load_state_dict(self, state: Arrays) -> None:
         self.network.set_weights(strip_prefix("policy", state))
-        moments: dict[int, dict[str, Tensor]] = {}
-        for key, array in strip_prefix("optimizer", state).items():
-            index, name = key.split(".")
-            moments.setdefault(int(index), {})[name] = torch.tensor(array)
-        self.optimizer.load_state_dict(self.optimizer.state_dict() | {"state": moments})
+        load_optimizer_state(self.optimizer, strip_prefix("optimizer", state))
 
     @classmethod
     def check_device(cls, device: str) -> None:
         pick_device(device)
 
-    @classmethod
-    @contextmanager
-    def compute_context(cls) -> Iterator[None]:
-        """Run torch on one thread, deterministically, so that a seed gives the same weights on any number of cores.
+    def compute_context(self) -> AbstractContextManager[object]:
+        return deterministic_torch()
 
-        More threads would also be slower, because torch's idle workers spin and take the emulator's cores. Subnormal
-        numbers are flushed to zero: Adam's moments decay to them, and the processor takes a slow path for each.
-        """
-        threads = torch.get_num_threads()
-        was_flushing = sys.float_info.min / 2 == 0
-        torch.set_num_threads(1)
-        torch.set_flush_denormal(True)
-        try:
-            with torch.backends.cudnn.flags(enabled=True, deterministic=True):
-                yield
-        finally:
-            torch.set_num_threads(threads)
-            torch.set_flush_denormal(was_flushing)
+
+@contextmanager
+def deterministic_torch() -> Iterator[None]:
+    """Run torch on one thread, deterministically, so that a seed gives the same weights on any number of cores.
+
+    More threads would also be slower, because torch's idle workers spin and take the emulator's cores. Subnormal
+    numbers are flushed to zero: Adam's moments decay to them, and the processor takes a slow path for each.
+    """
+    threads = torch.get_num_threads()
+    was_flushing = sys.float_info.min / 2 == 0
+    torch.set_num_threads(1)
+    torch.set_flush_denormal(True)
+    try:
+        with torch.backends.cudnn.flags(enabled=True, deterministic=True):
+            yield
+    finally:
+        torch.set_num_threads(threads)
+        torch.set_flush_denormal(was_flushing)
+
+
+def new_network(spec: PolicySpec, seed: int, device: torch.device) -> Network:
+    with deterministic_torch():
+        return Network(spec, seed).to(device)
+
+
+def apply_gradients(
+    optimizer: torch.optim.Optimizer, outputs: list[Tensor], gradients: list[Tensor] | None, max_norm: float
+) -> None:
+    """Backpropagate from a loss, or from outputs with their gradients, clip unless `max_norm` is 0, and take a step."""
+    parameters = optimizer.param_groups[0]["params"]
+    for parameter in parameters:
+        parameter.grad = None  # This is `zero_grad`, without its overhead.
+    torch.autograd.backward(outputs, gradients)
+    if max_norm:
+        torch.nn.utils.clip_grad_norm_(parameters, max_norm, foreach=parameters[0].device.type != "mps")
+    optimizer.step()
+
+
+def optimizer_state(optimizer: torch.optim.Optimizer) -> Arrays:
+    state: Arrays = {}
+    for index, moments in optimizer.state_dict()["state"].items():
+        state |= {f"{index}.{name}": tensor.cpu().numpy() for name, tensor in moments.items()}
+    return state
+
+
+def load_optimizer_state(optimizer: torch.optim.Optimizer, state: Arrays) -> None:
+    moments: dict[int, dict[str, Tensor]] = {}
+    for key, array in state.items():
+        index, name = key.split(".")
+        moments.setdefault(int(index), {})[name] = torch.tensor(array)
+    optimizer.load_state_dict(optimizer.state_dict() | {"state": moments})
 
 
 def to_tensor(array: NDArray[Any], device: torch.device) -> Tensor:

@@ -1,28 +1,36 @@
-"""Proximal policy optimisation, with the clipped surrogate objective (Schulman and others, 2017)."""
+"""Proximal policy optimisation, with the clipped surrogate objective (Schulman and others, 2017).
 
-from typing import ClassVar
+The loss is differentiated here by hand, as far as the network's outputs. A `Learner` backpropagates from there.
+"""
+
+from contextlib import AbstractContextManager
+from statistics import fmean
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
-import torch
-from numpy.typing import NDArray
 from pydantic import Field
-from torch import Tensor
-from torch.nn.functional import mse_loss
 
-from ramcade.agents.base import AgentSettings, Metrics
-from ramcade.agents.neural import LayerWidths, NeuralAgent
-from ramcade.agents.rollout_buffer import RolloutBatch, RolloutBuffer
-from ramcade.envs.vector import VectorEnv, final_observations
-from ramcade.policies.spec import ActionMode, Activation, InputSpecs, Parts, Scaling
-from ramcade.types import Arrays, Floats, Mask
+from ramcade.agents.base import Agent, AgentSettings, LayerWidths, Metrics, parse_device
+from ramcade.agents.collector import RolloutCollector
+from ramcade.agents.learner import Prediction, make_learner
+from ramcade.agents.returns import ReturnNormalizer, generalized_advantages
+from ramcade.agents.rollout_buffer import RolloutBatch, RolloutBuffer, minibatches
+from ramcade.envs.vector import VectorEnv
+from ramcade.policies.distributions import Categorical
+from ramcade.policies.spec import ActionMode, Activation, InputSpecs, Scaling
+from ramcade.types import Arrays, Floats32, Indices, strip_prefix, with_prefix
 
-CHUNK_SIZE, IMAGE_CHUNK_SIZE = 2048, 512
+CHUNK_SIZE = 512
 """A whole rollout goes through the network this many steps at a time, which bounds the memory that it takes."""
 
 
 class PPOSettings(AgentSettings):
+    first_release: ClassVar[dict[str, Any]] = {"normalize_returns": False}
+
     horizon: int = Field(32, ge=1, le=100_000)
     """Steps of each env in one rollout."""
+    overlap: bool = False
+    """Play each compiled rollout while learning from the one before, so with a policy that is one iteration old."""
     epochs: int = Field(4, ge=1)
     """Optimisation passes over each rollout."""
     batch_size: int = Field(256, ge=2)
@@ -45,10 +53,14 @@ class PPOSettings(AgentSettings):
     """Coefficient of the value loss."""
     max_gradient: float = Field(0.5, gt=0)
     """Gradient clipping: the maximum norm of the gradient."""
+    normalize_returns: bool = True
+    """Divide rewards by the running root mean square of the discounted return. Reported returns are not scaled."""
     reward_scale: float = Field(1, gt=0)
-    """Multiplies the rewards that are learned from. Reported returns are not scaled."""
+    """Multiplies the rewards that are learned from, if returns are not normalised."""
     hidden: LayerWidths = Field([128, 128])
-    """Hidden layer sizes. The actor and the critic each have their own layers."""
+    """Hidden layer sizes."""
+    shared: bool = False
+    """The actor and the critic share their hidden layers."""
     recurrent: bool = False
     """Put a GRU before those layers."""
     core_size: int = Field(128, ge=1, le=8192)
@@ -63,136 +75,166 @@ class PPOSettings(AgentSettings):
     """How the trained policy picks actions in evaluation. Training always samples."""
 
 
-class PPO(NeuralAgent):
+class Loss(NamedTuple):
+    """The gradients of a minibatch's loss by the network's outputs, and the parts of that loss, for the log."""
+
+    logit_gradients: Floats32
+    value_gradients: Floats32
+    statistics: Metrics
+
+
+class PPO(Agent):
     Settings: ClassVar[type[AgentSettings]] = PPOSettings
     settings: PPOSettings
 
     def __init__(self, envs: VectorEnv, inputs: InputSpecs, settings: PPOSettings, seed: int, device: str) -> None:
         super().__init__(envs, inputs, settings, seed, device)
-        state_size = settings.core_size if settings.recurrent else 0
-        self.network = self.build_network(head="actor-critic", core=state_size)
-        self.optimizer = torch.optim.Adam(self.network.parameters(), eps=1e-5, fused=True)
-        sequence_length = settings.unroll if settings.recurrent else 1
-        example = self.spec.preprocess(envs.observations)
-        self.buffer = RolloutBuffer(settings.horizon, example, state_size, sequence_length, self.device)
-        self.state = np.zeros((envs.num_envs, state_size), np.float32)
-        """Each env's recurrent state. For a feed-forward network its width is 0."""
+        self.spec = self.network_spec(head="actor-critic", core=settings.core_size if settings.recurrent else 0)
+        self.learner = make_learner(self.spec, seed, device)
+        self.collector = RolloutCollector(envs, self.spec, self.learner, settings.horizon, settings.overlap)
+        self.return_normalizer = ReturnNormalizer(envs.num_envs, settings.discount)
 
     def train_iteration(self) -> Metrics:
         """Collect one rollout, and optimise on it for several epochs."""
+        settings = self.settings
         rng = self.iteration_rng()
-        learning_rate = self.anneal_learning_rate()
-        self.collect_rollout(rng)
+        learning_rate = self.scheduled_learning_rate()
         statistics = []
-        for _ in range(self.settings.epochs):
-            for sequences in self.buffer.split(self.settings.batch_size, rng):
-                loss, batch_statistics = self.loss(self.buffer.batch(sequences))
-                self.optimizer_step(loss, self.settings.max_gradient)
-                statistics.append(batch_statistics)
+        with self.collector.rollout() as buffer:
+            self.steps += buffer.actions.size
+            self.compute_advantages(buffer)
+            sequences = self.sequences(buffer)
+            for _ in range(settings.epochs):
+                for minibatch in minibatches(sequences[rng.permutation(len(sequences))], settings.batch_size):
+                    statistics.append(self.gradient_step(buffer.batch(minibatch), learning_rate))
         return mean_statistics(statistics) | {"learning_rate": learning_rate}
 
-    @torch.no_grad()
-    def collect_rollout(self, rng: np.random.Generator) -> None:
-        """Fill the buffer: play `horizon` steps of every env, and compute the advantages and returns."""
-        settings, buffer = self.settings, self.buffer
-        observations = self.spec.preprocess(self.envs.observations)
-        truncations = []
-        for t in range(settings.horizon):
-            buffer.store_observations(t, observations)
-            buffer.states[t] = self.state
-            output = self.network(self.tensors(observations), self.tensor(self.state), with_values=False)
-            buffer.actions[t] = output.distribution.sample(rng)
-            self.state = output.state.cpu().numpy()
-
-            next_observations, rewards, terminated, truncated, info = self.step_envs(buffer.actions[t])
-            observations = self.spec.preprocess(next_observations)
-            buffer.rewards[t] = rewards * settings.reward_scale
-            buffer.dones[t] = terminated | truncated
-            if truncated.any():
-                last_observations = self.spec.preprocess(final_observations(info, truncated))
-                truncations.append((t, truncated, last_observations, self.state[truncated]))
-            self.state[buffer.dones[t]] = 0
-
+    def compute_advantages(self, buffer: RolloutBuffer) -> None:
+        """Fill in a rollout's old log-probabilities, values, advantages and returns."""
+        settings, learner = self.settings, self.learner
         # Update the observation normalisation first, and only then compute the old log-probabilities and values,
         # so that the probability ratio starts at exactly 1.
         for chunk in buffer.observation_chunks(CHUNK_SIZE):
-            self.network.update_normalization(chunk)
-        has_images = any(part.kind == "picture" for part in self.inputs.values())
-        for sequences in buffer.split(IMAGE_CHUNK_SIZE if has_images else CHUNK_SIZE):
+            learner.update_normalization(chunk)
+        for sequences in minibatches(self.sequences(buffer), CHUNK_SIZE):
             batch = buffer.batch(sequences)
-            output = self.network(batch.observations, batch.state, batch.episode_starts)
-            buffer.log_probs.put(sequences, output.distribution.log_prob(batch.actions).cpu().numpy())
-            buffer.values.put(sequences, output.values.cpu().numpy())
+            logits, values, _ = learner.predict(batch.observations, batch.state, batch.episode_starts)
+            buffer.log_probs.put(sequences, Categorical(logits).log_prob(batch.actions))
+            buffer.values.put(sequences, values)
 
+        if settings.normalize_returns:
+            rewards = self.return_normalizer(buffer.rewards, buffer.dones)
+        else:
+            rewards = buffer.rewards * settings.reward_scale
         # A truncated episode would have gone on, so bootstrap from the value of its last observation.
-        for t, truncated, last_observations, state in truncations:
-            buffer.rewards[t, truncated] += settings.discount * self.predict_values(last_observations, state)
+        if buffer.truncated.any():
+            final_values = learner.predict(buffer.final_observations, buffer.final_states).values
+            rewards[buffer.truncated] += settings.discount * final_values
 
-        values = np.vstack([buffer.values, self.predict_values(observations, self.state)])
-        advantages = generalized_advantages(
-            buffer.rewards, values, buffer.dones, settings.discount, settings.gae_lambda
-        )
+        values = np.vstack([buffer.values, learner.predict(buffer.next_observations, buffer.next_states).values])
+        advantages = generalized_advantages(rewards, values, buffer.dones, settings.discount, settings.gae_lambda)
         buffer.advantages[:] = advantages
         buffer.returns[:] = advantages + buffer.values
+        import os
 
-    def predict_values(self, observations: Parts, state: NDArray[np.float32]) -> NDArray[np.float32]:
-        values: Tensor = self.network(self.tensors(observations), self.tensor(state)).values
-        return values.cpu().numpy()
+        mode = os.getenv("LAG")
+        if mode and self.collector.overlaps:
+            behaviour = (
+                Categorical(buffer.logits.reshape(-1, self.num_actions))
+                .log_prob(buffer.actions.ravel())
+                .reshape(buffer.actions.shape)
+            )
+            if mode == "B":
+                buffer.log_probs[:] = behaviour
+            else:
+                buffer.advantages[:] = (advantages - advantages.mean()) * np.minimum(
+                    np.exp(buffer.log_probs - behaviour), 2
+                )
 
-    def loss(self, batch: RolloutBatch) -> tuple[Tensor, dict[str, Tensor]]:
-        """Return the loss of one minibatch, and the statistics to log."""
+    def gradient_step(self, batch: RolloutBatch, learning_rate: float) -> Metrics:
+        """Take one gradient step on a minibatch, and return the statistics to log."""
+        prediction = self.learner.forward(batch.observations, batch.state, batch.episode_starts)
+        loss = self.loss(batch, prediction)
+        self.learner.step(loss.logit_gradients, loss.value_gradients, learning_rate, self.settings.max_gradient)
+        return loss.statistics
+
+    def loss(self, batch: RolloutBatch, prediction: Prediction) -> Loss:
+        """Differentiate the minibatch's mean of `policy_loss + value_weight * value_loss - entropy * H`."""
         settings = self.settings
-        output = self.network(batch.observations, batch.state, batch.episode_starts)
-        distribution = output.distribution
-        advantages = normalize(batch.advantages)
+        distribution = Categorical(prediction.logits)
+        log_probs = distribution.log_prob(batch.actions)
+        slopes, statistics = self.policy_loss(log_probs, batch.old_log_probs, normalize(batch.advantages))
 
-        # The clipped surrogate objective.
-        log_ratio = distribution.log_prob(batch.actions) - batch.old_log_probs
-        ratio = log_ratio.exp()
-        surrogate = ratio * advantages
-        clipped_surrogate = ratio.clamp(1 - settings.clip, 1 + settings.clip) * advantages
-        policy_loss = -torch.min(surrogate, clipped_surrogate).mean()
-
-        value_loss = mse_loss(output.values, batch.returns)
-        entropy = distribution.entropy().mean()
         entropy_coefficient = settings.entropy * self.anneal(1, settings.final_entropy)
-        loss = policy_loss + settings.value_weight * value_loss - entropy_coefficient * entropy
+        logit_gradients = slopes[:, None] * distribution.log_prob_gradient(batch.actions)
+        logit_gradients -= entropy_coefficient * distribution.entropy_gradient()
+        value_errors = prediction.values - batch.returns
+        value_gradients = settings.value_weight * 2 * value_errors
 
-        with torch.no_grad():
-            approximate_kl = (ratio - 1 - log_ratio).mean()
-        statistics = {"policy_loss": policy_loss, "value_loss": value_loss, "entropy": entropy, "kl": approximate_kl}
-        return loss, {name: value.detach() for name, value in statistics.items()}
+        statistics["value_loss"] = float(np.square(value_errors).mean())
+        statistics["entropy"] = float(distribution.entropy.mean())
+        return Loss(logit_gradients / len(log_probs), value_gradients / len(log_probs), statistics)
+
+    def policy_loss(
+        self, log_probs: Floats32, old_log_probs: Floats32, advantages: Floats32
+    ) -> tuple[Floats32, Metrics]:
+        """Return the slope of each step's loss by its log-probability, and the statistics to log.
+
+        The loss is minus the clipped surrogate objective.
+        """
+        clip = self.settings.clip
+        log_ratio = log_probs - old_log_probs
+        ratio = np.exp(log_ratio)
+        surrogate = ratio * advantages
+        clipped_surrogate = ratio.clip(1 - clip, 1 + clip) * advantages
+        policy_loss = -np.minimum(surrogate, clipped_surrogate).mean()
+        # The ratio is its own slope. Where the clipped term is the smaller, it is constant.
+        slopes = -surrogate * (surrogate <= clipped_surrogate)
+        approximate_kl = (ratio - 1 - log_ratio).mean()
+        return slopes, {"policy_loss": float(policy_loss), "kl": float(approximate_kl)}
+
+    def sequences(self, buffer: RolloutBuffer) -> Indices:
+        return buffer.sequences(self.settings.unroll if self.settings.recurrent else 1)
+
+    # Devices and checkpoints
+
+    @classmethod
+    def check_device(cls, device: str) -> None:
+        if parse_device(device) != ("cpu", None):
+            from ramcade.agents.neural import pick_device  # It loads torch.
+
+            pick_device(device)
+
+    def compute_context(self) -> AbstractContextManager[object]:
+        return self.learner.compute_context()
+
+    def get_weights(self) -> Arrays:
+        return self.learner.get_weights()
+
+    def set_weights(self, weights: Arrays) -> None:
+        self.learner.set_weights(weights)
 
     def state_dict(self) -> Arrays:
-        return super().state_dict() | ({"core_state": self.state} if self.settings.recurrent else {})
+        state = super().state_dict() | self.collector.state_dict()
+        state |= with_prefix("optimizer", self.learner.optimizer_state())
+        if self.settings.normalize_returns:
+            state |= with_prefix("return_normalizer", self.return_normalizer.state_dict())
+        return state
 
     def load_state_dict(self, state: Arrays) -> None:
         super().load_state_dict(state)
-        if self.settings.recurrent:
-            self.state = state["core_state"].copy()
+        self.collector.load_state_dict(state)
+        self.learner.load_optimizer_state(strip_prefix("optimizer", state))
+        if self.settings.normalize_returns:
+            self.return_normalizer.load_state_dict(strip_prefix("return_normalizer", state))
 
 
-def generalized_advantages(
-    rewards: Floats, values: NDArray[np.floating], dones: Mask, discount: float, gae_lambda: float
-) -> Floats:
-    """Return the advantages by generalised advantage estimation (GAE; Schulman and others, 2016).
-
-    `rewards`, `dones` and the result have the shape (horizon, num_envs). `values` has one more row, for the
-    observations that follow the last step.
-    """
-    discounts = discount * ~dones
-    td_errors: Floats = rewards + discounts * values[1:] - values[:-1]
-    advantages = td_errors.copy()
-    for t in reversed(range(len(rewards) - 1)):
-        advantages[t] += gae_lambda * discounts[t] * advantages[t + 1]
-    return advantages
-
-
-def normalize(advantages: Tensor) -> Tensor:
+def normalize(advantages: Floats32) -> Floats32:
     """Return the advantages with mean 0 and variance 1, so that one entropy coefficient suits rewards of any size."""
-    return (advantages - advantages.mean()) / (advantages.std(correction=0) + 1e-8)
+    normalized: Floats32 = (advantages - advantages.mean()) / (advantages.std() + 1e-8)
+    return normalized
 
 
-def mean_statistics(statistics: list[dict[str, Tensor]]) -> Metrics:
+def mean_statistics(statistics: list[Metrics]) -> Metrics:
     """Return the mean of each statistic over an iteration's updates."""
-    return {name: torch.stack([each[name] for each in statistics]).mean().item() for name in statistics[0]}
+    return {name: fmean(each[name] for each in statistics) for name in statistics[0]}

@@ -1,14 +1,33 @@
 """The interface that every console implements."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ramcade.parallel import ThreadPool
 from ramcade.types import Bytes, Indices, Snapshots
 
 BUTTONS = ("A", "B", "select", "start", "up", "down", "left", "right")
 """The bits of a controller's byte, lowest first."""
+
+
+class NativeMachines(NamedTuple):
+    """What compiled code needs to run a console's machines itself."""
+
+    memory: Bytes
+    """Each machine as raw bytes, as a snapshot has them, shape (count, size). Console RAM comes first."""
+    wram_offset: int
+    offsets: Callable[[Indices], Indices]
+    """Takes CPU addresses, and returns where their bytes are in a machine."""
+    run_frame: int
+    """The address of a C function `(machine, cartridge, buttons)` that returns whether the CPU has halted."""
+    cartridge: int
+    pool: ThreadPool
+    after_running: Callable[[], None]
+    """To be called from Python after each batch of frames."""
 
 
 class Console(ABC):
@@ -62,6 +81,10 @@ class Console(ABC):
         Return the bytes at the CPU addresses `watch` after each frame, shape (count, frames, len(watch)). A console
         without `fast_state` returns only the last frame's.
         """
+
+    def native(self) -> NativeMachines | None:
+        """Return the machines for compiled code, or None if only Python can run them."""
+        return None
 
     @abstractmethod
     def read(self, addresses: Indices) -> Bytes:

@@ -10,6 +10,7 @@ import numpy as np
 from gymnasium import Space, spaces
 
 from ramcade.envs.images import ImageFormat, image_format
+from ramcade.envs.rollout import CompiledEnvs, EpisodeState
 from ramcade.errors import RamcadeError, unknown
 from ramcade.tasks.base import Task
 from ramcade.tasks.recording import Emulation
@@ -103,6 +104,10 @@ class Backend(ABC):
         """Return what `ramcade info` says of a game that has no game file, as JSON values."""
         return {}
 
+    def compile(self, buffers: Arrays, episodes: EpisodeState) -> CompiledEnvs | None:
+        """Return these envs' compiled form, which writes observations into `buffers`, or None if they have none."""
+        return None
+
     # Playing
 
     def check_reset_options(self, options: Info, recording: bool) -> None:
@@ -124,8 +129,8 @@ class Backend(ABC):
         """Play `inputs`, shape (num_envs, frames), and return the reward terms, shape (num_envs, terms), and each
         env's EndReason.
 
-        `actions` are those that the inputs were encoded from, or None for raw inputs. An env that is not `active` is
-        about to be reset, so it may be played or left out.
+        `actions` are those that the inputs were encoded from, or None for raw inputs. An env that is not `active` has
+        ended its episode, so it may be played or left out.
         """
 
     @abstractmethod

@@ -5,10 +5,12 @@ from itertools import chain, zip_longest
 from typing import Any
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from ramcade import seeding
+from ramcade.envs.recorder import CHECKSUM_STEPS
+from ramcade.envs.rollout import DenseActor
 from ramcade.envs.vector import Episode, TimeStep, VectorEnv
+from ramcade.parallel import one_blas_thread
 from ramcade.seeding import MAX_EPISODES, SeedRange, episode_seeds
 from ramcade.tasks.base import Task
 from ramcade.types import Floats, Indices, Mask
@@ -20,33 +22,45 @@ StepCallback = Callable[[Any, Any, TimeStep], None]
 """Takes the observations that were acted on, the actions, and the result of the step."""
 
 
+class CompilableActor:
+    """An actor that may have a form which compiled rollouts can play."""
+
+    dense: DenseActor | None = None
+
+
 def run_episodes(envs: VectorEnv, actor: Actor, seeds: list[int], on_step: StepCallback | None = None) -> list[Episode]:
     """Play one episode for each seed, and return them in the order of the seeds.
 
     `envs` must have autoreset disabled, and no more envs than there are seeds. Waiting for these very episodes, and not
-    for the first few to finish, keeps the result from favouring short ones.
+    for the first few to finish, keeps the result from favouring short ones. An env for which no seed is left
+    is not stepped further.
     """
+    count = len(set(seeds))
     waiting = iter(seeds[envs.num_envs :])
-    episodes: dict[int, Episode | None] = dict.fromkeys(seeds)
-    remaining = len(episodes)
+    episodes: dict[int, Episode] = {}
     observations, _ = envs.reset(seed=seeds[: envs.num_envs])
     episode_starts = np.ones(envs.num_envs, bool)
+    dense = actor.dense if isinstance(actor, CompilableActor) and envs.plays_rollouts and not on_step else None
     # BLAS's idle threads spin, and would take the emulator's cores.
-    with threadpool_limits(1, "blas"):
-        while remaining:
-            actions = actor(observations, episode_starts)
-            step = envs.step_actions(actions)
-            if on_step:
-                on_step(observations, actions, step)
-            for episode in step.episodes.values():
-                if episode.seed in episodes:
-                    episodes[episode.seed] = episode
-                    remaining -= 1
-            observations, episode_starts = step.observations, step.dones
-            if remaining and episode_starts.any():
-                next_seeds = [next(waiting, None) if done else None for done in episode_starts]
+    with one_blas_thread():
+        while len(episodes) < count:
+            if dense:
+                with envs.playing(dense, CHECKSUM_STEPS) as (rollout, ended):
+                    pass
+                dones = rollout.end_reasons.any(axis=0)
+            else:
+                actions = actor(observations, episode_starts)
+                step = envs.step_actions(actions, skip_ended=True)
+                if on_step:
+                    on_step(observations, actions, step)
+                observations, ended = step.observations, list(step.episodes.values())
+                dones = np.isin(envs.env_ids, list(step.episodes))
+            episodes |= {episode.seed: episode for episode in ended}
+            next_seeds = [next(waiting, None) if done else None for done in dones.tolist()]
+            episode_starts = np.array([seed is not None for seed in next_seeds])
+            if episode_starts.any():
                 observations, _ = envs.reset(seed=next_seeds, options={"reset_mask": episode_starts})
-    return [episode for episode in episodes.values() if episode]
+    return [episodes[seed] for seed in dict.fromkeys(seeds)]
 
 
 def seeds_covering_starts(task: Task, seed_range: SeedRange, seed: int, count: int) -> list[int]:

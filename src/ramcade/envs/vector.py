@@ -1,7 +1,8 @@
 """The one vector env. It adds seeds, autoreset, episode statistics, frame stacking and recording to a Backend."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, Generic, Self
 
@@ -16,9 +17,10 @@ from ramcade.envs.backend import Backend, EndReason, Inputs
 from ramcade.envs.curriculum import DemoCurriculum
 from ramcade.envs.frame_stack import FrameStack
 from ramcade.envs.recorder import Recorder
+from ramcade.envs.rollout import DenseActor, EpisodeState, Rollout
 from ramcade.envs.window import Window
 from ramcade.errors import RamcadeError
-from ramcade.seeding import next_seed, seed_list
+from ramcade.seeding import FIRST_ACTION, next_seed, seed_list, uniform
 from ramcade.tasks.recording import UNFINISHED, Maker, Outcome, Recording
 from ramcade.types import Arrays, Bytes, Floats, Indices, Info, Mask, Snapshots, strip_prefix, with_prefix
 
@@ -28,8 +30,8 @@ BackendT = TypeVar("BackendT", bound=Backend, default=Backend, covariant=True)
 Seeds = int | Sequence[int | None] | NDArray[np.integer[Any]] | None
 
 # These tables are indexed by EndReason. The last has its word in `info["ending"]`.
-_TERMINATES = np.array([EndReason.NONE < reason < EndReason.TIME_LIMIT for reason in EndReason])
-_TRUNCATES = np.array([reason >= EndReason.TIME_LIMIT for reason in EndReason])
+TERMINATES = np.array([EndReason.NONE < reason < EndReason.TIME_LIMIT for reason in EndReason])
+TRUNCATES = np.array([reason >= EndReason.TIME_LIMIT for reason in EndReason])
 _ENDINGS = np.array([reason.name.lower() for reason in EndReason], object)
 _ENDINGS[EndReason.NONE] = ""
 _ENDINGS[EndReason.SUCCESS_AT_LIMIT] = "success"
@@ -121,6 +123,9 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any], Generic[BackendT]):
         self._episodes_lost = False  # A checkpoint could not restore the episodes under way.
         self._recorders: dict[int, Recorder] = {}
         self._has_reset = False
+        episodes = EpisodeState(self._seeds, self.episode_terms, self._last_reward_frame, self._patience or 0)
+        self.compiled = backend.compile(self._stack.buffers, episodes)
+        """The envs in compiled code. If it is None, every step goes through the backend's Python methods."""
 
     # Gymnasium's interface
 
@@ -167,28 +172,41 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any], Generic[BackendT]):
 
     # Stepping
 
-    def step_actions(self, actions: Any) -> TimeStep:
-        """Do as `step`, and return a TimeStep. With autoreset disabled, an env may play on after its episode."""
+    def step_actions(self, actions: Any, skip_ended: bool = False) -> TimeStep:
+        """Do as `step`, and return a TimeStep.
+
+        With autoreset disabled, an env plays on after its episode, unless `skip_ended` lets the backend leave it out.
+        """
         self._require_reset()
-        return self._step(self.backend.encode(actions, self._seeds), actions)
+        active = self._active(skip_ended)
+        if self.compiled:
+            return self._finish_step(*self.compiled.step(self.backend.action_indices(actions), active), active)
+        return self._step(self.backend.encode(actions, self._seeds), actions, active)
 
     def step_inputs(self, inputs: Inputs) -> TimeStep:
         """Take a step with raw inputs, shape (num_envs, frames), whatever the task's actions and frame skip are."""
         self._require_reset()
-        return self._step(inputs, None)
+        return self._step(inputs, None, self._active(skip_ended=False))
 
-    def _step(self, inputs: Inputs, actions: Any) -> TimeStep:
-        # With next-step autoreset, an env whose episode has ended spends this step on its reset.
-        resets_now = self.autoreset_mode is AutoresetMode.NEXT_STEP and self._ended.any()
-        active = ~self._ended if resets_now else self._all_envs
+    def _active(self, skip_ended: bool) -> Mask:
+        """Return the envs that take the next step. With next-step autoreset, an ended one spends it on its reset."""
+        return ~self._ended if skip_ended or self.autoreset_mode is AutoresetMode.NEXT_STEP else self._all_envs
+
+    def _step(self, inputs: Inputs, actions: Any, active: Mask) -> TimeStep:
         reward_terms, end_reasons = self.backend.advance(inputs, actions, active)
-        self._stack.push(self.env_ids)
+        self._stack.push(self.env_ids[active])
+        return self._finish_step(inputs, reward_terms, end_reasons, active)
+
+    def _finish_step(self, inputs: Inputs, reward_terms: Floats, end_reasons: Indices, active: Mask) -> TimeStep:
+        """Keep the statistics and the recordings of a step that has been played, and reset the envs that it ended."""
         for env_id, recorder in self._recorders.items():
-            recorder.add(inputs[env_id])
-        if resets_now:
+            if active[env_id]:
+                recorder.add(inputs[env_id])
+        if not active.all():
             reward_terms[~active] = 0
             end_reasons[~active] = EndReason.NONE
-            self._autoreset(~active)
+            if self.autoreset_mode is AutoresetMode.NEXT_STEP:
+                self._autoreset(~active)
 
         self.episode_terms += reward_terms
         rewards = reward_terms.sum(axis=1)
@@ -200,7 +218,7 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any], Generic[BackendT]):
             end_reasons[end_reasons == EndReason.NONE] = EndReason.TIME_LIMIT
             self._episodes_lost = False
 
-        terminated, truncated = _TERMINATES[end_reasons], _TRUNCATES[end_reasons]
+        terminated, truncated = TERMINATES[end_reasons], TRUNCATES[end_reasons]
         episodes: dict[int, Episode] = {}
         end_info: Info = {}
         if np.count_nonzero(end_reasons):
@@ -233,16 +251,19 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any], Generic[BackendT]):
             outcome = self.outcome(env_id, endings[env_id])
             if self.curriculum and not self.curriculum.end_episode(env_id, outcome.success):
                 continue  # It began partway along a demonstration, so it says little about the agent.
-            episodes[env_id] = Episode(
-                seed=int(self._seeds[env_id]),
-                start=self.backend.start_name(env_id),
-                outcome=outcome,
-                terms=dict(zip(self.backend.reward_terms, self.episode_terms[env_id].tolist(), strict=True)),
-                recording=self._recorders[env_id].recording(outcome) if self._record else None,
-            )
-            if self._on_episode_end:
-                self._on_episode_end(episodes[env_id])
+            recording = self._recorders[env_id].recording(outcome) if self._record else None
+            seed, start = int(self._seeds[env_id]), self.backend.start_name(env_id)
+            episodes[env_id] = self._report(seed, start, outcome, self.episode_terms[env_id], recording)
         return episodes
+
+    def _report(
+        self, seed: int, start: str, outcome: Outcome, terms: Floats, recording: Recording | None = None
+    ) -> Episode:
+        totals = dict(zip(self.backend.reward_terms, terms.tolist(), strict=True))
+        episode = Episode(seed, start, outcome, totals, recording)
+        if self._on_episode_end:
+            self._on_episode_end(episode)
+        return episode
 
     def _final_info(self, dones: Mask, end_info: Info) -> Info:
         """Return `final_obs` and `final_info`, which keep what a same-step reset is about to overwrite."""
@@ -250,6 +271,42 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any], Generic[BackendT]):
         for env_id in np.flatnonzero(dones).tolist():
             final_obs[env_id] = self.observation(env_id)
         return {"final_obs": final_obs, "final_info": _with_masks(self.backend.variables() | end_info, dones)}
+
+    # Compiled rollouts
+
+    @property
+    def plays_rollouts(self) -> bool:
+        """Whether `playing` can be used."""
+        needs_python = self.curriculum or self.render_mode == "human" or self._episodes_lost
+        return self.compiled is not None and not needs_python
+
+    @contextmanager
+    def playing(self, actor: DenseActor, steps: int) -> Iterator[tuple[Rollout, list[Episode]]]:
+        """Play a policy for some steps of every env, in compiled code and on other threads.
+
+        The caller may do other work inside the context, but not use the envs. On leaving it, the rollout and the list
+        of the episodes that ended are complete. With autoreset disabled, an env stops when its episode ends. Otherwise
+        it is reset in the same step.
+        """
+        assert self.compiled and self.plays_rollouts
+        self._require_reset()
+        autoreset = self.autoreset_mode is not AutoresetMode.DISABLED
+        episodes: list[Episode] = []
+        with self.compiled.playing(actor, steps, ~self._ended, autoreset) as rollout:
+            yield rollout, episodes
+        if autoreset:
+            for seed, start, reason, frames, score, terms in self.compiled.finished_episodes():
+                episodes.append(self._report(seed, start, self._outcome(_ENDINGS[reason], frames, terms, score), terms))
+            return
+        for env_id, recorder in self._recorders.items():
+            if length := rollout.lengths[env_id]:
+                recorder.add(rollout.inputs[:length, env_id].ravel())
+        end_reasons = rollout.end_reasons.max(axis=0)
+        episodes += self._finish_episodes(end_reasons > 0, _ENDINGS[end_reasons]).values()
+
+    def action_draws(self) -> Floats:
+        """Return for each env the number in [0, 1) with which a policy samples its next action."""
+        return uniform(self._seeds, FIRST_ACTION + self.backend.frames)
 
     # Resetting
 
@@ -336,12 +393,12 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any], Generic[BackendT]):
     def outcome(self, env_id: int, ending: str = UNFINISHED) -> Outcome:
         """Return the length, return and score of an env's episode so far."""
         scores = self.backend.variables().get("score")
-        return Outcome(
-            ending=ending,
-            steps=math.ceil(self.backend.frames[env_id] / self.task.frame_skip),
-            total_reward=float(self.episode_terms[env_id].sum()),
-            score=None if scores is None else float(scores[env_id]),
-        )
+        score = None if scores is None else float(scores[env_id])
+        return self._outcome(ending, self.backend.frames[env_id], self.episode_terms[env_id], score)
+
+    def _outcome(self, ending: str, frames: int, terms: Floats, score: float | None) -> Outcome:
+        steps = math.ceil(frames / self.task.frame_skip)
+        return Outcome(ending=ending, steps=steps, total_reward=float(terms.sum()), score=score)
 
     def recording(self, env_id: int = 0, outcome: Outcome | None = None) -> Recording:
         """Return the recording of an env's episode so far. The outcome defaults to that of an unfinished episode."""

@@ -1,28 +1,36 @@
-"""Action distributions, for networks that are being trained."""
+"""Action distributions, with the gradients that a policy-gradient method needs."""
 
 import numpy as np
-from torch import Tensor
 
-from ramcade.policies.policy import sample_actions
-from ramcade.types import Indices
+from ramcade.types import Floats, Floats32, Indices
 
 
 class Categorical:
-    """A softmax over discrete actions, from logits of shape (batch, actions).
+    """A softmax over discrete actions, from logits of shape (batch, actions)."""
 
-    Unlike `torch.distributions.Categorical`, it samples with a NumPy generator, so a seed gives the same actions on
-    every device.
-    """
+    def __init__(self, logits: Floats32) -> None:
+        logits = np.asfortranarray(logits)  # With few actions, NumPy is then several times faster along that axis.
+        shifted = logits - logits.max(axis=1, keepdims=True)
+        self.log_probs = shifted - np.log(np.exp(shifted).sum(axis=1, keepdims=True))
+        self.probs = np.exp(self.log_probs)
+        self.entropy: Floats32 = -(self.probs * self.log_probs).sum(axis=1)
 
-    def __init__(self, logits: Tensor) -> None:
-        self._logits = logits
-        self._log_probs = logits.log_softmax(dim=1)
+    def sample(self, draws: Floats) -> Indices:
+        """Return the action at each row's quantile, given uniform random numbers of shape (batch,)."""
+        actions: Indices = (self.probs.cumsum(axis=1)[:, :-1] <= draws[:, None]).sum(axis=1)
+        return actions
 
-    def sample(self, rng: np.random.Generator) -> Indices:
-        return sample_actions(self._logits.cpu().numpy(), rng)
+    def log_prob(self, actions: Indices) -> Floats32:
+        log_probs: Floats32 = self.log_probs[np.arange(len(actions)), actions]
+        return log_probs
 
-    def log_prob(self, actions: Tensor) -> Tensor:
-        return self._log_probs.gather(1, actions[:, None])[:, 0]
+    def log_prob_gradient(self, actions: Indices) -> Floats32:
+        """Return the gradient of each action's log-probability by its logits: one-hot minus the probabilities."""
+        gradient: Floats32 = -self.probs
+        gradient[np.arange(len(actions)), actions] += 1
+        return gradient
 
-    def entropy(self) -> Tensor:
-        return -(self._log_probs.exp() * self._log_probs).sum(dim=1)
+    def entropy_gradient(self) -> Floats32:
+        """Return the gradient of each row's entropy by its logits."""
+        gradient: Floats32 = -self.probs * (self.log_probs + self.entropy[:, None])
+        return gradient

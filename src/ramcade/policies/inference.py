@@ -3,16 +3,23 @@
 It mirrors `Network` layer by layer, and reads the weights under the names that `Network` gives them.
 """
 
-from typing import Any
+import math
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from ramcade.policies.spec import CLIP_OBSERVATION, CONVOLUTIONS, VARIANCE_EPSILON, InputSpec, Parts, PolicySpec
-from ramcade.types import Arrays, strip_prefix
-
-Floats32 = NDArray[np.float32]
+from ramcade.envs.rollout import DenseActor
+from ramcade.policies.spec import (
+    CLIP_OBSERVATION,
+    CONVOLUTIONS,
+    VARIANCE_EPSILON,
+    InputSpec,
+    Parts,
+    PolicySpec,
+    Scaling,
+)
+from ramcade.types import Arrays, Floats32, strip_prefix
 
 
 class NumPyNetwork:
@@ -30,7 +37,7 @@ class NumPyNetwork:
             return self._weights["actor.values"][spec.table_rows(observations)], state
 
         inputs = zip(spec.inputs.values(), self._encoder_weights, observations, strict=True)
-        features = np.concatenate([self._encode(*each) for each in inputs], axis=1)
+        features = np.concatenate([encode(*each, spec.scaling) for each in inputs], axis=1)
         if spec.core:
             embedding = _relu(self._dense("core.inlet", features))
             state = self._gru(embedding, state)
@@ -44,20 +51,6 @@ class NumPyNetwork:
             value, advantages = scores[:, :1], scores[:, 1:]
             scores = value + advantages - advantages.mean(axis=1, keepdims=True)
         return scores, state
-
-    def _encode(self, spec: InputSpec, weights: Arrays, batch: NDArray[np.generic]) -> Floats32:
-        if spec.kind == "picture":
-            return _cnn(spec, weights, batch)
-        flat = batch.reshape(len(batch), -1)
-        if spec.kind == "choices":
-            choices, values = spec.one_hot_columns()
-            one_hot: Floats32 = (flat[:, choices] == values).astype(np.float32)
-            return one_hot
-        numbers: NDArray[Any] = flat.astype(np.float32)
-        if self._spec.scaling == "standard":
-            numbers = (numbers - weights["mean"]) / np.sqrt(weights["variance"] + VARIANCE_EPSILON)
-            return np.asarray(np.clip(numbers, -CLIP_OBSERVATION, CLIP_OBSERVATION))
-        return numbers / 255 if self._spec.scaling == "unit" and spec.dtype == "uint8" else numbers
 
     def _dense(self, name: str, batch: Floats32) -> Floats32:
         outputs: Floats32 = batch @ self._weights[f"{name}.weight"] + self._weights[f"{name}.bias"]
@@ -74,6 +67,62 @@ class NumPyNetwork:
         update = _sigmoid(input_update + state_update)
         next_state: Floats32 = (1 - update) * np.tanh(input_new + reset * state_new) + update * state
         return next_state
+
+
+def encode(spec: InputSpec, weights: Arrays, batch: NDArray[np.generic], scaling: Scaling) -> Floats32:
+    """Return one part of a batch of observations as the first dense layer takes it, shape (batch, width)."""
+    if spec.kind == "picture":
+        return _cnn(spec, weights, batch)
+    flat = batch.reshape(len(batch), -1)
+    if spec.kind == "choices":
+        choices, values = spec.one_hot_columns()
+        one_hot: Floats32 = (flat[:, choices] == values).astype(np.float32)
+        return one_hot
+    mean, scale, limit = _normalisation(spec, weights, scaling)
+    numbers: Floats32 = flat.astype(np.float32)
+    numbers -= mean
+    numbers *= scale
+    return np.clip(numbers, -limit, limit, out=numbers)
+
+
+def _normalisation(spec: InputSpec, weights: Arrays, scaling: Scaling) -> tuple[Floats32, Floats32, float]:
+    """Return the mean that is subtracted from plain numbers, the scale that multiplies them, and where they clip."""
+    if scaling == "standard":
+        return weights["mean"], 1 / np.sqrt(weights["variance"] + VARIANCE_EPSILON), CLIP_OBSERVATION
+    scale = 1 / 255 if scaling == "unit" and spec.dtype == "uint8" else 1
+    return np.zeros(spec.width, np.float32), np.full(spec.width, scale, np.float32), math.inf
+
+
+def dense_actor(spec: PolicySpec, weights: Arrays, samples: bool) -> DenseActor | None:
+    """Return a copy of a policy in the form that compiled rollouts play, or None if it has more than dense layers."""
+    if spec.head == "uniform":
+        nothing, logits = np.zeros(0, np.float32), np.zeros(spec.actions, np.float32)
+        return DenseActor(nothing, nothing, 0.0, np.array([0, spec.actions]), logits, False, True)
+    parts = list(spec.inputs.values())
+    if spec.core or spec.head == "table" or any(part.kind != "numbers" for part in parts):
+        return None
+    layers = [(weights[f"actor.{2 * i}.weight"], weights[f"actor.{2 * i}.bias"]) for i in range(len(spec.hidden) + 1)]
+    if spec.head == "dueling":  # The state's value and the mean advantage shift all scores alike.
+        layers[-1] = (layers[-1][0][:, 1:], layers[-1][1][1:])
+    means, scales, limits = zip(
+        *(
+            _normalisation(part, strip_prefix(f"encoder.parts.{i}", weights), spec.scaling)
+            for i, part in enumerate(parts)
+        ),
+        strict=True,
+    )
+    is_byte = np.repeat([part.dtype == "uint8" for part in parts], [part.width for part in parts])
+    order = np.argsort(is_byte, kind="stable")
+    layers[0] = (layers[0][0][order], layers[0][1])
+    return DenseActor(
+        mean=np.concatenate(means, dtype=np.float32)[order],
+        scale=np.concatenate(scales, dtype=np.float32)[order],
+        limit=limits[0],
+        widths=np.array([len(order), *spec.hidden, spec.actions], np.int64),
+        parameters=np.concatenate([array.ravel() for layer in layers for array in layer], dtype=np.float32),
+        uses_tanh=spec.activation == "tanh",
+        samples=samples,
+    )
 
 
 def _cnn(spec: InputSpec, weights: Arrays, batch: NDArray[np.generic]) -> Floats32:

@@ -15,12 +15,18 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from ramcade.policies.distributions import Categorical
-from ramcade.policies.spec import CLIP_OBSERVATION, CONVOLUTIONS, VARIANCE_EPSILON, InputSpec, PolicySpec, Scaling
+from ramcade.policies.spec import (
+    ACTOR_GAIN,
+    CLIP_OBSERVATION,
+    CONVOLUTIONS,
+    CRITIC_GAIN,
+    HIDDEN_GAIN,
+    VARIANCE_EPSILON,
+    InputSpec,
+    PolicySpec,
+    Scaling,
+)
 from ramcade.types import Arrays
-
-HIDDEN_GAIN, ACTOR_GAIN, CRITIC_GAIN = 2**0.5, 0.01, 1.0
-"""For orthogonal initialisation. The actor's small gain makes the first policy nearly uniform."""
 
 
 class Output(NamedTuple):
@@ -30,10 +36,6 @@ class Output(NamedTuple):
     """The critic's state values, shape (batch,). Empty if they were not computed."""
     state: Tensor | None
     """The recurrent state after the last step, shape (sequences, core)."""
-
-    @property
-    def distribution(self) -> Categorical:
-        return Categorical(self.scores)
 
 
 _NO_VALUES = torch.empty(0)
@@ -51,7 +53,11 @@ class Network(nn.Module):
                 self.actor = self._mlp(1 + spec.actions, ACTOR_GAIN).append(Dueling())
             else:
                 self.actor = self._mlp(spec.actions, ACTOR_GAIN)
-            self.critic = self._mlp(1, CRITIC_GAIN) if spec.head == "actor-critic" else None
+            self.critic: nn.Sequential | None = None
+            if spec.shared:
+                self.critic = nn.Sequential(Dense(self._widths()[-1], 1, CRITIC_GAIN))
+            elif spec.head == "actor-critic":
+                self.critic = self._mlp(1, CRITIC_GAIN)
 
     def forward(
         self,
@@ -72,7 +78,13 @@ class Network(nn.Module):
         features = self.encoder(observations)
         if self.core is not None:
             features, state = self.core(features, state, episode_starts)
-        scores = self.actor(features)
+        if self.spec.shared:
+            *hidden_layers, output_layer = self.actor
+            for layer in hidden_layers:
+                features = layer(features)
+            scores = output_layer(features)
+        else:
+            scores = self.actor(features)
         values = self.critic(features)[:, 0] if self.critic is not None and with_values else _NO_VALUES
         return Output(scores, values, state)
 
@@ -93,8 +105,11 @@ class Network(nn.Module):
     def set_weights(self, weights: Arrays) -> None:
         self.load_state_dict({name: torch.tensor(array) for name, array in weights.items()})
 
+    def _widths(self) -> list[int]:
+        return [2 * self.spec.core if self.spec.core else self.encoder.width, *self.spec.hidden]
+
     def _mlp(self, outputs: int, output_gain: float) -> nn.Sequential:
-        widths = [2 * self.spec.core if self.spec.core else self.encoder.width, *self.spec.hidden]
+        widths = self._widths()
         layers = nn.Sequential()
         for inputs, units in pairwise(widths):
             layers.append(Dense(inputs, units, HIDDEN_GAIN))

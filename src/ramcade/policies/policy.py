@@ -6,11 +6,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ramcade.envs.episodes import CompilableActor
+from ramcade.envs.vector import VectorEnv
 from ramcade.errors import RamcadeError
-from ramcade.policies.inference import Floats32, NumPyNetwork
+from ramcade.policies.distributions import Categorical
+from ramcade.policies.inference import NumPyNetwork, dense_actor
 from ramcade.policies.spec import MAX_TABLE_ENTRIES, ActionMode, InputSpecs, PolicySpec, check_width
 from ramcade.tasks.config import TaskConfig
-from ramcade.types import Arrays, Indices, Mask
+from ramcade.types import Arrays, Floats32, Indices, Mask
 
 
 class Policy:
@@ -61,11 +64,15 @@ class Policy:
         return self._network.forward(self.spec.preprocess(observations), state)
 
     def pick_actions(self, scores: Floats32, rule: ActionMode | None, rng: np.random.Generator) -> Indices:
-        """Return the best action of each row of scores, or a sample. The random policy always samples."""
-        if (rule or self.spec.rule) == "sampled" or self.spec.head == "uniform":
-            return sample_actions(scores, rng)
+        """Return the best action of each row of scores, or a sample."""
+        if self.samples(rule):
+            return Categorical(scores).sample(rng.random(len(scores)))
         actions: Indices = scores.argmax(axis=1)
         return actions
+
+    def samples(self, rule: ActionMode | None) -> bool:
+        """Return whether it samples its actions under a rule, or by default. The random policy always does."""
+        return (rule or self.spec.rule) == "sampled" or self.spec.head == "uniform"
 
     def _as_batch(self, observation: Any) -> tuple[Any, int | None]:
         """Return the observation as a batch, and the batch's size, which is None if it was a single observation."""
@@ -84,22 +91,17 @@ class Policy:
         )
 
 
-class PolicyActor:
-    """Plays a policy in a vector env, with a hidden state and a random generator of its own."""
+class PolicyActor(CompilableActor):
+    """Plays a policy in a vector env, with a hidden state of its own. Each episode's seed decides its samples."""
 
-    def __init__(self, policy: Policy, num_envs: int, seed: int, rule: ActionMode | None = None) -> None:
+    def __init__(self, policy: Policy, envs: VectorEnv, rule: ActionMode | None = None) -> None:
         self._policy = policy
-        self._rule = rule
-        self._rng = np.random.default_rng(seed)
-        self._state = policy.initial_state(num_envs)
+        self._envs = envs
+        self._samples = policy.samples(rule)
+        self._state = policy.initial_state(envs.num_envs)
+        self.dense = dense_actor(policy.spec, policy.weights, self._samples)
 
     def __call__(self, observations: Any, episode_starts: Mask) -> Indices:
         self._state[episode_starts] = 0
         scores, self._state = self._policy.scores(observations, self._state)
-        return self._policy.pick_actions(scores, self._rule, self._rng)
-
-
-def sample_actions(logits: Floats32, rng: np.random.Generator) -> Indices:
-    """Sample an action from the softmax of each row of logits, by the Gumbel-max trick."""
-    actions: Indices = (logits + rng.gumbel(size=logits.shape)).argmax(axis=1)
-    return actions
+        return Categorical(scores).sample(self._envs.action_draws()) if self._samples else scores.argmax(axis=1)

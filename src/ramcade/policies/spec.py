@@ -30,6 +30,8 @@ CLIP_OBSERVATION = 5.0
 """Normalised observations are clipped to this many standard deviations. A byte that first changes late in training
 would otherwise be huge."""
 VARIANCE_EPSILON = 1e-8
+HIDDEN_GAIN, ACTOR_GAIN, CRITIC_GAIN = 2**0.5, 0.01, 1.0
+"""For orthogonal initialisation. The actor's small gain makes the first policy nearly uniform."""
 CONVOLUTIONS = ((16, 8, 4), (32, 4, 2), (32, 3, 1))
 """The channels, kernel size and stride of each layer: those of the DQN paper, but half as wide, to suit a CPU."""
 
@@ -112,6 +114,8 @@ class PolicySpec(Model):
     hidden: list[int] = Field([])
     core: int = 0
     """The width of the GRU, or 0 for a feed-forward network."""
+    shared: bool = False
+    """Whether the critic is one more output of the actor's hidden layers. If not, it has layers of its own."""
     activation: Activation = "relu"
     scaling: Scaling = "none"
     rule: ActionMode = "greedy"
@@ -121,6 +125,11 @@ class PolicySpec(Model):
     def gives_logits(self) -> bool:
         """Whether the policy's scores are logits. If not, they are Q-values."""
         return self.head in ("actor-critic", "uniform")
+
+    @property
+    def is_dense(self) -> bool:
+        """Whether it has only dense layers, with no convolutions and no GRU."""
+        return not self.core and all(spec.kind != "picture" for spec in self.inputs.values())
 
     def preprocess(self, observations: Any) -> Parts:
         """Return a batch of observations as a list of parts with images subsampled, which is how buffers store them."""

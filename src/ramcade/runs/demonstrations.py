@@ -105,7 +105,7 @@ def _play_scripted(config: TaskConfig, episodes: int, seed: int) -> list[Recordi
     player = ScriptedPlayer()
     seeds = episode_seeds(SeedRange.DEMONSTRATION, seed, episodes)
     with make_env(player.resolve(config), record=player.made_by) as envs:
-        played = run_episodes(envs, player.actor(envs, seed), seeds)
+        played = run_episodes(envs, player.actor(envs), seeds)
     return [episode.recording for episode in played if episode.recording]
 
 

@@ -114,6 +114,6 @@ def evaluate_player(
     num_envs = min(len(seeds), player.max_envs)
     with make_env(task, num_envs, threads=threads, record=player.made_by, allow_fewer=True) as envs:
         tracer = Tracer(envs) if trace else None
-        played = run_episodes(envs, player.actor(envs, seed), seeds, tracer.add_step if tracer else None)
+        played = run_episodes(envs, player.actor(envs), seeds, tracer.add_step if tracer else None)
         traces = [tracer.traces[each] for each in seeds] if tracer else []
         return Evaluation.of(played, player.rule, envs.backend.has_success, traces)

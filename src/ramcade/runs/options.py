@@ -70,6 +70,9 @@ class TrainOptions(TaskOptions, total=False):
     scaling: Literal["standard", "unit", "none"]
     rule: Literal["greedy", "sampled"]
     # PPO and A2C
+    normalize_returns: bool
+    shared: bool
+    overlap: bool
     epochs: int
     gae_lambda: float
     clip: float
@@ -203,7 +206,7 @@ def _preset_tables(config: TaskConfig, preset: str | None) -> list[Options]:
 def _options_of_policy(policy: Policy) -> Options:
     """Return the options with which a run observes, acts and is built as the policy that it starts from."""
     options = policy.task.model_dump(include=set(task_type(policy.task).policy_options))
-    options |= policy.spec.model_dump(include={"hidden", "activation", "scaling"})
+    options |= policy.spec.model_dump(include={"hidden", "shared", "activation", "scaling"})
     options["recurrent"] = bool(policy.spec.core)
     if policy.spec.core:
         options["core_size"] = policy.spec.core

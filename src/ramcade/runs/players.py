@@ -32,7 +32,7 @@ class Player(ABC):
         return resolve(config)
 
     @abstractmethod
-    def actor(self, envs: VectorEnv[Any], seed: int) -> Actor:
+    def actor(self, envs: VectorEnv[Any]) -> Actor:
         """Return the function that chooses its actions in these envs, or refuse envs that it cannot play."""
 
 
@@ -45,14 +45,14 @@ class TrainedPlayer(Player):
         self.trained_on = policy.task
         self.rule = self._mode = rule or policy.spec.rule
 
-    def actor(self, envs: VectorEnv[Any], seed: int) -> Actor:
+    def actor(self, envs: VectorEnv[Any]) -> Actor:
         spec, inputs, num_actions = self.policy.spec, input_specs(envs), len(envs.action_names)
         if spec.actions != num_actions or not same_observations(spec.inputs, inputs):
             raise RamcadeError(
                 f"This policy was trained with {_describe(spec.inputs, spec.actions)}, and here {envs.task.name} has "
                 f"{_describe(inputs, num_actions)}. Leave those as they were, or train another policy."
             )
-        return PolicyActor(self.policy, envs.num_envs, seed, self._mode)
+        return PolicyActor(self.policy, envs, self._mode)
 
 
 class RandomPlayer(Player):
@@ -65,8 +65,8 @@ class RandomPlayer(Player):
         kind = task_type(config)
         return kind.resolve_scripted(config) if kind.has_scripted_player else resolve(config).without_observations()
 
-    def actor(self, envs: VectorEnv[Any], seed: int) -> Actor:
-        return PolicyActor(Policy.uniform({}, len(envs.action_names), envs.task.config), envs.num_envs, seed)
+    def actor(self, envs: VectorEnv[Any]) -> Actor:
+        return PolicyActor(Policy.uniform({}, len(envs.action_names), envs.task.config), envs)
 
 
 class ScriptedPlayer(Player):
@@ -75,7 +75,7 @@ class ScriptedPlayer(Player):
     def resolve(self, config: TaskConfig) -> Task:
         return task_type(config).resolve_scripted(config)
 
-    def actor(self, envs: VectorEnv[Any], seed: int) -> Actor:
+    def actor(self, envs: VectorEnv[Any]) -> Actor:
         from ramcade.demos.scripted.actor import ScriptedActor  # It loads the block world, which takes a while.
 
         return ScriptedActor(envs.backend)
@@ -89,7 +89,7 @@ class UserPlayer(Player):
     def __init__(self, policy: Any) -> None:
         self.policy = policy
 
-    def actor(self, envs: VectorEnv[Any], seed: int) -> Actor:
+    def actor(self, envs: VectorEnv[Any]) -> Actor:
         return UserActor(self.policy, envs)
 
 

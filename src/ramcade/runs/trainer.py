@@ -70,8 +70,7 @@ class Trainer:
         self._cleanup = cleanup
         run = config.run
         agent_type = choose("agent", config.agent, AGENTS).load()
-        settings = agent_type.Settings.parse(config.settings, "settings")
-        cleanup.enter_context(agent_type.compute_context())
+        settings = agent_type.Settings.parse(agent_type.Settings.first_release | config.settings, "settings")
         task = resolve(config.task)
 
         self.demos = cleanup.enter_context(closing(load_demonstrations(run, task, recordings)))
@@ -103,6 +102,7 @@ class Trainer:
         envs.reset(seed=seeds)
 
         self.agent = agent_type(envs, self._input_specs(init, checkpoint), settings, run.seed, run.device)
+        cleanup.enter_context(self.agent.compute_context())
         if self.demos.dataset.num_steps:
             self.agent.set_demonstrations(self.demos.dataset)
         self.clock = Clock()
@@ -202,7 +202,7 @@ class Trainer:
     def _validate(self, weights: Arrays) -> Validation:
         run, envs = self.config.run, self._validation_envs
         seeds = seeds_covering_starts(envs.task, SeedRange.VALIDATION, run.seed, run.validation_episodes)
-        episodes = run_episodes(envs, PolicyActor(self._policy(weights), envs.num_envs, run.seed), seeds)
+        episodes = run_episodes(envs, PolicyActor(self._policy(weights), envs), seeds)
         outcomes = [episode.outcome for episode in episodes]
         return Validation(fmean(each.success for each in outcomes), fmean(each.total_reward for each in outcomes))
 

@@ -6,11 +6,11 @@ import numpy as np
 
 from ramcade.envs.make import make_env
 from ramcade.envs.playback import replay
-from ramcade.policies.inference import Floats32
 from ramcade.policies.policy import Policy
 from ramcade.tasks.console import ConsoleTask
 from ramcade.tasks.recording import Recording
 from ramcade.tasks.resolve import resolve_recording
+from ramcade.types import Floats32
 
 SNAPSHOT_INTERVAL = 16
 """In steps."""

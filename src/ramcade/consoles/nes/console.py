@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ramcade.consoles.base import Console
+from ramcade.consoles.base import Console, NativeMachines
 from ramcade.consoles.nes import fceumm, palette, power, savestate
 from ramcade.consoles.nes.core import bus, render
 from ramcade.consoles.nes.core.cartridge import PRG_RAM
@@ -132,9 +132,25 @@ class NES(Console):
         power.prepare_core(arguments)
         with self._lock:
             self._pool.run(run_frames, [arguments] * self.threads)
+        self._update_translation()
+        return trace
+
+    def _update_translation(self) -> None:
         if self.translator:
             self.translator.update()
-        return trace
+
+    def native(self) -> NativeMachines:
+        self._run(np.zeros((self.count, 0, 2), np.uint8), _NO_ADDRESSES)  # This loads the core, and notes its address.
+        wram = MACHINE_OFFSETS["wram"]
+        return NativeMachines(
+            memory=self._raw.view(np.uint8).reshape(self.count, -1),
+            wram_offset=wram,
+            offsets=lambda addresses: np.where(addresses < bus.WRAM, addresses & 0x7FF, addresses - bus.WRAM + wram),
+            run_frame=int(self._carts["run_frame"][0]),
+            cartridge=self._carts.ctypes.data,
+            pool=self._pool,
+            after_running=self._update_translation,
+        )
 
     def reset(self, index: int | None = None) -> None:
         """Press the reset button of one machine, or of all. RAM is kept."""

@@ -11,11 +11,13 @@ from ramcade import seeding
 from ramcade.envs.backend import Backend, EndReason, Inputs, Positions
 from ramcade.envs.console import history, observations
 from ramcade.envs.console.activity import RamActivity
+from ramcade.envs.console.compiled_envs import CompiledConsoleEnvs, can_compile
 from ramcade.envs.console.history import HistoryObserver, PerEnvState
 from ramcade.envs.console.novelty import NoveltyTerm
 from ramcade.envs.console.observations import Machines, Observer
 from ramcade.envs.console.random_play import random_play, terms_on_constant_bytes
 from ramcade.envs.images import ImageFormat
+from ramcade.envs.rollout import CompiledEnvs, EpisodeState
 from ramcade.errors import RamcadeError, RamcadeWarning, choose
 from ramcade.games.rules.runtime import CellHasher, Rules
 from ramcade.log import suggested
@@ -43,8 +45,6 @@ OBSERVERS: dict[str, type[Observer]] = {
     "rewards": history.RecentRewards,
 }
 
-FROZEN_FRAMES = 1800
-"""An episode is truncated once RAM has not changed for this long."""
 MAX_SNAPSHOTS, MAX_SLOW_SNAPSHOTS = 4096, 256
 
 # What is tracked for each env. The names are part of the checkpoint format.
@@ -64,6 +64,8 @@ class ConsoleBackend(Backend):
     task: ConsoleTask
     reset_options = ("start", "idle")
     plays_after_episode = True
+    frozen_frames = 1800
+    """An episode is truncated once RAM has not changed for this long."""
 
     @classmethod
     def create(cls, task: ConsoleTask, num_envs: int, threads: int | None, render: bool, allow_fewer: bool) -> Self:
@@ -110,30 +112,30 @@ class ConsoleBackend(Backend):
         self.reward_terms = self.rules.terms
 
         self._machines = Machines(task, self.console, self.rules)
-        self._novelty_terms = [NoveltyTerm(name, self._machines) for name in self.rules.novelties]
-        self._observers = {name: OBSERVERS[name](self._machines) for name in task.observations}
+        self.novelty_terms = [NoveltyTerm(name, self._machines) for name in self.rules.novelties]
+        self.observers = {name: OBSERVERS[name](self._machines) for name in task.observations}
         self.observation_spaces = {name: self._space_of(name) for name in task.observations}
-        self._histories = {name: each for name, each in self._observers.items() if isinstance(each, HistoryObserver)}
+        self._histories = {name: each for name, each in self.observers.items() if isinstance(each, HistoryObserver)}
         self._per_env_states: dict[str, PerEnvState] = {f"obs.{name}": each for name, each in self._histories.items()}
-        self._per_env_states |= {f"term.{term.column}": term.memory for term in self._novelty_terms}
-        self._reads_screen = any(observer.needs_screen for observer in self._observers.values())
-        self._reads_screen |= any(term.needs_screen for term in self._novelty_terms)
+        self._per_env_states |= {f"term.{term.column}": term.memory for term in self.novelty_terms}
+        self._reads_screen = any(observer.needs_screen for observer in self.observers.values())
+        self._reads_screen |= any(term.needs_screen for term in self.novelty_terms)
         self.set_drawing(render)
 
-        self._buttons = np.array(task.game.pads(task.actions), np.int64)
-        self._press_frames = task.game.file.press_frames or task.frame_skip
-        self._start_states, self._start_checksums = self._make_start_states()
-        self._progress = np.zeros(num_envs, _PROGRESS)
-        self._previous_ram = self.console.ram.copy() if self.console.fast_state else None
-        self._activity: RamActivity | None = None
+        self.buttons = np.array(task.game.pads(task.actions), np.int64)
+        self.press_frames = task.game.file.press_frames or task.frame_skip
+        self.start_states, self._start_checksums = self._make_start_states()
+        self.progress = np.zeros(num_envs, _PROGRESS)
+        self.previous_ram = self.console.ram.copy() if self.console.fast_state else None
+        self.activity: RamActivity | None = None
 
     @cached_property
     def image_formats(self) -> dict[str, ImageFormat]:
         # A grid of flags or counts may have the shape of a grey image.
-        return {name: each for name, each in super().image_formats.items() if self._observers[name].needs_screen}
+        return {name: each for name, each in super().image_formats.items() if self.observers[name].needs_screen}
 
     def _space_of(self, name: str) -> Any:
-        observer = self._observers[name]
+        observer = self.observers[name]
         example = observer.observe(np.zeros(1, np.int64))[0]
         if not example.size:
             raise RamcadeError(
@@ -156,19 +158,23 @@ class ConsoleBackend(Backend):
                     console.run(np.zeros((1, 1, 2), np.uint8), NOTHING_WATCHED)
         return np.concatenate(snapshots, dtype=power_on.dtype).reshape(len(self.task.starts), -1), checksums
 
+    def compile(self, buffers: Arrays, episodes: EpisodeState) -> CompiledEnvs | None:
+        machines = self.console.native() if can_compile(self) else None
+        return CompiledConsoleEnvs(self, machines, buffers, episodes) if machines else None
+
     # Playing
 
     def reset(self, env_ids: Indices, seeds: Indices, options: Info) -> None:
         starts, noops = self._choose_starts(seeds, options)
-        self.console.restore(self._start_states[starts, noops], env_ids)
+        self.console.restore(self.start_states[starts, noops], env_ids)
         self.reset_rules(env_ids)
-        for term in self._novelty_terms:
+        for term in self.novelty_terms:
             term.reset(env_ids)
         for observer in self._histories.values():
             observer.reset(env_ids)
-        self._progress[env_ids] = 0
-        self._progress["start"][env_ids] = starts
-        self._progress["idle"][env_ids] = noops
+        self.progress[env_ids] = 0
+        self.progress["start"][env_ids] = starts
+        self.progress["idle"][env_ids] = noops
         self._after_overwrite(env_ids)
 
     def reset_rules(self, env_ids: Indices) -> None:
@@ -178,7 +184,7 @@ class ConsoleBackend(Backend):
     def _choose_starts(self, seeds: Indices, options: Info) -> tuple[Indices, Indices]:
         """Return each new episode's start and number of no-op frames."""
         draws = seeding.uniform(seeds[:, None], np.array([seeding.START, seeding.NOOPS]))
-        starts, noops = (draws * self._start_states.shape).astype(np.int64).T
+        starts, noops = (draws * self.start_states.shape).astype(np.int64).T
         if "start" in options:
             starts[:] = choose("start", options["start"], {name: i for i, name in enumerate(self.task.starts)})
         if "idle" in options:
@@ -193,63 +199,63 @@ class ConsoleBackend(Backend):
             return self.inputs_of(indices)
         # Sticky actions (Machado and others, 2018): with some probability, a frame keeps the buttons of the one before.
         frames = np.arange(self.task.frame_skip)
-        counters = seeding.FIRST_FRAME + self._progress["frames"][:, None] + frames
+        counters = seeding.FIRST_FRAME + self.progress["frames"][:, None] + frames
         is_sticky = seeding.uniform(seeds[:, None], counters) < self.task.sticky
         last_obeyed = np.maximum.accumulate(np.where(is_sticky, -1, frames), axis=1)
-        buttons = np.where(last_obeyed < self._press_frames, self._buttons[indices, None], 0)
-        return np.where(last_obeyed < 0, self._progress["held"][:, None], buttons)
+        buttons = np.where(last_obeyed < self.press_frames, self.buttons[indices, None], 0)
+        return np.where(last_obeyed < 0, self.progress["held"][:, None], buttons)
 
     def inputs_of(self, actions: Indices) -> Inputs:
         """Return what each action presses on each frame of its step, shape (len(actions), frame_skip)."""
         inputs = np.zeros((len(actions), self.task.frame_skip), np.int64)
-        inputs[:, : self._press_frames] = self._buttons[actions, None]
+        inputs[:, : self.press_frames] = self.buttons[actions, None]
         return inputs
 
     def nearest_action(self, inputs: Inputs) -> tuple[int, bool]:
-        if self._press_frames < self.task.frame_skip:
+        if self.press_frames < self.task.frame_skip:
             inputs = np.bitwise_or.reduce(inputs, keepdims=True)
         # How many buttons differ between each frame and each action, shape (frames, actions).
-        differences = np.bitwise_count((inputs[:, None] & _FIRST_PAD) ^ self._buttons).astype(np.float64)
+        differences = np.bitwise_count((inputs[:, None] & _FIRST_PAD) ^ self.buttons).astype(np.float64)
         exact = bool((differences.min(axis=1) == 0).all() and inputs.max() <= _FIRST_PAD)
         # Sticky actions delay a change, so the last frame breaks ties.
         return int((differences.sum(axis=0) + differences[-1] / 16).argmin()), exact
 
     def advance(self, inputs: Inputs, actions: Any, active: Mask) -> tuple[Floats, Indices]:
         trace = self.console.run(to_pads(inputs), self.rules.frame_program.addresses)
-        restart_counts = [term.restart_counts() for term in self._novelty_terms]
+        restart_counts = [term.restart_counts() for term in self.novelty_terms]
         reward_terms, end_reasons = self.rules.evaluate(trace)
-        for term, counts in zip(self._novelty_terms, restart_counts, strict=True):
+        for term, counts in zip(self.novelty_terms, restart_counts, strict=True):
             reward_terms[:, term.column] = term.rewards(counts)
         if self._histories:
             taken = [self.nearest_action(row)[0] for row in inputs] if actions is None else actions
             for observer in self._histories.values():
                 observer.update(np.asarray(taken, np.int64), reward_terms)
-        self._progress["frames"] += inputs.shape[1]
-        self._progress["held"] = inputs[:, -1] & _FIRST_PAD
-        if self._activity:
-            self._activity.update()
+        self.progress["frames"] += inputs.shape[1]
+        self.progress["held"] = inputs[:, -1] & _FIRST_PAD
+        if self.activity:
+            self.activity.update()
         return reward_terms, np.where(end_reasons, end_reasons, self._other_end_reasons())
 
     def _other_end_reasons(self) -> Indices:
         """Return the endings that are not the game file's: the time limit, frozen RAM and a jammed CPU."""
-        frames = self._progress["frames"]
+        frames = self.progress["frames"]
         end_reasons = np.zeros(self.num_envs, np.int64)
         end_reasons[frames >= self.task.max_frames] = EndReason.TIME_LIMIT
-        if self._previous_ram is not None:
-            changed = (self.console.ram != self._previous_ram).any(axis=1)
-            np.copyto(self._progress["changed_at"], frames, where=changed)
-            self._previous_ram[:] = self.console.ram
-            end_reasons[frames - self._progress["changed_at"] >= FROZEN_FRAMES] = EndReason.FROZEN
+        if self.previous_ram is not None:
+            changed = (self.console.ram != self.previous_ram).any(axis=1)
+            np.copyto(self.progress["changed_at"], frames, where=changed)
+            self.previous_ram[:] = self.console.ram
+            end_reasons[frames - self.progress["changed_at"] >= self.frozen_frames] = EndReason.FROZEN
         end_reasons[self.console.jammed] = EndReason.CRASHED
         return end_reasons
 
     def observe(self, env_ids: Indices, out: Arrays) -> None:
-        for name, observer in self._observers.items():
+        for name, observer in self.observers.items():
             out[name][env_ids] = observer.observe(env_ids)
 
     @property
     def frames(self) -> Indices:
-        return self._progress["frames"]
+        return self.progress["frames"]
 
     def render(self, env_id: int) -> Bytes:
         return self.console.screen(env_id)
@@ -269,7 +275,7 @@ class ConsoleBackend(Backend):
         return self.rules.probes()
 
     def start_name(self, env_id: int) -> str:
-        return self.task.starts[int(self._progress["start"][env_id])]
+        return self.task.starts[int(self.progress["start"][env_id])]
 
     def positions(self) -> Positions:
         return self._machines.positions()
@@ -284,11 +290,11 @@ class ConsoleBackend(Backend):
         return CellHasher(self.task.game, self.task.starts[0], self.num_envs)
 
     def track_activity(self, every_step: bool = False) -> RamActivity:
-        self._activity = RamActivity(self.console, self.task.game.spec.addresses, every_step)
-        return self._activity
+        self.activity = RamActivity(self.console, self.task.game.spec.addresses, every_step)
+        return self.activity
 
     def emulation(self, env_id: int) -> Emulation:
-        progress = self._progress[env_id]
+        progress = self.progress[env_id]
         checksums = [(0, self._start_checksums[progress["start"]])]
         return Emulation.on(self.console, idle=int(progress["idle"]), checksums=checksums)
 
@@ -298,21 +304,21 @@ class ConsoleBackend(Backend):
     # Saving and restoring
 
     def get_state(self) -> Arrays:
-        state = {name: self._progress[name].copy() for name in _PROGRESS.names or ()}
+        state = {name: self.progress[name].copy() for name in _PROGRESS.names or ()}
         state["kept"] = self.rules.carried
         state["core"] = np.frombuffer(self.console.core.encode(), np.uint8)
         for env_id in range(self.num_envs):
             state[f"machine.{env_id}"] = np.frombuffer(self.console.save(env_id), np.uint8)
             for name, part in self._per_env_states.items():
                 state[f"memory.{name}.{env_id}"] = part.get_state(env_id)
-        if self._activity:
-            state["activity"] = self._activity.counts
+        if self.activity:
+            state["activity"] = self.activity.counts
         return state
 
     def set_state(self, state: Arrays, seeds: Indices) -> bool:
         env_ids = np.arange(self.num_envs)
-        if self._activity:
-            self._activity.counts[:] = state.get("activity", 0)
+        if self.activity:
+            self.activity.counts[:] = state.get("activity", 0)
         if (core := state["core"].tobytes().decode()) != self.console.core:
             portable = self.console.portable_states
             effect = "it may go on differently" if portable else "the episodes under way restart. The weights are kept"
@@ -322,7 +328,7 @@ class ConsoleBackend(Backend):
                 self.reset(env_ids, seeds, {})
                 return False
         for name in _PROGRESS.names or ():
-            self._progress[name] = state[name]
+            self.progress[name] = state[name]
         self.rules.carried = state["kept"]
         for env_id in range(self.num_envs):
             self.console.load(state[f"machine.{env_id}"].tobytes(), env_id)
@@ -339,7 +345,7 @@ class ConsoleBackend(Backend):
         fields = {
             "machine": self.console.snapshot(env_ids),
             "rules": self.rules.snapshot(env_ids),
-            "progress": self._progress[env_ids],
+            "progress": self.progress[env_ids],
         }
         for name, part in self._per_env_states.items():
             fields[name] = np.fromiter(map(part.get_state, env_ids.tolist()), object)
@@ -348,7 +354,7 @@ class ConsoleBackend(Backend):
     def restore(self, snapshots: Snapshots, env_ids: Indices) -> None:
         self.console.restore(snapshots["machine"], env_ids)
         self.rules.restore(snapshots["rules"], env_ids)
-        self._progress[env_ids] = snapshots["progress"]
+        self.progress[env_ids] = snapshots["progress"]
         for name, part in self._per_env_states.items():
             for env_id, state in zip(env_ids.tolist(), np.broadcast_to(snapshots[name], len(env_ids)), strict=True):
                 part.set_state(env_id, state)
@@ -356,10 +362,10 @@ class ConsoleBackend(Backend):
 
     def _after_overwrite(self, env_ids: Indices) -> None:
         """Keep a reset or a restore from counting as a change that the game made to RAM."""
-        if self._previous_ram is not None:
-            self._previous_ram[env_ids] = self.console.ram[env_ids]
-        if self._activity:
-            self._activity.ignore_overwrite(env_ids)
+        if self.previous_ram is not None:
+            self.previous_ram[env_ids] = self.console.ram[env_ids]
+        if self.activity:
+            self.activity.ignore_overwrite(env_ids)
 
 
 def _lacks_active_bytes(task: ConsoleTask) -> bool:

@@ -7,15 +7,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ramcade.consoles.base import Console
+from ramcade.envs.console import cells
+from ramcade.envs.console.cells import CELL, FIRST_VISIT, RESTARTS, CellTable
 from ramcade.envs.console.history import PerEnvState
 from ramcade.envs.console.observations import Machines
 from ramcade.envs.console.thumbnails import THUMBNAIL_HEIGHT, LSHIndex, downscale
+from ramcade.jit import kernel
 from ramcade.types import Bytes, Floats, Indices
 
 Cell = tuple[float, ...]
 
-# A novelty term's values in the rules, in order: whether it applies, its weight, a count of its restarts, and its cell.
-_RESTARTS, _CELL = 2, 3
+INITIAL_CAPACITY = 256
 
 
 class EpisodicMemory(PerEnvState):
@@ -34,24 +36,44 @@ class CellMemory(EpisodicMemory):
     """Rewards the first visit to a cell or, with `after`, each visit beyond that many."""
 
     def __init__(self, num_envs: int, cell_size: int, after: int | None) -> None:
-        self._visit_counts: list[dict[Cell, float]] = [{} for _ in range(num_envs)]
-        self._cell_size = cell_size
-        self._after = after
+        self._table = CellTable.empty(num_envs, cell_size, INITIAL_CAPACITY, FIRST_VISIT if after is None else after)
+
+    def reserve(self, visits: int) -> CellTable:
+        """Return the table, with room for so many more visits in each env."""
+        old = self._table
+        needed = int(old.sizes.max()) + visits + 1  # A reset visits a cell too.
+        if needed > old.entries.shape[1]:
+            self._table = CellTable.empty(*old.keys.shape, 2 * needed, old.after)
+            for env_id, size in enumerate(old.sizes.tolist()):
+                _fill(self._table, env_id, old.entries[env_id, :size])
+        return self._table
 
     def clear(self, env_id: int) -> None:
-        self._visit_counts[env_id] = {}
+        cells.clear(self._table, env_id)
 
     def visit(self, env_id: int, cell: Cell) -> bool:
-        earlier_visits = self._visit_counts[env_id].get(cell, 0)
-        self._visit_counts[env_id][cell] = earlier_visits + 1
-        return earlier_visits == 0 if self._after is None else earlier_visits >= self._after
+        if self._table.sizes[env_id] == self._table.entries.shape[1]:
+            self.reserve(1)
+        self._table.keys[env_id] = cell
+        return cells.visit(self._table, env_id)
 
     def get_state(self, env_id: int) -> NDArray[Any]:
-        rows = [(*cell, count) for cell, count in self._visit_counts[env_id].items()]
-        return np.array(rows, np.float64).reshape(-1, self._cell_size + 1)
+        return np.array(self._table.entries[env_id, : self._table.sizes[env_id]])
 
     def set_state(self, env_id: int, state: NDArray[Any]) -> None:
-        self._visit_counts[env_id] = {tuple(row[:-1]): row[-1] for row in state.tolist()}
+        if state.shape[1:] != self._table.entries.shape[2:]:
+            raise ValueError("a novelty term's cells have another size")
+        self.clear(env_id)
+        _fill(self.reserve(len(state)), env_id, np.array(state, np.float64))
+
+
+@kernel
+def _fill(table: CellTable, env_id: int, entries: Floats) -> None:
+    """Add rows of a cell and its count to one env's table."""
+    for entry in entries:
+        for i in range(len(entry) - 1):
+            table.keys[env_id, i] = entry[i]
+        table.entries[env_id, cells.find(table, env_id), -1] = entry[-1]
 
 
 class ScreenMemory(EpisodicMemory):
@@ -80,12 +102,12 @@ class ScreenMemory(EpisodicMemory):
 
 
 class NoveltyTerm:
-    """One novelty term of a reward. The rules compute its cell and weight, and this adds the memory, which has no
-    fixed size and so cannot be compiled."""
+    """One novelty term of a reward. The rules compute its cell and weight, and this adds the memory."""
 
     def __init__(self, name: str, machines: Machines) -> None:
         self._rules = machines.rules
         self._nodes = machines.rules.novelties[name]
+        self.rows = np.array([node.row for node in self._nodes], np.int64)
         self.column = machines.rules.terms.index(name)
         term = machines.task.terms[name]
         self.needs_screen = term.novelty == "screen"
@@ -93,7 +115,7 @@ class NoveltyTerm:
         if self.needs_screen:
             self.memory = ScreenMemory(machines.console, term.threshold, term.capacity)
         else:
-            self.memory = CellMemory(machines.console.count, len(self._nodes) - _CELL, term.after)
+            self.memory = CellMemory(machines.console.count, len(self._nodes) - CELL, term.after)
 
     def reset(self, env_ids: Indices) -> None:
         """Clear these envs' memories, after the rules have been reset. The start counts as seen, and earns nothing."""
@@ -104,7 +126,7 @@ class NoveltyTerm:
 
     def restart_counts(self) -> list[float]:
         """Return how often the term's `restart` condition has fired in each env."""
-        counts: list[float] = self._values()[:, _RESTARTS].tolist()
+        counts: list[float] = self._values()[:, RESTARTS].tolist()
         return counts
 
     def rewards(self, earlier_restart_counts: list[float]) -> Floats:

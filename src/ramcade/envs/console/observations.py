@@ -54,33 +54,58 @@ class Observer(ABC):
         return spaces.Box(0, self.maximum, shape, np.uint8)
 
 
-class ConsoleRam(Observer):
+class RamBytes(Observer):
+    """An observation that is some bytes of RAM as they are."""
+
+    @property
+    @abstractmethod
+    def addresses(self) -> Indices:
+        """The CPU address of each byte."""
+
+    def observe(self, env_ids: Indices) -> Bytes:
+        return self.console.read(self.addresses)[env_ids]
+
+
+class AllRam(RamBytes):
+    @property
+    def addresses(self) -> Indices:
+        return np.array(self.machines.task.game.spec.addresses, np.int64)
+
+    def observe(self, env_ids: Indices) -> Bytes:
+        return np.concatenate([self.console.ram[env_ids], self.console.wram[env_ids]], axis=1)
+
+
+class ConsoleRam(AllRam):
+    @property
+    def addresses(self) -> Indices:
+        return super().addresses[: self.console.ram.shape[1]]
+
     def observe(self, env_ids: Indices) -> Bytes:
         return self.console.ram[env_ids]
 
 
-class CartridgeRam(Observer):
+class CartridgeRam(AllRam):
     remedy = "This console has no cartridge RAM"
+
+    @property
+    def addresses(self) -> Indices:
+        return super().addresses[self.console.ram.shape[1] :]
 
     def observe(self, env_ids: Indices) -> Bytes:
         return self.console.wram[env_ids]
 
 
-class AllRam(Observer):
-    def observe(self, env_ids: Indices) -> Bytes:
-        return np.concatenate([self.console.ram[env_ids], self.console.wram[env_ids]], axis=1)
-
-
-class NamedBytes(Observer):
+class NamedBytes(RamBytes):
     """The bytes behind the game file's variables."""
 
     remedy = "Add a [variables] table to its game file"
 
-    def observe(self, env_ids: Indices) -> Bytes:
-        return self.console.read(self.machines.rules.variable_addresses)[env_ids]
+    @property
+    def addresses(self) -> Indices:
+        return self.machines.rules.variable_addresses
 
 
-class ActiveBytes(Observer):
+class ActiveBytes(RamBytes):
     """The bytes at the task's `active` addresses."""
 
     remedy = "No byte changed under random play; see `ramcade check`"
@@ -92,8 +117,9 @@ class ActiveBytes(Observer):
             raise RamcadeError(f"There is no RAM at the active address {min(outside):#x}. Remove it from the list.")
         self._addresses = np.array(addresses, np.int64)
 
-    def observe(self, env_ids: Indices) -> Bytes:
-        return self.console.read(self._addresses)[env_ids]
+    @property
+    def addresses(self) -> Indices:
+        return self._addresses
 
 
 class Bits(Observer):

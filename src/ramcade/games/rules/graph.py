@@ -182,7 +182,12 @@ class Graph:
 
     def initial_values(self, num_envs: int) -> Floats:
         """Return the virtual machine's table with the constants filled in, shape (nodes, num_envs)."""
-        return np.repeat([[node.low if node.is_constant else 0.0] for node in self.nodes], num_envs, axis=1)
+        # It starts on a cache line, so that threads which take eight columns each share none.
+        memory = np.empty(len(self.nodes) * num_envs + 8)
+        first = -memory.ctypes.data % 64 // 8
+        values = memory[first : first + len(self.nodes) * num_envs].reshape(-1, num_envs)
+        values[:] = [[node.low if node.is_constant else 0.0] for node in self.nodes]
+        return values
 
     def _reachable_ram(self, address: Node) -> list[range]:
         """Return the ranges of RAM that lie within an address's bounds."""

@@ -11,12 +11,13 @@ from ramcade.games.game import Game
 from ramcade.games.rules.compiler import Compiler
 from ramcade.games.rules.expressions import as_scalar
 from ramcade.games.rules.graph import Graph, Node, three_inputs
-from ramcade.games.rules.vm import ADDRESS_SPACE, Op, evaluate_trace, execute
+from ramcade.games.rules.vm import ADDRESS_SPACE, Op, execute
 from ramcade.games.schema import Expression
 from ramcade.types import Bytes, Floats, Indices
 
 SUCCESS, FAILURE = 1, 2
 
+_NO_ROWS, _NO_REWARDS = np.zeros(0, np.int64), np.zeros((0, 0))
 _HASH_PRIME, _HASH_FACTOR = 2**31 - 1, 1_000_003
 
 
@@ -34,7 +35,8 @@ class Program:
 
     def run(self, values: Floats, env_ids: Indices, memory: Bytes) -> None:
         """Update these envs' columns of `values`. `memory` holds the bytes at `addresses` for every env."""
-        execute(self.code, values, env_ids, np.ascontiguousarray(memory[:, None]), 0, self.columns)
+        trace = np.ascontiguousarray(memory[:, None])
+        execute(self.code, values, np.array(env_ids, np.int64), trace, self.columns, _NO_ROWS, 0, _NO_REWARDS)
 
 
 class Rules:
@@ -94,68 +96,71 @@ class Rules:
         self.feature_bounds = np.array([(node.low, node.high) for node in feature_nodes], np.float32).reshape(-1, 2).T
 
         self._is_integer = {name: node.is_integer for name, node in variables.items()}
+        self.variable_rows = {name: node.row for name, node in variables.items()}
         self._variable_rows = _rows(variables.values())
-        self._term_rows = _rows(terms.values())
-        self._feature_rows = _rows(feature_nodes)
+        self.term_rows = _rows(terms.values())
+        self.feature_rows = _rows(feature_nodes)
         self._probe_names = list(probe_nodes)
         self._probe_rows = _rows(probe_nodes.values())
         self._carried_rows = _rows(node.inputs[0] for node in stateful)
-        self._first_frame_row = graph.first_frame.row
-        self._ending_row = ending.row
-        self._values = graph.initial_values(num_envs)
+        self.first_frame_row = graph.first_frame.row
+        self.ending_row = ending.row
+        self.table = graph.initial_values(num_envs)
+        """The value of every node, shape (rows, num_envs)."""
 
     def reset(self, env_ids: Indices, memory: Bytes) -> None:
         """Take the baselines for new episodes, from the bytes at `frame_program.addresses`. This gives no reward."""
-        self._values[self._first_frame_row, env_ids] = 1
-        self.frame_program.run(self._values, env_ids, memory)
+        self.table[self.first_frame_row, env_ids] = 1
+        self.frame_program.run(self.table, env_ids, memory)
 
     def evaluate(self, trace: Bytes) -> tuple[Floats, Indices]:
         """Return each reward term's sum over the frames, shape (num_envs, terms), and each env's ending: 0, SUCCESS or
         FAILURE. `trace` holds the bytes at `frame_program.addresses`, shape (num_envs, frames, addresses)."""
-        self._values[self._first_frame_row] = 0
+        self.table[self.first_frame_row] = 0
         reward_terms = np.zeros((len(trace), len(self.terms)))
         program = self.frame_program
         trace = np.ascontiguousarray(trace)
-        evaluate_trace(
-            program.code, self._values, trace, program.columns, self._term_rows, self._ending_row, reward_terms
+        env_ids = np.arange(len(trace))
+        execute(
+            program.code, self.table, env_ids, trace, program.columns, self.term_rows, self.ending_row, reward_terms
         )
-        return reward_terms, self._values[self._ending_row].astype(np.int64)
+        return reward_terms, self.table[self.ending_row].astype(np.int64)
 
     def variables(self) -> dict[str, NDArray[Any]]:
         """Return the game file's variables on the last frame, each of shape (num_envs,)."""
-        floats = self._values[self._variable_rows]
+        floats = self.table[self._variable_rows]
         integers = floats.astype(np.int64)
         return {name: integers[i] if self._is_integer[name] else floats[i] for i, name in enumerate(self._is_integer)}
 
     def probes(self) -> dict[str, Floats]:
         """Return the probes on the last frame, each of shape (num_envs,)."""
-        return dict(zip(self._probe_names, self._values[self._probe_rows], strict=True))
+        return dict(zip(self._probe_names, self.table[self._probe_rows], strict=True))
 
     def values(self, nodes: Sequence[Node]) -> Floats:
         """Return these nodes' values on the last frame, shape (nodes, num_envs)."""
-        return self._values[_rows(nodes)]
+        return self.table[_rows(nodes)]
 
     def features(self, env_ids: Indices, memory: Bytes) -> NDArray[np.float32]:
         """Return these envs' features, shape (envs, features), from the bytes at `feature_program.addresses`."""
-        self.feature_program.run(self._values, env_ids, memory)
-        return self._values[self._feature_rows].T[env_ids].astype(np.float32, order="C")
+        self.feature_program.run(self.table, env_ids, memory)
+        return self.table[self.feature_rows].T[env_ids].astype(np.float32, order="C")
 
     def snapshot(self, env_ids: Indices) -> Floats:
         """Return every value that the last frame computed for these envs, shape (len(env_ids), values)."""
-        return self._values[self.frame_program.code[:, 1], env_ids[:, None]]
+        return self.table[self.frame_program.code[:, 1], env_ids[:, None]]
 
     def restore(self, snapshots: Floats, env_ids: Indices) -> None:
         """Set these envs to the results of `snapshot`."""
-        self._values[self.frame_program.code[:, 1], env_ids[:, None]] = snapshots
+        self.table[self.frame_program.code[:, 1], env_ids[:, None]] = snapshots
 
     @property
     def carried(self) -> Floats:
         """The state that the rules carry from one frame to the next, shape (values, num_envs)."""
-        return self._values[self._carried_rows]
+        return self.table[self._carried_rows]
 
     @carried.setter
     def carried(self, values: Floats) -> None:
-        self._values[self._carried_rows] = values
+        self.table[self._carried_rows] = values
 
 
 class Condition:

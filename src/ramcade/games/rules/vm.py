@@ -9,7 +9,7 @@ from enum import IntEnum
 
 import numpy as np
 
-from ramcade.jit import inline, kernel
+from ramcade.jit import i64, inline, kernel_including, noinline, u64
 from ramcade.types import Bytes, Floats, Indices
 
 LARGEST = 2.0**62
@@ -90,32 +90,57 @@ def _power(base: float, exponent: float) -> float:
     return math.pow(base, exponent)
 
 
-@kernel
-def execute(code: Indices, values: Floats, env_ids: Indices, memory: Bytes, frame: int, columns: Indices) -> None:
+@inline
+def _apply(op: int, out: Floats, a: Floats, b: Floats, c: Floats, env_ids: Indices) -> None:
+    for i in range(len(env_ids)):
+        env_id = u64(env_ids[i])
+        out[env_id] = compute(op, a[env_id], b[env_id], c[env_id])
+
+
+@noinline
+def run_program(code: Indices, values: Floats, env_ids: Indices, memory: Bytes, frame: int, columns: Indices) -> None:
     """Run a program once for these envs. `memory[env_id, frame, columns[address]]` is a byte of RAM."""
     for pc in range(len(code)):
-        op, out, a, b, c = code[pc, 0], code[pc, 1], code[pc, 2], code[pc, 3], code[pc, 4]
-        if op == Op.BYTE:
+        op = code[pc, 0]
+        out = values[u64(code[pc, 1])]
+        a, b, c = values[u64(code[pc, 2])], values[u64(code[pc, 3])], values[u64(code[pc, 4])]
+        # The commonest operations each get a loop of their own, in which `compute` is folded to one case.
+        if op == Op.EQUAL:
+            _apply(i64(Op.EQUAL.value), out, a, b, c, env_ids)
+        elif op == Op.ADD:
+            _apply(i64(Op.ADD.value), out, a, b, c, env_ids)
+        elif op == Op.SELECT:
+            _apply(i64(Op.SELECT.value), out, a, b, c, env_ids)
+        elif op == Op.MUL:
+            _apply(i64(Op.MUL.value), out, a, b, c, env_ids)
+        elif op == Op.MAX:
+            _apply(i64(Op.MAX.value), out, a, b, c, env_ids)
+        elif op == Op.BYTE:
             for env_id in env_ids:
-                address = values[a, env_id]
+                address = a[env_id]
                 column = columns[int(address)] if 0 <= address < ADDRESS_SPACE else -1
-                values[out, env_id] = memory[env_id, frame, column] if column >= 0 else 0
+                out[env_id] = memory[env_id, frame, column] if column >= 0 else 0
         else:
-            for env_id in env_ids:
-                values[out, env_id] = compute(op, values[a, env_id], values[b, env_id], values[c, env_id])
+            _apply(op, out, a, b, c, env_ids)
 
 
-@kernel
-def evaluate_trace(
-    code: Indices, values: Floats, trace: Bytes, columns: Indices, term_rows: Indices, ending_row: int, rewards: Floats
+@inline
+def run_trace(
+    code: Indices,
+    values: Floats,
+    env_ids: Indices,
+    trace: Bytes,
+    columns: Indices,
+    term_rows: Indices,
+    ending_row: int,
+    rewards: Floats,
 ) -> None:
     """Run a program on each frame of a RAM trace, and add the rows `term_rows` to `rewards`, shape (envs, terms).
 
-    An env stops after the first frame on which `ending_row` is not 0.
+    An env stops after the first frame on which `ending_row` is not 0. `env_ids` is overwritten.
     """
-    env_ids = np.arange(len(trace))
     for frame in range(trace.shape[1]):
-        execute(code, values, env_ids, trace, frame, columns)
+        run_program(code, values, env_ids, trace, frame, columns)
         running = 0
         for env_id in env_ids:
             for term in range(len(term_rows)):
@@ -124,3 +149,18 @@ def evaluate_trace(
                 env_ids[running] = env_id
                 running += 1
         env_ids = env_ids[:running]
+
+
+@kernel_including()
+def execute(
+    code: Indices,
+    values: Floats,
+    env_ids: Indices,
+    trace: Bytes,
+    columns: Indices,
+    term_rows: Indices,
+    ending_row: int,
+    rewards: Floats,
+) -> None:
+    """Call `run_trace` from Python."""
+    run_trace(code, values, env_ids, trace, columns, term_rows, ending_row, rewards)

@@ -1,7 +1,18 @@
 """The mappers: what a write to ROM does, and which banks their registers select."""
 
 from ramcade.consoles.nes.core import ppu, vram
-from ramcade.consoles.nes.core.cartridge import AXROM, CNROM, COLOR_DREAMS, GXROM, MMC1, MMC2, MMC3, NROM, PRG_RAM, UXROM
+from ramcade.consoles.nes.core.cartridge import (
+    AXROM,
+    CNROM,
+    COLOR_DREAMS,
+    GXROM,
+    MMC1,
+    MMC2,
+    MMC3,
+    NROM,
+    PRG_RAM,
+    UXROM,
+)
 from ramcade.consoles.nes.core.llvm import compile_once
 from ramcade.consoles.nes.core.state import BANK, NEVER, PRG, Cart, Machine
 from ramcade.jit import i64, inline

@@ -1,0 +1,124 @@
+"""Collecting the rollouts of the on-policy agents: in compiled code where the envs and the network allow it."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+
+from ramcade.agents.learner import Learner
+from ramcade.agents.rollout_buffer import RolloutBuffer
+from ramcade.envs.vector import TRUNCATES, VectorEnv, final_observations
+from ramcade.policies.distributions import Categorical
+from ramcade.policies.inference import dense_actor
+from ramcade.policies.spec import PolicySpec
+from ramcade.types import Arrays, strip_prefix, with_prefix
+
+
+class RolloutCollector:
+    """Plays a learner's policy, with sampled actions, for `horizon` steps of every env at a time.
+
+    Args:
+        overlap: let other threads play each rollout while the agent learns from the one before. It takes effect only
+            if rollouts are compiled, and then on any number of threads, so that they all give the same weights.
+    """
+
+    def __init__(self, envs: VectorEnv, spec: PolicySpec, learner: Learner, horizon: int, overlap: bool) -> None:
+        self._envs = envs
+        self._spec = spec
+        self._learner = learner
+        self._horizon = horizon
+        self._is_compiled = envs.plays_rollouts and spec.is_dense
+        self.overlaps = overlap and self._is_compiled
+        self._played: RolloutBuffer | None = None
+        self._state = np.zeros((envs.num_envs, spec.core), np.float32)  # Each env's recurrent state.
+
+    @contextmanager
+    def rollout(self) -> Iterator[RolloutBuffer]:
+        """Return a context that holds the next rollout to learn from. With overlap, another is played meanwhile."""
+        if not self._is_compiled:
+            yield self._play_from_python()
+            return
+        if self._played is None:
+            with self._playing():
+                pass
+        buffer, self._played = self._played, None
+        assert buffer is not None
+        if self.overlaps:
+            with self._playing():
+                yield buffer
+        else:
+            yield buffer
+
+    @contextmanager
+    def _playing(self) -> Iterator[None]:
+        """Play a compiled rollout with a copy of the present weights, and put it in `_played` on leaving."""
+        envs, spec = self._envs, self._spec
+        actor = dense_actor(spec, self._learner.get_weights(), samples=True)
+        assert actor is not None
+        with envs.playing(actor, self._horizon) as (rollout, _):
+            yield
+        truncated = TRUNCATES[rollout.end_reasons]
+        finals = {name: part[truncated] for name, part in rollout.final_observations.items()}
+        self._played = RolloutBuffer(
+            observations=spec.preprocess(envs.backend.assemble(rollout.observations)),
+            states=np.zeros((*truncated.shape, 0), np.float32),
+            actions=rollout.actions,
+            logits=rollout.scores,
+            rewards=rollout.rewards,
+            dones=rollout.end_reasons > 0,
+            truncated=truncated,
+            final_observations=spec.preprocess(envs.backend.assemble(finals)),
+            final_states=np.zeros((np.count_nonzero(truncated), 0), np.float32),
+            next_observations=spec.preprocess(envs.observations),
+            next_states=self._state,
+        )
+
+    def _play_from_python(self) -> RolloutBuffer:
+        envs, spec = self._envs, self._spec
+        shape = (self._horizon, envs.num_envs)
+        observations = spec.preprocess(envs.observations)
+        stored = [np.empty((self._horizon, *part.shape), part.dtype) for part in observations]
+        states = np.empty((*shape, spec.core), np.float32)
+        logits = np.empty((*shape, spec.actions), np.float32)
+        actions, rewards = np.empty(shape, np.int64), np.empty(shape)
+        dones, truncated = np.empty((2, *shape), bool)
+        finals = [[part[:0] for part in observations]]
+        final_states = [self._state[:0]]
+
+        for t in range(self._horizon):
+            for rows, part in zip(stored, observations, strict=True):
+                rows[t] = part
+            states[t] = self._state
+            logits[t], _, self._state = self._learner.predict(observations, self._state)
+            actions[t] = Categorical(logits[t]).sample(envs.action_draws())
+            next_observations, rewards[t], terminated, truncated[t], info = envs.step(actions[t])
+            observations = spec.preprocess(next_observations)
+            dones[t] = terminated | truncated[t]
+            if truncated[t].any():
+                finals.append(spec.preprocess(final_observations(info, truncated[t])))
+                final_states.append(self._state[truncated[t]])
+            self._state[dones[t]] = 0
+
+        return RolloutBuffer(
+            observations=stored,
+            states=states,
+            actions=actions,
+            logits=logits,
+            rewards=rewards,
+            dones=dones,
+            truncated=truncated,
+            final_observations=[np.concatenate(part) for part in zip(*finals, strict=True)],
+            final_states=np.concatenate(final_states),
+            next_observations=observations,
+            next_states=self._state,
+        )
+
+    def state_dict(self) -> Arrays:
+        state = with_prefix("rollout", self._played.state_dict()) if self._played else {}
+        return state | ({"core_state": self._state} if self._spec.core else {})
+
+    def load_state_dict(self, state: Arrays) -> None:
+        if played := strip_prefix("rollout", state):
+            self._played = RolloutBuffer.from_state_dict(played)
+        if self._spec.core:
+            self._state = state["core_state"].copy()

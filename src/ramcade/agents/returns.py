@@ -1,0 +1,53 @@
+"""From rewards to what the on-policy agents learn from: normalised returns, and advantages."""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ramcade.types import Arrays, Floats, Mask
+
+
+def generalized_advantages(
+    rewards: Floats, values: NDArray[np.floating], dones: Mask, discount: float, gae_lambda: float
+) -> Floats:
+    """Return the advantages by generalised advantage estimation (GAE; Schulman and others, 2016).
+
+    `rewards`, `dones` and the result have the shape (horizon, num_envs). `values` has one more row, for the
+    observations that follow the last step.
+    """
+    discounts = discount * ~dones
+    td_errors: Floats = rewards + discounts * values[1:] - values[:-1]
+    advantages = td_errors.copy()
+    for t in reversed(range(len(rewards) - 1)):
+        advantages[t] += gae_lambda * discounts[t] * advantages[t + 1]
+    return advantages
+
+
+class ReturnNormalizer:
+    """Divides rewards by the running root mean square of the discounted return, so that their scale does not matter.
+
+    Stable-Baselines3's `VecNormalize` divides by the standard deviation, which is 0 while all returns are equal.
+    """
+
+    def __init__(self, num_envs: int, discount: float) -> None:
+        self._discount = discount
+        self._returns = np.zeros(num_envs)  # The discounted sum of each episode's rewards so far.
+        self._totals = np.zeros(2)  # The number of returns that were seen, and the sum of their squares.
+
+    def __call__(self, rewards: Floats, dones: Mask) -> Floats:
+        """Add a rollout to the statistics, and return its rewards normalised. All have shape (horizon, num_envs)."""
+        returns = np.empty_like(rewards)
+        for t, carried in enumerate(self._discount * ~dones):
+            returns[t] = self._returns + rewards[t]
+            self._returns = returns[t] * carried
+        self._totals += returns.size, np.square(returns).sum()
+        count, sum_of_squares = self._totals
+        return rewards / (math.sqrt(sum_of_squares / count) or 1)
+
+    def state_dict(self) -> Arrays:
+        return {"returns": self._returns, "totals": self._totals}
+
+    def load_state_dict(self, state: Arrays) -> None:
+        self._returns[:] = state["returns"]
+        self._totals[:] = state["totals"]
