@@ -17,14 +17,12 @@ from ramcade.envs.console.novelty import CellMemory
 from ramcade.envs.console.observations import Features, RamBytes
 from ramcade.envs.rollout import CompiledEnvs, DenseActor, EpisodeState, FinishedEpisode, Rollout
 from ramcade.games.rules.runtime import Program
+from ramcade.games.rules.simd import LANES
 from ramcade.jit import prepare
 from ramcade.types import Arrays, Floats, Indices, Mask
 
 if TYPE_CHECKING:
     from ramcade.envs.console.backend import ConsoleBackend
-
-MAX_GROUP_SIZE = 8
-"""The most envs that a thread claims at once. Their columns of the rules' table fill one cache line."""
 
 _NO_INDICES = np.zeros(0, np.int64)
 _NO_FLOATS = np.zeros(0, np.float32)
@@ -50,9 +48,8 @@ class CompiledConsoleEnvs(CompiledEnvs):
         self._episodes = episodes
         self._shapes = {name: buffer.shape[1:] for name, buffer in buffers.items()}
         task, rules, num_envs = backend.task, backend.rules, backend.num_envs
-        self._threads = machines.pool.threads
-        self._groups = _groups(num_envs, self._threads)
-        self._scratch = np.zeros((self._threads, 3, 8 * MAX_GROUP_SIZE), np.int64)  # Each has cache lines of its own.
+        self._threads = min(machines.pool.threads, math.ceil(num_envs / LANES))
+        self._scratch = np.zeros((self._threads, 3, 2 * LANES), np.int64)  # Each has cache lines of its own.
 
         floats, bytes_ = np.zeros((num_envs, 0), np.float32), np.zeros((num_envs, 0), np.uint8)
         byte_offsets = _NO_INDICES
@@ -141,7 +138,7 @@ class CompiledConsoleEnvs(CompiledEnvs):
         shared = (mode.value, *self._constants, table, self._observations, self._episodes, actor, activations, steps)
         activities = self._activities()
         calls = [
-            (*shared, active, self._groups, next_group, activity, scratch)
+            (*shared, active, next_group, activity, scratch)
             for activity, scratch in zip(activities, self._scratch, strict=True)
         ]
         prepare(play, calls[0], "the rollout (about 10 seconds)")
@@ -196,12 +193,3 @@ class CompiledConsoleEnvs(CompiledEnvs):
             flat = bytes_ if isinstance(observer, RamBytes) else floats
             parts[name] = flat.reshape(*flat.shape[:2], *self._shapes[name])
         return parts
-
-
-def _groups(num_envs: int, threads: int) -> Indices:
-    """Return the bounds of the groups of envs. The last ones are smaller, so that the threads finish together."""
-    bounds = [0]
-    while (left := num_envs - bounds[-1]) > 0:
-        size = left if threads == 1 else max(math.ceil(left / (2 * threads)), 2)
-        bounds.append(bounds[-1] + min(1 << (size.bit_length() - 1), MAX_GROUP_SIZE, left))
-    return np.array(bounds, np.int64)

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from ramcade.envs.console.observations import Machines, Observer
 from ramcade.envs.console.thumbnails import THUMBNAIL_HEIGHT, downscale
-from ramcade.games.rules.vm import LARGEST
+from ramcade.games.rules.ops import LARGEST
 from ramcade.types import Bytes, Floats, Indices
 
 RECENT_STEPS = 3

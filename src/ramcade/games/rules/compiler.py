@@ -9,8 +9,8 @@ from ramcade.errors import RamcadeError, choose
 from ramcade.games.game import Game
 from ramcade.games.rules.expressions import Translator, Value, as_constant_int, as_scalar, flatten
 from ramcade.games.rules.graph import Graph, Node
+from ramcade.games.rules.ops import Op
 from ramcade.games.rules.rewards import NoveltyInputs, compile_novelty, compile_term
-from ramcade.games.rules.vm import Op
 from ramcade.games.schema import Expression, Term
 from ramcade.types import Indices
 

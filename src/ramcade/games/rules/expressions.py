@@ -13,7 +13,7 @@ from typing import Any
 
 from ramcade.errors import RamcadeError, unknown
 from ramcade.games.rules.graph import Graph, Node
-from ramcade.games.rules.vm import Op
+from ramcade.games.rules.ops import Op
 
 MAX_LENGTH = 10_000
 
@@ -171,8 +171,9 @@ class Translator:
         """Return one comparison. `not in`, `!=`, `>=` and `<=` are the negations of `in`, `==`, `<` and `>`."""
         a = as_scalar(left)
         if isinstance(op, ast.In | ast.NotIn):
-            matches = map(a.equals, flatten(self.graph, as_list(right)))
-            result = reduce(Node.maximum, matches, self.graph.constant(0))
+            result = self.graph.constant(0)
+            for item in flatten(self.graph, as_list(right)):
+                result = self.graph.apply(Op.OR_EQUAL, a, item, result)
         elif isinstance(op, ast.Eq | ast.NotEq):
             result = a.equals(as_scalar(right))
         elif isinstance(op, ast.Lt | ast.GtE):

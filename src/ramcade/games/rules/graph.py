@@ -13,7 +13,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ramcade.errors import RamcadeError
-from ramcade.games.rules.vm import ADDRESS_SPACE, LARGEST, Op, compute
+from ramcade.games.rules.ops import ADDRESS_SPACE, LARGEST, Op, compute
+from ramcade.games.rules.vm import make_table
 from ramcade.types import Floats, Indices
 
 MAX_OPERATIONS = 100_000
@@ -181,11 +182,8 @@ class Graph:
         return np.flatnonzero(read)
 
     def initial_values(self, num_envs: int) -> Floats:
-        """Return the virtual machine's table with the constants filled in, shape (nodes, num_envs)."""
-        # It starts on a cache line, so that threads which take eight columns each share none.
-        memory = np.empty(len(self.nodes) * num_envs + 8)
-        first = -memory.ctypes.data % 64 // 8
-        values = memory[first : first + len(self.nodes) * num_envs].reshape(-1, num_envs)
+        """Return the virtual machine's table with the constants filled in, shape (nodes, at least num_envs)."""
+        values = make_table(len(self.nodes), num_envs)
         values[:] = [[node.low if node.is_constant else 0.0] for node in self.nodes]
         return values
 
@@ -216,7 +214,7 @@ def _bounds(op: Op, a: Node, b: Node, c: Node) -> tuple[float, float]:
         return 0, 255
     if op == Op.SELECT:
         return min(b.low, c.low), max(b.high, c.high)
-    if op in (Op.LESS, Op.EQUAL):
+    if op in (Op.LESS, Op.EQUAL, Op.OR_EQUAL):
         return 0, 1
     if op == Op.SIN:
         return -1, 1

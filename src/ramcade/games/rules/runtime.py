@@ -11,7 +11,8 @@ from ramcade.games.game import Game
 from ramcade.games.rules.compiler import Compiler
 from ramcade.games.rules.expressions import as_scalar
 from ramcade.games.rules.graph import Graph, Node, three_inputs
-from ramcade.games.rules.vm import ADDRESS_SPACE, Op, execute
+from ramcade.games.rules.ops import ADDRESS_SPACE, Op
+from ramcade.games.rules.vm import execute
 from ramcade.games.schema import Expression
 from ramcade.types import Bytes, Floats, Indices
 
@@ -106,7 +107,8 @@ class Rules:
         self.first_frame_row = graph.first_frame.row
         self.ending_row = ending.row
         self.table = graph.initial_values(num_envs)
-        """The value of every node, shape (rows, num_envs)."""
+        """The value of every node: a row for each, and a column for each env and then some spare ones."""
+        self._values = self.table[:, :num_envs]
 
     def reset(self, env_ids: Indices, memory: Bytes) -> None:
         """Take the baselines for new episodes, from the bytes at `frame_program.addresses`. This gives no reward."""
@@ -124,43 +126,43 @@ class Rules:
         execute(
             program.code, self.table, env_ids, trace, program.columns, self.term_rows, self.ending_row, reward_terms
         )
-        return reward_terms, self.table[self.ending_row].astype(np.int64)
+        return reward_terms, self._values[self.ending_row].astype(np.int64)
 
     def variables(self) -> dict[str, NDArray[Any]]:
         """Return the game file's variables on the last frame, each of shape (num_envs,)."""
-        floats = self.table[self._variable_rows]
+        floats = self._values[self._variable_rows]
         integers = floats.astype(np.int64)
         return {name: integers[i] if self._is_integer[name] else floats[i] for i, name in enumerate(self._is_integer)}
 
     def probes(self) -> dict[str, Floats]:
         """Return the probes on the last frame, each of shape (num_envs,)."""
-        return dict(zip(self._probe_names, self.table[self._probe_rows], strict=True))
+        return dict(zip(self._probe_names, self._values[self._probe_rows], strict=True))
 
     def values(self, nodes: Sequence[Node]) -> Floats:
         """Return these nodes' values on the last frame, shape (nodes, num_envs)."""
-        return self.table[_rows(nodes)]
+        return self._values[_rows(nodes)]
 
     def features(self, env_ids: Indices, memory: Bytes) -> NDArray[np.float32]:
         """Return these envs' features, shape (envs, features), from the bytes at `feature_program.addresses`."""
         self.feature_program.run(self.table, env_ids, memory)
-        return self.table[self.feature_rows].T[env_ids].astype(np.float32, order="C")
+        return self._values[self.feature_rows].T[env_ids].astype(np.float32, order="C")
 
     def snapshot(self, env_ids: Indices) -> Floats:
         """Return every value that the last frame computed for these envs, shape (len(env_ids), values)."""
-        return self.table[self.frame_program.code[:, 1], env_ids[:, None]]
+        return self._values[self.frame_program.code[:, 1], env_ids[:, None]]
 
     def restore(self, snapshots: Floats, env_ids: Indices) -> None:
         """Set these envs to the results of `snapshot`."""
-        self.table[self.frame_program.code[:, 1], env_ids[:, None]] = snapshots
+        self._values[self.frame_program.code[:, 1], env_ids[:, None]] = snapshots
 
     @property
     def carried(self) -> Floats:
         """The state that the rules carry from one frame to the next, shape (values, num_envs)."""
-        return self.table[self._carried_rows]
+        return self._values[self._carried_rows]
 
     @carried.setter
     def carried(self, values: Floats) -> None:
-        self.table[self._carried_rows] = values
+        self._values[self._carried_rows] = values
 
 
 class Condition:
@@ -202,7 +204,7 @@ class CellHasher:
     def hash(self, memory: Bytes) -> Indices:
         """Return each env's hash, given the bytes at `addresses`."""
         self._program.run(self._values, np.arange(len(memory)), memory)
-        hashes: Indices = self._values[self._row].astype(np.int64)
+        hashes: Indices = self._values[self._row, : len(memory)].astype(np.int64)
         return hashes
 
 

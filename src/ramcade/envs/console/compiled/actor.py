@@ -4,7 +4,7 @@ import math
 from typing import NamedTuple
 
 from ramcade.envs.rollout import DenseActor
-from ramcade.jit import f32, i64, inline, noinline, u64
+from ramcade.jit import f32, fused, i64, inline, u64
 from ramcade.types import Bytes, Floats32, Indices
 
 
@@ -20,21 +20,20 @@ class Activations(NamedTuple):
     outputs: Floats32
 
 
-@noinline
+@fused
 def add_rows(outputs: Floats32, weights: Floats32, factors: Floats32, rows: Indices) -> None:
     """Add `factors @ weights` to `outputs`, and skip the factors that are 0. `weights` is a flattened matrix."""
     width = len(outputs)
     count = 0
     for row in range(len(factors)):
         rows[u64(count)] = row
-        count += factors[row] != 0
+        count += i64(factors[row] != 0)
     for i in range(0, count - 3, 4):  # Four rows at a time need a quarter of the loads and stores of `outputs`.
         a, b, c, d = rows[i], rows[i + 1], rows[i + 2], rows[i + 3]
         factor_a, factor_b, factor_c, factor_d = factors[a], factors[b], factors[c], factors[d]
         for j in range(width):
-            first = factor_a * weights[u64(a * width + j)] + factor_b * weights[u64(b * width + j)]
-            second = factor_c * weights[u64(c * width + j)] + factor_d * weights[u64(d * width + j)]
-            outputs[j] += first + second
+            total = outputs[j] + factor_a * weights[u64(a * width + j)] + factor_b * weights[u64(b * width + j)]
+            outputs[j] = total + factor_c * weights[u64(c * width + j)] + factor_d * weights[u64(d * width + j)]
     for i in range(count - count % 4, count):
         row = rows[i]
         for j in range(width):
@@ -52,7 +51,9 @@ def forget_inputs(actor: DenseActor, memory: Activations, env: int) -> None:
 
 
 @inline
-def forward(actor: DenseActor, memory: Activations, env: int, floats: Floats32, bytes_: Bytes, scores: Floats32) -> None:
+def forward(
+    actor: DenseActor, memory: Activations, env: int, floats: Floats32, bytes_: Bytes, scores: Floats32
+) -> None:
     """Write the actions' scores for one observation into `scores`."""
     widths = actor.widths
     inputs, changes, rows = memory.inputs[env], memory.changes[env], memory.rows[env]

@@ -13,7 +13,7 @@ from ramcade.envs.console.cells import APPLIES, CELL, RESTARTS, WEIGHT, CellTabl
 from ramcade.envs.console.compiled.actor import Activations, choose_action, forget_inputs, forward
 from ramcade.envs.console.compiled.arrays import Activity, Consoles, Controls, Observations, Program, RuleRows, Steps
 from ramcade.envs.rollout import DenseActor, EpisodeState
-from ramcade.games.rules import vm
+from ramcade.games.rules import ops, simd, vm
 from ramcade.jit import call_c_function, fetch_and_increment, i64, inline, kernel_including, noinline, u64
 from ramcade.types import Bytes, Floats, Floats32, Indices, Mask
 
@@ -161,7 +161,7 @@ def restart(consoles: Consoles, activity: Activity, episodes: EpisodeState, env:
         copy(activity.previous_wram[env], machine[activity.wram_offset :])
 
 
-@kernel_including(backend, cells, ram_activity, rollout, seeding, vm)
+@kernel_including(backend, cells, ops, ram_activity, rollout, seeding, simd, vm)
 def play(
     mode: int,
     consoles: Consoles,
@@ -176,7 +176,6 @@ def play(
     activations: Activations,
     steps: Steps,
     active: Mask,
-    groups: Indices,
     next_group: Indices,
     activity: Activity,
     scratch: Indices,
@@ -184,13 +183,13 @@ def play(
     """Play the active envs for as many steps as `steps` has rows.
 
     Threads call this with the same arguments, but for the last two. They claim groups of envs through `next_group`, a
-    counter that starts at 0. Group i is the envs from `groups[i]` to before `groups[i + 1]`. The rules are interpreted
-    for a whole group at once, which shares the cost of decoding them. `scratch` has three rows of a group's size.
+    counter that starts at 0. A group is one block of the rules' table, which is computed at once. `scratch` has three
+    rows of a group's size.
     """
     group = fetch_and_increment(next_group)
-    while group < len(groups) - 1:
+    while group * simd.LANES < len(active):
         count = 0
-        for env in range(groups[group], groups[group + 1]):
+        for env in range(group * simd.LANES, min((group + 1) * simd.LANES, len(active))):
             if active[env]:
                 scratch[0, count] = env
                 count += 1
