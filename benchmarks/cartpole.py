@@ -19,7 +19,7 @@ import stable_baselines3
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.env_util import make_vec_env
 
-from ramcade.agents.neural import NeuralAgent
+from ramcade.agents.neural import deterministic_torch
 from ramcade.policies.policy import Policy
 from ramcade.runs.options import make_run_config
 from ramcade.runs.run import Run
@@ -134,7 +134,7 @@ def cells(referees):
 def main():
     print("| Agent | ramcade: solved | seconds | steps | Stable-Baselines3: solved | seconds | steps | Times sooner |")
     print("|---" * 8 + "|")
-    with NeuralAgent.compute_context():
+    with deterministic_torch():
         for agent, seeds in SEEDS.items():
             for side in (ours, theirs):
                 side(agent, 0, limit=0)  # torch imports more of itself when it is first used

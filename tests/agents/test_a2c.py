@@ -4,29 +4,25 @@ import numpy as np
 import pytest
 
 import ramcade
-from tests.agents.tiny import build, counter_batch, cue_accuracy, run_iterations, set_outputs
+from tests.agents.tiny import build, cue_accuracy, loss_of, run_iterations
 
 
 def test_the_loss_and_its_gradient_worked_by_hand():
     agent = build("a2c", hidden=[], value_weight=0.5, entropy=0.1)
-    set_outputs(agent.network.actor, [math.log(0.75), math.log(0.25)])
-    set_outputs(agent.network.critic, [1.0])
     # The advantages normalise to 1 and -1. A2C has no probability ratio, so the old probabilities must not matter.
-    batch = counter_batch(actions=[0, 1], old_probabilities=[0.1, 0.9], advantages=[7.0, 1.0], returns=[2.0, 4.0])
-    loss, statistics = agent.loss(batch)
+    loss = loss_of(
+        agent, [0.75, 0.25], 1, actions=[0, 1], old_probabilities=[0.1, 0.9], advantages=[7, 1], returns=[2, 4]
+    )
 
-    policy_loss = -(math.log(0.75) - math.log(0.25)) / 2  # -0.5493
+    policy_loss = -(math.log(0.75) - math.log(0.25)) / 2
     value_loss = (1**2 + 3**2) / 2
-    entropy = -0.75 * math.log(0.75) - 0.25 * math.log(0.25)  # 0.5623
-    logged = {name: value.item() for name, value in statistics.items()}
-    assert logged == pytest.approx({"policy_loss": policy_loss, "value_loss": value_loss, "entropy": entropy}, rel=1e-5)
-    assert loss.item() == pytest.approx(-0.5493 + 0.5 * 5 - 0.1 * 0.5623, abs=1e-4)
+    entropy = -0.75 * math.log(0.75) - 0.25 * math.log(0.25)
+    assert loss.statistics == pytest.approx({"policy_loss": policy_loss, "value_loss": value_loss, "entropy": entropy})
 
-    loss.backward()
     # By the first logit: log p(0) has the slope 0.25, log p(1) has -0.75, and the entropy has -0.75 * 0.25 * log 3.
     slope = -(0.25 + 0.75) / 2 + 0.1 * 0.75 * 0.25 * math.log(3)
-    assert agent.network.actor[0].bias.grad.tolist() == pytest.approx([slope, -slope], rel=1e-5)
-    assert agent.network.critic[0].bias.grad.item() == pytest.approx(0.5 * (2 * (1 - 2) + 2 * (1 - 4)) / 2)
+    assert loss.logit_gradients.sum(axis=0).tolist() == pytest.approx([slope, -slope], rel=1e-5)
+    assert loss.value_gradients.sum() == pytest.approx(0.5 * (2 * (1 - 2) + 2 * (1 - 4)) / 2)
 
 
 def test_it_learns_to_follow_a_cue():

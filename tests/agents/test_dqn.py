@@ -21,8 +21,8 @@ VARIANTS = ["dqn", "double-dqn", "dueling-dqn", "dueling-double-dqn"]
 )
 def test_targets_worked_by_hand(name, online, target, expected):
     agent = build(name, hidden=[])
-    set_outputs(agent.network.actor, online)
-    set_outputs(agent.target_network.actor, target)
+    set_outputs(agent.network, "actor", online)
+    set_outputs(agent.target_network, "actor", target)
     observations = [np.zeros((2, 1), np.float32)]
     rows = np.zeros(2, np.int64)
     batch = ReplayBatch(rows, observations, rows, np.float32([1, 7]), observations, np.float32([0.5, 0]))
@@ -36,7 +36,7 @@ def test_targets_worked_by_hand(name, online, target, expected):
 def test_a_time_limit_is_bootstrapped_from_its_own_last_observation(terminates, n_step, expected):
     agent = build("dqn", env={"terminates": terminates}, hidden=[], replay_size=7, horizon=30, scaling="none")
     agent.train_iteration()
-    set_outputs(agent.target_network.actor, [10.0, 0])
+    set_outputs(agent.target_network, "actor", [10.0, 0])
     batch = agent.buffer.sample(50, n_step, 0.9, np.random.default_rng(0))
     counts = batch.observations[0][:, 0].astype(int)
     assert set(counts) == {0, 1, 2}

@@ -1,14 +1,14 @@
 import pytest
 import torch
 
-from ramcade.agents.neural import NeuralAgent
+from ramcade.agents.neural import deterministic_torch
 from tests.agents.tiny import build
 
 
 def test_subnormal_numbers_are_zero_in_training_and_only_there():
     tiny = torch.tensor([1e-37])
-    with NeuralAgent.compute_context():
-        with NeuralAgent.compute_context():
+    with deterministic_torch():
+        with deterministic_torch():
             pass
         assert (tiny / 1000).item() == 0
     assert (tiny / 1000).item() > 0

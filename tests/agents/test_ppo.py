@@ -2,10 +2,13 @@ import math
 
 import numpy as np
 import pytest
+import torch
 
 import ramcade
-from ramcade.agents.ppo import generalized_advantages
-from tests.agents.tiny import build, counter_batch, cue_accuracy, run_iterations, set_outputs
+from ramcade.agents.learner import Prediction
+from ramcade.agents.returns import ReturnNormalizer, generalized_advantages
+from ramcade.agents.rollout_buffer import RolloutBatch
+from tests.agents.tiny import Cue, build, collect, cue_accuracy, loss_of, run_iterations, set_outputs
 
 
 @pytest.mark.parametrize(
@@ -21,38 +24,72 @@ from tests.agents.tiny import build, counter_batch, cue_accuracy, run_iterations
 )
 def test_the_clipped_objective_and_its_gradient_worked_by_hand(advantage, ratio, objective, is_clipped):
     agent = build("ppo", hidden=[], clip=0.2, entropy=0, value_weight=0)
-    set_outputs(agent.network.actor, [math.log(0.25), math.log(0.75)])
     # Advantages are normalised in each minibatch, so a second step has the opposite one, at a ratio of 1.
-    batch = counter_batch([0, 1], [0.25 / ratio, 0.75], advantages=[1.0 * advantage, -advantage], returns=[0.0, 0.0])
-    loss, _ = agent.loss(batch)
-    assert loss.item() == pytest.approx(-(objective - advantage) / 2, abs=1e-6)
+    loss = loss_of(agent, [0.25, 0.75], 0, [0, 1], [0.25 / ratio, 0.75], [advantage, -advantage], [0, 0])
+    assert loss.statistics["policy_loss"] == pytest.approx(-(objective - advantage) / 2, abs=1e-6)
 
-    loss.backward()
     # By the first logit, log p(0) has the slope 0.75, and log p(1) has -0.25. A ratio's slope is that times the ratio.
     first_step = 0 if is_clipped else advantage * ratio * 0.75
     second_step = -advantage * -0.25
-    slope = -(first_step + second_step) / 2
-    assert agent.network.actor[0].bias.grad.tolist() == pytest.approx([slope, -slope], abs=1e-6)
+    slopes = -np.array([first_step, second_step]) / 2
+    assert loss.logit_gradients == pytest.approx(np.column_stack([slopes, -slopes]), abs=1e-6)
 
 
 def test_the_whole_loss_worked_by_hand():
-    agent = build("ppo", hidden=[], clip=0.3, entropy=0.1, value_weight=0.25)
-    set_outputs(agent.network.actor, [0.0, 0.0])
-    set_outputs(agent.network.critic, [1.0])
+    agent = build("ppo", clip=0.3, entropy=0.1, value_weight=0.25)
     # The ratios are 2 and 0.5, and the advantages normalise to 1 and -1, so both steps are clipped.
-    batch = counter_batch(actions=[0, 1], old_probabilities=[0.25, 1.0], advantages=[7.0, 1.0], returns=[2.0, 4.0])
-    loss, statistics = agent.loss(batch)
+    loss = loss_of(agent, [0.5, 0.5], 1, actions=[0, 1], old_probabilities=[0.25, 1], advantages=[7, 1], returns=[2, 4])
     expected = {"policy_loss": -(1.3 - 0.7) / 2, "value_loss": (1 + 9) / 2, "entropy": math.log(2), "kl": 0.25}
-    assert {name: value.item() for name, value in statistics.items()} == pytest.approx(expected, rel=1e-5)
-    assert loss.item() == pytest.approx(-0.3 + 0.25 * 5 - 0.1 * math.log(2), rel=1e-5)
+    assert loss.statistics == pytest.approx(expected, rel=1e-5)
+    assert loss.logit_gradients == pytest.approx(0)  # The entropy is at its maximum.
+    assert loss.value_gradients.tolist() == pytest.approx([0.25 * 2 * -1 / 2, 0.25 * 2 * -3 / 2])
+
+
+def test_the_gradients_are_those_that_torch_finds_for_the_papers_loss():
+    rng = np.random.default_rng(0)
+    logits, actions = rng.normal(size=(64, 5)), rng.integers(5, size=64)
+    values, advantages, returns, noise = rng.normal(size=(4, 64))
+    our_logits, our_values = (torch.tensor(each, requires_grad=True) for each in (logits, values))
+    distribution = torch.distributions.Categorical(logits=our_logits)
+    log_probs = distribution.log_prob(torch.tensor(actions))
+    old_log_probs = log_probs.detach() + 0.3 * torch.tensor(noise)
+    ratio = (log_probs - old_log_probs).exp()
+    normalised = torch.tensor((advantages - advantages.mean()) / advantages.std())
+    policy_loss = -torch.min(ratio * normalised, ratio.clamp(0.8, 1.2) * normalised).mean()
+    value_loss = (our_values - torch.tensor(returns)).square().mean()
+    (policy_loss + 0.7 * value_loss - 0.1 * distribution.entropy().mean()).backward()
+
+    batch = RolloutBatch([], None, None, actions, old_log_probs.numpy(), advantages, returns)
+    loss = build("ppo", clip=0.2, value_weight=0.7, entropy=0.1).loss(batch, Prediction(logits, values, None))
+    np.testing.assert_allclose(loss.logit_gradients, our_logits.grad, atol=1e-8)
+    np.testing.assert_allclose(loss.value_gradients, our_values.grad, atol=1e-8)
 
 
 def test_the_probability_ratio_starts_at_1_although_the_normalisation_has_moved():
     agent = build("ppo", "tiny/Cue-v0", envs=4, horizon=8, learning_rate=0.01)
     run_iterations(agent, 2)
-    agent.collect_rollout(agent.iteration_rng())
-    _, statistics = agent.loss(agent.buffer.batch(agent.buffer.sequences))
-    assert statistics["kl"].item() == pytest.approx(0, abs=1e-9)
+    buffer = collect(agent)
+    assert agent.gradient_step(buffer.batch(agent.sequences(buffer)), 0.01)["kl"] == pytest.approx(0, abs=1e-9)
+
+
+def test_returns_are_normalised_by_their_root_mean_square_worked_by_hand():
+    normalize = ReturnNormalizer(1, discount=0.5)
+    assert normalize(np.zeros((1, 1)), np.array([[False]])).tolist() == [[0]]
+    rewards = normalize(np.array([[2.0], [1], [4]]), np.array([[False], [True], [False]]))
+    # The returns so far are 0, 2, 2 * 0.5 + 1 and, in a new episode, 4.
+    assert rewards.ravel() == pytest.approx(np.array([2, 1, 4]) / math.sqrt((0 + 4 + 4 + 16) / 4))
+
+
+@pytest.mark.parametrize("scale", [2**-20, 2**20])
+def test_the_scale_of_the_rewards_changes_no_weight(scale, monkeypatch):
+    plain, scaled = (build("ppo", "tiny/Cue-v0", envs=4, horizon=8) for _ in range(2))
+    run_iterations(plain, 3)
+    step = Cue.step
+    monkeypatch.setattr(
+        Cue, "step", lambda *arguments: ((result := step(*arguments))[0], result[1] * scale, *result[2:])
+    )
+    run_iterations(scaled, 3)
+    np.testing.assert_equal(scaled.get_weights(), plain.get_weights())
 
 
 def test_advantages_worked_by_hand():
@@ -72,10 +109,10 @@ def test_the_last_step_of_a_rollout_gets_its_advantage():
 
 @pytest.mark.parametrize(("terminates", "target"), [(False, 10), (True, 1)])
 def test_a_truncation_is_bootstrapped_and_a_termination_is_not(terminates, target):
-    agent = build("ppo", env={"terminates": terminates}, hidden=[], horizon=4, discount=0.9, gae_lambda=0)
-    set_outputs(agent.network.critic, [10.0])
-    agent.collect_rollout(np.random.default_rng(0))
-    assert agent.buffer.returns[:, 0].tolist() == pytest.approx([10, 10, target, 10])
+    settings = {"hidden": [], "horizon": 4, "discount": 0.9, "gae_lambda": 0, "normalize_returns": False}
+    agent = build("ppo", env={"terminates": terminates}, **settings)
+    set_outputs(agent, "critic", [10.0])
+    assert collect(agent).returns[:, 0].tolist() == pytest.approx([10, 10, target, 10])
 
 
 @pytest.mark.parametrize("shown", ["numbers", "image", "dict"])
@@ -96,22 +133,18 @@ def test_past_its_schedule_it_still_learns():
 @pytest.mark.parametrize(("final", "steps", "weight"), [(1, 100, 0.5), (0.2, 0, 0.5), (0.2, 50, 0.3), (0.2, 900, 0.1)])
 def test_the_entropy_coefficient_follows_its_schedule(final, steps, weight):
     agent = build("ppo", horizon=4, entropy=0.5, final_entropy=final, value_weight=0, schedule_steps=100)
-    agent.collect_rollout(agent.iteration_rng())
     agent.steps = steps
-    loss, statistics = agent.loss(agent.buffer.batch(agent.buffer.sequences))
-    assert loss.item() == pytest.approx((statistics["policy_loss"] - weight * statistics["entropy"]).item())
+    loss = loss_of(agent, [0.75, 0.25], 0, actions=[0], old_probabilities=[0.75], advantages=[0], returns=[0])
+    # By the first logit, the entropy has the slope -0.75 * 0.25 * log 3.
+    assert loss.logit_gradients[0, 0] == pytest.approx(weight * 0.75 * 0.25 * math.log(3))
 
 
 def test_a_rollout_is_kept_as_bytes_and_its_chunk_size_changes_no_advantage(monkeypatch):
-    def collect():
-        agent = build("ppo", "tiny/Cue-v0", envs=4, horizon=8)
-        agent.collect_rollout(agent.iteration_rng())
-        return agent.buffer
-
-    whole = collect()
+    whole = collect(build("ppo", "tiny/Cue-v0", envs=4, horizon=8))
     monkeypatch.setattr("ramcade.agents.ppo.CHUNK_SIZE", 5)
     assert whole.observations[0].dtype == np.uint8
-    assert collect().advantages == pytest.approx(whole.advantages, abs=1e-4)
+    chunked = collect(build("ppo", "tiny/Cue-v0", envs=4, horizon=8))
+    assert chunked.advantages == pytest.approx(whole.advantages, abs=1e-4)
 
 
 def test_default_settings_win_cavern(tmp_path):

@@ -2,12 +2,11 @@ import gymnasium
 import numpy as np
 import onnxruntime
 import pytest
-import torch
 from gymnasium import spaces
 
 import ramcade
 from ramcade.runs.export import export_onnx
-from tests.agents.tiny import build, run_iterations
+from tests.agents.tiny import build, collect, run_iterations
 
 
 class Recall(gymnasium.Env):
@@ -59,14 +58,13 @@ def test_reset_clears_the_envs_that_it_names(run):
 def test_backpropagation_through_time_unrolls_the_very_states_of_the_rollout():
     agent = build("ppo", "tiny/Recall-v0", recurrent=True, unroll=5, scaling="none", **SETTINGS)
     run_iterations(agent, 1)
-    agent.collect_rollout(np.random.default_rng(0))
-    buffer = agent.buffer
-    assert buffer.sequences.shape == (64, 4)
-    batch = buffer.batch(buffer.sequences)
-    unrolled, _ = agent.network.core(batch.observations[0], batch.state, batch.episode_starts)
-    stored_states = torch.tensor(buffer.states).flatten(0, 1)[buffer.sequences.ravel()]
-    stepped, _ = agent.network.core(batch.observations[0], stored_states, None)
-    torch.testing.assert_close(unrolled, stepped)
+    buffer = collect(agent)
+    sequences = agent.sequences(buffer)
+    assert sequences.shape == (64, 4)
+    batch = buffer.batch(sequences)
+    unrolled = agent.learner.predict(batch.observations, batch.state, batch.episode_starts)
+    stepped = agent.learner.predict(batch.observations, buffer.states.reshape(256, -1)[sequences.ravel()])
+    np.testing.assert_allclose(unrolled.values, stepped.values, atol=1e-5)
 
 
 def test_a_run_begun_from_it_is_recurrent_too(run, tmp_path):

@@ -2,10 +2,10 @@
 
 import gymnasium
 import numpy as np
-import torch
 from gymnasium import spaces
 
 import ramcade
+from ramcade.agents.learner import Prediction
 from ramcade.agents.registry import AGENTS
 from ramcade.agents.rollout_buffer import RolloutBatch
 from ramcade.policies.policy import Policy
@@ -80,24 +80,29 @@ def policy_of(agent):
     return Policy(agent.spec, agent.get_weights(), agent.envs.task.config)
 
 
-def set_outputs(layers, values):
-    """Make an actor or critic with no hidden layer output these values for any observation."""
-    with torch.no_grad():
-        layers[0].weight.zero_()
-        layers[0].bias.copy_(torch.tensor(values))
+def set_outputs(network, head, values):
+    """Make a network's `actor` or `critic`, which has no hidden layer, output these values for any observation."""
+    weights = network.get_weights()
+    weights[f"{head}.0.weight"][:] = 0
+    weights[f"{head}.0.bias"][:] = values
+    network.set_weights(weights)
 
 
-def counter_batch(actions, old_probabilities, advantages, returns):
-    """Return a minibatch of steps of Counter."""
-    return RolloutBatch(
-        observations=[torch.zeros(len(actions), 1)],
-        state=None,
-        episode_starts=None,
-        actions=torch.tensor(actions),
-        old_log_probs=torch.tensor(old_probabilities).log(),
-        advantages=torch.tensor(advantages),
-        returns=torch.tensor(returns),
+def loss_of(agent, probabilities, value, actions, old_probabilities, advantages, returns):
+    """Return PPO's or A2C's loss of some steps, on all of which the network gives the same probabilities and value."""
+    count = len(actions)
+    state = np.zeros((count, 0), np.float32)
+    batch = RolloutBatch(
+        [], state, None, np.array(actions), np.log(old_probabilities), *np.array([advantages, returns])
     )
+    return agent.loss(batch, Prediction(np.log([probabilities] * count), np.full(count, value), state))
+
+
+def collect(agent):
+    """Return PPO's next rollout, with its advantages."""
+    with agent.collector.rollout() as buffer:
+        agent.compute_advantages(buffer)
+    return buffer
 
 
 def cue_accuracy(agent):

@@ -6,12 +6,12 @@ import pytest
 
 import ramcade
 from examples import onnx_play, own_policy, sb3_batched, sb3_single
-from ramcade.agents.neural import NeuralAgent
+from ramcade.agents.neural import deterministic_torch
 
 
 def test_stable_baselines3_gets_scaled_ram_and_rewards_from_one_env():
     # One env takes minutes to learn Cavern, so this checks what the learner was given.
-    with NeuralAgent.compute_context():
+    with deterministic_torch():
         rollout = sb3_single.train(steps=512).rollout_buffer
     assert rollout.observations.shape == (512, 2048)
     assert (rollout.observations.min(), rollout.observations.max()) == (0, 1)
@@ -21,7 +21,7 @@ def test_stable_baselines3_gets_scaled_ram_and_rewards_from_one_env():
 
 def test_stable_baselines3_learns_cavern_on_a_vector_env():
     # Random play and every constant action return less than 0.1, and a success returns about 13.
-    with NeuralAgent.compute_context():
+    with deterministic_torch():
         assert sb3_batched.main(steps=20_000, episodes=5).mean_return > 2
 
 

@@ -18,12 +18,12 @@ def test_normalisation_updated_in_batches_equals_that_of_the_whole():
 def test_the_categorical_distribution_agrees_with_torchs():
     logits = torch.tensor([[0.0, 1, 2], [5, -5, 0]])
     actions = torch.tensor([2, 1])
-    ours, theirs = Categorical(logits), torch.distributions.Categorical(logits=logits)
-    torch.testing.assert_close(ours.log_prob(actions), theirs.log_prob(actions))
-    torch.testing.assert_close(ours.entropy(), theirs.entropy())
+    ours, theirs = Categorical(logits.numpy()), torch.distributions.Categorical(logits=logits)
+    np.testing.assert_allclose(ours.log_prob(actions.numpy()), theirs.log_prob(actions), rtol=1e-6)
+    np.testing.assert_allclose(ours.entropy, theirs.entropy(), rtol=1e-5)
 
 
 def test_actions_are_sampled_with_their_probabilities():
     logits = torch.tensor([0.1, 0.2, 0.7]).log().expand(40_000, 3) + 3
-    actions = Categorical(logits).sample(np.random.default_rng(0))
+    actions = Categorical(logits.numpy()).sample(np.random.default_rng(0).random(40_000))
     assert np.bincount(actions) / 40_000 == pytest.approx([0.1, 0.2, 0.7], abs=0.01)

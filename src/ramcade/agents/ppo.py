@@ -20,6 +20,7 @@ from ramcade.policies.distributions import Categorical
 from ramcade.policies.spec import ActionMode, Activation, InputSpecs, Scaling
 from ramcade.types import Arrays, Floats32, Indices, strip_prefix, with_prefix
 
+MAX_IMPORTANCE_WEIGHT = 2.0
 CHUNK_SIZE = 512
 """A whole rollout goes through the network this many steps at a time, which bounds the memory that it takes."""
 
@@ -135,21 +136,13 @@ class PPO(Agent):
         advantages = generalized_advantages(rewards, values, buffer.dones, settings.discount, settings.gae_lambda)
         buffer.advantages[:] = advantages
         buffer.returns[:] = advantages + buffer.values
-        import os
 
-        mode = os.getenv("LAG")
-        if mode and self.collector.overlaps:
-            behaviour = (
-                Categorical(buffer.logits.reshape(-1, self.num_actions))
-                .log_prob(buffer.actions.ravel())
-                .reshape(buffer.actions.shape)
-            )
-            if mode == "B":
-                buffer.log_probs[:] = behaviour
-            else:
-                buffer.advantages[:] = (advantages - advantages.mean()) * np.minimum(
-                    np.exp(buffer.log_probs - behaviour), 2
-                )
+        # With overlap, an older policy played. Importance sampling corrects for that, while the ratio is still clipped
+        # round the present policy (decoupled PPO; Hilton and others, 2022).
+        if self.collector.overlaps:
+            behaviour = Categorical(buffer.logits.reshape(-1, self.num_actions)).log_prob(buffer.actions.ravel())
+            weights = np.exp(buffer.log_probs - behaviour.reshape(buffer.actions.shape))
+            buffer.importance_weights[:] = np.minimum(weights, MAX_IMPORTANCE_WEIGHT)
 
     def gradient_step(self, batch: RolloutBatch, learning_rate: float) -> Metrics:
         """Take one gradient step on a minibatch, and return the statistics to log."""
@@ -163,7 +156,8 @@ class PPO(Agent):
         settings = self.settings
         distribution = Categorical(prediction.logits)
         log_probs = distribution.log_prob(batch.actions)
-        slopes, statistics = self.policy_loss(log_probs, batch.old_log_probs, normalize(batch.advantages))
+        advantages = normalize(batch.advantages) * batch.importance_weights
+        slopes, statistics = self.policy_loss(log_probs, batch.old_log_probs, advantages)
 
         entropy_coefficient = settings.entropy * self.anneal(1, settings.final_entropy)
         logit_gradients = slopes[:, None] * distribution.log_prob_gradient(batch.actions)

@@ -21,6 +21,7 @@ class RolloutBatch(NamedTuple):
     old_log_probs: Floats32
     advantages: Floats32
     returns: Floats32
+    importance_weights: Floats32 | float = 1.0
 
 
 @dataclass
@@ -50,6 +51,7 @@ class RolloutBuffer:
 
     def __post_init__(self) -> None:
         self.log_probs, self.values, self.advantages, self.returns = np.zeros((4, *self.actions.shape), np.float32)
+        self.importance_weights = np.ones_like(self.returns)
 
     def sequences(self, max_length: int) -> Indices:
         """Return indices into the flattened arrays, shape (sequences, length). The length divides the horizon."""
@@ -83,6 +85,7 @@ class RolloutBuffer:
             old_log_probs=take(self.log_probs),
             advantages=take(self.advantages),
             returns=take(self.returns),
+            importance_weights=take(self.importance_weights),
         )
 
     def state_dict(self) -> Arrays:

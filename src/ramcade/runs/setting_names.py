@@ -19,6 +19,7 @@ OTHER_NAMES = {
     "max_gradient": ("max_grad_norm",),
     "hidden": ("net_arch", "policy_kwargs"),
     "activation": ("activation_fn",),
+    "normalize_returns": ("norm_reward",),
     "scaling": ("norm_obs",),
     "core_size": ("lstm_hidden_size",),
     "rule": ("deterministic",),

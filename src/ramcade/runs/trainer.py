@@ -3,31 +3,28 @@
 import warnings
 from collections import deque
 from contextlib import ExitStack, closing
-from functools import cached_property
 from statistics import fmean
-from typing import NamedTuple
 
 import numpy as np
 from gymnasium.vector import AutoresetMode
 
 from ramcade.agents.registry import AGENTS
 from ramcade.envs.curriculum import DemoCurriculum
-from ramcade.envs.episodes import run_episodes, seeds_covering_starts
 from ramcade.envs.make import make_env
-from ramcade.envs.vector import Episode, VectorEnv
+from ramcade.envs.vector import Episode
 from ramcade.errors import RamcadeError, RamcadeWarning, choose
 from ramcade.files import InUseError
 from ramcade.log import suggested
 from ramcade.policies.files import save_policy
-from ramcade.policies.policy import Policy, PolicyActor
+from ramcade.policies.policy import Policy
 from ramcade.policies.spec import InputSpecs, input_specs, same_observations
 from ramcade.runs.checkpoint import Checkpoint, CheckpointMetadata, save_checkpoint
 from ramcade.runs.clock import Clock
 from ramcade.runs.config import RunConfig
 from ramcade.runs.demonstrations import load_demonstrations
 from ramcade.runs.logs import Row
-from ramcade.runs.players import EVALUATION_ENVS
 from ramcade.runs.run import DEMOS, EPISODES, METRICS, POLICY, Run
+from ramcade.runs.validation import UNVALIDATED, Validation, Validator
 from ramcade.seeding import SeedRange, episode_seeds
 from ramcade.tasks.recording import Recording
 from ramcade.tasks.resolve import resolve
@@ -36,17 +33,6 @@ from ramcade.types import Arrays, strip_prefix, with_prefix
 
 RECENT_EPISODES = 100
 """The logged means are over this many training episodes."""
-
-
-class Validation(NamedTuple):
-    """Policies are ranked by their validation success rate, and the mean return breaks ties."""
-
-    success_rate: float
-    mean_return: float
-
-
-UNVALIDATED = Validation(-1.0, 0.0)
-"""Any validation beats it."""
 
 
 class Trainer:
@@ -67,7 +53,6 @@ class Trainer:
         checkpoint: Checkpoint | None = None,
     ) -> None:
         self.config = config
-        self._cleanup = cleanup
         run = config.run
         agent_type = choose("agent", config.agent, AGENTS).load()
         settings = agent_type.Settings.parse(agent_type.Settings.first_release | config.settings, "settings")
@@ -110,14 +95,15 @@ class Trainer:
         self._best_weights: Arrays | None = None
         self.best_validation = UNVALIDATED
         self._best_steps = 0
-        self._validated_at = 0
+        self._validator = Validator(envs.task, run, cleanup)
+        self._published_weights: Arrays | None = None
         self._published_rank: tuple[float, ...] = ()
         if init:
             self._start_from(init)
         if checkpoint:
             self._restore(checkpoint)
         if envs.backend.may_limit_instances and run.validation_episodes:
-            _ = self._validation_envs  # An env that allows only one instance is then refused before any training.
+            _ = self._validator.envs  # An env that allows only one instance is then refused before any training.
 
     @property
     def steps(self) -> int:
@@ -152,7 +138,6 @@ class Trainer:
                 self._best_weights = weights
                 self.best_validation = validation
                 self._best_steps = self.steps
-            self._validated_at = self.steps
         episode_rows = self._take_episode_rows()
         self.clock.lap()
         row = self._metrics_row(metrics)
@@ -191,32 +176,24 @@ class Trainer:
 
     # Selecting the best policy
 
-    @cached_property
-    def _validation_envs(self) -> VectorEnv:
-        run = self.config.run
-        envs = make_env(
-            self.envs.task.for_evaluation(), min(run.validation_episodes, EVALUATION_ENVS), threads=run.threads
-        )
-        return self._cleanup.enter_context(envs)
-
     def _validate(self, weights: Arrays) -> Validation:
-        run, envs = self.config.run, self._validation_envs
-        seeds = seeds_covering_starts(envs.task, SeedRange.VALIDATION, run.seed, run.validation_episodes)
-        episodes = run_episodes(envs, PolicyActor(self._policy(weights), envs), seeds)
-        outcomes = [episode.outcome for episode in episodes]
-        return Validation(fmean(each.success for each in outcomes), fmean(each.total_reward for each in outcomes))
+        return self._validator.validate(self._policy(weights))
 
     def validate_last(self, run: Run) -> None:
-        """Let the latest policy compete with the best, as the run stops.
+        """Publish the latest policy as the run stops, unless an earlier one is ahead and stays so in a rematch.
 
         Only the policy file records the result, so that a run which stops here and resumes has the checkpoints and logs
         of one that never stopped.
         """
-        has_rival = self._best_weights is not None or self._published_rank
-        if self.config.run.validation_episodes and has_rival and self._validated_at != self.steps:
-            weights = self.agent.get_weights()
-            if (validation := self._validate(weights)) >= self.best_validation:
-                self._publish(run, weights, self.steps, validation)
+        rival_rank, rival = self._published_rank, self._published_weights
+        if self._best_weights is not None and (*self.best_validation, self._best_steps) >= rival_rank:
+            rival_rank, rival = (*self.best_validation, self._best_steps), self._best_weights
+        if rival is None or rival_rank[-1] == self.steps:
+            return
+        weights = self.agent.get_weights()
+        is_behind = self._validate(weights) < rival_rank[:-1]
+        if not (is_behind and self._validator.wins_rematch(self._policy(rival), self._policy(weights))):
+            self._write_policy(run, weights, self.steps)
 
     def keep_published(self, weights: Arrays, steps: int) -> None:
         """Keep the policy that an earlier stop published until a better one comes. No checkpoint holds its validation,
@@ -224,8 +201,11 @@ class Trainer:
         if not self.config.run.validation_episodes:
             self._published_rank = (steps,)
         elif steps not in (0, self._best_steps):
-            self._published_rank = (*self._validate(weights), steps)
-            self._validated_at = steps
+            validation = self._validate(weights)
+            if steps > self._best_steps:  # It was preferred to the checkpoint's best, perhaps after a rematch.
+                validation = max(validation, self.best_validation)
+            self._published_rank = (*validation, steps)
+            self._published_weights = weights
 
     def _publish_best(self, run: Run, latest_weights: Arrays, steps: int) -> None:
         """Write the policy with the best validation so far or, before the first validation, the latest."""
@@ -236,8 +216,10 @@ class Trainer:
 
     def _publish(self, run: Run, weights: Arrays, steps: int, validation: Validation) -> None:
         rank = (*validation, steps) if self.config.run.validation_episodes else (steps,)
-        if rank < self._published_rank:
-            return
+        if rank >= self._published_rank:
+            self._write_policy(run, weights, steps)
+
+    def _write_policy(self, run: Run, weights: Arrays, steps: int) -> None:
         try:
             save_policy(run.path / POLICY, self._policy(weights), steps)
         except InUseError as error:
