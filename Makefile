@@ -11,7 +11,7 @@ demo: .venv/installed-core  ## train on our own game, evaluate, and write a vide
 	$(BIN)/ramcade watch runs/cavern-$(STAMP) --out runs/cavern-$(STAMP)/cavern.mp4
 
 mario: .venv/installed-mario  ## the same on Super Mario Bros.
-	$(BIN)/ramcade train mario --start 1-1 --minutes 1 --out runs/mario-$(STAMP)
+	$(BIN)/ramcade train mario --start 1-1 --minutes 0.17 --out runs/mario-$(STAMP)
 	$(BIN)/ramcade eval runs/mario-$(STAMP) --episodes 100
 	$(BIN)/ramcade watch runs/mario-$(STAMP) --out runs/mario-$(STAMP)/mario.mp4
 
@@ -21,8 +21,9 @@ test: install
 test-quick: install  ## leaves out the tests marked `slow`
 	$(BIN)/pytest --quiet --numprocesses 2 --dist loadfile -m "not slow"
 
-fuzz: install  ## the emulator's fuzz tests again, compiled with a check on every index
-	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest --quiet tests/consoles/nes/test_fuzz.py
+fuzz: install  ## the emulator's fuzz tests and the rollout's again, compiled with a check on every index
+	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest --quiet -W error::pytest.PytestUnraisableExceptionWarning \
+		tests/consoles/nes/test_fuzz.py tests/envs/test_compiled.py
 
 lint: install
 	$(BIN)/ruff check .

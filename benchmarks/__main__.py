@@ -1,6 +1,10 @@
-"""`python -m benchmarks`: our speed beside stable-retro's and Stable-Baselines3's. Run it on a quiet machine."""
+"""`python -m benchmarks`: all the headline figures of speed, beside their peers. Run it on a quiet machine."""
 
-from benchmarks import emulator, training
+from benchmarks import emulator, learning, solve, startup, training
 
 emulator.main()
 training.main()
+learning.main(["mario", "--seconds", "10"])
+learning.main(["mario", "--obs", "active", "--seconds", "60", "--no-controls"])
+solve.main(["game"])
+startup.main()

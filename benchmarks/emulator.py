@@ -99,6 +99,16 @@ def beside_peer(name: str, rom: Path) -> tuple[float, float, float]:
     return ours, theirs, statistics.median(ours / theirs for ours, theirs in pairs)
 
 
+def bare_rate() -> float:
+    """Frames a second of Mario on stable-retro's bare emulator, which is the measure of this computer's speed."""
+    emulator, start, plays = begin("mario", games()["mario"])
+    return peer_rate(emulator, start, plays)
+
+
+def print_machine_speed() -> None:
+    print(f"\nBare stable-retro runs Mario at {bare_rate():,.0f} frames/s.\n", flush=True)
+
+
 def memory(rom: Path, count: int) -> int:
     tracemalloc.start()
     nes = NES(rom, count, threads=1)

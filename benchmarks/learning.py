@@ -1,6 +1,6 @@
 """How well an agent plays after a set time, seed by seed, beside baselines that ignore the observation.
 
-python -m benchmarks.learning mario --minutes 1
+python -m benchmarks.learning mario --seconds 10
 """
 
 import argparse
@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 
 import ramcade
+from benchmarks.emulator import print_machine_speed
 from ramcade.envs.make import make_env
 from ramcade.envs.playback import replay
 from ramcade.tasks.resolve import resolve_recording
@@ -57,20 +58,26 @@ def first_at_90(run):
     """Return when 90 of the last 100 training episodes were successes for the first time."""
     for row in run.metrics():
         if row["recent_episodes"] == 100 and row["success_rate"] >= 0.9:
-            return f"{row['seconds']:.0f} s, {row['steps']:,} steps"
+            return f"{row['seconds']:.1f} s, {row['steps']:,} steps"
     return "not reached"
 
 
-def main():
+def main(arguments=None):
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("game")
-    for name, kind in {"agent": str, "obs": str, "minutes": float, "steps": int}.items():
+    for name, kind in {"agent": str, "obs": str, "seconds": float, "steps": int}.items():
         parser.add_argument(f"--{name}", type=kind)
     parser.add_argument("--seeds", type=int, nargs="+", default=range(5))
     parser.add_argument("--no-controls", action="store_true", help="leave out the baselines")
-    given = parser.parse_args()
-    options = {"agent": given.agent, "obs": given.obs, "minutes": given.minutes, "steps": given.steps}
+    given = parser.parse_args(arguments)
+    options = {
+        "agent": given.agent,
+        "obs": given.obs,
+        "minutes": given.seconds and given.seconds / 60,
+        "steps": given.steps,
+    }
     successes = []
+    print_machine_speed()
     print(f"| Seed | Steps | Seconds | Success in {EPISODES} episodes | 90% in training |\n|---|---|---|---|---|")
     with tempfile.TemporaryDirectory() as folder:
         for seed in given.seeds:
@@ -80,6 +87,7 @@ def main():
             print("|", " | ".join(map(str, cells)), "|", flush=True)
             if result.success_rate:
                 successes.append(result.best)
+        print_machine_speed()
         if not given.no_controls:
             print_baselines(given.game, run.config.task, successes)
 

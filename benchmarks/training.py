@@ -5,15 +5,18 @@ import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from statistics import median
 
 import psutil
 
+from benchmarks.emulator import FRAME_SKIP, bare_rate
+
 PAIRS = 3
 ONE_CORE = ["--set", "threads=1"]
 COMPARISONS = [
-    (["--agent", "ppo", "--steps", 4096], {"PPO, defaults, two cores": ["--steps", 100_000]}),
+    (["--agent", "ppo", "--steps", 4096], {"PPO, defaults, two cores": ["--steps", 300_000]}),
     (
         ["--agent", "dqn", "--steps", 1000],
         {
@@ -47,7 +50,29 @@ def ours(options):
         return measure("ramcade", "train", "mario", *options, "--out", folder, "--json")
 
 
-def main():
+def scaling():
+    """Print default PPO's rate beside the bare emulator's, and on two cores beside one.
+
+    Two one-thread runs at once share no data, so they show the most that this computer's second core can add.
+    """
+    steps = ["--steps", 200_000]
+    rows = []
+    for _ in range(PAIRS):
+        before = bare_rate()
+        two = ours(steps)[0]
+        bare = (before + bare_rate()) / 2
+        one = ours([*steps, *ONE_CORE])[0]
+        with ThreadPoolExecutor(2) as pool:
+            both = sum(rate for rate, _ in pool.map(ours, [[*steps, *ONE_CORE]] * 2))
+        rows.append((FRAME_SKIP * two / bare, two / one, both / one))
+    names = ("Its frames/s against bare stable-retro's", "Two cores against one", "Two one-core runs against one")
+    print("\n| Default PPO | Ratio (range) |\n|---|---|")
+    for name, ratios in zip(names, zip(*rows, strict=True), strict=True):
+        print(f"| {name} | {median(ratios):.2f} ({min(ratios):.2f}-{max(ratios):.2f}) |", flush=True)
+
+
+def beside_peer():
+    ours(["--steps", 300_000])  # This fills the caches.
     print("| Training | ramcade, steps/s | Peer | Ratio (range) | Our peak memory |\n|---|---|---|---|---|")
     for peer, variants in COMPARISONS:
         turns = [
@@ -63,6 +88,11 @@ def main():
                 f"| {name} | {median(rates):,.0f} | {median(theirs):,.0f} | {ratio} | {max(peaks):,.0f} MB |",
                 flush=True,
             )
+
+
+def main():
+    beside_peer()
+    scaling()
 
 
 if __name__ == "__main__":

@@ -65,7 +65,7 @@ class DenseLearner(Learner):
             for layers, output_gain in ((self._actor, ACTOR_GAIN), (self._critic, CRITIC_GAIN)):
                 for layer in layers:
                     gain = output_gain if layer is layers[-1] else HIDDEN_GAIN
-                    layer.weight[:] = gain * _orthogonal(*layer.weight.shape, rng)
+                    layer.weight[:] = gain * _orthogonal(len(layer.weight), len(layer.bias), rng)
         self._normalization = [_initial_statistics(part.kind, part.width) for part in spec.inputs.values()]
         self._actor_inputs: list[Floats32] = []
         self._critic_inputs: list[Floats32] = []

@@ -162,12 +162,13 @@ class PPO(Agent):
         entropy_coefficient = settings.entropy * self.anneal(1, settings.final_entropy)
         logit_gradients = slopes[:, None] * distribution.log_prob_gradient(batch.actions)
         logit_gradients -= entropy_coefficient * distribution.entropy_gradient()
-        value_errors = prediction.values - batch.returns
-        value_gradients = settings.value_weight * 2 * value_errors
+        value_errors: Floats32 = prediction.values - batch.returns
+        value_gradients: Floats32 = settings.value_weight * 2 * value_errors
 
         statistics["value_loss"] = float(np.square(value_errors).mean())
         statistics["entropy"] = float(distribution.entropy.mean())
-        return Loss(logit_gradients / len(log_probs), value_gradients / len(log_probs), statistics)
+        batch_size = np.float32(len(log_probs))
+        return Loss(logit_gradients / batch_size, value_gradients / batch_size, statistics)
 
     def policy_loss(
         self, log_probs: Floats32, old_log_probs: Floats32, advantages: Floats32

@@ -88,7 +88,7 @@ def encode(spec: InputSpec, weights: Arrays, batch: NDArray[np.generic], scaling
 def _normalisation(spec: InputSpec, weights: Arrays, scaling: Scaling) -> tuple[Floats32, Floats32, float]:
     """Return the mean that is subtracted from plain numbers, the scale that multiplies them, and where they clip."""
     if scaling == "standard":
-        return weights["mean"], 1 / np.sqrt(weights["variance"] + VARIANCE_EPSILON), CLIP_OBSERVATION
+        return weights["mean"], np.reciprocal(np.sqrt(weights["variance"] + VARIANCE_EPSILON)), CLIP_OBSERVATION
     scale = 1 / 255 if scaling == "unit" and spec.dtype == "uint8" else 1
     return np.zeros(spec.width, np.float32), np.full(spec.width, scale, np.float32), math.inf
 

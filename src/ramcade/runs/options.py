@@ -187,13 +187,15 @@ def _preset_tables(config: TaskConfig, preset: str | None) -> list[Options]:
     defaults, game_presets = kind.training_presets(config)
     shared_presets = tomllib.loads((PRESETS / f"{kind.kind}.toml").read_text("utf-8"))
     game_presets = shared_presets.pop("games", {}).get(config.game.lower(), {}) | game_presets
+    console_presets = shared_presets.pop("consoles", {}).get(kind.console_of(config), {})
+    sources = (shared_presets, console_presets, game_presets)
     names = ["default"]
     if preset:
         choose("preset", preset, {"default": {}} | game_presets | shared_presets)
         names.append(preset)
     tables = [
         defaults,
-        *(source[name] for name in names for source in (shared_presets, game_presets) if name in source),
+        *(source[name] for name in names for source in sources if name in source),
     ]
     for table in tables:
         for name in _AGENT_TABLES & table.keys():

@@ -62,6 +62,11 @@ class Task(ABC):
         """Check a config of this kind, and fill in its defaults."""
 
     @classmethod
+    def console_of(cls, config: TaskConfig) -> str:
+        """Return the name of the game's console, by which presets are chosen, or "" if it has none."""
+        return ""
+
+    @classmethod
     def training_presets(cls, config: TaskConfig) -> tuple[Options, dict[str, Options]]:
         """Return the options that training uses in place of `make`'s defaults, and the game's own presets by name."""
         return {}, {}

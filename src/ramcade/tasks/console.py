@@ -90,6 +90,10 @@ class ConsoleTask(Task):
         return {"obs": "features" if file.features else "active", **cls.evaluation_options}, file.presets
 
     @classmethod
+    def console_of(cls, config: TaskConfig) -> str:
+        return config.load_game().file.console
+
+    @classmethod
     def options_for_demos(cls, demos: Sequence[Recording], has_preset: bool) -> Options:
         if any(demo.task.kind != cls.kind for demo in demos):
             return {}

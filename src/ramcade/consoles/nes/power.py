@@ -9,7 +9,7 @@ from ramcade.consoles.nes.core import apu, bus, cpu, mappers, vram
 from ramcade.consoles.nes.core.cartridge import AXROM, CNROM, MMC1, MMC3, NROM, UXROM
 from ramcade.consoles.nes.core.interpreter import RESET_VECTOR
 from ramcade.consoles.nes.core.scheduler import run_frames
-from ramcade.consoles.nes.core.state import BANK, CART, MACHINE, NEVER, Array, Cart, Machine
+from ramcade.consoles.nes.core.state import BANK, CART, MACHINE, NEVER, PRG, Array, Cart, Machine
 from ramcade.consoles.nes.core.timing import LINE, dot_now
 from ramcade.consoles.nes.ines import Rom
 from ramcade.jit import prepare
@@ -101,4 +101,4 @@ def compute_derived_fields(nes: Machine, cart: Cart) -> None:
     nes.logged = logged
     nes.hit_dot = nes.overflow_dot = nes.dma_page = -1
     if not cart.prg_ram:  # The open bus holds the high byte of the address.
-        nes.wram[:] = np.arange(bus.WRAM, bus.PRG) >> 8
+        nes.wram[:] = np.arange(bus.WRAM, PRG) >> 8

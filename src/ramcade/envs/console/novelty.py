@@ -43,7 +43,7 @@ class CellMemory(EpisodicMemory):
         old = self._table
         needed = int(old.sizes.max()) + visits + 1  # A reset visits a cell too.
         if needed > old.entries.shape[1]:
-            self._table = CellTable.empty(*old.keys.shape, 2 * needed, old.after)
+            self._table = CellTable.empty(len(old.keys), old.keys.shape[1], 2 * needed, old.after)
             for env_id, size in enumerate(old.sizes.tolist()):
                 _fill(self._table, env_id, old.entries[env_id, :size])
         return self._table

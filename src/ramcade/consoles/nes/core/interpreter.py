@@ -6,7 +6,7 @@ from ramcade.consoles.nes.core import apu, bus, cpu, ppu
 from ramcade.consoles.nes.core.cartridge import MMC1
 from ramcade.consoles.nes.core.llvm import compile_once, switch
 from ramcade.consoles.nes.core.opcodes import OPCODES, PAGE_CROSSING_MODES, Access
-from ramcade.consoles.nes.core.state import NEVER, Cart, Machine
+from ramcade.consoles.nes.core.state import NEVER, PRG, Cart, Machine
 from ramcade.jit import i64, inline
 
 NMI_VECTOR = 0xFFFA
@@ -72,7 +72,7 @@ def execute(nes: Machine, cart: Cart, opcode: int) -> None:
             value &= (address >> 8) + 1 - nes.crossed
             if nes.crossed:
                 address = (value << 8) | (address & 0xFF)
-        if access == Access.MODIFY and address >= bus.PRG and cart.mapper == MMC1:
+        if access == Access.MODIFY and address >= PRG and cart.mapper == MMC1:
             nes.effects += 1  # MMC1 ignores a write that directly follows another.
         else:
             bus.write(nes, cart, address, value)

@@ -2,8 +2,6 @@
 
 from enum import IntEnum
 
-import numpy as np
-
 from ramcade import seeding
 from ramcade.envs import backend, rollout
 from ramcade.envs.backend import EndReason
@@ -83,15 +81,13 @@ def other_end_reason(consoles: Consoles, controls: Controls, env: int) -> int:
 
 
 @noinline
-def visit_cell(rules: RuleRows, table: CellTable, env: int, clear: bool) -> float:
+def visit_cell(rules: RuleRows, table: CellTable, env: int) -> float:
     """Return the cell novelty term's reward, as `NoveltyTerm.rewards`."""
-    if clear:
-        cells.clear(table, env)
     if not rules.values[rules.novelty[APPLIES], env]:
         return 0.0
     for i in range(CELL, len(rules.novelty)):
         table.keys[env, i - CELL] = rules.values[rules.novelty[i], env]
-    return rules.values[rules.novelty[WEIGHT], env] if cells.visit(table, env) else 0.0  # type: ignore[no-any-return]
+    return rules.values[rules.novelty[WEIGHT], env] if cells.visit(table, env) else 0.0
 
 
 @inline
@@ -127,8 +123,8 @@ def fill_stack(stack: Bytes | Floats32, width: int) -> None:
 
 
 @inline
-def keep_score(episodes: EpisodeState, steps: Steps, t: int, env: int, frames: int) -> None:
-    """Add a step's rewards to its episode's, and end an episode that has stalled, as `VectorEnv._step`."""
+def add_rewards(episodes: EpisodeState, steps: Steps, t: int, env: int, frames: int) -> None:
+    """Add a step's rewards to its episode's, and end an episode that has stalled, as `VectorEnv._finish_step`."""
     reward = 0.0
     for term in range(steps.reward_terms.shape[2]):
         episodes.episode_terms[env, term] += steps.reward_terms[t, env, term]
@@ -234,13 +230,14 @@ def play(
                 env = envs[i]
                 progress = consoles.progress[env]
                 if len(rules.novelty):
-                    restarted = rules.values[rules.novelty[RESTARTS], env] != scratch[2, i]
-                    reward_terms[env, rules.novelty_term] = visit_cell(rules, table, env, restarted)
+                    if rules.values[rules.novelty[RESTARTS], env] != scratch[2, i]:
+                        cells.clear(table, env)
+                    reward_terms[env, rules.novelty_term] = visit_cell(rules, table, env)
                 if rules.values[rules.ending, env]:
                     steps.end_reasons[t, env] = rules.values[rules.ending, env]
                 steps.lengths[env] = t + 1
                 if mode != Mode.ONE_STEP.value:
-                    keep_score(episodes, steps, t, env, progress.frames)
+                    add_rewards(episodes, steps, t, env, progress.frames)
                 if steps.end_reasons[t, env] and mode == Mode.AUTORESET.value:
                     episode = steps.episodes[t, env]
                     episode.seed = episodes.seeds[env]
@@ -256,7 +253,8 @@ def play(
                     rules.values[rules.first_frame, env] = 1
                     vm.run_program(code, rules.values, envs[i : i + 1], trace, 0, columns)
                     if len(rules.novelty):
-                        visit_cell(rules, table, env, np.bool_(True))
+                        cells.clear(table, env)
+                        visit_cell(rules, table, env)
                     observe(consoles.memory, features, rules.values, observations, envs[i : i + 1])
                     fill_stack(observations.floats[env], len(observations.feature_rows))
                     fill_stack(observations.bytes[env], len(observations.byte_offsets))
