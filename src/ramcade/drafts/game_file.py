@@ -144,7 +144,7 @@ def _preset(findings: Findings) -> list[str]:
         lines.append("patience = 600  # An episode is truncated after so many frames with no positive reward.")
     # Where the player can turn back, a greedy policy may walk to and fro for ever.
     rule = "greedy" if findings.direction else "sampled"
-    lines.append(f'ppo = {{ batch_size = 512, entropy = 0.02, rule = "{rule}" }}')
+    lines.append(f'ppo = {{ entropy = 0.02, rule = "{rule}" }}')
     return lines
 
 

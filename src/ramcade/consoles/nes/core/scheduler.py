@@ -5,6 +5,8 @@ from ramcade.consoles.nes.core.llvm import address_of, cart_at, compile_once, li
 from ramcade.consoles.nes.core.state import Array, Cart, Machine
 from ramcade.jit import fetch_and_increment, inline, kernel
 
+SAMPLE_PERIOD = 7
+"""One frame in this many adds to `Cart.interpreted`, since each write passes it from core to core."""
 MIN_SKIP = 24
 """With fewer cycles than this before the next event, skipping an idle loop saves nothing."""
 
@@ -33,8 +35,8 @@ def end_frame(nes: Machine, cart: Cart) -> None:
     """Catch up the PPU and APU and clear the derived fields, which depend on what is translated."""
     apu.catch_up(nes, cart)
     ppu.catch_up(nes, cart)
-    if nes.interpreted:
-        cart.interpreted += nes.interpreted
+    if nes.interpreted and nes.frame % SAMPLE_PERIOD == 0:
+        cart.interpreted += SAMPLE_PERIOD * nes.interpreted
     nes.hit_dot = nes.overflow_dot = -1
     nes.crossed = nes.effects = nes.polls = nes.stalls = nes.interpreted = 0
     nes.deadline = nes.pause_at = nes.ppu_event_at = 0

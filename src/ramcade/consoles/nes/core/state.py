@@ -196,7 +196,7 @@ class Cart:
     """The number of instructions in the idle loop that was seen to start at each location, or 0. See `idle`."""
     idle_lifetimes: Annotated[Array, _bytes(LOCATIONS)]
     interpreted: Derived
-    """The sum of `Machine.interpreted` over all frames and machines."""
+    """An estimate of the sum of `Machine.interpreted` over all frames and machines."""
     run_counts: Annotated[Array, _bytes(LOCATIONS)]
     """The profile: how often each location was interpreted for lack of a translation, up to `HOT`."""
     ram_code: Annotated[Array, _bytes(PRG, 3)]
