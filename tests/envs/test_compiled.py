@@ -95,7 +95,7 @@ def test_a_rollout_with_autoreset(task):
     compiled, python = both_paths(task, autoreset_mode=AutoresetMode.SAME_STEP)
     policy = random_policy(python)
     for steps in (1, 90, 20):
-        with compiled.playing(PolicyActor(policy, compiled, "sampled").dense, steps) as (rollout, episodes):
+        with compiled.start_rollout(PolicyActor(policy, compiled, "sampled").dense, steps) as (rollout, episodes):
             pass
         expected_episodes = []
         for t in range(steps):
@@ -125,7 +125,7 @@ def test_each_kind_of_dense_policy_gives_its_scores(architecture):
     with ramcade.make_vec("cavern", 3, obs="named+features", sticky=0.25) as envs:
         envs.reset(seed=0)
         policy = random_policy(envs, **architecture)
-        with envs.playing(PolicyActor(policy, envs).dense, 12) as (rollout, _):
+        with envs.start_rollout(PolicyActor(policy, envs).dense, 12) as (rollout, _):
             pass
         for t, ours in enumerate(rollout.scores):
             scores, _ = policy.scores(at(envs, rollout.observations, t), policy.initial_state(3))

@@ -18,7 +18,7 @@ ITERATION_STEPS = 2048
 
 
 class A2CSettings(AgentSettings):
-    first_release = PPOSettings.first_release
+    defaults_of_old_runs = PPOSettings.defaults_of_old_runs
 
     horizon: int = Field(8, ge=1, le=100_000)
     """Steps of each env in one rollout, and so in one update."""
@@ -68,8 +68,8 @@ class A2C(PPO):
                 statistics.append(self.gradient_step(buffer.batch(self.sequences(buffer)), learning_rate))
         return mean_statistics(statistics) | {"learning_rate": learning_rate}
 
-    def policy_loss(
+    def policy_gradient(
         self, log_probs: Floats32, old_log_probs: Floats32, advantages: Floats32
     ) -> tuple[Floats32, Metrics]:
-        """The loss is minus the log-probability times the advantage, so its slope is minus the advantage."""
+        """The policy loss is -log_prob * advantage, so its gradient with respect to log_prob is -advantage."""
         return -advantages, {"policy_loss": -float((log_probs * advantages).mean())}

@@ -27,7 +27,7 @@ LayerWidths = Annotated[
 
 
 class AgentSettings(Model):
-    first_release: ClassVar[dict[str, Any]] = {}
+    defaults_of_old_runs: ClassVar[dict[str, Any]] = {}
     """The settings that the first release lacked, with the values that make its runs go on as they began."""
 
     envs: int = Field(64, ge=1, le=MAX_ENVS)

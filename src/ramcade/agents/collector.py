@@ -17,6 +17,9 @@ from ramcade.types import Arrays, strip_prefix, with_prefix
 class RolloutCollector:
     """Plays a learner's policy, with sampled actions, for `horizon` steps of every env at a time.
 
+    A rollout is *compiled* if the envs and the policy run together in native code, with no Python between steps. That
+    takes a dense network, and envs that support it. Any other rollout is a loop over `envs.step`.
+
     Args:
         overlap: let other threads play each rollout while the agent learns from the one before. It takes effect only
             if rollouts are compiled, and then on any number of threads, so that they all give the same weights.
@@ -27,9 +30,9 @@ class RolloutCollector:
         self._spec = spec
         self._learner = learner
         self._horizon = horizon
-        self._is_compiled = envs.plays_rollouts and spec.is_dense
+        self._is_compiled = envs.supports_compiled_rollouts and spec.is_dense
         self.overlaps = overlap and self._is_compiled
-        self._played: RolloutBuffer | None = None
+        self._next_rollout: RolloutBuffer | None = None
         self._state = np.zeros((envs.num_envs, spec.core), np.float32)  # Each env's recurrent state.
 
     @contextmanager
@@ -37,29 +40,31 @@ class RolloutCollector:
         """Return a context that holds the next rollout to learn from. With overlap, another is played meanwhile."""
         if not self._is_compiled:
             yield self._play_from_python()
-            return
-        if self._played is None:
-            with self._playing():
-                pass
-        buffer, self._played = self._played, None
-        assert buffer is not None
-        if self.overlaps:
-            with self._playing():
-                yield buffer
+        elif not self.overlaps:
+            yield self._play_compiled()
         else:
-            yield buffer
+            buffer = self._next_rollout or self._play_compiled()  # The first iteration has none waiting.
+            with self._playing_in_background() as results:
+                yield buffer
+            (self._next_rollout,) = results
+
+    def _play_compiled(self) -> RolloutBuffer:
+        with self._playing_in_background() as results:
+            pass  # Leaving the context waits for the rollout.
+        return results[0]
 
     @contextmanager
-    def _playing(self) -> Iterator[None]:
-        """Play a compiled rollout with a copy of the present weights, and put it in `_played` on leaving."""
+    def _playing_in_background(self) -> Iterator[list[RolloutBuffer]]:
+        """Start a compiled rollout with a copy of the present weights. On leaving, it is appended to the list."""
+        results: list[RolloutBuffer] = []
         envs, spec = self._envs, self._spec
         actor = dense_actor(spec, self._learner.get_weights(), samples=True)
         assert actor is not None
-        with envs.playing(actor, self._horizon) as (rollout, _):
-            yield
+        with envs.start_rollout(actor, self._horizon) as (rollout, _):
+            yield results
         truncated = TRUNCATES[rollout.end_reasons]
         finals = {name: part[truncated] for name, part in rollout.final_observations.items()}
-        self._played = RolloutBuffer(
+        buffer = RolloutBuffer(
             observations=spec.preprocess(envs.backend.assemble(rollout.observations)),
             states=np.zeros((*truncated.shape, 0), np.float32),
             actions=rollout.actions,
@@ -72,6 +77,7 @@ class RolloutCollector:
             next_observations=spec.preprocess(envs.observations),
             next_states=self._state,
         )
+        results.append(buffer)
 
     def _play_from_python(self) -> RolloutBuffer:
         envs, spec = self._envs, self._spec
@@ -114,11 +120,11 @@ class RolloutCollector:
         )
 
     def state_dict(self) -> Arrays:
-        state = with_prefix("rollout", self._played.state_dict()) if self._played else {}
+        state = with_prefix("rollout", self._next_rollout.state_dict()) if self._next_rollout else {}
         return state | ({"core_state": self._state} if self._spec.core else {})
 
     def load_state_dict(self, state: Arrays) -> None:
         if played := strip_prefix("rollout", state):
-            self._played = RolloutBuffer.from_state_dict(played)
+            self._next_rollout = RolloutBuffer.from_state_dict(played)
         if self._spec.core:
             self._state = state["core_state"].copy()

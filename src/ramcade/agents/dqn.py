@@ -179,8 +179,8 @@ class DQN(NeuralAgent):
         """Return the n-step return plus the discounted Q-value, by the target network, of the best next action."""
         next_observations = self.tensors(batch.next_observations)
         target_q_values: Tensor = self.target_network(next_observations).scores
-        ranking = self.network(next_observations).scores if self.settings.double else target_q_values
-        next_values = target_q_values.gather(1, ranking.argmax(dim=1, keepdim=True))[:, 0]
+        selection_q_values = self.network(next_observations).scores if self.settings.double else target_q_values
+        next_values = target_q_values.gather(1, selection_q_values.argmax(dim=1, keepdim=True))[:, 0]
         return self.tensor(batch.returns) + self.tensor(batch.discounts) * next_values
 
     # Checkpoints

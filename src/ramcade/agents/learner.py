@@ -20,7 +20,7 @@ class Prediction(NamedTuple):
 
 
 class Learner(ABC):
-    """An agent gives it the gradient of the loss by the network's outputs, and it does the rest with Adam.
+    """An agent gives it the gradient of the loss with respect to the network's outputs, and it does the rest.
 
     `DenseLearner` and `TorchLearner` use the same names for weights and for Adam's moments, so either can resume what
     the other began. The arguments of `predict` and `forward` are those of `Network.forward`, as arrays.

@@ -1,6 +1,7 @@
 """Proximal policy optimisation, with the clipped surrogate objective (Schulman and others, 2017).
 
-The loss is differentiated here by hand, as far as the network's outputs. A `Learner` backpropagates from there.
+The loss is differentiated here by hand, with respect to the network's outputs. A `Learner` backpropagates from there,
+so that the same algorithm trains a NumPy network or a torch one.
 """
 
 from contextlib import AbstractContextManager
@@ -26,12 +27,10 @@ CHUNK_SIZE = 512
 
 
 class PPOSettings(AgentSettings):
-    first_release: ClassVar[dict[str, Any]] = {"normalize_returns": False}
-
     horizon: int = Field(32, ge=1, le=100_000)
     """Steps of each env in one rollout."""
     overlap: bool = False
-    """Play each compiled rollout while learning from the one before, so with a policy that is one iteration old."""
+    """Collect the next rollout on other threads while learning from this one. See `RolloutCollector`."""
     epochs: int = Field(4, ge=1)
     """Optimisation passes over each rollout."""
     batch_size: int = Field(256, ge=2)
@@ -75,9 +74,11 @@ class PPOSettings(AgentSettings):
     rule: ActionMode = "greedy"
     """How the trained policy picks actions in evaluation. Training always samples."""
 
+    defaults_of_old_runs: ClassVar[dict[str, Any]] = {"normalize_returns": False}
+
 
 class Loss(NamedTuple):
-    """The gradients of a minibatch's loss by the network's outputs, and the parts of that loss, for the log."""
+    """The gradients of a minibatch's loss with respect to the network's outputs, and statistics to log."""
 
     logit_gradients: Floats32
     value_gradients: Floats32
@@ -101,7 +102,7 @@ class PPO(Agent):
         rng = self.iteration_rng()
         learning_rate = self.scheduled_learning_rate()
         statistics = []
-        with self.collector.rollout() as buffer:
+        with self.collector.rollout() as buffer:  # With overlap, the next one is collected during this block.
             self.steps += buffer.actions.size
             self.compute_advantages(buffer)
             sequences = self.sequences(buffer)
@@ -137,8 +138,9 @@ class PPO(Agent):
         buffer.advantages[:] = advantages
         buffer.returns[:] = advantages + buffer.values
 
-        # With overlap, an older policy played. Importance sampling corrects for that, while the ratio is still clipped
-        # round the present policy (decoupled PPO; Hilton and others, 2022).
+        # With overlap, the behaviour policy that played is one iteration older than the proximal policy, which gave the
+        # old log-probabilities and to which the ratio refers. Truncated importance weights correct the policy loss for
+        # that (decoupled PPO; Hilton and others, 2022). GAE and the value targets are not corrected.
         if self.collector.overlaps:
             behaviour = Categorical(buffer.logits.reshape(-1, self.num_actions)).log_prob(buffer.actions.ravel())
             weights = np.exp(buffer.log_probs - behaviour.reshape(buffer.actions.shape))
@@ -157,10 +159,10 @@ class PPO(Agent):
         distribution = Categorical(prediction.logits)
         log_probs = distribution.log_prob(batch.actions)
         advantages = normalize(batch.advantages) * batch.importance_weights
-        slopes, statistics = self.policy_loss(log_probs, batch.old_log_probs, advantages)
+        log_prob_gradients, statistics = self.policy_gradient(log_probs, batch.old_log_probs, advantages)
 
         entropy_coefficient = settings.entropy * self.anneal(1, settings.final_entropy)
-        logit_gradients = slopes[:, None] * distribution.log_prob_gradient(batch.actions)
+        logit_gradients = log_prob_gradients[:, None] * distribution.log_prob_gradient(batch.actions)
         logit_gradients -= entropy_coefficient * distribution.entropy_gradient()
         value_errors: Floats32 = prediction.values - batch.returns
         value_gradients: Floats32 = settings.value_weight * 2 * value_errors
@@ -170,12 +172,12 @@ class PPO(Agent):
         batch_size = np.float32(len(log_probs))
         return Loss(logit_gradients / batch_size, value_gradients / batch_size, statistics)
 
-    def policy_loss(
+    def policy_gradient(
         self, log_probs: Floats32, old_log_probs: Floats32, advantages: Floats32
     ) -> tuple[Floats32, Metrics]:
-        """Return the slope of each step's loss by its log-probability, and the statistics to log.
+        """Return the gradient of each step's policy loss with respect to its log-probability, and statistics to log.
 
-        The loss is minus the clipped surrogate objective.
+        The policy loss is minus the clipped surrogate objective.
         """
         clip = self.settings.clip
         log_ratio = log_probs - old_log_probs
@@ -183,10 +185,10 @@ class PPO(Agent):
         surrogate = ratio * advantages
         clipped_surrogate = ratio.clip(1 - clip, 1 + clip) * advantages
         policy_loss = -np.minimum(surrogate, clipped_surrogate).mean()
-        # The ratio is its own slope. Where the clipped term is the smaller, it is constant.
-        slopes = -surrogate * (surrogate <= clipped_surrogate)
+        # d(ratio) / d(log_prob) = ratio, so the gradient is -ratio * advantage, or 0 where the objective is clipped.
+        gradients = -surrogate * (surrogate <= clipped_surrogate)
         approximate_kl = (ratio - 1 - log_ratio).mean()
-        return slopes, {"policy_loss": float(policy_loss), "kl": float(approximate_kl)}
+        return gradients, {"policy_loss": float(policy_loss), "kl": float(approximate_kl)}
 
     def sequences(self, buffer: RolloutBuffer) -> Indices:
         return buffer.sequences(self.settings.unroll if self.settings.recurrent else 1)

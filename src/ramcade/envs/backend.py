@@ -34,8 +34,8 @@ class EndReason(IntEnum):
     TERMINATED = 4  # The env does not say whether it went well.
     TIME_LIMIT = 5
     STALLED = 6
-    FROZEN = 7
-    SUCCESS_AT_LIMIT = 8
+    FROZEN = 7  # RAM has stopped changing.
+    SUCCESS_AT_LIMIT = 8  # Lasting until the time limit is the goal, as in CartPole.
 
 
 class Positions(NamedTuple):
@@ -81,7 +81,7 @@ class Backend(ABC):
     plays_after_episode: ClassVar[bool] = False
     """Whether there is anything to see if an env plays on after its episode has ended."""
     may_limit_instances: ClassVar[bool] = False
-    """Whether making a second batch of envs may fail where the first was made."""
+    """Whether the env may allow only so many instances in a process, so that making validation envs can fail."""
 
     # Making one
 
@@ -96,7 +96,10 @@ class Backend(ABC):
 
     @classmethod
     def probe_task(cls, task: Task, threads: int | None) -> Task:
-        """Try a task out before training. Return it with what only play can find, and warn of what looks wrong."""
+        """Play a task before training, warn of what looks wrong, and return it with any settings that play finds.
+
+        On a console those are the addresses of the `active` observation.
+        """
         return task
 
     @classmethod

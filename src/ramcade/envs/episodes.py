@@ -40,13 +40,15 @@ def run_episodes(envs: VectorEnv, actor: Actor, seeds: list[int], on_step: StepC
     episodes: dict[int, Episode] = {}
     observations, _ = envs.reset(seed=seeds[: envs.num_envs])
     episode_starts = np.ones(envs.num_envs, bool)
-    dense = actor.dense if isinstance(actor, CompilableActor) and envs.plays_rollouts and not on_step else None
+    dense = (
+        actor.dense if isinstance(actor, CompilableActor) and envs.supports_compiled_rollouts and not on_step else None
+    )
     # BLAS's idle threads spin, and would take the emulator's cores.
     with one_blas_thread():
         while len(episodes) < count:
             if dense:
-                with envs.playing(dense, CHECKSUM_STEPS) as (rollout, ended):
-                    pass
+                with envs.start_rollout(dense, CHECKSUM_STEPS) as (rollout, ended):
+                    pass  # Leaving the context waits for the rollout.
                 dones = rollout.end_reasons.any(axis=0)
             else:
                 actions = actor(observations, episode_starts)

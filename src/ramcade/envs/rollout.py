@@ -77,7 +77,9 @@ class CompiledEnvs(ABC):
         end reasons."""
 
     @abstractmethod
-    def playing(self, actor: DenseActor, steps: int, active: Mask, autoreset: bool) -> AbstractContextManager[Rollout]:
+    def start_rollout(
+        self, actor: DenseActor, steps: int, active: Mask, autoreset: bool
+    ) -> AbstractContextManager[Rollout]:
         """Return a context in which other threads play a rollout. It is complete once the context has been left."""
 
     @abstractmethod

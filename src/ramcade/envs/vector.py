@@ -29,7 +29,7 @@ RENDER_MODES = ["rgb_array", "human"]
 BackendT = TypeVar("BackendT", bound=Backend, default=Backend, covariant=True)
 Seeds = int | Sequence[int | None] | NDArray[np.integer[Any]] | None
 
-# These tables are indexed by EndReason. The last has its word in `info["ending"]`.
+# These tables are indexed by EndReason. `_ENDINGS` gives the string for `info["ending"]`.
 TERMINATES = np.array([EndReason.NONE < reason < EndReason.TIME_LIMIT for reason in EndReason])
 TRUNCATES = np.array([reason >= EndReason.TIME_LIMIT for reason in EndReason])
 _ENDINGS = np.array([reason.name.lower() for reason in EndReason], object)
@@ -170,7 +170,8 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any], Generic[BackendT]):
         self._window.close()
         self.backend.close()
 
-    # Stepping
+    # Stepping. `step_actions` takes actions, and `step_inputs` the raw inputs that they stand for, such as buttons. The
+    # step is played by `compiled` or else by `_step_in_python`, and then `_finish_step` does the bookkeeping.
 
     def step_actions(self, actions: Any, skip_ended: bool = False) -> TimeStep:
         """Do as `step`, and return a TimeStep.
@@ -181,18 +182,18 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any], Generic[BackendT]):
         active = self._active(skip_ended)
         if self.compiled:
             return self._finish_step(*self.compiled.step(self.backend.action_indices(actions), active), active)
-        return self._step(self.backend.encode(actions, self._seeds), actions, active)
+        return self._step_in_python(self.backend.encode(actions, self._seeds), actions, active)
 
     def step_inputs(self, inputs: Inputs) -> TimeStep:
         """Take a step with raw inputs, shape (num_envs, frames), whatever the task's actions and frame skip are."""
         self._require_reset()
-        return self._step(inputs, None, self._active(skip_ended=False))
+        return self._step_in_python(inputs, None, self._active(skip_ended=False))
 
     def _active(self, skip_ended: bool) -> Mask:
         """Return the envs that take the next step. With next-step autoreset, an ended one spends it on its reset."""
         return ~self._ended if skip_ended or self.autoreset_mode is AutoresetMode.NEXT_STEP else self._all_envs
 
-    def _step(self, inputs: Inputs, actions: Any, active: Mask) -> TimeStep:
+    def _step_in_python(self, inputs: Inputs, actions: Any, active: Mask) -> TimeStep:
         reward_terms, end_reasons = self.backend.advance(inputs, actions, active)
         self._stack.push(self.env_ids[active])
         return self._finish_step(inputs, reward_terms, end_reasons, active)
@@ -275,24 +276,24 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any], Generic[BackendT]):
     # Compiled rollouts
 
     @property
-    def plays_rollouts(self) -> bool:
-        """Whether `playing` can be used."""
+    def supports_compiled_rollouts(self) -> bool:
+        """Whether `start_rollout` can be used, which runs the envs and a policy together in native code."""
         needs_python = self.curriculum or self.render_mode == "human" or self._episodes_lost
         return self.compiled is not None and not needs_python
 
     @contextmanager
-    def playing(self, actor: DenseActor, steps: int) -> Iterator[tuple[Rollout, list[Episode]]]:
+    def start_rollout(self, actor: DenseActor, steps: int) -> Iterator[tuple[Rollout, list[Episode]]]:
         """Play a policy for some steps of every env, in compiled code and on other threads.
 
         The caller may do other work inside the context, but not use the envs. On leaving it, the rollout and the list
         of the episodes that ended are complete. With autoreset disabled, an env stops when its episode ends. Otherwise
         it is reset in the same step.
         """
-        assert self.compiled and self.plays_rollouts
+        assert self.compiled and self.supports_compiled_rollouts
         self._require_reset()
         autoreset = self.autoreset_mode is not AutoresetMode.DISABLED
         episodes: list[Episode] = []
-        with self.compiled.playing(actor, steps, ~self._ended, autoreset) as rollout:
+        with self.compiled.start_rollout(actor, steps, ~self._ended, autoreset) as rollout:
             yield rollout, episodes
         if autoreset:
             for seed, start, reason, frames, score, terms in self.compiled.finished_episodes():
@@ -441,6 +442,7 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any], Generic[BackendT]):
 
     def state_dict(self) -> Arrays:
         """Return all that a checkpoint needs to go on exactly. The keys are part of the stored format."""
+        # `paid` is the total of each reward term in the episodes under way, and `seen` holds the observations.
         state = {"seeds": self._seeds, "paid": self.episode_terms, "rewarded_at": self._last_reward_frame}
         state |= with_prefix("seen", self._stack.buffers)
         state |= self.backend.get_state()

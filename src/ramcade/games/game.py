@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from difflib import get_close_matches
+from functools import lru_cache
 from itertools import product
 from pathlib import Path
 
@@ -24,6 +25,10 @@ DEFAULT_MAX_FRAMES = 108_000  # half an hour
 NO_BUTTONS = ("none", "noop", "")
 
 _BUTTON_BITS = {name.lower(): 1 << bit for bit, name in enumerate(BUTTONS)}
+
+
+_parse_toml = lru_cache(maxsize=8)(tomllib.loads)
+"""Starting a run reads its game's text some forty times. The result must not be changed."""
 
 
 class GameFileError(RamcadeError):
@@ -48,7 +53,7 @@ class Game:
             with suppress(RamcadeError):
                 folder = integration.find(name)
         try:
-            data = tomllib.loads(text)
+            data = _parse_toml(text)
             check_format(name, data.get("format"), FORMAT)
             game = cls(name, text, folder, GameFile.parse(data, lambda location: _file_and_line(name, text, location)))
         except tomllib.TOMLDecodeError as error:

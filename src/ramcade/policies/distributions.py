@@ -25,12 +25,12 @@ class Categorical:
         return log_probs
 
     def log_prob_gradient(self, actions: Indices) -> Floats32:
-        """Return the gradient of each action's log-probability by its logits: one-hot minus the probabilities."""
+        """Return the gradient of each action's log-probability with respect to the logits: one-hot minus `probs`."""
         gradient: Floats32 = -self.probs
         gradient[np.arange(len(actions)), actions] += 1
         return gradient
 
     def entropy_gradient(self) -> Floats32:
-        """Return the gradient of each row's entropy by its logits."""
+        """Return the gradient of each row's entropy with respect to its logits."""
         gradient: Floats32 = -self.probs * (self.log_probs + self.entropy[:, None])
         return gradient

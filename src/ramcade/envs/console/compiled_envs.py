@@ -105,7 +105,7 @@ class CompiledConsoleEnvs(CompiledEnvs):
         return steps.inputs[0].copy(), steps.reward_terms[0].copy(), steps.end_reasons[0].copy()
 
     @contextmanager
-    def playing(self, actor: DenseActor, steps: int, active: Mask, autoreset: bool) -> Iterator[Rollout]:
+    def start_rollout(self, actor: DenseActor, steps: int, active: Mask, autoreset: bool) -> Iterator[Rollout]:
         self._last_steps = out = self._steps(steps, observed=True)
         with self._running(
             Mode.AUTORESET if autoreset else Mode.UNTIL_DONE, actor, self._activations(actor), out, active

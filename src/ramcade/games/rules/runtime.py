@@ -23,11 +23,21 @@ _HASH_PRIME, _HASH_FACTOR = 2**31 - 1, 1_000_003
 
 
 class Program:
-    """Bytecode for some nodes of a graph, and the addresses that it reads."""
+    """Bytecode for some nodes of a graph, and the addresses that it reads.
 
-    def __init__(self, graph: Graph, nodes: Sequence[Node]) -> None:
+    Args:
+        outputs: if given, only these keep their values. The other nodes' rows are reused, and so stay in the cache.
+    """
+
+    def __init__(self, graph: Graph, nodes: Sequence[Node], outputs: Sequence[Node] | None = None) -> None:
         # An instruction is an operation, the row of its result, and the rows of its three inputs.
-        instructions = [[node.op, node.row, *_rows(three_inputs(node.inputs))] for node in nodes if node.op != Op.CONST]
+        instructions = [
+            [node.op, node.row, *(each.row for each in three_inputs(node.inputs))]
+            for node in nodes
+            if node.op != Op.CONST
+        ]
+        if outputs is not None:
+            _reuse_rows(instructions, {node.row for node in outputs})
         self.code = np.array(instructions, np.int64).reshape(-1, 5)
         self.addresses = graph.addresses(nodes)
         self.columns = np.full(ADDRESS_SPACE, -1, np.int64)
@@ -90,7 +100,7 @@ class Rules:
         computed = set(each_frame)
         self.frame_program = Program(graph, each_frame)
         self.feature_program = Program(
-            graph, [node for node in graph.dependencies(feature_nodes) if node not in computed]
+            graph, [node for node in graph.dependencies(feature_nodes) if node not in computed], feature_nodes
         )
         self.variable_addresses = graph.addresses(graph.dependencies(variables.values()))
         self.terms = list(terms)
@@ -206,6 +216,19 @@ class CellHasher:
         self._program.run(self._values, np.arange(len(memory)), memory)
         hashes: Indices = self._values[self._row, : len(memory)].astype(np.int64)
         return hashes
+
+
+def _reuse_rows(instructions: list[list[int]], kept: set[int]) -> None:
+    """Give each result that is not `kept` the row of an earlier one that has had its last use, where there is one."""
+    last_uses = {row: index for index, instruction in enumerate(instructions) for row in instruction[2:]}
+    moved: dict[int, int] = {}
+    free: list[int] = []
+    for index, instruction in enumerate(instructions):
+        result, *inputs = instruction[1:]
+        instruction[2:] = [moved.get(row, row) for row in inputs]
+        free += [moved[row] for row in dict.fromkeys(inputs) if row in moved and last_uses[row] == index]
+        if result not in kept:
+            instruction[1] = moved[result] = free.pop() if free else result
 
 
 def _rows(nodes: Iterable[Node]) -> Indices:

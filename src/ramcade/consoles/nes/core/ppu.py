@@ -91,12 +91,13 @@ def catch_up(nes: Machine, cart: Cart) -> None:
 @compile_once
 def schedule(nes: Machine, cart: Cart) -> None:
     """Set `nes.ppu_event_at`, when the PPU must next catch up even if the CPU does not access it."""
+    # A dot may yet be skipped on the pre-render line. Until that is known, the picture's end is expected a dot early.
     if nes.dot > VBLANK_START:
-        dot = frame_length(cart) + SHORT_LINE - 1
-        if cart.mapper == MMC3:
-            dot = frame_length(cart)
+        dot = frame_length(cart) + (0 if cart.mapper == MMC3 else PICTURE_END - 2)
     elif nes.dot >= PICTURE_END:
         dot = VBLANK_START - 1
+    elif nes.dot <= SHORT_LINE and cart.mapper != MMC3:
+        dot = PICTURE_END - 2
     else:
         dot = SHORT_LINE if nes.dot <= SHORT_LINE else PICTURE_END - 1
         if nes.irq_enabled and nes.ppu_mask & RENDERING:
@@ -109,6 +110,8 @@ def status_changes_at(nes: Machine, cart: Cart) -> int:
     """Return the first cycle on which PPUSTATUS may read differently, if nothing is written."""
     if nes.dot <= VBLANK_END:
         dot = VBLANK_END
+    elif nes.dot <= SHORT_LINE:  # The time of any later dot depends on whether one is skipped here.
+        dot = SHORT_LINE
     elif nes.dot < PICTURE_END:
         dot = min(sprites.next_flag(nes, cart, PICTURE_END), PICTURE_END) if nes.ppu_mask & RENDERING else PICTURE_END
     elif nes.dot <= VBLANK_START:
