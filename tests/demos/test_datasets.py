@@ -148,7 +148,7 @@ def test_observations_past_the_memory_limit_come_back_from_the_disk(tmp_path, mo
     rows = np.array([6, 0, 3, 3, 1])
     whole = load_dataset(tmp_path, frame_skip=1).observations(rows)
     monkeypatch.setattr(dataset, "IN_MEMORY_BYTES", 30_000)
-    monkeypatch.setattr(dataset, "user_cache_path", lambda _: tmp_path / "cache")
+    monkeypatch.setenv("RAMCADE_CACHE", str(tmp_path / "cache"))
     with closing(load_dataset(tmp_path, frame_skip=1)) as spilled:
         assert np.array_equal(spilled.observations(rows)["pov"], whole["pov"])
     assert not list((tmp_path / "cache").iterdir())

@@ -18,7 +18,7 @@ def test_the_tutorial_runs_and_shows_what_it_says(cli, monkeypatch):
 
     def briefly(game, **settings):
         """The page's one timed run is cut from a minute to a few seconds."""
-        return train(game, **settings | ({"steps": 20_000} if "minutes" in settings else {}))
+        return train(game, **settings | ({"steps": 100_000} if "minutes" in settings else {}))
 
     monkeypatch.setattr(ramcade, "train", briefly)
     page = {}

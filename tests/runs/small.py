@@ -14,9 +14,9 @@ def train(out, agent="ppo", game="cavern", **settings):
     return ramcade.train(game, agent, out=out, **{"steps": 256} | SMALL | settings)
 
 
-def same(first, second):
+def same(first, second, policy_file=True):
     """Return whether two runs have the same weights, optimiser, replay buffer, envs, best policy and logs."""
-    ours, theirs = _arrays(first), _arrays(second)
+    ours, theirs = (_arrays(run) if policy_file else load_checkpoint(run.path).arrays for run in (first, second))
     same_arrays = ours.keys() == theirs.keys() and all(np.array_equal(ours[name], theirs[name]) for name in ours)
     return same_arrays and _logs(first) == _logs(second)
 

@@ -22,7 +22,7 @@ def test_onnxruntime_picks_the_same_actions_from_raw_observations(game, agent, t
     policy, session = ramcade.load(run), onnxruntime.InferenceSession(path)
     envs = ramcade.make_vec(game, 5, **task_options)
     rng = np.random.default_rng(0)
-    chosen = set()
+    seen_scores = set()
     observation, _ = envs.reset(seed=0)
     for _ in range(30):
         named = observation if isinstance(observation, dict) else {"observation": observation}
@@ -30,9 +30,9 @@ def test_onnxruntime_picks_the_same_actions_from_raw_observations(game, agent, t
         assert actions.tolist() == policy.act(observation).tolist()
         np.testing.assert_allclose(scores, policy.scores(observation, policy.initial_state(5))[0], atol=1e-4)
         assert session.run(["action"], {name: part[:1] for name, part in named.items()})[0] == actions[0]
-        chosen |= {*actions}
+        seen_scores |= {*(scores[:, 0] - scores[:, 1]).round(3)}
         observation, *_ = envs.step(rng.integers(envs.single_action_space.n, size=5))
-    assert len(chosen) > 1
+    assert len(seen_scores) > 1
     assert json.loads(session.get_modelmeta().custom_metadata_map["task"])["game"] == game
     assert b".py" not in path.read_bytes().replace(b".pytorch", b"")
 

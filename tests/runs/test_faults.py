@@ -120,9 +120,8 @@ def test_a_loss_of_nan_stops_the_run_and_keeps_its_weights(run, monkeypatch):
     before = (run.path / "policy.safetensors").read_bytes()
     real_loss = PPO.loss
 
-    def nan_loss(agent, batch):
-        loss, statistics = real_loss(agent, batch)
-        return loss * np.nan, statistics
+    def nan_loss(agent, batch, prediction):
+        return real_loss(agent, batch, prediction._replace(values=prediction.values * np.nan))
 
     monkeypatch.setattr(PPO, "loss", nan_loss)
     with pytest.raises(RamcadeError, match="keeps the last good weights"):

@@ -7,7 +7,8 @@ import ramcade
 from ramcade import RamcadeError, RamcadeWarning
 from ramcade.games.game import LIBRARY
 from ramcade.runs.checkpoint import load_checkpoint
-from ramcade.runs.trainer import Validation
+from ramcade.runs.validation import Validation
+from ramcade.tasks.recording import Outcome
 from ramcade.tensor_file import load_tensors
 from tests.runs.small import DQN, same, train
 
@@ -32,7 +33,8 @@ def test_a_run_resumed_half_way_ends_as_an_unbroken_one(tmp_path, agent, setting
     whole = train(tmp_path / "whole", agent, steps=1024, **settings)
     halves = ramcade.resume(train(tmp_path / "halves", agent, steps=512, **settings), steps=1024, quiet=True)
     assert whole.episodes()
-    assert same(whole, halves)
+    # With validation, the policy at the stop competes too. The checkpoint's best policy is still compared.
+    assert same(whole, halves, policy_file="validate_every" not in settings)
     assert halves.config == whole.config
     epsilons = [row.get("epsilon", 0) for row in halves.metrics()]
     assert epsilons == sorted(epsilons, reverse=True)
@@ -45,11 +47,22 @@ def test_validating_changes_no_weight(trained, tmp_path):
     assert "validation_return" in validated.metrics()[0]
 
 
-def test_the_best_policy_is_kept_and_not_the_last(tmp_path, monkeypatch):
-    results = iter([[0.1, 0], [0.9, 0], [0.5, 0]])
-    monkeypatch.setattr("ramcade.runs.trainer.Trainer._validate", lambda *_: Validation(*next(results)))
-    run = train(tmp_path, steps=384, validation_episodes=2, validate_every=128)
-    assert load_tensors(run.path / "policy.safetensors")[1]["steps"] == 256
+@pytest.mark.parametrize(("earlier_wins", "later_wins", "kept"), [(58, 32, 256), (58, 56, 384), (50, 60, 384)])
+def test_an_earlier_policy_is_kept_only_if_it_is_clearly_better_than_the_last(
+    tmp_path, monkeypatch, earlier_wins, later_wins, kept
+):
+    results = {128: [0.1, 0], 256: [1, 0], 384: [0.9, 0]}
+    monkeypatch.setattr("ramcade.runs.trainer.Trainer._validate", lambda self, _: Validation(*results[self.steps]))
+    rematch = iter([range(earlier_wins), range(64 - later_wins, 64)])
+
+    def play(validator, policy, seeds):
+        assert len(seeds) == 64 and set(seeds).isdisjoint(validator._seeds(32))
+        won = next(rematch)
+        return [Outcome(ending="success" if i in won else "failure", steps=1, total_reward=i in won) for i in range(64)]
+
+    monkeypatch.setattr("ramcade.runs.validation.Validator._play", play)
+    run = train(tmp_path, steps=384, validation_episodes=32, validate_every=128)
+    assert load_tensors(run.path / "policy.safetensors")[1]["steps"] == kept
 
 
 def test_a_target_stops_a_run_until_it_is_given_a_new_limit(tmp_path, monkeypatch):

@@ -50,11 +50,19 @@ def test_the_game_file_gives_the_rewards_that_it_did():
     assert result.returns == pytest.approx([13.24])
 
 
-@pytest.mark.parametrize("name", EXPECTED)
+def test_the_random_agent_still_plays_at_random():
+    """Its actions are now drawn from each episode's seed, so its episodes are other ones than it first played."""
+    result = ramcade.evaluate(HERE / "runs" / "random", 200)
+    actions = np.concatenate([each.actions for each in result.recordings])
+    assert actions.mean() == pytest.approx(0.5, abs=0.03)
+    assert result.mean_return == pytest.approx(22, abs=3)
+
+
+@pytest.mark.parametrize("name", [name for name in EXPECTED if name != "random"])
 def test_each_agent_and_console_plays_as_it_did(name):
     warnings.filterwarnings("ignore", "All 3 episodes were identical")
     for source in (HERE / "runs" / name, HERE / "runs" / name / "policy.safetensors"):
-        result = ramcade.evaluate(source, 3, rule=None if name == "random" else "greedy")
+        result = ramcade.evaluate(source, 3, rule="greedy")
         assert result.returns == pytest.approx(EXPECTED[name]["returns"])
         assert [episode.outcome.steps for episode in result.episodes] == EXPECTED[name]["lengths"]
         assert [zlib.crc32(each.actions.tobytes()) for each in result.recordings] == EXPECTED[name]["inputs_crc32"]

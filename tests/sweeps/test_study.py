@@ -90,7 +90,7 @@ def test_identity_follows_the_rules_of_a_game_and_not_their_spelling(tmp_path):
     grid = study(tmp_path, 'game = ["a.toml", "b.toml", "c.toml"]\nsteps = 5').grids[0]
     a, b, c = plan_grid(grid)
     assert a.identity == b.identity != c.identity
-    stored_before_a_setting_existed = {key: value for key, value in a.config.settings.items() if key != "clip"}
+    stored_before_a_setting_existed = {key: value for key, value in a.config.settings.items() if key != "unroll"}
     assert Job(a.config.replace(settings=stored_before_a_setting_existed)).identity == a.identity
 
 

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from contextlib import AbstractContextManager, nullcontext
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any, ClassVar, Self
 
 import numpy as np
 from pydantic import BeforeValidator, Field
@@ -34,6 +34,11 @@ class AgentSettings(Model):
     """Number of parallel envs."""
     schedule_steps: int = Field(500_000, ge=1)
     """Env steps over which schedules anneal, and the length of a run that has no other limit."""
+
+    @classmethod
+    def from_stored(cls, settings: dict[str, Any]) -> Self:
+        """Return a run's settings, whichever release stored them."""
+        return cls.parse(cls.defaults_of_old_runs | settings, "settings")
 
 
 class Agent(ABC):

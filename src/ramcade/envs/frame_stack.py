@@ -37,7 +37,8 @@ class FrameStack:
         if self.size > 1:
             for buffer in self.buffers.values():
                 buffer[:, :-1] = buffer[:, 1:]
-        self._backend.observe(env_ids, self._newest)
+        if len(env_ids):
+            self._backend.observe(env_ids, self._newest)
 
     def refresh(self, env_ids: Indices) -> None:
         """Overwrite the newest observation of these envs, and keep the older ones."""

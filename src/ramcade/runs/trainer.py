@@ -55,7 +55,7 @@ class Trainer:
         self.config = config
         run = config.run
         agent_type = choose("agent", config.agent, AGENTS).load()
-        settings = agent_type.Settings.parse(agent_type.Settings.defaults_of_old_runs | config.settings, "settings")
+        settings = agent_type.Settings.from_stored(config.settings)
         task = resolve(config.task)
 
         self.demos = cleanup.enter_context(closing(load_demonstrations(run, task, recordings)))

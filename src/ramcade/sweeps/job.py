@@ -67,7 +67,7 @@ class Job:
         It imports the agent, and so perhaps torch, to fill in the defaults of its settings.
         """
         config = self.config
-        settings = choose("agent", config.agent, AGENTS).load().Settings.parse(config.settings, "settings")
+        settings = choose("agent", config.agent, AGENTS).load().Settings.from_stored(config.settings)
         demos = [
             [[start_key(demo.task, name) for name in demo.task.start], demo.seed, demo.inputs] for demo in self.demos
         ]

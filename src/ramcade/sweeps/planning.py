@@ -2,8 +2,9 @@
 
 import re
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
+from dataclasses import replace
 from functools import cache
 from itertools import count
 from pathlib import Path
@@ -13,6 +14,7 @@ from ramcade.errors import RamcadeError, RamcadeWarning
 from ramcade.games.game import library
 from ramcade.games.roms import find_rom
 from ramcade.policies.policy import Policy
+from ramcade.runs.config import RunConfig
 from ramcade.runs.demonstrations import Solver, demo_sources, open_demos
 from ramcade.runs.evaluation import Evaluation
 from ramcade.runs.options import make_run_config, probe
@@ -96,27 +98,52 @@ class Planner:
         """The runs that have yet to finish, by name."""
         self._entries: dict[str, Entry] = {}
         self._names_by_identity: dict[str, str] = {}
+        self._configs: dict[str | None, RunConfig] = {}
         self._skipped_names: dict[str, str] = {}
         self._probed_tasks: dict[str, TaskConfig] = {}
         for path in sorted(folder.glob(f"*/{CONFIG}")):
             try:
-                self._names_by_identity.setdefault(Job.from_run(Run.open(path.parent)).identity, path.parent.name)
+                job = Job.from_run(Run.open(path.parent))
+                self._names_by_identity.setdefault(job.identity, path.parent.name)
+                self._configs[path.parent.name] = job.config
             except RamcadeError as error:
                 message = f"{path.parent} is left as it is, and does not count as a run of the study. {error}"
                 warnings.warn(message, RamcadeWarning, stacklevel=3)
 
-    def index(self, jobs_by_grid: list[list[JobOrError]]) -> Index:
-        """Return the sweep's index, given what `plan_grid` returned for each grid. This fills `jobs`."""
+    def index(self, jobs_by_grid: list[list[JobOrError]], earlier: Index | None = None) -> Index:
+        """Return the sweep's index, given what `plan_grid` returned for each grid. This fills `jobs`.
+
+        `earlier` is the index that the folder holds, if any.
+        """
         study = self.study
+        earlier_runs = self._runs_of_same_study(earlier)
         grids = []
         for grid, jobs in zip(study.grids, jobs_by_grid, strict=True):
             cells = [
-                Cell(settings=cell, run=self._add(grid, cell, job))
+                Cell(settings=cell, run=self._add(grid, cell, self._as_it_began(job, next(earlier_runs, None))))
                 for cell, job in zip(grid.cells(), jobs, strict=True)
             ]
             texts = {"name": grid.name, "title": grid.title, "notes": grid.notes}
             grids.append(IndexedGrid(**texts, axes=grid.axes, published=grid.published, cells=cells))
         return Index(title=study.title, notes=study.notes, episodes=study.episodes, grids=grids, entries=self._entries)
+
+    def _runs_of_same_study(self, earlier: Index | None) -> Iterator[str]:
+        """Yield the run of each cell of an earlier index, if its cells are exactly this study's."""
+        cells = [cell for grid in earlier.grids for cell in grid.cells] if earlier else []
+        if [cell.settings for cell in cells] == [cell for grid in self.study.grids for cell in grid.cells()]:
+            yield from (cell.run for cell in cells)
+
+    def _as_it_began(self, job: JobOrError, run_name: str | None) -> JobOrError:
+        """Return a job with the agent's settings of its run, if that run is from a release with other defaults.
+
+        An upgrade then does not make an unchanged study train again.
+        """
+        if isinstance(job, RamcadeError) or run_name not in self._configs:
+            return job
+        stored = self._configs[run_name]
+        if stored.agent != job.config.agent or stored.settings.keys() == job.config.settings.keys():
+            return job
+        return replace(job, config=job.config.replace(settings=stored.settings))
 
     def _add(self, grid: Grid, cell: dict[str, Any], job: JobOrError) -> str:
         """Add a cell's entry, unless an earlier cell is the same run, and return the run's name."""

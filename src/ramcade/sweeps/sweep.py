@@ -76,8 +76,9 @@ def sweep(
         cleanup.enter_context(locked(folder))
         say(f"Checking the runs of {study}.")
         planner = Planner(folder, parsed)
-        swept = Sweep(folder, planner.index(jobs_by_grid))
-        if (earlier := _stored_sweep(folder)) and (kept := earlier.keep_if_superseded(swept.index)):
+        earlier = _stored_sweep(folder)
+        swept = Sweep(folder, planner.index(jobs_by_grid, earlier.index if earlier else None))
+        if earlier and (kept := earlier.keep_if_superseded(swept.index)):
             report = log.suggested("report", kept)
             say(f"The last sweep in {folder} had runs that this one lacks. Its index is kept, for {report}.")
         swept.save()
