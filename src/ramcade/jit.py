@@ -145,6 +145,12 @@ def prepare(function: Any, arguments: tuple[Any, ...], what: str) -> None:
         function.compile(tuple(map(typeof, arguments)))
 
 
+def unchecked(function: Any) -> Callable[..., Any]:
+    """Return a kernel that `prepare` has compiled, for calls whose arguments are sure to have the same types."""
+    entry_point: Callable[..., Any] = next(iter(function.overloads.values())).entry_point
+    return entry_point
+
+
 class _CompileNotice(event.Listener):  # type: ignore[misc]
     """Prints a message when Numba starts to compile one kernel."""
 

@@ -18,7 +18,7 @@ from ramcade.envs.console.observations import Features, RamBytes
 from ramcade.envs.rollout import CompiledEnvs, DenseActor, EpisodeState, FinishedEpisode, Rollout
 from ramcade.games.rules.runtime import Program
 from ramcade.games.rules.simd import LANES
-from ramcade.jit import prepare
+from ramcade.jit import prepare, unchecked
 from ramcade.types import Arrays, Floats, Indices, Mask
 
 if TYPE_CHECKING:
@@ -142,7 +142,8 @@ class CompiledConsoleEnvs(CompiledEnvs):
             for activity, scratch in zip(activities, self._scratch, strict=True)
         ]
         prepare(play, calls[0], "the rollout (about 10 seconds)")
-        with self._machines.pool.running(play, calls):
+        # Checking the types of so many arguments takes as long as a step, and those of one step are all made here.
+        with self._machines.pool.running(unchecked(play) if mode is Mode.ONE_STEP else play, calls):
             yield
         if self._backend.activity:
             for activity in activities:

@@ -106,7 +106,7 @@ class Rules:
         self.terms = list(terms)
         self.feature_bounds = np.array([(node.low, node.high) for node in feature_nodes], np.float32).reshape(-1, 2).T
 
-        self._is_integer = {name: node.is_integer for name, node in variables.items()}
+        self._fractional = {name: i for i, (name, node) in enumerate(variables.items()) if not node.is_integer}
         self.variable_rows = {name: node.row for name, node in variables.items()}
         self._variable_rows = _rows(variables.values())
         self.term_rows = _rows(terms.values())
@@ -141,8 +141,8 @@ class Rules:
     def variables(self) -> dict[str, NDArray[Any]]:
         """Return the game file's variables on the last frame, each of shape (num_envs,)."""
         floats = self._values[self._variable_rows]
-        integers = floats.astype(np.int64)
-        return {name: integers[i] if self._is_integer[name] else floats[i] for i, name in enumerate(self._is_integer)}
+        variables = dict(zip(self.variable_rows, floats.astype(np.int64), strict=True))
+        return variables | {name: floats[index] for name, index in self._fractional.items()}
 
     def probes(self) -> dict[str, Floats]:
         """Return the probes on the last frame, each of shape (num_envs,)."""

@@ -1,6 +1,6 @@
 """The mappers: what a write to ROM does, and which banks their registers select."""
 
-from ramcade.consoles.nes.core import ppu, vram
+from ramcade.consoles.nes.core import mmc3, ppu, vram
 from ramcade.consoles.nes.core.cartridge import (
     AXROM,
     CNROM,
@@ -15,6 +15,7 @@ from ramcade.consoles.nes.core.cartridge import (
 )
 from ramcade.consoles.nes.core.llvm import compile_once
 from ramcade.consoles.nes.core.state import BANK, NEVER, PRG, Cart, Machine
+from ramcade.consoles.nes.core.timing import dot_now
 from ramcade.jit import i64, inline
 
 MMC1_EMPTY = 0x10
@@ -181,7 +182,8 @@ def write_mmc3(nes: Machine, cart: Cart, address: int, value: int) -> None:
     elif register == 0xA000:
         set_mirroring(nes, cart, vram.VERTICAL + (value & 1))
     elif register >= 0xC000:
-        ppu.catch_up(nes, cart)
+        if not mmc3.is_up_to_date(nes, dot_now(nes, cart)):
+            ppu.catch_up(nes, cart)
         if register == 0xC000:
             nes.irq_latch = value
         elif register == 0xC001:

@@ -1,8 +1,8 @@
 """MMC3's scanline counter, which counts the rising edges of the PPU's address line 12 (A12)."""
 
 from ramcade.consoles.nes.core import vram
-from ramcade.consoles.nes.core.state import Cart, Machine
-from ramcade.consoles.nes.core.timing import LINE, NO_DOT, cycle_after, times_passed
+from ramcade.consoles.nes.core.state import NEVER, Cart, Machine
+from ramcade.consoles.nes.core.timing import LINE, NO_DOT, PICTURE_END, cycle_after, times_passed
 from ramcade.jit import inline
 
 SPRITE_FETCH = 260
@@ -28,7 +28,7 @@ def clocks_to_zero(nes: Machine) -> int:
 def clock(nes: Machine, times: int, zero_at: int) -> None:
     """Clock the counter. If that takes it to zero, it first gets there in cycle `zero_at`."""
     left = clocks_to_zero(nes) - times
-    nes.irq_counter = left if left > 0 else left % (nes.irq_latch + 1)
+    nes.irq_counter = left if left >= 0 else left % (nes.irq_latch + 1)
     nes.irq_reload = 0
     if left <= 0 and nes.irq_enabled:
         nes.mapper_irq_at = min(nes.mapper_irq_at, zero_at)
@@ -42,9 +42,17 @@ def zero_dot(nes: Machine) -> int:
 
 
 @inline
+def is_up_to_date(nes: Machine, now: int) -> bool:
+    """Return whether the PPU would reach the dot `now` within the picture, and without clocking the counter."""
+    column = max(rise_column(nes), 0)
+    return nes.dot >= LINE and now < PICTURE_END and times_passed(now, column) == times_passed(nes.dot, column)
+
+
+@inline
 def render(nes: Machine, cart: Cart, end: int) -> None:
     """Clock the counter for the lines rendered from `nes.dot` up to `end`."""
     column = rise_column(nes)
     lines = times_passed(end, column) - times_passed(nes.dot, column)
     if column >= 0 and lines:
-        clock(nes, lines, cycle_after(nes, cart, zero_dot(nes)))
+        reaches_zero = lines >= clocks_to_zero(nes)
+        clock(nes, lines, cycle_after(nes, cart, zero_dot(nes)) if reaches_zero else NEVER)

@@ -34,7 +34,7 @@ def dot_now(nes: Machine, cart: Cart) -> int:
 def cycle_after(nes: Machine, cart: Cart, dot: int) -> int:
     """Return the first CPU cycle that can observe what the PPU does on `dot`."""
     dots = nes.frame_start + dot + 1
-    return (dots * 5 + 15) >> 4 if cart.pal else (dots + 2) // 3
+    return (dots * 5 + 15) >> 4 if cart.pal else i64(u64(max(dots + 2, 0)) // u64(3))
 
 
 @inline
