@@ -1,5 +1,7 @@
 """The `ramcade` command. Each subcommand imports what it needs when it runs, so that --help is quick."""
 
+import atexit
+import gc
 import json
 import os
 import sys
@@ -16,7 +18,12 @@ from ramcade.log import printable, say
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    """Run a command line, and return its exit status."""
+    """Run a command line, and return its exit status. Without `argv`, it is the process's own command."""
+    if argv is None:
+        # Loading Numba and its kin makes a million lasting objects. Collecting garbage among them, as they load and
+        # again at exit, would add a second to every command.
+        gc.set_threshold(50_000)
+        atexit.register(gc.freeze)
     try:
         return _run(sys.argv[1:] if argv is None else argv)
     except KeyboardInterrupt as interrupt:
