@@ -37,6 +37,7 @@ def test_a_resumed_run_ends_with_the_same_weights(tmp_path):
     np.testing.assert_equal(ramcade.load(whole).weights, ramcade.load(halves).weights)
 
 
+@pytest.mark.slow
 def test_it_beats_random_play_on_a_console_game(tmp_path):
     def training_returns(agent, steps):
         run = ramcade.train("cavern", agent, steps=steps, patience=120, out=tmp_path / agent, quiet=True)

@@ -5,6 +5,7 @@ import ramcade
 from benchmarks import cartpole
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("agent", ["ppo", "a2c", "dueling-double-dqn"])
 def test_default_settings_solve_cartpole(agent, tmp_path):
     # `target` only ends the run once one of its usual validations is perfect, when no later policy could rank higher.
@@ -18,6 +19,7 @@ def test_the_benchmarks_referee_passes_only_a_policy_that_balances():
     assert not referee.reaches_target(lambda seen: (seen[:, 2] > 0).astype(int))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("side", [cartpole.ours, cartpole.theirs])
 def test_the_benchmark_gives_up_on_either_side_at_the_same_step(side):
     referee = side("a2c", seed=0, limit=0.001)

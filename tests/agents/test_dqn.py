@@ -44,6 +44,7 @@ def test_a_time_limit_is_bootstrapped_from_its_own_last_observation(terminates, 
     assert terminates or np.array_equal(batch.next_observations[0][:, 0], np.minimum(counts + n_step, 3))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "shown", "options"),
     [

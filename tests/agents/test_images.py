@@ -101,6 +101,7 @@ def test_every_range_of_values_is_scaled_to_0_and_1(lamp, dtype, low, high):
     assert first_convolutions_input(envs).unique().tolist() == [0, 1]
 
 
+@pytest.mark.slow
 def test_an_image_far_outside_its_stated_range_is_refused(lamp, tmp_path):
     with pytest.raises(RamcadeError, match=r"value 255\.0, .* from 0 to 1"):
         ramcade.train(lamp((40, 40), np.float32, high=1, bright=255), out=tmp_path, **TINY)
@@ -130,6 +131,7 @@ def test_our_own_observations_that_are_not_images_stay_dense(tmp_path, stack):
     assert not convolutions(new_network(ramcade.make_vec("treechop", obs="compact", actions="basic", stack=stack)))
 
 
+@pytest.mark.slow
 def test_dqn_learns_from_replayed_float_images_and_exports_them(lamp, tmp_path):
     onnxruntime = pytest.importorskip("onnxruntime")
     game = lamp((36, 100), np.float32, high=1)

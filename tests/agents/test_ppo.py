@@ -115,6 +115,7 @@ def test_a_truncation_is_bootstrapped_and_a_termination_is_not(terminates, targe
     assert collect(agent).returns[:, 0].tolist() == pytest.approx([10, 10, target, 10])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("shown", ["numbers", "image", "dict"])
 def test_it_learns_to_follow_a_cue(shown):
     agent = build("ppo", "tiny/Cue-v0", {"shown": shown}, envs=8, horizon=16, batch_size=64, discount=0)
@@ -147,6 +148,7 @@ def test_a_rollout_is_kept_as_bytes_and_its_chunk_size_changes_no_advantage(monk
     assert chunked.advantages == pytest.approx(whole.advantages, abs=1e-4)
 
 
+@pytest.mark.slow
 def test_default_settings_win_cavern(tmp_path):
     def success_rate(agent, steps):
         run = ramcade.train("cavern", agent, steps=steps, out=tmp_path / agent, quiet=True)

@@ -39,6 +39,7 @@ def run(tmp_path_factory):
     return train(tmp_path_factory.mktemp("recall") / "run", recurrent=True)
 
 
+@pytest.mark.slow
 def test_only_a_recurrent_policy_learns_what_takes_memory(run, tmp_path):
     assert ramcade.evaluate(run, 100).mean_return == 1
     assert ramcade.evaluate(train(tmp_path / "plain"), 100).mean_return < 0.7
@@ -71,6 +72,7 @@ def test_a_run_begun_from_it_is_recurrent_too(run, tmp_path):
     assert ramcade.load(train(tmp_path / "next", init=run.path, steps=1)).spec.core == 16
 
 
+@pytest.mark.slow
 def test_onnx_takes_and_gives_the_state(run, tmp_path):
     session = onnxruntime.InferenceSession(export_onnx(run, tmp_path / "p.onnx"))
     state = np.zeros((3, 16), np.float32)

@@ -32,6 +32,7 @@ def test_planning_finds_the_six_steps_on_firm_ice(cli, agent):
     assert table("run")[0].max() == pytest.approx(0.99**5)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("agent", "least"),
     [("value-iteration", 0.7), ("policy-iteration", 0.7), ("q-learning", 0.7), ("sarsa", 0.6), ("monte-carlo", 0.6)],
@@ -115,6 +116,7 @@ def test_steps_join_up_and_never_span_a_reset():
     assert any(step.truncated and step.next_state for step in steps)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("agent", ["sarsa", "monte-carlo"])
 def test_a_resumed_run_ends_with_the_same_table(agent, tmp_path):
     settings = {"envs": 8, "initial_value": 0.5, "quiet": True}

@@ -9,6 +9,8 @@ from tests.cartridges import meadow_play as m
 from tests.cartridges.meadow_recordings import scripted
 from tests.search.trial import replayed_ram
 
+pytestmark = pytest.mark.slow
+
 
 def found(result):
     return {(finding.kind, finding.term) for finding in result.findings}

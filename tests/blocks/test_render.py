@@ -42,6 +42,7 @@ def new_world(seed, **task):
     return worlds
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("forest", [0, 1])
 def test_rays_that_skip_empty_space_miss_nothing_that_was_grown_built_or_dug(forest):
     worlds, rng = new_world(5, all_forest=forest, first_tool=ITEM["iron_pickaxe"]), np.random.default_rng(0)

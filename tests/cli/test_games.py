@@ -52,6 +52,7 @@ def test_info_on_a_rom(cli):
     assert (facts["mapper"], [facts["sha1"]], facts["games"]) == (1, load_game("cavern").file.sha1, ["cavern"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", library())
 def test_every_game_of_the_library_compiles(cli, name):
     facts = cli("info", name, "--json").json
@@ -59,6 +60,7 @@ def test_every_game_of_the_library_compiles(cli, name):
     assert facts["rewards"][0] == ("v2" if name == "pokemon-red" else "default")
 
 
+@pytest.mark.slow
 def test_info_on_a_run_its_policy_and_its_recordings(cli):
     run = ramcade.train("cavern", steps=64, envs=2, horizon=32, validation_episodes=0, out="run", quiet=True)
     played = cli("eval", "run", "--episodes", 2, "--out", "played", "--json").json
@@ -86,6 +88,7 @@ def test_info_on_nothing(cli, path, complaint):
     assert complaint in result.err
 
 
+@pytest.mark.slow
 def test_check_passes_a_working_game_and_saves_its_start(cli, tmp_path):
     result = cli("check", "cavern", "--start", "trial", "--json")
     assert (result.status, result.json["ok"]) == (0, True)
@@ -111,6 +114,7 @@ def check_own(cli, tmp_path, text, *options):
 TICKING = '[variables]\nclock = "1234567 + u8(0x0F)"\n[rewards.default]\ntick = { gain = "clock" }\n'
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("text", "complaint"),
     [
@@ -165,6 +169,7 @@ def test_info_gives_no_success_rate_for_an_env_with_no_goal(cli):
     assert "mean_return" in text and "success" not in text
 
 
+@pytest.mark.slow
 def test_info_on_a_trained_policy_does_not_import_torch():
     code = "import sys, ramcade.cli; ramcade.cli.main(['info', sys.argv[1]]); print('torch' in sys.modules)"
     lines = subprocess.check_output(

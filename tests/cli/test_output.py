@@ -29,6 +29,7 @@ def test_progress_shows_a_name_as_text(cli):
     assert "\x1b" not in result.out + result.err
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("arguments", [["--help"], ["games"], ["nonsense", "--json"]])
 def test_a_closed_pipe_is_no_error(arguments):
     reading, writing = os.pipe()
@@ -76,6 +77,7 @@ def test_a_reserved_or_wrongly_typed_setting_is_refused(cli, tmp_path, command, 
     assert pair.partition("=")[0][:4] in result.err.lower()
 
 
+@pytest.mark.slow
 def test_none_lifts_a_limit_of_a_preset_and_is_a_kind_of_scaling(cli):
     settings = ["replay_size=none", "scaling=none", "horizon=1", "max_frames=none"]
     Path("game.toml").write_text((LIBRARY / "cavern.toml").read_text() + "\n[presets.barajas2020]\nmax_frames = 50\n")

@@ -12,6 +12,7 @@ def test_help_and_import_load_neither_torch_nor_the_emulator():
     assert subprocess.check_output([sys.executable, "-c", code], text=True).splitlines()[-1] == "[]"
 
 
+@pytest.mark.slow
 def test_train_resume_eval_info_and_watch_answer_in_json(cli, tmp_path):
     small = ["--set", "envs=4", "--set", "hidden=16,16", "--set", "patience=60"]
     trained = cli("train", "cavern", "--steps", 128, *small, "--json").json
@@ -25,6 +26,7 @@ def test_train_resume_eval_info_and_watch_answer_in_json(cli, tmp_path):
     assert (tmp_path / "x.gif").read_bytes().startswith(b"GIF")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [

@@ -49,6 +49,7 @@ def random_pads(count, frames, seed=0):
     return np.random.default_rng(seed).integers(256, size=(count, frames, 2), dtype=np.uint8)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("game", GAMES)
 def test_a_whole_game_has_ales_actions_ram_rewards_and_ending(game):
     ale, rng = bare_ale(game), np.random.default_rng(0)
@@ -70,6 +71,7 @@ def test_a_whole_game_has_ales_actions_ram_rewards_and_ending(game):
         assert (envs.backend.console.screen(0) == ale.getScreenRGB()).all()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["tic_tac_toe_3d", "qbert", "tetris"])
 def test_a_frame_that_ale_interrupts_does_not_reach_the_next_machine(name):
     """The first game computes for many frames at a time, and ALE's reset leaves the others in the middle of one."""
@@ -97,6 +99,7 @@ def test_opposite_directions_cancel_and_other_buttons_do_nothing():
     assert (console.ram[0] == console.ram[1]).all()
 
 
+@pytest.mark.slow
 def test_worker_processes_give_the_same_ram_and_end_with_the_console():
     pads = random_pads(16, 70)
     with closing(Atari(rom(), 16, threads=2)) as both:
@@ -171,6 +174,7 @@ def test_a_bad_rom_is_an_ordinary_error(tmp_path, data, message):
         Atari(path)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rom_given", [False, True])
 def test_without_the_extra_the_message_says_how_to_install_it(rom_given):
     program = f"""
@@ -186,6 +190,7 @@ sys.exit(main(["check", "atari-seaquest", *{["--rom", str(rom())] if rom_given e
     assert "pip install '.[atari]'" in result.stderr
 
 
+@pytest.mark.slow
 def test_every_command_works_and_a_resumed_run_equals_an_unbroken_one(cli, tmp_path):
     source = load_game("atari-breakout").text.replace("[episode]", "[episode]\nmax_frames = 240")
     (tmp_path / "short.toml").write_text(source)

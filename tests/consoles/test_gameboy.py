@@ -219,6 +219,7 @@ def test_a_rom_is_described_and_registered(cli, tmp_path):
     assert cli("roms", "add", tmp_path, "--json").json["added"][0]["console"] == "gameboy"
 
 
+@pytest.mark.slow
 def test_without_pyboy_the_extra_is_named():
     program = "import sys; sys.modules['pyboy'] = None; import ramcade; ramcade.make('meadow')"
     result = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=False)

@@ -13,6 +13,8 @@ from ramcade.tasks.resolve import configure, resolve, resolve_recording
 from tests.cartridges.plays import winning_play
 from tests.runs.small import DQN, same, train
 
+pytestmark = pytest.mark.slow
+
 
 def cavern(**options):
     return resolve(configure("cavern", options))

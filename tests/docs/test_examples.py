@@ -9,6 +9,7 @@ from examples import onnx_play, own_policy, sb3_batched, sb3_single
 from ramcade.agents.neural import deterministic_torch
 
 
+@pytest.mark.slow
 def test_stable_baselines3_gets_scaled_ram_and_rewards_from_one_env():
     # One env takes minutes to learn Cavern, so this checks what the learner was given.
     with deterministic_torch():
@@ -19,12 +20,14 @@ def test_stable_baselines3_gets_scaled_ram_and_rewards_from_one_env():
     assert rollout.episode_starts.sum() > 1
 
 
+@pytest.mark.slow
 def test_stable_baselines3_learns_cavern_on_a_vector_env():
     # Random play and every constant action return less than 0.1, and a success returns about 13.
     with deterministic_torch():
         assert sb3_batched.main(steps=20_000, episodes=5).mean_return > 2
 
 
+@pytest.mark.slow
 def test_an_exported_run_balances_the_pole_without_ramcade():
     assert onnx_play.main(steps=8000) > 100
 
@@ -34,6 +37,7 @@ def test_the_policies_that_need_no_training_balance_the_pole():
         assert ramcade.evaluate(policy, 3, game="CartPole-v1").mean_return > least
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("importer", ["examples.onnx_play", "tests.conftest"])
 def test_onnxruntimes_telemetry_is_off_before_it_is_imported(importer):
     program = f"""

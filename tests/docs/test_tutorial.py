@@ -6,6 +6,8 @@ import pytest
 
 import ramcade
 
+pytestmark = pytest.mark.slow
+
 PAGE = (Path(__file__).parents[2] / "docs" / "tutorial.md").read_text()
 
 

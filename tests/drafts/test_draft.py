@@ -27,6 +27,7 @@ TILE_MAP = f"""
 """A sprite that moves sideways, and a row of 24 background tiles that are copied from RAM, as a level's map is."""
 
 
+@pytest.mark.slow
 def test_marios_variables_are_found_without_the_library(cli, mario):
     found = cli("new", mario, "--no-library", "--out", "m.toml", "--json").json
     assert {name: variable["expression"] for name, variable in found["variables"].items()} == {
@@ -42,6 +43,7 @@ def test_marios_variables_are_found_without_the_library(cli, mario):
     assert ramcade.make_vec("m.toml").action_names == ["right+B", "right+B+A"]
 
 
+@pytest.mark.slow
 def test_a_draft_agrees_with_the_known_file_and_moves_with_its_rom(tmp_path):
     (first := tmp_path / "first").mkdir()
     draft = ramcade.draft(shutil.copy(CAVERN, first / 'Zoë "2".nes'), first / "g.toml", use_library=False, quiet=True)
@@ -58,6 +60,7 @@ def test_a_draft_agrees_with_the_known_file_and_moves_with_its_rom(tmp_path):
     assert len(scores) > 1
 
 
+@pytest.mark.slow
 def test_a_rom_that_never_plays_still_gets_a_file_that_says_so(cli, tmp_path):
     (tmp_path / "still.nes").write_bytes(image())
     result = cli("new", "still.nes")
@@ -66,6 +69,7 @@ def test_a_rom_that_never_plays_still_gets_a_file_that_says_so(cli, tmp_path):
     assert ramcade.make("still.toml").reset()[0].shape == (2048,)
 
 
+@pytest.mark.slow
 def test_a_row_of_map_tiles_is_not_taken_for_a_number(tmp_path, monkeypatch):
     monkeypatch.setattr("ramcade.drafts.experiments.RANDOM_PLAY_STEPS", 20)
     (rom := tmp_path / "map.nes").write_bytes(image(TILE_MAP))
@@ -87,6 +91,7 @@ def test_only_a_drafts_own_screenshot_is_replaced_without_force(cli, tmp_path, m
     assert load_game("still.toml").file.timing == "pal"
 
 
+@pytest.mark.slow
 def test_a_demonstration_gets_past_the_title_screen(tmp_path, monkeypatch):
     demo = ramcade.evaluate("cavern", 1).best
     monkeypatch.setattr("ramcade.drafts.experiments.skip_title_screen", lambda *_: None)

@@ -51,6 +51,7 @@ def test_an_episode_is_truncated_at_minerls_limit(game, limit):
     assert (episode.recording.length, episode.outcome.ending) == (limit, "time_limit")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("game", "total"), [("treechop", 64), ("navigate", 100), ("obtain-iron-pickaxe", 547), ("obtain-diamond", 1571)]
 )
@@ -109,6 +110,7 @@ def test_a_recording_replays_and_a_changed_one_says_so(tmp_path):
         stored.replace(inputs=[(7 << 40, 1)])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("agent", "settings"),
     [("ppo", {"obs": "pixels"}), ("predqn", DQN | {"obs": "compact", "pretraining": 5, "demos": "scripted:1"})],
@@ -121,6 +123,7 @@ def test_a_resumed_run_ends_as_an_unbroken_one(tmp_path, agent, settings):
     assert same(train("whole", 256), ramcade.resume(train("halves", 128), steps=256, quiet=True))
 
 
+@pytest.mark.slow
 def test_the_commands_work_from_demonstrations_to_the_item_tree(cli):
     short = ("--set", "max_frames=1200")
     made = cli("demos", "obtain-diamond", "--episodes", 2, "--out", "shown", *short, "--json").json

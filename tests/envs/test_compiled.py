@@ -76,6 +76,7 @@ def at(envs, buffers, index):
     return envs.backend.assemble({name: part[index] for name, part in buffers.items()})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("mode", [AutoresetMode.SAME_STEP, AutoresetMode.NEXT_STEP])
 def test_a_step(task, mode):
     compiled, python = both_paths(task, autoreset_mode=mode)
@@ -91,6 +92,7 @@ def test_a_step(task, mode):
         np.testing.assert_equal(compiled.state_dict(), python.state_dict())
 
 
+@pytest.mark.slow
 def test_a_rollout_with_autoreset(task):
     compiled, python = both_paths(task, autoreset_mode=AutoresetMode.SAME_STEP)
     policy = random_policy(python)
@@ -133,6 +135,7 @@ def test_each_kind_of_dense_policy_gives_its_scores(architecture):
             assert (rollout.actions[t] == ours.argmax(axis=1)).all()
 
 
+@pytest.mark.slow
 def test_an_evaluation_and_its_recordings(task):
     both = both_paths(task, record="agent")
     policy = Policy.uniform({}, len(both[0].action_names), task.config)

@@ -30,6 +30,7 @@ def variant(tmp_path, old, new):
     return tmp_path / "game.toml"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("obs", [*OBSERVERS, "ram+features"])
 def test_every_observation_passes_gymnasiums_checker(obs):
     game = "meadow" if obs == "bits" else "cavern"

@@ -53,6 +53,7 @@ def test_a_cell_visited_too_often_is_penalised_on_every_step(with_reward):
     assert rewards(envs, B, B, B, B, LEFT, RIGHT) == [0, 0, -1, -1, 0, -1]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("threshold", "farmed"), [(1.5, True), (21.5, False)])
 def test_a_new_screen_is_rewarded_and_water_only_under_a_low_threshold(with_reward, threshold, farmed):
     envs = with_reward(f'new = {{ novelty = "screen", threshold = {threshold} }}')
@@ -114,6 +115,7 @@ def test_the_env_passes_gymnasiums_checks():
     check_env(ramcade.make("meadow", obs=EVERYTHING), skip_render_check=True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("by", ["snapshot", "state"])
 def test_histories_and_novelty_are_restored_with_the_machines(by):
     envs = ramcade.make_vec("meadow", 2, obs=EVERYTHING, reward="mistaken", idle=5, sticky=0.25)

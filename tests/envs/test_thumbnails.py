@@ -65,6 +65,7 @@ def full_index():
     return index, kept[:300]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("distance", "novel"), [(0, 0), (21, 300)])
 def test_a_copy_is_never_novel_and_an_image_past_the_threshold_always_is(full_index, distance, novel):
     index, kept = full_index
@@ -72,6 +73,7 @@ def test_a_copy_is_never_novel_and_an_image_past_the_threshold_always_is(full_in
     assert sum(index.add_if_novel(perturbed(image, distance, rng)) for image in kept) == novel
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("distance", [10, 15, 19])
 def test_a_neighbour_within_the_threshold_is_missed_as_seldom_as_theory_predicts(full_index, distance):
     index, kept = full_index

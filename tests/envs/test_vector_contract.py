@@ -87,6 +87,7 @@ def row(observations, env_id):
 # Autoreset
 
 
+@pytest.mark.slow
 @every_game
 @every_mode
 @pytest.mark.parametrize("stack", [1, 3])
@@ -119,6 +120,7 @@ def test_a_gymnasium_env_plays_as_it_does_without_ramcade_given_the_same_seeds(m
     assert np.any([result[2:4] for result in results if len(result) == 5], axis=(0, 2)).all()
 
 
+@pytest.mark.slow
 @every_game
 @pytest.mark.parametrize("num_envs", [1, NUM_ENVS])
 def test_every_mode_plays_the_same_episodes(game, num_envs):
@@ -177,6 +179,7 @@ def test_a_reset_takes_the_place_of_a_pending_next_step_autoreset():
 # reset_mask
 
 
+@pytest.mark.slow
 @every_game
 @pytest.mark.parametrize("seed", [None, 40, [7, 8, None]], ids=str)
 def test_a_masked_reset_restarts_only_the_masked_envs(game, seed):
@@ -228,6 +231,7 @@ def test_the_first_reset_cannot_leave_an_env_out():
 # Gymnasium's vector wrappers
 
 
+@pytest.mark.slow
 @every_game
 def test_observations_and_rewards_are_normalised_as_over_gymnasiums_own_vector_env(game):
     def normalised(envs):
@@ -240,6 +244,7 @@ def test_observations_and_rewards_are_normalised_as_over_gymnasiums_own_vector_e
     assert np.isfinite([result[0] for result in results]).all()
 
 
+@pytest.mark.slow
 @every_game
 @every_mode
 def test_episode_statistics_and_listed_infos_agree_with_the_episodes(game, mode):
@@ -259,6 +264,7 @@ def test_episode_statistics_and_listed_infos_agree_with_the_episodes(game, mode)
     assert [info.get("final_info", info)["ending"] for info in infos] == [outcome.ending for outcome in outcomes]
 
 
+@pytest.mark.slow
 @every_game
 @pytest.mark.parametrize("mode", ["NextStep", "Disabled"])  # Gymnasium's observation wrappers refuse SameStep.
 def test_observations_actions_and_rewards_are_transformed_as_over_gymnasiums_own_vector_env(game, mode):
@@ -306,6 +312,7 @@ def policy(observation):
 """
 
 
+@pytest.mark.slow
 def test_our_ids_are_registered_under_the_ramcade_command(tmp_path):
     (tmp_path / "mine.py").write_text(POLICY)
     command = [Path(sys.executable).with_name("ramcade"), "eval", "mine.py:policy", "--game", "CartPole-v1"]

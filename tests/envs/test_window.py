@@ -28,6 +28,7 @@ with ramcade.make("cavern", render_mode="human") as env:
 """
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("display")
 def test_the_window_shows_the_screen():
     # In a process of its own, because Xlib ends a process whose display goes away.

@@ -105,6 +105,7 @@ def test_the_trial_takes_skill(player):
     assert sum(endings) <= (0 if player == "constant" else 3)
 
 
+@pytest.mark.slow
 def test_the_policy_that_ships_wins_the_trial(cli, tmp_path):
     assert ramcade.evaluate("cavern", 20).success_rate >= 0.9
     assert cli("watch", "cavern", "--episodes", 1, "--out", "cavern.mp4").status == 0

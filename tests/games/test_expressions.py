@@ -71,6 +71,7 @@ def _combine(parts):
 EXPRESSIONS = st.recursive(st.sampled_from(["u8(0)", "u8(1)", "i8(2)", "0", "7", "300"]), _combine, max_leaves=6)
 
 
+@pytest.mark.slow
 @given(EXPRESSIONS, st.binary(min_size=3, max_size=3))
 def test_results_are_pythons_and_lie_within_the_declared_bounds(expression, ram):
     expected = eval(expression, {"u8": ram.__getitem__, "i8": lambda address: (ram[address] ^ 128) - 128})
@@ -102,6 +103,7 @@ def test_any_text_gives_a_number_or_a_message(text):
         assert abs(value(text)) <= 2**62
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("expression", "message"),
     [

@@ -29,6 +29,7 @@ def compiled(game):
     return game
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", library())
 def test_the_library_compiles(name):
     assert compiled(load_game(name)).file.variables

@@ -87,6 +87,7 @@ def test_v1_rewards_as_worked_by_hand():
     assert evaluated("v1", WITH_POKEDEX, *(change for change, _ in steps))[1] == [rewards for _, rewards in steps]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("preset", "actions", "discount"), [("v1", 6, 0.998), ("v2", 7, 0.997)])
 def test_each_preset_runs_on_meadow_which_has_the_same_addresses(tmp_path, preset, actions, discount):
     start = '[starts.meadow]\nscript = [{ tap = "start", until = "party" }, { frames = 24 }]'

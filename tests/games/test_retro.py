@@ -94,6 +94,7 @@ def compare(oracle, game, ram, frames, values=(0, 0, 0, 1, 2, 9, 10, 0x42, 0x99,
     return rewards, endings
 
 
+@pytest.mark.slow
 def test_all_298_convert_and_agree_on_variables_rewards_and_endings(oracle):
     folders, states, ended = integration.integrations(), 0, 0
     assert len(folders) >= 298
@@ -123,6 +124,7 @@ def test_every_type_and_mask_reads_as_in_stable_retro(oracle, tmp_path):
     compare(oracle, convert(tmp_path), bytes(2048), 20, range(256))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("measurement", ["delta", "absolute", ""])
 def test_every_op_pays_and_ends_as_in_stable_retro(oracle, tmp_path, measurement):
     for op in OPS:
@@ -141,6 +143,7 @@ def test_every_op_pays_and_ends_as_in_stable_retro(oracle, tmp_path, measurement
         assert 0 < endings < 60
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "done",
     [
@@ -155,6 +158,7 @@ def test_groups_of_conditions_end_as_in_stable_retro(oracle, tmp_path, done):
     compare(oracle, convert(tmp_path), bytes(2048), 40, (0, 1, 255))
 
 
+@pytest.mark.slow
 def test_on_mario_the_same_inputs_earn_the_same_rewards(mario, tmp_path):
     """The package's states are of the NTSC revision, so the integration gets one made from the ROM at hand."""
     folder = tmp_path / "EuropeanMario-Nes-v0"
@@ -253,6 +257,7 @@ AS_PEOPLE_WRITE = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", AS_PEOPLE_WRITE)
 def test_json_is_parsed_as_in_stable_retro(oracle, tmp_path, kind):
     variables = [f'"{name}": {{"address": {at}, "type": "|u1"}}' for name, at in (("a", 1), ("b", 2), ("a", 3))]

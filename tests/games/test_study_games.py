@@ -70,6 +70,7 @@ def test_variables_follow_the_same_bytes_as_stable_retros(name, shared):
     assert {key: ours[key] for key in shared} == {key: theirs[their] for key, their in shared.items()}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", GAMES)
 def test_each_start_stops_in_play_and_not_at_power_on(name):
     game, trace = load_game(name), in_play(name)

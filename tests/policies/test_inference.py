@@ -88,6 +88,7 @@ def test_one_hot_inputs(part):
     assert_same_forward_pass({"": part})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "part",
     [

@@ -46,6 +46,7 @@ def train_on_game_file(text, out, **settings):
     return ramcade.train("game.toml", "random", out=out, quiet=True, **settings)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("before", "after", "part"),
     [("weight = 1 }", "weight = 100 }", "reward"), ('failure = "lost"', 'failure = "mode == 1"', "endings")],
@@ -62,6 +63,7 @@ def test_a_run_is_compared_with_random_play_under_its_own_game_file(before, afte
     assert len(pairs) == len(rows) / 2 and all(ours == randoms for ours, randoms in pairs)
 
 
+@pytest.mark.slow
 def test_an_edit_that_does_not_touch_the_task_leaves_one_baseline():
     train_on_game_file(TICKING, "a")
     train_on_game_file(TICKING + "\n[rewards.unused]\nx = { value = 2 }\n", "b", seed=1)
@@ -125,6 +127,7 @@ def test_ones_own_policy_alone_is_evaluated_with_the_noise_that_random_play_gets
     assert int(mine["Distinct episodes"]) == expected.distinct_episodes > 1
 
 
+@pytest.mark.slow
 def test_a_game_that_cannot_be_won_has_no_success_rate():
     train_on_game_file(TICKING.replace('success = "won"\nfailure = "lost"', 'failure = "mode == 1"'), "run")
     ramcade.write_report("run", episodes=2, clips=False)
@@ -145,6 +148,7 @@ def lengthen(run, count):
     (run.path / "episodes.jsonl").write_text("".join(lines))
 
 
+@pytest.mark.slow
 def test_memory_does_not_grow_with_the_log():
     run = train_toy("run")
     peaks = []
@@ -196,6 +200,7 @@ def test_a_report_replaces_no_file_of_the_users(cli, name):
     assert (result.status, name in result.err, Path(name).read_text()) == (2, True, "<!doctype html> mine")
 
 
+@pytest.mark.slow
 def test_a_report_replaces_an_earlier_one_and_its_tables_unless_they_were_edited():
     run = train_toy("run")
     quick = {"episodes": 2, "clips": False}

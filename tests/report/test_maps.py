@@ -82,6 +82,7 @@ def test_visits_and_flow_are_drawn_on_the_cells_that_were_walked():
     assert np.ptp(second) == np.ptp(third) == 0  # left and right cancel, and the last cell was never left
 
 
+@pytest.mark.slow
 def test_the_command_writes_every_map_of_a_policy(cli, monkeypatch):
     monkeypatch.setattr("ramcade.report.maps.renderer.MAX_VIDEO_SECONDS", 1)
     data = cli("map", "cavern", "--episodes", 3, "--out", "maps", "--json").json
@@ -102,6 +103,7 @@ def test_a_game_with_no_position_is_told_what_to_add(cli, tmp_path):
     assert "Add a [position] table" in result.err
 
 
+@pytest.mark.slow
 def test_a_grid_tiles_episodes_and_dims_those_that_have_ended(cli, tmp_path):
     for number, buttons in enumerate([["left"], ["down"] * 3, ["right"] * 3]):
         scripted(*buttons).save(f"plays/{number}.rec")
@@ -112,6 +114,7 @@ def test_a_grid_tiles_episodes_and_dims_those_that_have_ended(cli, tmp_path):
     assert last[:290, 330:].max() > 200
 
 
+@pytest.mark.slow
 def test_a_policy_is_tiled_and_sped_up():
     slow, fast = (ramcade.watch("cavern", grid=True, episodes=2, speed=speed) for speed in (4, 8))
     assert (slow.caption, slow.seconds) == ("2 episodes", pytest.approx(2 * fast.seconds, rel=0.1))

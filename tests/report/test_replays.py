@@ -108,6 +108,7 @@ def test_a_grid_a_map_and_an_audit_count_the_replays_that_differ(cli, short):
     assert "differs from the recording in 1" in ramcade.audit("cavern", demos="plays", steps=0, quiet=True).notes[-1]
 
 
+@pytest.mark.slow
 def test_a_movie_is_read_as_a_recording_is(cli, short):
     write_fm2(short, "movie.fm2")
     data = cli("watch", "movie.fm2", "--json").json
@@ -143,6 +144,7 @@ def test_ones_own_policy_beside_a_strangers_run_does_not_approve_its_module(coin
     assert "unseeded" not in sys.modules
 
 
+@pytest.mark.slow
 def test_a_limit_can_be_lifted(cli):
     policy = ramcade.load("cavern")
     policy.task = policy.task.replace(max_frames=12)
@@ -182,6 +184,7 @@ def test_watch_replaces_its_own_videos_and_a_users_only_by_force(cli, short, nam
     assert (cli(*command, "--force").status, cli(*command).status) == (0, 0)
 
 
+@pytest.mark.slow
 def test_map_replaces_its_own_pictures_and_a_users_only_by_force(cli, short):
     Image.new("RGB", (4, 4)).save("flow.png")
     command = ("map", short.save("play.rec"), "--out", ".")
@@ -190,6 +193,7 @@ def test_map_replaces_its_own_pictures_and_a_users_only_by_force(cli, short):
     assert (cli(*command, "--force").status, cli(*command).status) == (0, 0)
 
 
+@pytest.mark.slow
 def test_audit_replaces_no_recording_and_repeats_none(cli, short):
     def files(**options):
         result = ramcade.audit("cavern", "found", demos=short, steps=0, reward="pickups", quiet=True, **options)

@@ -14,6 +14,8 @@ from ramcade.policies.policy import Policy
 from ramcade.runs.players import open_player
 from tests.runs import small
 
+pytestmark = pytest.mark.slow
+
 LAKE, POLE = "FrozenLake-v1", "CartPole-v1"
 POLICIES = """
 from dataclasses import dataclass

@@ -8,6 +8,7 @@ import ramcade
 from ramcade.runs.export import export_onnx
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("game", "agent", "task_options", "settings"),
     [

@@ -36,6 +36,7 @@ def names(run):
     return sorted(path.name for path in run.path.iterdir())
 
 
+@pytest.mark.slow
 @posix
 def test_a_run_that_is_killed_fifty_times_ends_as_an_unbroken_one(tmp_path):
     killed = train(tmp_path / "killed", "dqn", max_frames=120, **DQN)
@@ -49,6 +50,7 @@ def test_a_run_that_is_killed_fifty_times_ends_as_an_unbroken_one(tmp_path):
         assert len({(run.path / log).read_bytes().count(b"\n") for run in (killed, unbroken)}) == 1
 
 
+@pytest.mark.slow
 @posix
 def test_a_full_disk_keeps_the_earlier_checkpoint(run, tmp_path):
     before, files = (run.path / CHECKPOINTS[0]).read_bytes(), names(run)
@@ -75,6 +77,7 @@ def test_a_log_that_cannot_be_written_stops_no_training(run, name):
     assert load_tensors(run.path / "policy.safetensors")[1]["steps"] == 512
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("error", [BrokenPipeError(), OSError(28, "No space left on device")])
 def test_progress_that_cannot_be_printed_stops_no_work(tmp_path, monkeypatch, error):
     def fail(_):
@@ -142,6 +145,7 @@ def test_a_run_is_never_overwritten_and_a_newer_one_is_refused(run):
         ramcade.load(run.path)
 
 
+@pytest.mark.slow
 @posix
 def test_ctrl_c_saves_the_run(tmp_path):
     command = [sys.executable, "-m", "ramcade", "train", "cavern", "--minutes", "5", "--out", tmp_path]

@@ -22,6 +22,7 @@ def no_probe(monkeypatch):
     monkeypatch.setattr("ramcade.agents.a2c.ITERATION_STEPS", 16)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("agent", "settings"),
     [("ppo", {"recurrent": True, "unroll": 4}), ("a2c", {}), ("dqn", {"learning_starts": 4, "batch_size": 8})],
@@ -37,6 +38,7 @@ def test_a_resumed_run_ends_as_an_unbroken_one(tmp_path, agent, settings):
     assert list(whole.episodes()[0]["terms"]) == ["explore", "levels", "events", "badge"]
 
 
+@pytest.mark.slow
 def test_cloning_follows_a_demonstration_from_history_observations(tmp_path):
     buttons = ["left", "right", "right", "left", "b", "down"]
     options = SMALL | {"obs": "visited+actions+bits", "held_out": 0, "hidden": [64], "learning_rate": 0.01}
@@ -59,6 +61,7 @@ def test_under_another_pyboy_a_run_keeps_its_weights_and_says_that_episodes_rest
     assert load_checkpoint(run.path).arrays["agent.policy.actor.0.weight"] == pytest.approx(trained, abs=1e-6)
 
 
+@pytest.mark.slow
 def test_the_report_has_the_maps(tmp_path):
     run = ramcade.train("meadow", steps=32, out=tmp_path / "run", **SMALL)
     report = ramcade.write_report(run, out=tmp_path / "page.html", episodes=2)
@@ -66,6 +69,7 @@ def test_the_report_has_the_maps(tmp_path):
     assert report.path.read_text().count('src="data:image/png') == 3
 
 
+@pytest.mark.slow
 def test_the_search_finds_its_way_out_of_the_house(tmp_path):
     (path := tmp_path / "out.toml").write_text(load_game("meadow").text.replace('"badges > 0"', '"map == 0"'))
     recording = ramcade.solve(path, passes=0, quiet=True)

@@ -139,6 +139,7 @@ def test_a_comment_in_the_game_file_is_no_edit(stored):
     assert ramcade.resume(stored, quiet=True).steps == 16_384
 
 
+@pytest.mark.slow
 def test_the_published_policy_never_gets_worse_across_stops(tmp_path, success_rates):
     success_rates |= {128: 0.3, 256: 0.2, 384: 0.7, 512: 0.4, 640: 0.5, 768: 0.1, 896: 0.6, 1024: 0.8}
     run, published = pole(tmp_path / "stopped", steps=128, **VALIDATED), []
@@ -148,6 +149,7 @@ def test_the_published_policy_never_gets_worse_across_stops(tmp_path, success_ra
     assert same(run, pole(tmp_path / "whole", steps=1024, **VALIDATED))
 
 
+@pytest.mark.slow
 def test_a_policy_that_won_at_a_stop_outlasts_a_real_resume(tmp_path):
     settings = {"seed": 5, "validate_every": 4096, "validation_episodes": 8, "quiet": True}
     run = ramcade.train("CartPole-v1", "a2c", steps=6144, out=tmp_path, **settings)
@@ -155,6 +157,7 @@ def test_a_policy_that_won_at_a_stop_outlasts_a_real_resume(tmp_path):
     assert published_steps(ramcade.resume(run, steps=7680, quiet=True)) >= 6144
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(os.name == "nt", reason="uses POSIX signals")
 @pytest.mark.parametrize("name", ["SIGTERM", "SIGHUP"])
 def test_a_terminating_signal_saves_even_if_it_comes_twice(cli, monkeypatch, name):

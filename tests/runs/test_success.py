@@ -8,6 +8,8 @@ from ramcade.runs.evaluation import Evaluation
 from ramcade.runs.run import Run
 from tests.agents import tiny  # noqa: F401 (it registers tiny/Counter-v0)
 
+pytestmark = pytest.mark.slow
+
 SHORT_CAVERN = ["--rom", LIBRARY / "cavern.nes", "--set", "max_frames=16"]
 TASKS = {
     "an env that terminates": (["tiny/Counter-v0", "--set", "env.terminates=true"], False),

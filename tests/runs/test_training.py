@@ -15,11 +15,13 @@ from tests.runs.small import DQN, same, train
 pytestmark = pytest.mark.filterwarnings("error::ramcade.RamcadeWarning")
 
 
+@pytest.mark.slow
 def test_the_same_seed_gives_the_same_weights_on_any_number_of_threads(trained, tmp_path):
     assert same(trained, train(tmp_path / "again", threads=1))
     assert not same(trained, train(tmp_path / "other", seed=1))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("agent", "settings"),
     [
@@ -65,6 +67,7 @@ def test_an_earlier_policy_is_kept_only_if_it_is_clearly_better_than_the_last(
     assert load_tensors(run.path / "policy.safetensors")[1]["steps"] == kept
 
 
+@pytest.mark.slow
 def test_a_target_stops_a_run_until_it_is_given_a_new_limit(tmp_path, monkeypatch):
     results = {128: [0.5, 0], 256: [0.9, 0], 384: [0.5, 0]}
     monkeypatch.setattr("ramcade.runs.trainer.Trainer._validate", lambda self, _: Validation(*results[self.steps]))
@@ -75,6 +78,7 @@ def test_a_target_stops_a_run_until_it_is_given_a_new_limit(tmp_path, monkeypatc
         train(tmp_path / "blind", target=0.9)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("limit", ["minutes", "core_minutes"])
 def test_a_time_limit_stops_a_run_and_is_not_spent_twice(tmp_path, limit):
     run = train(tmp_path, steps=None, **{limit: 0.005})
@@ -87,6 +91,7 @@ def test_a_moved_run_evaluates_the_same(trained, run):
     assert ramcade.evaluate(run.path, 3).returns == ramcade.evaluate(ramcade.load(trained.path), 3).returns
 
 
+@pytest.mark.slow
 def test_a_run_outlives_its_game_file(tmp_path):
     game = shutil.copy(LIBRARY / "cavern.toml", tmp_path / "mine.toml")
     run = train(tmp_path / "run", game=game)
@@ -94,12 +99,14 @@ def test_a_run_outlives_its_game_file(tmp_path):
     assert ramcade.resume(run, steps=384, quiet=True).steps == 384
 
 
+@pytest.mark.slow
 def test_bytes_that_first_change_in_training_are_reported_and_can_be_the_next_runs_observation(tmp_path, capsys):
     first = train(tmp_path / "first", obs="active", active=[0x20], quiet=False)
     assert f"{len(first.activity()) - 1} bytes that the agent does not observe have changed" in capsys.readouterr().err
     assert train(tmp_path / "next", obs="active", active=first.path).config.task.active == list(first.activity())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("other", "named"), [("", "the reward"), ("moving = { change = 'x' }", "term 'nothing'")])
 def test_a_reward_on_a_constant_byte_is_warned_of_by_file(tmp_path, other, named):
     text = (LIBRARY / "cavern.toml").read_text() + "\n[rewards.dead]\nnothing = { change = 'u8(0x7000)' }\n"
@@ -108,12 +115,14 @@ def test_a_reward_on_a_constant_byte_is_warned_of_by_file(tmp_path, other, named
         train(tmp_path / "run", game=tmp_path / "edited.toml", reward="dead")
 
 
+@pytest.mark.slow
 def test_images_and_the_random_agent_train_too(tmp_path):
     assert train(tmp_path / "pixels", obs="pixels+named", steps=1).steps == 128
     run = ramcade.train("cavern", "random", steps=1, envs=2, out=tmp_path / "random", quiet=True)
     assert ramcade.evaluate(run, 4).rule == "sampled"
 
 
+@pytest.mark.slow
 def test_a_run_can_begin_from_anothers_weights(trained, tmp_path):
     run = ramcade.train("cavern", init=trained, start="quest", learning_rate=1e-12, steps=1, envs=2, out=tmp_path / "a")
     assert ramcade.load(run).weights["actor.0.weight"] == pytest.approx(ramcade.load(trained).weights["actor.0.weight"])

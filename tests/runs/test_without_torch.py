@@ -11,6 +11,8 @@ import pytest
 import ramcade
 from ramcade.runs.run import Run
 
+pytestmark = pytest.mark.slow
+
 STORED = Path(__file__).parents[1] / "stored"
 EXPECTED = json.loads((STORED / "expected.json").read_text())
 NETWORKS = {"dense": "a2c", "recurrent": "recurrent-ppo", "convolutional": "blocks"}

@@ -185,6 +185,7 @@ def test_a_game_with_no_success_gives_the_highest_return_found(tmp_path, cli, mo
     assert result.json["total_reward"] > 1
 
 
+@pytest.mark.slow
 def test_an_atari_game_is_searched_too(monkeypatch):
     pytest.importorskip("ale_py")
     stop_after(monkeypatch, 150)
@@ -249,6 +250,7 @@ def test_an_env_without_save_states_is_refused():
         solve("CartPole-v1")
 
 
+@pytest.mark.slow
 def test_the_quest_of_cavern_is_solved_with_the_default_settings():
     recording = ramcade.solve("cavern", quiet=True)
     assert recording.task.start == ["quest"]
@@ -256,6 +258,7 @@ def test_the_quest_of_cavern_is_solved_with_the_default_settings():
     assert (mode, pick) == (WON, 1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("start", ["1-2", "4-4"])
 def test_mario_reaches_the_end_of_the_level_that_it_began(mario, start):
     world, stage, state, mode = replayed_ram(solve("mario", start, passes=0), 0x75F, 0x75C, 0x0E, 0x770)[-1]

@@ -58,6 +58,7 @@ def test_the_random_agent_still_plays_at_random():
     assert result.mean_return == pytest.approx(22, abs=3)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", [name for name in EXPECTED if name != "random"])
 def test_each_agent_and_console_plays_as_it_did(name):
     warnings.filterwarnings("ignore", "All 3 episodes were identical")
@@ -68,6 +69,7 @@ def test_each_agent_and_console_plays_as_it_did(name):
         assert [zlib.crc32(each.actions.tobytes()) for each in result.recordings] == EXPECTED[name]["inputs_crc32"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", [name for name in EXPECTED if not name.endswith("iteration")])
 def test_each_agent_and_console_resumes_from_its_checkpoint(name, tmp_path):
     folder, steps = shutil.copytree(HERE / "runs" / name, tmp_path / name), EXPECTED[name]["steps"]
@@ -93,6 +95,7 @@ def test_a_finished_plan_stays_finished(name, tmp_path):
     assert ramcade.evaluate(run, 3).returns == EXPECTED[name]["returns"]
 
 
+@pytest.mark.slow
 def test_the_sweep_opens_and_has_nothing_left_to_train(tmp_path):
     folder = shutil.copytree(HERE / "sweep", tmp_path / "sweep")
     files = {path: path.read_bytes() for path in folder.glob("*/*")}
@@ -111,6 +114,7 @@ def test_a_save_state_gives_the_ram_that_it_did(game, at_the_start, later):
     assert zlib.crc32(observations[-1].tobytes()) == later
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["atari", "blocks", "cartpole", "from-a-recording", "gameboy"])
 def test_each_kind_of_recording_replays_without_drifting(name, tmp_path):
     video = ramcade.watch(HERE / "recordings" / f"{name}.rec", tmp_path / "play.mp4", speed=16)

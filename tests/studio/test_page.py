@@ -14,6 +14,8 @@ from ramcade.studio.timeline import Timeline
 from ramcade.tasks.config import TaskConfig
 from ramcade.tasks.resolve import resolve
 
+pytestmark = pytest.mark.slow
+
 expect = pytest.importorskip("playwright.sync_api").expect
 
 

@@ -120,6 +120,7 @@ def test_a_strangers_recording_or_run_imports_nothing(url, folder, monkeypatch):
     assert not (folder / "strangers_env.ran").exists()
 
 
+@pytest.mark.slow
 def test_the_studio_watches_a_neural_policy_without_importing_torch(folder):
     shutil.copytree(STORED_RUN, folder / "run")
     script = """

@@ -21,6 +21,7 @@ def test_a_replay_of_the_block_world_with_another_return_has_drifted():
         assert replayed.drifted_at == drifted_at
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("error::ramcade.RamcadeWarning")
 @pytest.mark.parametrize("game", ["cavern", "meadow", "atari-breakout"])
 def test_an_episode_that_was_rewound_replays_exactly(game):
@@ -36,6 +37,7 @@ def test_an_episode_that_was_rewound_replays_exactly(game):
     assert timeline.frame == 390 and len(recording.emulation.checksums) > 2
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("error::ramcade.RamcadeWarning")
 def test_a_replay_that_is_taken_over_gives_a_recording_with_the_right_checksums():
     original = Timeline(resolve(TaskConfig(game="cavern")))

@@ -17,6 +17,8 @@ from ramcade.runs.run import Run
 from tests.sweeps import two_nodes
 from tests.sweeps.faulty_env import FAULTY
 
+pytestmark = pytest.mark.slow
+
 UNSHARE = ["unshare", "--map-root-user", "--net", "--pid", "--fork", "--kill-child", "--mount-proc"]
 ROOT = Path(__file__).parents[2]
 

@@ -34,6 +34,7 @@ def training_files(folder):
     return {path: (path.read_bytes(), path.stat().st_mtime_ns) for path in paths}
 
 
+@pytest.mark.slow
 def test_runs_without_checkpoints_are_evaluated_or_refused_but_never_trained_again(tmp_path):
     pretrained = ramcade.train(FAULTY, "q-learning", out=tmp_path / "pretrained", envs=1, steps=64, quiet=True)
     study, out = tmp_path / "study.toml", tmp_path / "out"
@@ -74,6 +75,7 @@ def test_runs_without_checkpoints_are_evaluated_or_refused_but_never_trained_aga
     assert len(swept.evaluation(bare.path.name).episodes) == 3
 
 
+@pytest.mark.slow
 def test_the_index_of_another_study_is_kept(cli, stored, tmp_path):
     assert cli("sweep", "study.toml", "--out", "out", "--no-report").status == 0
     assert not list(stored.glob("sweep-*"))
@@ -116,6 +118,7 @@ def test_a_damaged_index_is_named_and_left_alone(cli, stored, damage):
     assert (stored / "sweep.json").read_text() == text
 
 
+@pytest.mark.slow
 def test_a_damaged_evaluation_is_made_again_from_the_policy(cli, stored):
     for run, text in zip(Sweep.open(stored).runs, ("{", "[]", '{"steps": 256, "episodes": []}'), strict=True):
         (run.path / "evaluation.json").write_text(text)
@@ -126,6 +129,7 @@ def test_a_damaged_evaluation_is_made_again_from_the_policy(cli, stored):
     assert training_files(stored) == before
 
 
+@pytest.mark.slow
 def test_a_run_goes_by_its_roms_contents_and_board_but_not_its_place(tmp_path, monkeypatch):
     monkeypatch.setattr(sweep_module.LocalWorker, "finish", lambda *_: "Only its folder is wanted.")
     (study := tmp_path / "study.toml").write_text('game = "cavern"\nagent = "random"\nobs = "named"\nsteps = 32')
@@ -154,6 +158,7 @@ def test_several_save_states_are_found_beside_the_study(tmp_path, monkeypatch):
     assert starts == [["a.state", "b.state"], ["Cavern, The.state"]]
 
 
+@pytest.mark.slow
 def test_a_strangers_run_in_the_folder_runs_no_code(cli, stored, tmp_path, monkeypatch):
     (tmp_path / "strangers.py").write_text("open('ran', 'w')")
     monkeypatch.syspath_prepend(tmp_path)

@@ -37,6 +37,7 @@ def same_weights(a, b):
     return all(np.array_equal(a[name], b[name]) for name in a)
 
 
+@pytest.mark.slow
 def test_a_sweep_does_each_run_once_and_goes_on_past_failures(cli, tmp_path):
     pretrained = ramcade.train(FAULTY, out="pretrained", quiet=True, **QUICK | {"seed": 5})
     (tmp_path / "absent.toml").write_text(f'title = "Absent"\nsha1 = ["{"0" * 40}"]')
@@ -85,6 +86,7 @@ def test_a_sweep_does_each_run_once_and_goes_on_past_failures(cli, tmp_path):
     assert len(rows) == 9
 
 
+@pytest.mark.slow
 def test_a_sweep_that_is_interrupted_and_then_killed_ends_as_an_unbroken_one(tmp_path, monkeypatch):
     """The killed one is a script with no main guard."""
     (slow_flag := tmp_path / "slow_flag").touch()
@@ -118,6 +120,7 @@ def test_a_sweep_that_is_interrupted_and_then_killed_ends_as_an_unbroken_one(tmp
     assert same_weights(run, ramcade.train(FAULTY, out=tmp_path / "alone", quiet=True, **QUICK | {"steps": 6400}))
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform == "win32", reason="Windows has no SIGTERM that can be handled")
 def test_sigterm_to_every_process_saves_the_runs_under_way(tmp_path):
     """As systemd and Slurm stop a job. The worker hears of it twice: from them, and from the sweep."""

@@ -102,6 +102,7 @@ def test_the_digest_of_initial_weights_follows_the_networks_order_as_in_the_firs
     assert weights_digest(dict(sorted(weights.items()))) == expected
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", OTHERS)
 def test_every_run_of_the_other_studies_can_be_planned(name, monkeypatch):
     demo = Recording.load(STUDIES.parent / "tests" / "stored" / "cavern.rec")
@@ -110,6 +111,7 @@ def test_every_run_of_the_other_studies_can_be_planned(name, monkeypatch):
     assert [type(job).__name__ for job in jobs] == ["Job"] * OTHERS[name]
 
 
+@pytest.mark.slow
 def test_every_run_of_the_whole_study_can_be_planned():
     grids = read_study(STUDIES / "barajas2020.toml", {"seed": 0}).grids
     assert {grid.file.name for grid in grids} | {"barajas2020.toml", *OTHERS} == {p.name for p in STUDIES.iterdir()}

@@ -53,6 +53,7 @@ def recording_of(game, /, **arguments):
     return "play.rec"
 
 
+@pytest.mark.slow
 def test_a_strangers_files_run_no_code_until_the_module_is_approved(cli, strangers, tmp_path):
     for command in (
         ["watch", "play.rec"],
@@ -127,6 +128,7 @@ def test_naming_works_when_the_home_cannot_be_written(monkeypatch):
     assert ramcade.make(GAME).reset(seed=0)[0].shape == (4,)
 
 
+@pytest.mark.slow
 def test_python_m_imports_from_the_working_folder_only_what_is_named():
     for name in ("av", "torch", "gymnasium", "numpy", "argparse"):
         Path(f"{name}.py").write_text("open('shadowed', 'w')")

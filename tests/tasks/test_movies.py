@@ -38,6 +38,7 @@ def power_on_bytes(recording):
     return replayed(recording.replace(task=task, emulation=emulation, inputs=[])).ram[0].tobytes()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("lines", "pattern"),
     [
@@ -67,6 +68,7 @@ def test_power_on_ram_that_fceux_lacks_is_refused(movie, lines):
         read_recording(movie(lines), "cavern")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("converted", [False, True])
 def test_a_pal_movie_is_a_start_and_a_demonstration(cli, movie, converted):
     path = movie("palFlag 1")

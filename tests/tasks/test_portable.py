@@ -74,6 +74,7 @@ def test_on_another_computer_the_rom_and_the_state_are_all_that_is_needed(cli, a
     assert ramcade.evaluate(policy, 1).episodes[0].outcome.steps == 10
 
 
+@pytest.mark.slow
 def test_shared_demonstrations_from_states_of_one_name_stay_apart(cli, alice, tmp_path, monkeypatch):
     game, store = alice / "mine.toml", roms.store()
     for steps in (1, 9):
@@ -100,6 +101,7 @@ def test_a_recording_of_the_first_release_opens_with_its_paths_and_is_saved_with
     assert b"alice" not in gzip.decompress(recording.save(tmp_path / "new.rec").read_bytes())
 
 
+@pytest.mark.slow
 def test_an_onnx_file_holds_no_path_and_replaces_only_an_export(cli, alice):
     pytest.importorskip("onnxscript")
     start = f"{nested(alice).save(alice / 'b.rec')}@5"

@@ -82,6 +82,7 @@ def new_env_has(game, **options):
         return env.backend.console.timing, env.backend.console.rom.mapper
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("header", [pal, mapper_2])
 def test_another_header_does_not_shadow_a_packaged_rom(cli, header):
     before = played_on(STORED / "run")
@@ -95,6 +96,7 @@ def test_another_header_does_not_shadow_a_packaged_rom(cli, header):
     assert played_on(STORED / "run") == played_on(STORED / "cavern.rec") == before
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("header", "gives"), [(pal, ("pal", MMC1)), (mapper_2, ("ntsc", 2))])
 def test_a_forced_header_is_for_new_runs_alone(cli, game, header, gives):
     cli("roms", "add", put("good.nes", MINE))
@@ -154,6 +156,7 @@ def test_roms_add_takes_a_timing(cli, game):
     assert "no NES ROM" in cli("roms", "add", LIBRARY / "meadow.gb", "--timing", "pal").err
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("taken_over", [False, True])
 @pytest.mark.parametrize("named_by", ["--rom", "game file"])
 def test_a_rom_that_has_moved_is_found_by_its_hash(cli, named_by, taken_over):

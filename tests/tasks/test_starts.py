@@ -133,6 +133,7 @@ def test_on_another_computer_a_recording_needs_the_very_save_state(game, play, s
         replayed(recording)
 
 
+@pytest.mark.slow
 def test_a_moved_run_plays_on_another_computer_without_its_starts_files(game, play, state, monkeypatch, tmp_path):
     (second := record(game, "saved")).save("second.rec")
     ramcade.train(game, agent="random", start="saved,second.rec@9", obs="ram", steps=1, out="run", patience=60)

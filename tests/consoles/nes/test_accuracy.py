@@ -14,11 +14,12 @@ from ramcade.consoles.nes.core import bus, cpu, interpreter, ppu
 from ramcade.consoles.nes.core.state import NEVER
 from tests.consoles.nes.cartridges import machine_bytes
 
+pytestmark = pytest.mark.slow
+
 KNOWN_FAILURES = {"6-MMC3_alt", "5.MMC3_rev_A", "4-scanline_timing"}
 """The first two describe another revision of the chip."""
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("suite", SUITES)
 def test_blarggs_test_roms_pass_interpreted_and_with_every_block_translated(public, suite):
     verdicts = {}

@@ -11,6 +11,8 @@ from ramcade import NES, RamcadeError
 from ramcade.consoles.nes import savestate
 from tests.consoles.nes.cartridges import console, image, machine_bytes, poke, run
 
+pytestmark = pytest.mark.slow
+
 RAM = np.arange(0x800)
 GAMES = ["cavern", "mario", "nova", "cybercoaster"]
 

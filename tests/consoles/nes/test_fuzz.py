@@ -127,6 +127,7 @@ def test_a_jammed_machine_takes_no_interrupt():
     assert run("lda #$80; sta $2000; cli; jam; nmi: inc $0; irq: inc $0", frames=5).ram[0, 0] == 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("mapper", MAPPERS)
 def test_any_state_is_refused_or_runs(mapper):
     random = np.random.default_rng(mapper)

@@ -37,6 +37,7 @@ def differences(nes, buttons, theirs):
     return np.count_nonzero(nes.run(both_pads(buttons), OUTSIDE_STACK)[0] != theirs[:, OUTSIDE_STACK], axis=1)
 
 
+@pytest.mark.slow
 def test_marios_ram_equals_fceumms_on_every_one_of_5000_frames(fceumm, game):
     buttons = np.concatenate(inputs("mario", 5000))
     with closing(Libretro(fceumm, game("mario"))) as peer:
@@ -46,6 +47,7 @@ def test_marios_ram_equals_fceumms_on_every_one_of_5000_frames(fceumm, game):
     assert theirs[:, 0x6D].max() >= 2  # He got somewhere.
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("core", HEAD_START)
 @pytest.mark.parametrize("name", GAMES)
 def test_ram_and_screens_agree_in_random_play(game, name, core):
@@ -56,6 +58,7 @@ def test_ram_and_screens_agree_in_random_play(game, name, core):
     assert agreement.same_pixels > 0.9999
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", GAMES)
 def test_a_state_of_fceumms_continues_in_step(fceumm, game, name):
     state, buttons, theirs = saved_in_play(fceumm, game(name), name, 300)
@@ -64,6 +67,7 @@ def test_a_state_of_fceumms_continues_in_step(fceumm, game, name):
     assert differences(nes, buttons, theirs).max() <= (0 if name in ("mario", "cavern") else TOLERANCE)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("mapper", [2, 3, 7, 11, 66])
 def test_a_state_of_fceumms_keeps_the_banks_of_a_simple_board(fceumm, tmp_path, mapper):
     look = "loop: lda $8000; sta $0; lda #$0; sta $2006; sta $2006; lda $2007; lda $2007; sta $1; jmp loop"

@@ -67,6 +67,7 @@ def test_the_next_process_finds_the_translation_and_another_rom_does_not():
     assert not is_translated(in_new_process(image(BUSY, mapper=2)))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "damage", [lambda data: b"", lambda data: data[:-9], lambda data: data[:99] + b"?" + data[100:]]
 )
@@ -105,6 +106,7 @@ def test_without_a_compiler_the_game_runs_on_with_one_warning(monkeypatch, tmp_p
     assert len(warned) == 1 and not is_translated(nes)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "wait",
     [
