@@ -5,6 +5,6 @@ from benchmarks import emulator, learning, solve, startup, training
 emulator.main()
 training.main()
 learning.main(["mario", "--seconds", "10"])
-learning.main(["mario", "--obs", "active", "--seconds", "60", "--no-controls"])
+learning.main(["mario", "--obs", "active", "--seconds", "55", "--no-controls"])
 solve.main(["game"])
 startup.main()

@@ -7,7 +7,7 @@ from .envs.blocks.minecraft import Minecraft as Minecraft
 from .envs.make import make as make
 from .envs.make import make_vec as make_vec
 from .envs.single import SingleEnv as SingleEnv
-from .envs.vector import Episode as Episode
+from .envs.timestep import Episode as Episode
 from .envs.vector import VectorEnv as VectorEnv
 from .errors import RamcadeError as RamcadeError
 from .errors import RamcadeWarning as RamcadeWarning

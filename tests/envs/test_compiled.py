@@ -12,7 +12,7 @@ from ramcade.agents.dense_learner import DenseLearner
 from ramcade.envs.episodes import run_episodes
 from ramcade.envs.make import make_env
 from ramcade.envs.playback import replay
-from ramcade.envs.vector import TRUNCATES
+from ramcade.envs.timestep import TRUNCATES
 from ramcade.policies.distributions import Categorical
 from ramcade.policies.policy import Policy, PolicyActor
 from ramcade.policies.spec import PolicySpec, input_specs

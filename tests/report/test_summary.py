@@ -1,6 +1,6 @@
 import pytest
 
-from ramcade.envs.vector import Episode
+from ramcade.envs.timestep import Episode
 from ramcade.report.model import Section, Trial, Variant
 from ramcade.report.summary import summarise
 from ramcade.runs.evaluation import Evaluation

@@ -7,7 +7,8 @@ import numpy as np
 
 from ramcade.agents.learner import Learner
 from ramcade.agents.rollout_buffer import RolloutBuffer
-from ramcade.envs.vector import TRUNCATES, VectorEnv, final_observations
+from ramcade.envs.timestep import TRUNCATES, final_observations
+from ramcade.envs.vector import VectorEnv
 from ramcade.policies.distributions import Categorical
 from ramcade.policies.inference import dense_actor
 from ramcade.policies.spec import PolicySpec

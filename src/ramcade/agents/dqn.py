@@ -16,7 +16,8 @@ from torch.nn.functional import huber_loss
 from ramcade.agents.base import AgentSettings, LayerWidths, Metrics
 from ramcade.agents.neural import NeuralAgent
 from ramcade.agents.replay_buffer import ReplayBatch, ReplayBuffer
-from ramcade.envs.vector import VectorEnv, final_observations
+from ramcade.envs.timestep import final_observations
+from ramcade.envs.vector import VectorEnv
 from ramcade.policies.spec import Activation, InputSpecs, Parts, Scaling
 from ramcade.types import Arrays, Indices, strip_prefix, with_prefix
 

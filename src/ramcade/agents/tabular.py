@@ -11,7 +11,8 @@ import numpy as np
 from pydantic import Field
 
 from ramcade.agents.base import Agent, AgentSettings, Metrics
-from ramcade.envs.vector import VectorEnv, final_observations
+from ramcade.envs.timestep import final_observations
+from ramcade.envs.vector import VectorEnv
 from ramcade.policies.spec import InputSpecs, PolicySpec
 from ramcade.types import Arrays, Indices
 

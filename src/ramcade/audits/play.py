@@ -9,7 +9,7 @@ from gymnasium.vector import AutoresetMode
 
 from ramcade.envs.episodes import RandomActor
 from ramcade.envs.make import make_env
-from ramcade.envs.vector import Episode
+from ramcade.envs.timestep import Episode
 from ramcade.files import MIB
 from ramcade.search.archive import Archive, CoverageArchive, Entry, visited_cells
 from ramcade.search.cells import CellMapper, Key, with_search_probes

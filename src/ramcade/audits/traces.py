@@ -10,7 +10,8 @@ import numpy as np
 from ramcade.envs.backend import Inputs
 from ramcade.envs.make import make_env
 from ramcade.envs.playback import record, replay
-from ramcade.envs.vector import TimeStep, VectorEnv
+from ramcade.envs.timestep import TimeStep
+from ramcade.envs.vector import VectorEnv
 from ramcade.tasks.base import Task
 from ramcade.tasks.recording import Recording
 from ramcade.tasks.resolve import resolve

@@ -9,7 +9,8 @@ import numpy as np
 from ramcade import seeding
 from ramcade.envs.recorder import CHECKSUM_STEPS
 from ramcade.envs.rollout import DenseActor
-from ramcade.envs.vector import Episode, TimeStep, VectorEnv
+from ramcade.envs.timestep import Episode, TimeStep
+from ramcade.envs.vector import VectorEnv
 from ramcade.parallel import one_blas_thread
 from ramcade.seeding import MAX_EPISODES, SeedRange, episode_seeds
 from ramcade.tasks.base import Task

@@ -10,7 +10,8 @@ from gymnasium.vector import AutoresetMode
 from ramcade.envs.backend import Backend
 from ramcade.envs.curriculum import DemoCurriculum
 from ramcade.envs.single import SingleEnv
-from ramcade.envs.vector import RENDER_MODES, Episode, VectorEnv
+from ramcade.envs.timestep import Episode
+from ramcade.envs.vector import RENDER_MODES, VectorEnv
 from ramcade.errors import RamcadeError, unknown
 from ramcade.files import PathLike
 from ramcade.tasks.base import Task

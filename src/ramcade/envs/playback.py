@@ -8,7 +8,8 @@ import numpy as np
 
 from ramcade.envs.backend import Inputs
 from ramcade.envs.make import make_env
-from ramcade.envs.vector import TimeStep, VectorEnv
+from ramcade.envs.timestep import TimeStep
+from ramcade.envs.vector import VectorEnv
 from ramcade.errors import RamcadeWarning
 from ramcade.files import PathLike
 from ramcade.tasks.base import Task

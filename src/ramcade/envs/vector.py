@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 from typing import Any, Generic, Self
 
 import gymnasium
@@ -18,6 +17,7 @@ from ramcade.envs.curriculum import DemoCurriculum
 from ramcade.envs.frame_stack import FrameStack
 from ramcade.envs.recorder import Recorder
 from ramcade.envs.rollout import DenseActor, EpisodeState, Rollout
+from ramcade.envs.timestep import ENDINGS, TERMINATES, TRUNCATES, Episode, TimeStep
 from ramcade.envs.window import Window
 from ramcade.errors import RamcadeError
 from ramcade.seeding import FIRST_ACTION, next_seed, seed_list, uniform
@@ -28,46 +28,6 @@ RENDER_MODES = ["rgb_array", "human"]
 
 BackendT = TypeVar("BackendT", bound=Backend, default=Backend, covariant=True)
 Seeds = int | Sequence[int | None] | NDArray[np.integer[Any]] | None
-
-# These tables are indexed by EndReason. `_ENDINGS` gives the string for `info["ending"]`.
-TERMINATES = np.array([EndReason.NONE < reason < EndReason.TIME_LIMIT for reason in EndReason])
-TRUNCATES = np.array([reason >= EndReason.TIME_LIMIT for reason in EndReason])
-_ENDINGS = np.array([reason.name.lower() for reason in EndReason], object)
-_ENDINGS[EndReason.NONE] = ""
-_ENDINGS[EndReason.SUCCESS_AT_LIMIT] = "success"
-
-
-@dataclass(frozen=True)
-class Episode:
-    """The statistics of one finished episode."""
-
-    seed: int
-    start: str
-    outcome: Outcome
-    terms: dict[str, float]
-    """The episode's total of each reward term."""
-    recording: Recording | None
-
-
-@dataclass(frozen=True)
-class TimeStep:
-    """The result of a step of every env: Gymnasium's five values, and what they leave out."""
-
-    observations: Any
-    rewards: Floats
-    terminated: Mask
-    truncated: Mask
-    info: Info
-    inputs: Inputs
-    """What was really played, after sticky actions, shape (num_envs, frames)."""
-    reward_terms: Floats
-    """Shape (num_envs, terms)."""
-    episodes: dict[int, Episode]
-    """The episodes that this step ended, by env id."""
-
-    @property
-    def dones(self) -> Mask:
-        return self.terminated | self.truncated
 
 
 class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any], Generic[BackendT]):
@@ -224,7 +184,7 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any], Generic[BackendT]):
         end_info: Info = {}
         if np.count_nonzero(end_reasons):
             dones = terminated | truncated
-            endings = _ENDINGS[end_reasons]
+            endings = ENDINGS[end_reasons]
             episodes = self._finish_episodes(dones & ~self._ended, endings)
             end_info = {"ending": endings, "success": endings == "success"}
             if self.autoreset_mode is AutoresetMode.SAME_STEP:
@@ -297,13 +257,13 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any], Generic[BackendT]):
             yield rollout, episodes
         if autoreset:
             for seed, start, reason, frames, score, terms in self.compiled.finished_episodes():
-                episodes.append(self._report(seed, start, self._outcome(_ENDINGS[reason], frames, terms, score), terms))
+                episodes.append(self._report(seed, start, self._outcome(ENDINGS[reason], frames, terms, score), terms))
             return
         for env_id, recorder in self._recorders.items():
             if length := rollout.lengths[env_id]:
                 recorder.add(rollout.inputs[:length, env_id].ravel())
         end_reasons = rollout.end_reasons.max(axis=0)
-        episodes += self._finish_episodes(end_reasons > 0, _ENDINGS[end_reasons]).values()
+        episodes += self._finish_episodes(end_reasons > 0, ENDINGS[end_reasons]).values()
 
     def action_draws(self) -> Floats:
         """Return for each env the number in [0, 1) with which a policy samples its next action."""
@@ -460,14 +420,6 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any], Generic[BackendT]):
         self._has_reset = True
         if self.curriculum:
             self.curriculum.load_state_dict(state)
-
-
-def final_observations(info: Info, mask: Mask) -> Any:
-    """Return the last observations of the masked envs' episodes as a batch, from the `info` of a same-step reset."""
-    finals = list(info["final_obs"][mask])
-    if isinstance(finals[0], dict):
-        return {name: np.stack([final[name] for final in finals]) for name in finals[0]}
-    return np.stack(finals)
 
 
 def _with_masks(values: Info, mask: Mask) -> Info:

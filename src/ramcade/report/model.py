@@ -11,7 +11,7 @@ from typing import Any, Literal
 import numpy as np
 
 from ramcade.envs.make import make_env
-from ramcade.envs.vector import Episode
+from ramcade.envs.timestep import Episode
 from ramcade.errors import RamcadeError
 from ramcade.policies.policy import Policy
 from ramcade.report.privacy import file_name, without_folders

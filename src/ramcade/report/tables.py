@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
-from ramcade.envs.vector import Episode
+from ramcade.envs.timestep import Episode
 from ramcade.report.model import RULES_COLUMN, Section, Variant, format_setting
 from ramcade.report.rules import differing_rules
 from ramcade.report.statistics import confidence_interval, iqm

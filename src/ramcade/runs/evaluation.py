@@ -9,7 +9,7 @@ from typing import Any, Literal, Self
 from pydantic import Field
 
 from ramcade.config import Model
-from ramcade.envs.vector import Episode
+from ramcade.envs.timestep import Episode
 from ramcade.errors import RamcadeError, check_format
 from ramcade.files import MIB, read_json, write_bytes
 from ramcade.runs.run import Run

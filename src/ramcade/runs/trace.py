@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from ramcade.envs.vector import TimeStep, VectorEnv
+from ramcade.envs.timestep import TimeStep
+from ramcade.envs.vector import VectorEnv
 
 VALUES_SHOWN = 8
 VALUES_KEPT = 16_384

@@ -139,7 +139,8 @@ def _report_unobserved_bytes(trainer: Trainer, reported: int, progress: Progress
     """Say if more bytes outside the `active` observation have changed than were `reported`, and return the count."""
     count = len(trainer.unobserved_bytes)
     if count > reported:
-        progress.say(f"By step {trainer.steps:,}, {count} bytes that the agent does not observe have changed.")
+        noun, verb = ("byte", "has") if count == 1 else ("bytes", "have")
+        progress.say(f"By step {trainer.steps:,}, {count} {noun} that the agent does not observe {verb} changed.")
     return count
 
 

@@ -11,7 +11,7 @@ from gymnasium.vector import AutoresetMode
 from ramcade.agents.registry import AGENTS
 from ramcade.envs.curriculum import DemoCurriculum
 from ramcade.envs.make import make_env
-from ramcade.envs.vector import Episode
+from ramcade.envs.timestep import Episode
 from ramcade.errors import RamcadeError, RamcadeWarning, choose
 from ramcade.files import InUseError
 from ramcade.log import suggested
@@ -293,7 +293,7 @@ class Trainer:
             if value != theirs[name]:
                 raise RamcadeError(
                     f"--init needs the same network, and the two differ in {name}: {theirs[name]} there, and {value} "
-                    "here. Use the same kind of agent, observation and actions."
+                    "here. Leave out the settings that change the network, and use the same kind of agent."
                 )
         with reported_as_damage("The policy of --init is damaged: its weights do not fit its description"):
             self.agent.set_weights(policy.weights)

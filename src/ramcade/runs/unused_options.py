@@ -55,6 +55,8 @@ def _unused_settings(config: RunConfig, task: Task, has_demos: bool) -> Iterator
         yield ["active"], "unless obs includes active"
     if not config.settings.get("recurrent"):
         yield ["core_size", "unroll"], "unless recurrent is true"
+    if type(task).console_of(task.config) != "nes":
+        yield ["overlap"], "outside NES games, whose rollouts are compiled"
     if config.settings.get("normalize_returns"):
         yield ["reward_scale"], "unless normalize_returns is false"
     if not config.settings.get("prioritised"):

@@ -9,7 +9,7 @@ from gymnasium.vector import AutoresetMode
 
 from ramcade.envs.episodes import RandomActor
 from ramcade.envs.make import make_env
-from ramcade.envs.vector import Episode
+from ramcade.envs.timestep import Episode
 from ramcade.games.rules.compiler import Compiler
 from ramcade.games.rules.expressions import as_scalar
 from ramcade.tasks.console import ConsoleTask
