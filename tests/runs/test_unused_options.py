@@ -56,7 +56,14 @@ def test_a_search_that_fails_is_not_trained_along(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "given", [{"guide": 1}, {"only_successes": True}, {"core_size": 8}, {"validate_every": 9, "validation_episodes": 0}]
+    "given",
+    [
+        {"guide": 1},
+        {"only_successes": True},
+        {"core_size": 8},
+        {"reward_scale": 0.1},
+        {"validate_every": 9, "validation_episodes": 0},
+    ],
 )
 def test_a_setting_that_has_no_effect_is_named(given):
     with pytest.warns(RamcadeWarning, match=f"{next(iter(given))} has no effect"):
