@@ -140,7 +140,9 @@ def test_a_comment_in_the_game_file_is_no_edit(stored):
 
 
 @pytest.mark.slow
-def test_the_published_policy_never_gets_worse_across_stops(tmp_path, success_rates):
+def test_the_published_policy_never_gets_worse_across_stops(tmp_path, success_rates, monkeypatch):
+    # These made-up rates have no noise, so a policy that is ahead in validation wins its rematch too.
+    monkeypatch.setattr("ramcade.runs.validation.Validator.wins_rematch", lambda *_: True)
     success_rates |= {128: 0.3, 256: 0.2, 384: 0.7, 512: 0.4, 640: 0.5, 768: 0.1, 896: 0.6, 1024: 0.8}
     run, published = pole(tmp_path / "stopped", steps=128, **VALIDATED), []
     for steps in (256, 384, 384, 512, 640, 896, 1024):

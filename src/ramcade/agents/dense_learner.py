@@ -14,7 +14,7 @@ from ramcade.agents.learner import ADAM_EPSILON, Learner, Prediction
 from ramcade.jit import f32, kernel
 from ramcade.parallel import one_blas_thread
 from ramcade.policies.inference import encode
-from ramcade.policies.spec import ACTOR_GAIN, CRITIC_GAIN, HIDDEN_GAIN, SHARED_CRITIC_GAIN, Parts, PolicySpec
+from ramcade.policies.spec import ACTOR_GAIN, CRITIC_GAIN, HIDDEN_GAIN, Parts, PolicySpec
 from ramcade.types import Arrays, Floats32, Mask, with_prefix
 
 BETA_1, BETA_2 = 0.9, 0.999
@@ -61,9 +61,8 @@ class DenseLearner(Learner):
         self._actor, self._critic = (self._layers(name, len(sizes[name]) - 1) for name in ("actor", "critic"))
 
         rng = np.random.default_rng(seed)
-        critic_gain = SHARED_CRITIC_GAIN if spec.shared else CRITIC_GAIN
         with one_blas_thread():
-            for layers, output_gain in ((self._actor, ACTOR_GAIN), (self._critic, critic_gain)):
+            for layers, output_gain in ((self._actor, ACTOR_GAIN), (self._critic, CRITIC_GAIN)):
                 for layer in layers:
                     gain = output_gain if layer is layers[-1] else HIDDEN_GAIN
                     layer.weight[:] = gain * _orthogonal(len(layer.weight), len(layer.bias), rng)

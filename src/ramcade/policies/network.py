@@ -21,7 +21,6 @@ from ramcade.policies.spec import (
     CONVOLUTIONS,
     CRITIC_GAIN,
     HIDDEN_GAIN,
-    SHARED_CRITIC_GAIN,
     VARIANCE_EPSILON,
     InputSpec,
     PolicySpec,
@@ -56,7 +55,7 @@ class Network(nn.Module):
                 self.actor = self._mlp(spec.actions, ACTOR_GAIN)
             self.critic: nn.Sequential | None = None
             if spec.shared:
-                self.critic = nn.Sequential(Dense(self._widths()[-1], 1, SHARED_CRITIC_GAIN))
+                self.critic = nn.Sequential(Dense(self._widths()[-1], 1, CRITIC_GAIN))
             elif spec.head == "actor-critic":
                 self.critic = self._mlp(1, CRITIC_GAIN)
 

@@ -30,9 +30,8 @@ CLIP_OBSERVATION = 5.0
 """Normalised observations are clipped to this many standard deviations. A byte that first changes late in training
 would otherwise be huge."""
 VARIANCE_EPSILON = 1e-8
-HIDDEN_GAIN, ACTOR_GAIN, CRITIC_GAIN, SHARED_CRITIC_GAIN = 2**0.5, 0.01, 0.01, 1.0
-"""For orthogonal initialisation. The actor's small gain makes the first policy nearly uniform, and the critic's keeps
-its first values from swamping normalised returns. On shared layers, a larger one lets it shape them from the start."""
+HIDDEN_GAIN, ACTOR_GAIN, CRITIC_GAIN = 2**0.5, 0.01, 1.0
+"""For orthogonal initialisation. The actor's small gain makes the first policy nearly uniform."""
 CONVOLUTIONS = ((16, 8, 4), (32, 4, 2), (32, 3, 1))
 """The channels, kernel size and stride of each layer: those of the DQN paper, but half as wide, to suit a CPU."""
 
