@@ -32,8 +32,10 @@ def test_it_learns_to_follow_a_cue():
 
 
 def test_a_resumed_run_ends_with_the_same_weights(tmp_path):
-    whole = ramcade.train("CartPole-v1", "a2c", steps=4000, out=tmp_path / "whole")
-    halves = ramcade.resume(ramcade.train("CartPole-v1", "a2c", steps=2000, out=tmp_path / "halves"), steps=4000)
+    whole = ramcade.train("CartPole-v1", "a2c", steps=4000, validation_episodes=0, out=tmp_path / "whole")
+    halves = ramcade.resume(
+        ramcade.train("CartPole-v1", "a2c", steps=2000, validation_episodes=0, out=tmp_path / "halves"), steps=4000
+    )
     np.testing.assert_equal(ramcade.load(whole).weights, ramcade.load(halves).weights)
 
 
