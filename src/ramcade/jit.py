@@ -15,7 +15,6 @@ from llvmlite import ir
 from numba import njit, typeof, types
 from numba.core import event
 from numba.core.caching import FunctionCache
-from numba.core.cpu_options import FastMathOptions
 from numba.extending import intrinsic, register_jitable
 
 from ramcade.log import say
@@ -54,11 +53,6 @@ def record_dtype(record: type) -> np.dtype[Any]:
 def inline(function: F) -> F:
     """Mark a function to be inlined into the compiled functions that call it. It stays callable as plain Python."""
     return cast(F, register_jitable(forceinline=True, no_cfunc_wrapper=True)(function))
-
-
-def fused(function: F) -> F:
-    """Do as `noinline`, and let a multiplication and an addition become one instruction, which rounds once."""
-    return cast(F, register_jitable(no_cfunc_wrapper=True, fastmath=FastMathOptions({"contract"}))(function))
 
 
 def noinline(function: F) -> F:

@@ -20,7 +20,6 @@ MAX_EPISODES = 2**20
 NEXT_EPISODE, START, NOOPS, FIRST_FRAME = range(4)
 FIRST_ACTION = 2**48
 """A policy that samples draws the action which begins on frame n at FIRST_ACTION + n."""
-CURRICULUM = np.array([-1, -2, -3])
 
 
 class SeedRange(IntEnum):

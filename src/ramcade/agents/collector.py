@@ -7,7 +7,7 @@ import numpy as np
 
 from ramcade.agents.learner import Learner
 from ramcade.agents.rollout_buffer import RolloutBuffer
-from ramcade.envs.timestep import TRUNCATES, final_observations
+from ramcade.envs.timestep import ENDINGS, TRUNCATES, final_observations, outcome_signs
 from ramcade.envs.vector import VectorEnv
 from ramcade.policies.distributions import Categorical
 from ramcade.policies.inference import dense_actor
@@ -59,7 +59,7 @@ class RolloutCollector:
         """Start a compiled rollout with a copy of the present weights. On leaving, it is appended to the list."""
         results: list[RolloutBuffer] = []
         envs, spec = self._envs, self._spec
-        actor = dense_actor(spec, self._learner.get_weights(), samples=True)
+        actor = dense_actor(spec, self._learner.rollout_weights(), samples=True)
         assert actor is not None
         with envs.start_rollout(actor, self._horizon) as (rollout, _):
             yield results
@@ -73,6 +73,7 @@ class RolloutCollector:
             rewards=rollout.rewards,
             dones=rollout.end_reasons > 0,
             truncated=truncated,
+            outcomes=outcome_signs(ENDINGS)[rollout.end_reasons],
             final_observations=spec.preprocess(envs.backend.assemble(finals)),
             final_states=np.zeros((np.count_nonzero(truncated), 0), np.float32),
             next_observations=spec.preprocess(envs.observations),
@@ -89,6 +90,7 @@ class RolloutCollector:
         logits = np.empty((*shape, spec.actions), np.float32)
         actions, rewards = np.empty(shape, np.int64), np.empty(shape)
         dones, truncated = np.empty((2, *shape), bool)
+        outcomes = np.zeros(shape, np.int8)
         finals = [[part[:0] for part in observations]]
         final_states = [self._state[:0]]
 
@@ -101,6 +103,8 @@ class RolloutCollector:
             next_observations, rewards[t], terminated, truncated[t], info = envs.step(actions[t])
             observations = spec.preprocess(next_observations)
             dones[t] = terminated | truncated[t]
+            if dones[t].any():
+                outcomes[t] = outcome_signs(info["final_info"]["ending"])
             if truncated[t].any():
                 finals.append(spec.preprocess(final_observations(info, truncated[t])))
                 final_states.append(self._state[truncated[t]])
@@ -114,6 +118,7 @@ class RolloutCollector:
             rewards=rewards,
             dones=dones,
             truncated=truncated,
+            outcomes=outcomes,
             final_observations=[np.concatenate(part) for part in zip(*finals, strict=True)],
             final_states=np.concatenate(final_states),
             next_observations=observations,

@@ -10,7 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ramcade.agents.learner import ADAM_EPSILON, Learner, Prediction
+from ramcade.agents.embedding import ActiveRows, Embedding, RowFinder
+from ramcade.agents.learner import ADAM_EPSILON, NEGLIGIBLE, Learner, Prediction
 from ramcade.jit import f32, kernel
 from ramcade.parallel import one_blas_thread
 from ramcade.policies.inference import encode
@@ -18,8 +19,6 @@ from ramcade.policies.spec import ACTOR_GAIN, CRITIC_GAIN, HIDDEN_GAIN, Parts, P
 from ramcade.types import Arrays, Floats32, Mask, with_prefix
 
 BETA_1, BETA_2 = 0.9, 0.999
-NEGLIGIBLE = 1e-30
-"""Adam's moments are set to 0 below this. They would decay to subnormal numbers, on which processors are slow."""
 
 
 class Layer(NamedTuple):
@@ -28,15 +27,15 @@ class Layer(NamedTuple):
     bias: Floats32
     weight_gradient: Floats32
     bias_gradient: Floats32
+    embedding: Embedding | None
+    """For the sparse parts of the observation, in a first layer."""
 
-    def forward(self, inputs: Floats32) -> Floats32:
+    def forward(self, inputs: Floats32, active: ActiveRows | None) -> Floats32:
         outputs: Floats32 = inputs @ self.weight
         outputs += self.bias
+        if self.embedding and active:
+            self.embedding.add_to(outputs, active)
         return outputs
-
-    def store_gradients(self, inputs: Floats32, output_gradients: Floats32) -> None:
-        np.matmul(inputs.T, output_gradients, out=self.weight_gradient)
-        np.matmul(np.ones(len(inputs), np.float32), output_gradients, out=self.bias_gradient)
 
 
 class DenseLearner(Learner):
@@ -44,7 +43,7 @@ class DenseLearner(Learner):
 
     def __init__(self, spec: PolicySpec, seed: int) -> None:
         self._spec = spec
-        widths = [sum(part.width for part in spec.inputs.values()), *spec.hidden]
+        widths = [spec.dense_width, *spec.hidden]
         sizes = {"actor": [*widths, spec.actions], "critic": [widths[-1], 1] if spec.shared else [*widths, 1]}
         self._shapes: dict[str, tuple[int, ...]] = {}
         for name, its_sizes in sizes.items():
@@ -58,9 +57,15 @@ class DenseLearner(Learner):
         self._steps = 0
         self.weights = self._split(self._parameters)
         self.gradients = self._split(self._gradients)
-        self._actor, self._critic = (self._layers(name, len(sizes[name]) - 1) for name in ("actor", "critic"))
 
         rng = np.random.default_rng(seed)
+        self._first_rows = spec.first_rows()
+        self._find_rows = RowFinder(list(self._first_rows.values()))
+        self._embeddings: dict[str, Embedding] = {}
+        if self._first_rows:
+            for name in ["actor"] if spec.shared and spec.hidden else sizes:
+                self._embeddings[f"{name}.0.embedding"] = Embedding(spec.embedding_rows, sizes[name][1], rng)
+        self._actor, self._critic = (self._layers(name, len(sizes[name]) - 1) for name in ("actor", "critic"))
         with one_blas_thread():
             for layers, output_gain in ((self._actor, ACTOR_GAIN), (self._critic, CRITIC_GAIN)):
                 for layer in layers:
@@ -69,6 +74,8 @@ class DenseLearner(Learner):
         self._normalization = [_initial_statistics(part.kind, part.width) for part in spec.inputs.values()]
         self._actor_inputs: list[Floats32] = []
         self._critic_inputs: list[Floats32] = []
+        self._active: ActiveRows | None = None
+        self._embedding_gradients: list[tuple[Embedding, Floats32]] = []  # Of the outputs of each one's layer.
 
     def predict(self, observations: Parts, state: Floats32, episode_starts: Mask | None = None) -> Prediction:
         return self.forward(observations, state)
@@ -78,17 +85,19 @@ class DenseLearner(Learner):
         parts = zip(spec.inputs.values(), self._normalization, observations, strict=True)
         encoded = [encode(*part, spec.scaling) for part in parts]
         features = encoded[0] if len(encoded) == 1 else np.concatenate(encoded, axis=1)
+        if self._first_rows:
+            self._active = self._find_rows([observations[index] for index in self._first_rows])
         self._actor_inputs = self._layer_inputs(self._actor, features)
         self._critic_inputs = self._layer_inputs(self._critic, self._actor_inputs[-1] if spec.shared else features)
-        logits = self._actor[-1].forward(self._actor_inputs[-1])
-        values = self._critic[-1].forward(self._critic_inputs[-1])[:, 0]
+        logits = self._actor[-1].forward(self._actor_inputs[-1], self._active)
+        values = self._critic[-1].forward(self._critic_inputs[-1], self._active)[:, 0]
         return Prediction(logits, values, state)
 
     def _layer_inputs(self, layers: list[Layer], features: Floats32) -> list[Floats32]:
         """Return the input of each layer: the features, and then each hidden layer's activations."""
         inputs = [features]
         for layer in layers[:-1]:
-            outputs = layer.forward(inputs[-1])
+            outputs = layer.forward(inputs[-1], self._active)
             if self._spec.activation == "relu":
                 inputs.append(np.maximum(outputs, 0, out=outputs))
             else:
@@ -98,8 +107,8 @@ class DenseLearner(Learner):
     def step(self, logit_gradients: Floats32, value_gradients: Floats32, learning_rate: float, max_norm: float) -> None:
         actor, critic = self._actor, self._critic
         value_gradients = value_gradients[:, None]
-        actor[-1].store_gradients(self._actor_inputs[-1], logit_gradients)
-        critic[-1].store_gradients(self._critic_inputs[-1], value_gradients)
+        self._store_gradients(actor[-1], self._actor_inputs[-1], logit_gradients)
+        self._store_gradients(critic[-1], self._critic_inputs[-1], value_gradients)
         if self._spec.shared:  # The two heads act as one layer on the hidden ones.
             heads = np.hstack([actor[-1].weight, critic[-1].weight])
             self._backpropagate(actor, self._actor_inputs, np.hstack([logit_gradients, value_gradients]), heads)
@@ -107,10 +116,19 @@ class DenseLearner(Learner):
             self._backpropagate(actor, self._actor_inputs, logit_gradients, actor[-1].weight)
             self._backpropagate(critic, self._critic_inputs, value_gradients, critic[-1].weight)
 
-        norm = float(np.linalg.norm(self._gradients))
+        norm = float(np.linalg.norm(self._gradients))  # An embedding's gradient is never held whole, so it is left out.
         self._steps += 1
         clipping = min(max_norm / (norm + 1e-6), 1.0)
         _adam(self._parameters, self._gradients, self._mean, self._mean_square, clipping, learning_rate, self._steps)
+        while self._embedding_gradients and self._active:
+            embedding, gradients = self._embedding_gradients.pop()
+            embedding.step(self._active, clipping * gradients, learning_rate)
+
+    def _store_gradients(self, layer: Layer, inputs: Floats32, output_gradients: Floats32) -> None:
+        np.matmul(inputs.T, output_gradients, out=layer.weight_gradient)
+        np.matmul(np.ones(len(inputs), np.float32), output_gradients, out=layer.bias_gradient)
+        if layer.embedding:
+            self._embedding_gradients.append((layer.embedding, output_gradients))
 
     def _backpropagate(self, layers: list[Layer], inputs: list[Floats32], gradients: Floats32, above: Floats32) -> None:
         """Store the hidden layers' gradients, from those of the outputs of the layer whose weights are `above`."""
@@ -118,7 +136,7 @@ class DenseLearner(Learner):
             activations = inputs[index + 1]
             gradients = np.dot(gradients, above.T)
             gradients *= activations > 0 if self._spec.activation == "relu" else 1 - activations**2
-            layers[index].store_gradients(inputs[index], gradients)
+            self._store_gradients(layers[index], inputs[index], gradients)
             above = layers[index].weight
 
     def update_normalization(self, observations: Parts) -> None:
@@ -141,11 +159,19 @@ class DenseLearner(Learner):
 
     def set_weights(self, weights: Arrays) -> None:
         _load(self._all_weights(), weights)
+        for embedding in self._embeddings.values():
+            embedding.changed[:] = True
+
+    def rollout_weights(self) -> Arrays:
+        weights = self._all_weights()
+        if embedding := self._actor[0].embedding:
+            weights["actor.0.embedding"] = embedding.published()
+        return weights
 
     def optimizer_state(self) -> Arrays:
         if not self._steps:
             return {}
-        steps = {f"{index}.step": np.array(self._steps, np.float32) for index in range(len(self._shapes))}
+        steps = {f"{index}.step": np.array(self._steps, np.float32) for index in range(len(self._names()))}
         return self._moments() | steps
 
     def load_optimizer_state(self, state: Arrays) -> None:
@@ -160,12 +186,19 @@ class DenseLearner(Learner):
         weights: Arrays = {}
         for index, statistics in enumerate(self._normalization):
             weights |= with_prefix(f"encoder.parts.{index}", statistics)
-        return weights | self.weights
+        return weights | self.weights | {name: embedding.table for name, embedding in self._embeddings.items()}
+
+    def _names(self) -> list[str]:
+        """Return the names of the parameters in torch's order, in which a layer's embedding follows its bias."""
+        return sorted([*self._shapes, *self._embeddings], key=lambda name: (name[0], int(name.split(".")[1])))
 
     def _moments(self) -> Arrays:
+        means, squares = self._split(self._mean), self._split(self._mean_square)
+        for name, embedding in self._embeddings.items():
+            means[name], squares[name] = embedding.mean, embedding.mean_square
         moments: Arrays = {}
-        for name, flat in {"exp_avg": self._mean, "exp_avg_sq": self._mean_square}.items():
-            moments |= {f"{index}.{name}": array for index, array in enumerate(self._split(flat).values())}
+        for index, name in enumerate(self._names()):
+            moments |= {f"{index}.exp_avg": means[name], f"{index}.exp_avg_sq": squares[name]}
         return moments
 
     def _split(self, flat: Floats32) -> Arrays:
@@ -175,8 +208,12 @@ class DenseLearner(Learner):
         return {name: piece.reshape(shape) for (name, shape), piece in zip(self._shapes.items(), pieces, strict=True)}
 
     def _layers(self, name: str, count: int) -> list[Layer]:
-        keys = [(f"{name}.{2 * index}.weight", f"{name}.{2 * index}.bias") for index in range(count)]
-        return [Layer(self.weights[w], self.weights[b], self.gradients[w], self.gradients[b]) for w, b in keys]
+        layers = []
+        for prefix in (f"{name}.{2 * index}" for index in range(count)):
+            weight, bias, embedding = f"{prefix}.weight", f"{prefix}.bias", self._embeddings.get(f"{prefix}.embedding")
+            gradients = self.gradients[weight], self.gradients[bias]
+            layers.append(Layer(self.weights[weight], self.weights[bias], *gradients, embedding))
+        return layers
 
 
 def _initial_statistics(kind: str, width: int) -> Arrays:

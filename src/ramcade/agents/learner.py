@@ -8,6 +8,8 @@ from ramcade.policies.spec import Parts, PolicySpec
 from ramcade.types import Arrays, Floats32, Mask
 
 ADAM_EPSILON = 1e-5
+NEGLIGIBLE = 1e-30
+"""Adam's moments are set to 0 below this. They would decay to subnormal numbers, on which processors are slow."""
 
 
 class Prediction(NamedTuple):
@@ -45,6 +47,10 @@ class Learner(ABC):
     @abstractmethod
     def get_weights(self) -> Arrays:
         """Return a copy of the weights."""
+
+    def rollout_weights(self) -> Arrays:
+        """Return the weights for `dense_actor`. Its embedding table stays as it is until this is called again."""
+        return self.get_weights()
 
     @abstractmethod
     def set_weights(self, weights: Arrays) -> None: ...

@@ -57,6 +57,9 @@ class PPOSettings(AgentSettings):
     """Divide rewards by the running root mean square of the discounted return. Reported returns are not scaled."""
     reward_scale: float = Field(1, gt=0)
     """Multiplies the rewards that are learned from, if returns are not normalised."""
+    outcome_weight: float = Field(0, ge=0)
+    """A reward for success, and a penalty for failure or a stall, which is added to the scaled rewards. It grows from 0
+    to this over the schedule: an agent that fears failure before it can succeed learns to stand still."""
     hidden: LayerWidths = Field([128, 128])
     """Hidden layer sizes."""
     shared: bool = False
@@ -128,6 +131,7 @@ class PPO(Agent):
             rewards = self.return_normalizer(buffer.rewards, buffer.dones)
         else:
             rewards = buffer.rewards * settings.reward_scale
+        rewards += self.anneal(0, settings.outcome_weight) * buffer.outcomes
         # A truncated episode would have gone on, so bootstrap from the value of its last observation.
         if buffer.truncated.any():
             final_values = learner.predict(buffer.final_observations, buffer.final_states).values

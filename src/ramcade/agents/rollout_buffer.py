@@ -42,6 +42,8 @@ class RolloutBuffer:
     dones: Mask
     """Whether the step ended an episode, by termination or by truncation."""
     truncated: Mask
+    outcomes: NDArray[np.int8]
+    """1 where the step ended an episode in success, -1 where it ended one in failure or a stall, and otherwise 0."""
     final_observations: Parts
     """The last observation of each truncated episode, by step and then by env. The same goes for the states."""
     final_states: Floats32

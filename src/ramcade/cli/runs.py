@@ -63,6 +63,7 @@ def register(commands: Any) -> None:
     parser.add_argument("--trace", action="store_true", help="print every step")
     parser.add_argument("--out", metavar="DIR", help="save each episode's recording in this folder")
     parser.add_argument("--episodes", type=int, help="number of episodes (30, or 1 with --trace)")
+    parser.add_argument("--no-baseline", action="store_true", help="do not play at random, for comparison")
     _add_evaluation_flags(parser)
 
     parser = add_command(commands, "watch", watch)
@@ -99,7 +100,8 @@ def evaluate(arguments: Namespace) -> CommandResult:
     settings = _evaluation_settings(arguments)
     if arguments.trace:
         settings.setdefault("episodes", 1)
-    evaluation = ramcade.evaluate(arguments.run, trace=arguments.trace, **settings)
+    baseline = not (arguments.trace or arguments.no_baseline)
+    evaluation = ramcade.evaluate(arguments.run, trace=arguments.trace, baseline=baseline, **settings)
     if out:
         save_all(evaluation.recordings, out)
 
@@ -107,6 +109,8 @@ def evaluate(arguments: Namespace) -> CommandResult:
     lines = [f"Episode {number}\n{trace}\n" for number, trace in enumerate(evaluation.traces, 1)]
     lines.append(repr(evaluation))
     lines.append("Endings: " + ", ".join(f"{count} {name}" for name, count in summary["endings"].items()))
+    if evaluation.baseline:
+        lines.append(f"Random play: {evaluation.baseline!r}")
     if "by_start" in summary:
         lines += ["", _table_by_start(evaluation)]
     return CommandResult(summary, "\n".join(lines))
@@ -133,7 +137,7 @@ def _add_evaluation_flags(parser: Parser) -> None:
 
 
 def _evaluation_settings(arguments: Namespace) -> dict[str, Any]:
-    reserved = ("policy", "out", "trace", "grid", "speed")
+    reserved = ("policy", "out", "trace", "baseline", "grid", "speed")
     settings = read_settings(arguments, "game", "episodes", "seed", "rule", *TASK_FLAGS, reserved=reserved)
     refuse_none(settings)
     return settings

@@ -58,7 +58,7 @@ def solve(arguments: Namespace) -> CommandResult:
     settings = read_settings(arguments, *_SOLVE_FLAGS, reserved=["game"])
     refuse_none(settings)
     started = time.monotonic()
-    solver = Solver(arguments.game, **settings)
+    solver = Solver.for_game(arguments.game, **settings)
     task = solver.task
     out = arguments.out or Path(file_stem(f"{Path(task.name).stem}-{Path(task.starts[0]).name}") + ".rec")
     if out.suffix.lower() != ".rec" or (arguments.out and out.expanduser().is_dir()):

@@ -1,4 +1,4 @@
-"""Replaying recordings in a training task: into a dataset to learn from, and trajectories for the curriculum."""
+"""Replaying recordings in a training task: into a dataset to learn from, and routes for the curriculum."""
 
 from contextlib import ExitStack
 from dataclasses import dataclass, field
@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from ramcade.demos.dataset import DemoDataset
-from ramcade.envs.curriculum import DemoTrajectory
+from ramcade.envs.curriculum import Route
 from ramcade.envs.make import make_env
 from ramcade.envs.playback import replay
 from ramcade.envs.vector import VectorEnv
@@ -20,7 +20,7 @@ NO_CELL = 0
 @dataclass
 class Demonstrations:
     dataset: DemoDataset = field(default_factory=DemoDataset)
-    trajectories: list[DemoTrajectory] = field(default_factory=list)
+    routes: list[Route] = field(default_factory=list)
     """One for each demonstration, if the task has snapshots."""
     inexact_steps: int = 0
     """How many steps had inputs that are no action of the task's, and were given the nearest."""
@@ -53,7 +53,6 @@ def _add(
     backend, task = envs.backend, envs.task
     interval = 1 + total_steps // backend.max_snapshots if task.has_snapshots else 0
     snapshots, cells = [], []
-    success = False
     for number, step in enumerate(replay(recording, envs, name=name)):
         if interval and number % interval == 0:
             snapshots.append(envs.snapshot(envs.env_ids))
@@ -67,11 +66,8 @@ def _add(
         demos.dataset.add_step(action, reward, envs.observation(0), step.terminated[0])
         cell = backend.search_cells()
         cells.append(NO_CELL if cell is None else cell[0])
-        success = bool(step.episodes) and step.episodes[0].outcome.success
     if not cells:
         raise RamcadeError(f"{name} has no steps. Leave it out.")
     if snapshots:
-        trajectory = DemoTrajectory(
-            backend.start_name(0), np.concatenate(snapshots), interval, np.array(cells), success
-        )
-        demos.trajectories.append(trajectory)
+        start = int(backend.start_indices[0])
+        demos.routes.append(Route(start, np.concatenate(snapshots), interval, np.array(cells)))

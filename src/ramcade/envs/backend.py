@@ -180,6 +180,11 @@ class Backend(ABC):
         """The format of each part of the observation that is an image."""
         return {name: found for name, space in self.observation_spaces.items() if (found := image_format(space))}
 
+    @property
+    def sparse_parts(self) -> list[str]:
+        """The parts of the observation that are categorical and mostly 0, where 0 means that there is nothing."""
+        return []
+
     def action_indices(self, actions: Any) -> Indices:
         """Return a batch of discrete actions as an array, or refuse it."""
         indices = np.asarray(actions)
@@ -236,6 +241,11 @@ class Backend(ABC):
         """Return the value of each of the task's probes after the last frame, shape (num_envs,)."""
         return {}
 
+    @property
+    def start_indices(self) -> Indices:
+        """Which of the task's starts each env's episode began from."""
+        return np.zeros(self.num_envs, np.int64)
+
     def start_name(self, env_id: int) -> str:
         """Return the name of the start that an env's episode began from, or "" if the task names none."""
         return ""
@@ -287,3 +297,11 @@ class Backend(ABC):
     def restore(self, snapshots: Snapshots, env_ids: Indices) -> None:
         """Overwrite env `env_ids[i]` with `snapshots[i]`, a record whose fields are the arrays of `snapshot`."""
         raise RamcadeError(f"{self.task.name} cannot save and restore its state, and this needs a game that can.")
+
+    def store_snapshots(self, snapshots: list[Snapshots]) -> Arrays:
+        """Return snapshots, each an array of one, in a form that a checkpoint can store."""
+        raise RamcadeError(f"{self.task.name} cannot save and restore its state, and this needs a game that can.")
+
+    def load_snapshots(self, stored: Arrays, example: Snapshots) -> list[Snapshots]:
+        """Return what `store_snapshots` was given, with the dtype of `example`, or nothing if it no longer fits."""
+        return []

@@ -1,121 +1,228 @@
-"""A curriculum along demonstrations.
+"""The curriculum: where training episodes begin.
 
-Episodes start near the end of a demonstration, and further back as the agent succeeds (the backward algorithm of
-Salimans and Chen, 2018). They also earn a bonus for following its cells (Ecoffet and others, 2021).
+Some envs play whole episodes from the true starts, which are drawn by how often the agent fails on them. The others
+*practise*: they play short episodes from saved states, taken shortly before a failure or along a known route.
+
+Every choice is made in `update`, between iterations. A compiled rollout only has to carry it out, so the result is the
+same on any number of threads.
 """
 
+import os
+from collections import deque
 from dataclasses import dataclass
+from itertools import chain
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from ramcade import seeding
-from ramcade.types import Arrays, Floats, Indices, Snapshots
+from ramcade.envs.backend import Backend, EndReason
+from ramcade.envs.guide import SPAN, Guide, follow_all
+from ramcade.tasks.base import Task
+from ramcade.types import Arrays, Floats, Indices, Snapshots, strip_prefix, with_prefix
 
-START_WINDOW = 24
-"""How many steps before the frontier an episode may start."""
-FRONTIER_SHARE = 0.5
-"""The share of episodes that start there. The others start anywhere after it, so that the rest is not forgotten."""
-LOOKAHEAD = 48
-"""How many steps of a demonstration an episode may skip and still count as following it."""
-STEPS_TO_PASS = 72
-"""An episode that follows a demonstration this many steps past the frontier moves it, without waiting for its end."""
+if TYPE_CHECKING:
+    from ramcade.envs.vector import VectorEnv
+
+MIN_LEAD = int(os.getenv("X_LEAD", 10))
+"""A practice state is at least this many steps before its failure. A later one would often be past saving."""
+PRACTICE_STEPS = int(os.getenv("X_PSTEPS", 64))
+"""The length of a practice episode, which is then truncated."""
+FAILURES_PER_ENV = int(os.getenv("X_POOL", 4))
+"""How many of the latest failures are kept, for each env."""
+ROUTE_SHARE = 0.5
+"""On a start that has routes, the share of practice that begins along them."""
+MIN_PRACTICE_WITH_ROUTES = 0.5
+SUCCESS_SMOOTHING = 0.05
+"""The step size of each start's moving average of success."""
+MIN_NEED = 0.1
+"""A start is drawn in proportion to its failure rate plus this, so that one which has been learned is not forgotten."""
 STRAY_FRAMES = 600
-"""The `patience` of a task that has none: an episode that earns neither reward nor bonus for so long is truncated."""
+"""With a guide, the `patience` of a task that has none."""
+BY_SEED = -1
+NEVER = 2**62
 
-_NO_DEMO = -1
+
+class SavedState(NamedTuple):
+    """A moment of an episode, from which another can begin."""
+
+    snapshot: Snapshots
+    """An array of one."""
+    start: int
+    """The index of the true start that led to it."""
+    frames: int
+    waypoint: int
+    """How far it is along the guide."""
 
 
 @dataclass(frozen=True)
-class DemoTrajectory:
-    """One demonstration, as states to start from and cells to follow."""
+class Route:
+    """A trajectory from a true start, such as a demonstration: states to begin from, and cells to follow."""
 
-    start: str
+    start: int
     snapshots: Snapshots
     snapshot_interval: int
     """The steps from one snapshot to the next."""
     cells: Indices
-    """The cell in which each step ended."""
-    success: bool
+    """The search cell in which each step ended."""
 
 
-class DemoCurriculum:
-    """Keeps a frontier for each demonstration: the earliest of its steps from which the agent has succeeded.
+class Curriculum:
+    """Chooses the start of each env's next episode, and holds the guide.
 
     Args:
-        backward: whether episodes start partway along the demonstrations.
-        step_bonus: the reward for each step of a demonstration that an episode covers.
+        practice: the share of the envs that practise. With 0, failures are not practised and starts are drawn evenly.
+        along_routes: whether episodes begin along the routes.
+        guide_bonus: the reward for each step of a route that an episode covers.
     """
 
-    def __init__(self, demos: list[DemoTrajectory], num_envs: int, backward: bool, step_bonus: float) -> None:
-        self._demos = demos
-        self._backward = backward
-        self._step_bonus = step_bonus
-        self.patience = STRAY_FRAMES if step_bonus else None
-        self._lengths = np.array([len(demo.cells) for demo in demos])
-        # All demonstrations' cells in one array, each followed by padding for the lookahead.
-        self._cells = np.concatenate([np.pad(demo.cells, (0, LOOKAHEAD), constant_values=-1) for demo in demos])
-        self._offsets = np.cumsum(self._lengths + LOOKAHEAD) - self._lengths - LOOKAHEAD
-        # A demonstration that failed has no end to work back from, so all of it is open at once.
-        self._frontiers = np.where([backward and demo.success for demo in demos], self._lengths, 0)
-        # For each env: which demonstration it follows, the step at which it started, and the step that it has reached.
-        self._demo_ids = np.zeros(num_envs, np.int64)
-        self._start_steps = np.zeros(num_envs, np.int64)
-        self._reached_steps = np.zeros(num_envs, np.int64)
+    def __init__(
+        self, task: Task, num_envs: int, seed: int, practice: float, along_routes: bool, guide_bonus: float
+    ) -> None:
+        self._task = task
+        self._seed = seed
+        self._practice = practice
+        self._along_routes = along_routes
+        self.guide = Guide.empty(num_envs, guide_bonus if task.has_search_cells else 0)
+        self.next_starts = np.full(num_envs, BY_SEED, np.int64)
+        """For each env, the true start of its next episode, if that does not begin from `next_states`."""
+        self.next_states: list[SavedState | None] = [None] * num_envs
+        self.stop_frames = np.full(num_envs, NEVER, np.int64)
+        """The frame at which each env's episode is truncated, if it is practice."""
+        self.practice_frames = PRACTICE_STEPS * task.frame_skip
+
+        num_starts = len(task.starts)
+        self._is_practising = np.zeros(num_envs, bool)
+        self._success_rates = np.zeros(num_starts)
+        self._route_lengths = np.zeros(num_starts, np.int64)  # Of each start's first route, or 0.
+        self._furthest = np.zeros(num_starts, np.int64)  # The most of that which a whole episode has covered.
+        self._route_states: list[list[SavedState]] = [[] for _ in range(num_starts)]
+        self._failures: deque[SavedState] = deque(maxlen=FAILURES_PER_ENV * num_envs)
+        self._recent: list[deque[SavedState]] = [deque(maxlen=2) for _ in range(num_envs)]  # Of each env's episode.
+
+    # Routes
+
+    def add_route(self, route: Route) -> None:
+        """Add a route's cells to the guide, and its states to those that episodes may begin from."""
+        length = len(route.cells)
+        scale = self._route_lengths[route.start] = self._route_lengths[route.start] or length
+        waypoints = route.start * SPAN + np.arange(length + 1) * scale // length
+        if self.guide.bonus:
+            self.guide = self.guide.with_route(route.cells, waypoints[1:])
+        if self._along_routes:
+            for index, step in enumerate(range(0, length, route.snapshot_interval)):
+                snapshot, frames = route.snapshots[index : index + 1], step * self._task.frame_skip
+                self._route_states[route.start].append(SavedState(snapshot, route.start, frames, int(waypoints[step])))
 
     @property
-    def remaining(self) -> float:
-        """The share of the demonstrations' steps that the frontiers have yet to move back over."""
-        return float(self._frontiers.sum() / self._lengths.sum())
+    def patience(self) -> int | None:
+        """What a task without a `patience` takes."""
+        return STRAY_FRAMES if len(self.guide.cells) else None
 
-    def start_episode(self, env_id: int, start: str, seed: int) -> Snapshots | None:
-        """Choose a demonstration for a new episode. Return the snapshot to start from, or None for the true start."""
-        which, side, where = seeding.uniform(np.array([seed]), seeding.CURRICULUM).tolist()
-        candidates = [demo_id for demo_id, demo in enumerate(self._demos) if demo.start == start]
-        self._demo_ids[env_id] = _NO_DEMO
-        self._start_steps[env_id] = self._reached_steps[env_id] = 0
-        if not candidates:
-            return None
-        self._demo_ids[env_id] = demo_id = candidates[int(which * len(candidates))]
-        if not self._backward:
-            return None
-        demo, frontier, length = self._demos[demo_id], self._frontiers[demo_id], self._lengths[demo_id]
-        if side < FRONTIER_SHARE:
-            step = frontier - where * max(START_WINDOW, 2 * demo.snapshot_interval)
-        else:
-            step = frontier + where * (length - frontier)
-        index = int(np.clip(step, 0, length - 1)) // demo.snapshot_interval
-        self._start_steps[env_id] = self._reached_steps[env_id] = index * demo.snapshot_interval
-        return demo.snapshots[index : index + 1] if index else None
+    @property
+    def routes_left(self) -> float | None:
+        """The share of the guide's steps that no episode from a true start has yet reached, if there is a guide."""
+        return float(1 - self._furthest.sum() / self._route_lengths.sum()) if len(self.guide.cells) else None
 
-    def bonus(self, cells: Indices | None) -> Floats:
-        """Advance each env along its demonstration, given the cell in which its step ended, and return its bonus."""
-        if cells is None:
-            return np.zeros(len(self._demo_ids))
-        here = self._offsets[self._demo_ids] + self._reached_steps
-        matches = self._cells[here[:, None] + np.arange(LOOKAHEAD)] == cells[:, None]
-        steps_gained = np.where(matches, np.arange(1, LOOKAHEAD + 1), 0).max(axis=1)
-        steps_gained[self._demo_ids == _NO_DEMO] = 0
-        self._reached_steps += steps_gained
-        passed = (steps_gained > 0) & (self._reached_steps >= self._frontiers[self._demo_ids] + STEPS_TO_PASS)
-        np.minimum.at(self._frontiers, self._demo_ids[passed], self._start_steps[passed])
-        return self._step_bonus * np.asarray(steps_gained, np.float64)
+    # Episodes
 
-    def end_episode(self, env_id: int, success: bool) -> bool:
-        """Move the frontier back if the episode succeeded. Return whether it was played from the true start."""
-        demo_id, start_step = self._demo_ids[env_id], self._start_steps[env_id]
-        if success and demo_id != _NO_DEMO:
-            self._frontiers[demo_id] = min(self._frontiers[demo_id], start_step)
-        return bool(start_step == 0)
+    def begin_episode(self, env_id: int, start: int, state: SavedState | None) -> None:
+        """Take note of an episode that begins from a saved state, or else from a true start."""
+        self._is_practising[env_id] = state is not None
+        self._recent[env_id].clear()
+        self.guide.reached[env_id] = state.waypoint if state else start * SPAN
+        self.stop_frames[env_id] = state.frames + self.practice_frames if state else NEVER
 
-    def state_dict(self) -> Arrays:
-        """Return the arrays for a checkpoint. The keys are part of the stored format."""
-        return {
-            "frontiers": self._frontiers,
-            "route": self._demo_ids,
-            "began": self._start_steps,
-            "reached": self._reached_steps,
+    def after_step(self, backend: Backend, rewards: Floats, end_reasons: Indices) -> None:
+        """Add the guide's bonus to a step's rewards, and truncate the practice episodes that have run their length."""
+        if len(self.guide.cells) and (cells := backend.search_cells()) is not None:
+            follow_all(self.guide, cells, rewards)
+        end_reasons[(backend.frames >= self.stop_frames) & (end_reasons == EndReason.NONE)] = EndReason.TIME_LIMIT
+
+    def end_episode(self, env_id: int, start: int, reason: int, frames: int) -> bool:
+        """Learn from an episode's ending, and return whether it was played from a true start."""
+        if reason in (EndReason.FAILURE, EndReason.STALLED):
+            lead = MIN_LEAD * self._task.frame_skip
+            earlier = [state for state in self._recent[env_id] if state.frames + lead <= frames]
+            if earlier:  # The latest state before a stall is one in which the agent is stuck already.
+                state = earlier[0 if reason == EndReason.STALLED else -1]
+                self._failures.append(state._replace(snapshot=state.snapshot.copy()))
+        was_whole = not self._is_practising[env_id]
+        if was_whole:
+            success = reason == EndReason.SUCCESS
+            self._success_rates[start] += SUCCESS_SMOOTHING * (success - self._success_rates[start])
+            if success:
+                self._furthest[start] = self._route_lengths[start]
+        self._recent[env_id].clear()
+        self._is_practising[env_id] = self.next_states[env_id] is not None
+        return was_whole
+
+    # Between iterations
+
+    def update(self, envs: "VectorEnv", steps: int) -> None:
+        """Save the envs' states, in case they fail soon, and choose where their next episodes begin."""
+        starts = envs.backend.start_indices
+        whole = ~self._is_practising
+        np.maximum.at(self._furthest, starts[whole], self.guide.reached[whole] % SPAN)
+        if self._practice:
+            snapshots, frames = envs.snapshot(envs.env_ids), envs.backend.frames.tolist()
+            for env_id, (start, waypoint) in enumerate(zip(starts.tolist(), self.guide.reached.tolist(), strict=True)):
+                state = SavedState(snapshots[env_id : env_id + 1], start, frames[env_id], waypoint)
+                if self._has_advanced(state, self._recent[env_id], envs.rewarded_at(env_id)):
+                    self._recent[env_id].append(state)
+        self.choose_starts(steps)
+
+    def _has_advanced(self, state: SavedState, earlier: deque[SavedState], rewarded_at: int | None) -> bool:
+        """Return whether an episode has made progress since its last saved state, as far as that can be told."""
+        if not earlier:
+            return True
+        if self.guide.bonus and self._route_lengths[state.start]:
+            return state.waypoint > earlier[-1].waypoint
+        return rewarded_at is None or rewarded_at > earlier[-1].frames
+
+    def choose_starts(self, steps: int) -> None:
+        """Choose where each env's next episode begins. The choice depends on the run's seed and its step."""
+        rng = np.random.default_rng([self._seed, steps, 1])
+        num_envs, share = len(self.next_starts), self._practice
+        if any(self._route_states):
+            share = max(share, MIN_PRACTICE_WITH_ROUTES)
+        needs: Floats = 1 - self._success_rates + MIN_NEED
+        starts = rng.choice(len(needs), num_envs, p=needs / needs.sum())
+        if self._practice:
+            self.next_starts[:] = starts
+        practising = int(share * num_envs + rng.random())  # Rounding at random lets a single env do both jobs.
+        for env_id, (start, kind, which) in enumerate(zip(starts, *rng.random((2, num_envs)).tolist(), strict=True)):
+            states: list[SavedState] | deque[SavedState] = self._failures
+            if self._route_states[start] and (kind < ROUTE_SHARE or not self._failures):
+                states = self._route_states[start]
+            self.next_states[env_id] = states[int(which * len(states))] if states and env_id < practising else None
+
+    # Checkpoints
+
+    def state_dict(self, envs: "VectorEnv") -> Arrays:
+        """Return the arrays for a checkpoint, which has the routes apart. The keys are part of the stored format."""
+        lists = [self._failures, *self._recent]
+        states = list(chain(*lists))
+        arrays = self._arrays() | {
+            "counts": np.array([len(each) for each in lists]),
+            "places": np.array([state[1:] for state in states], np.int64).reshape(-1, 3),
         }
+        return arrays | with_prefix("states", envs.backend.store_snapshots([state.snapshot for state in states]))
 
-    def load_state_dict(self, state: Arrays) -> None:
-        for key, array in self.state_dict().items():
+    def load_state_dict(self, state: Arrays, envs: "VectorEnv", steps: int) -> None:
+        for key, array in self._arrays().items():
             array[:] = state[key]
+        snapshots = envs.backend.load_snapshots(strip_prefix("states", state), envs.snapshot(envs.env_ids[:1]))
+        if snapshots:  # A release that cannot use them goes on without, and soon has others.
+            states = (SavedState(each, *place) for each, place in zip(snapshots, state["places"].tolist(), strict=True))
+            for target, count in zip([self._failures, *self._recent], state["counts"].tolist(), strict=True):
+                target.extend(next(states) for _ in range(count))
+        self.choose_starts(steps)
+
+    def _arrays(self) -> Arrays:
+        return {
+            "reached": self.guide.reached,
+            "stop_frames": self.stop_frames,
+            "is_practising": self._is_practising,
+            "success_rates": self._success_rates,
+            "furthest": self._furthest,
+        }

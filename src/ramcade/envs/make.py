@@ -8,7 +8,6 @@ import numpy as np
 from gymnasium.vector import AutoresetMode
 
 from ramcade.envs.backend import Backend
-from ramcade.envs.curriculum import DemoCurriculum
 from ramcade.envs.single import SingleEnv
 from ramcade.envs.timestep import Episode
 from ramcade.envs.vector import RENDER_MODES, VectorEnv
@@ -80,7 +79,6 @@ class EnvOptions(TypedDict, total=False):
     """DISABLED by default, since only training and users' own loops want autoreset."""
     render_mode: str | None
     record: Maker | None
-    curriculum: DemoCurriculum | None
     on_episode_end: Callable[[Episode], None] | None
     threads: int | None
     allow_fewer: bool
@@ -108,7 +106,6 @@ def make_env(task: Task, num_envs: int = 1, **options: Unpack[EnvOptions]) -> Ve
         autoreset_mode=options.get("autoreset_mode", AutoresetMode.DISABLED),
         render_mode=render_mode,
         record=options.get("record"),
-        curriculum=options.get("curriculum"),
         on_episode_end=options.get("on_episode_end"),
     )
 

@@ -4,16 +4,21 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
 
 from ramcade.types import Arrays, Floats, Floats32, Indices, Mask
+
+if TYPE_CHECKING:
+    from ramcade.envs.curriculum import Curriculum
 
 
 class DenseActor(NamedTuple):
     """A feed-forward policy as plain arrays, which compiled code can run.
 
     Its input is the observation's float32 part, flattened, and then its uint8 part. Each number `x` goes in as
-    `(x - mean) * scale`, clipped to `limit`.
+    `(x - mean) * scale`, clipped to `limit`. The sparse parts add rows of `embedding` to the first layer.
     """
 
     mean: Floats32
@@ -23,10 +28,22 @@ class DenseActor(NamedTuple):
     """The size of the input, and then of each layer's output. The last layer gives the actions' scores."""
     parameters: Floats32
     """For each layer in turn, its weights, shape (inputs, outputs), flattened, and then its biases."""
+    embedding: Floats32
+    """Shape (rows, outputs of the first layer). See `sparse`."""
+    scene_rows: Indices
+    """The first row of each entry of the uint8 sparse part. The next is for the int32 one."""
+    location_rows: Indices
     uses_tanh: bool
     """The activation function is tanh, and not ReLU."""
     samples: bool
     """It samples from the softmax of the scores. If not, it takes the action with the highest."""
+
+    @classmethod
+    def uniform(cls, num_actions: int) -> "DenseActor":
+        """Return the policy that has no inputs, and takes every action with the same probability."""
+        no_floats, no_rows = np.zeros(0, np.float32), np.zeros(0, np.int64)
+        widths, logits = np.array([0, num_actions], np.int64), np.zeros(num_actions, np.float32)
+        return cls(no_floats, no_floats, 0.0, widths, logits, np.zeros((0, 0), np.float32), no_rows, no_rows, False, True)
 
 
 class EpisodeState(NamedTuple):
@@ -35,15 +52,14 @@ class EpisodeState(NamedTuple):
     seeds: Indices
     episode_terms: Floats
     last_reward_frame: Indices
-    patience: int
-    """0 if there is none."""
 
 
 class FinishedEpisode(NamedTuple):
     """An episode that ended within a rollout, after which its env was reset."""
 
+    env_id: int
     seed: int
-    start: str
+    start: int
     end_reason: int
     frames: int
     score: float | None
@@ -78,7 +94,13 @@ class CompiledEnvs(ABC):
 
     @abstractmethod
     def start_rollout(
-        self, actor: DenseActor, steps: int, active: Mask, autoreset: bool
+        self,
+        actor: DenseActor,
+        steps: int,
+        active: Mask,
+        autoreset: bool,
+        patience: int | None,
+        curriculum: "Curriculum | None",
     ) -> AbstractContextManager[Rollout]:
         """Return a context in which other threads play a rollout. It is complete once the context has been left."""
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ramcade.envs.backend import EndReason, Inputs
 from ramcade.tasks.recording import Outcome, Recording
@@ -15,6 +16,11 @@ TRUNCATES = np.array([reason >= EndReason.TIME_LIMIT for reason in EndReason])
 ENDINGS = np.array([reason.name.lower() for reason in EndReason], object)
 ENDINGS[EndReason.NONE] = ""
 ENDINGS[EndReason.SUCCESS_AT_LIMIT] = "success"
+
+
+def outcome_signs(endings: NDArray[Any]) -> NDArray[np.int8]:
+    """Return 1 for each of ENDINGS that is a success, -1 for a failure or a stall, and otherwise 0."""
+    return np.subtract(endings == "success", (endings == "failure") | (endings == "stalled"), dtype=np.int8)
 
 
 @dataclass(frozen=True)

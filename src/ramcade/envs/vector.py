@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from typing_extensions import TypeVar
 
 from ramcade.envs.backend import Backend, EndReason, Inputs
-from ramcade.envs.curriculum import DemoCurriculum
+from ramcade.envs.curriculum import BY_SEED, Curriculum
 from ramcade.envs.frame_stack import FrameStack
 from ramcade.envs.recorder import Recorder
 from ramcade.envs.rollout import DenseActor, EpisodeState, Rollout
@@ -36,7 +36,6 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any], Generic[BackendT]):
     Args:
         autoreset_mode: when an env whose episode has ended is reset. With DISABLED, the caller resets it.
         record: who is playing. If given, each finished episode comes with its recording.
-        curriculum: starts episodes along demonstrations, and adds a bonus to the rewards for following them.
         on_episode_end: called with each finished episode.
     """
 
@@ -47,7 +46,6 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any], Generic[BackendT]):
         autoreset_mode: AutoresetMode = AutoresetMode.SAME_STEP,
         render_mode: str | None = None,
         record: Maker | None = None,
-        curriculum: DemoCurriculum | None = None,
         on_episode_end: Callable[[Episode], None] | None = None,
     ) -> None:
         self.backend = backend
@@ -56,7 +54,8 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any], Generic[BackendT]):
         self.action_names = backend.action_names
         self.autoreset_mode = autoreset_mode
         self.render_mode = render_mode
-        self.curriculum = curriculum
+        self.curriculum: Curriculum | None = None
+        """If it is set, it chooses where episodes begin, and adds its guide's bonus to the rewards."""
         self.metadata = {
             "autoreset_mode": autoreset_mode,
             "render_modes": RENDER_MODES,
@@ -66,7 +65,6 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any], Generic[BackendT]):
         self._on_episode_end = on_episode_end
         self._stack = FrameStack(backend, self.task.stack)
         self._window = Window(self.task.name)
-        self._patience = self.task.patience or (curriculum.patience if curriculum else None)
 
         self.single_observation_space = backend.assemble_space(self._stack.spaces)
         self.single_action_space = backend.action_space
@@ -83,7 +81,7 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any], Generic[BackendT]):
         self._episodes_lost = False  # A checkpoint could not restore the episodes under way.
         self._recorders: dict[int, Recorder] = {}
         self._has_reset = False
-        episodes = EpisodeState(self._seeds, self.episode_terms, self._last_reward_frame, self._patience or 0)
+        episodes = EpisodeState(self._seeds, self.episode_terms, self._last_reward_frame)
         self.compiled = backend.compile(self._stack.buffers, episodes)
         """The envs in compiled code. If it is None, every step goes through the backend's Python methods."""
 
@@ -172,9 +170,9 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any], Generic[BackendT]):
         self.episode_terms += reward_terms
         rewards = reward_terms.sum(axis=1)
         if self.curriculum:
-            rewards += self.curriculum.bonus(self.backend.search_cells())
-        if self._patience:
-            self._truncate_stalled(rewards, end_reasons, self._patience)
+            self.curriculum.after_step(self.backend, rewards, end_reasons)
+        if patience := self._patience:
+            self._truncate_stalled(rewards, end_reasons, patience)
         if self._episodes_lost:
             end_reasons[end_reasons == EndReason.NONE] = EndReason.TIME_LIMIT
             self._episodes_lost = False
@@ -185,7 +183,7 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any], Generic[BackendT]):
         if np.count_nonzero(end_reasons):
             dones = terminated | truncated
             endings = ENDINGS[end_reasons]
-            episodes = self._finish_episodes(dones & ~self._ended, endings)
+            episodes = self._finish_episodes(dones & ~self._ended, end_reasons)
             end_info = {"ending": endings, "success": endings == "success"}
             if self.autoreset_mode is AutoresetMode.SAME_STEP:
                 end_info = self._final_info(dones, end_info)
@@ -194,6 +192,14 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any], Generic[BackendT]):
         info = _with_masks(self.backend.variables(), self._all_envs.copy()) | end_info
         self._show()
         return TimeStep(self.observations, rewards, terminated, truncated, info, inputs, reward_terms, episodes)
+
+    @property
+    def _patience(self) -> int | None:
+        return self.task.patience or (self.curriculum.patience if self.curriculum else None)
+
+    def rewarded_at(self, env_id: int) -> int | None:
+        """Return the frame of an env's last positive reward, or None if there is no `patience` to keep it for."""
+        return int(self._last_reward_frame[env_id]) if self._patience else None
 
     def _truncate_stalled(self, rewards: Floats, end_reasons: Indices, patience: int) -> None:
         """End the episodes that have gone `patience` frames without a positive reward."""
@@ -204,18 +210,23 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any], Generic[BackendT]):
             no_other_reason = (end_reasons == EndReason.NONE) | (end_reasons == EndReason.TIME_LIMIT)
             end_reasons[stalled & no_other_reason] = EndReason.STALLED
 
-    def _finish_episodes(self, mask: Mask, endings: Any) -> dict[int, Episode]:
+    def _finish_episodes(self, mask: Mask, end_reasons: Indices) -> dict[int, Episode]:
         """Return the statistics of the episodes that have just ended, and report them."""
         self._ended |= mask
         episodes = {}
         for env_id in np.flatnonzero(mask).tolist():
-            outcome = self.outcome(env_id, endings[env_id])
-            if self.curriculum and not self.curriculum.end_episode(env_id, outcome.success):
-                continue  # It began partway along a demonstration, so it says little about the agent.
+            reason, frames = end_reasons[env_id], self.backend.frames[env_id]
+            if not self._counts(env_id, self.backend.start_indices[env_id], reason, frames):
+                continue
+            outcome = self.outcome(env_id, ENDINGS[reason])
             recording = self._recorders[env_id].recording(outcome) if self._record else None
             seed, start = int(self._seeds[env_id]), self.backend.start_name(env_id)
             episodes[env_id] = self._report(seed, start, outcome, self.episode_terms[env_id], recording)
         return episodes
+
+    def _counts(self, env_id: int, start: int, end_reason: int, frames: int) -> bool:
+        """Tell the curriculum of an ending. Return False if the episode was practice, which no figure counts."""
+        return not self.curriculum or self.curriculum.end_episode(env_id, start, end_reason, frames)
 
     def _report(
         self, seed: int, start: str, outcome: Outcome, terms: Floats, recording: Recording | None = None
@@ -238,8 +249,7 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any], Generic[BackendT]):
     @property
     def supports_compiled_rollouts(self) -> bool:
         """Whether `start_rollout` can be used, which runs the envs and a policy together in native code."""
-        needs_python = self.curriculum or self.render_mode == "human" or self._episodes_lost
-        return self.compiled is not None and not needs_python
+        return self.compiled is not None and self.render_mode != "human" and not self._episodes_lost
 
     @contextmanager
     def start_rollout(self, actor: DenseActor, steps: int) -> Iterator[tuple[Rollout, list[Episode]]]:
@@ -253,17 +263,20 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any], Generic[BackendT]):
         self._require_reset()
         autoreset = self.autoreset_mode is not AutoresetMode.DISABLED
         episodes: list[Episode] = []
-        with self.compiled.start_rollout(actor, steps, ~self._ended, autoreset) as rollout:
+        playing = self.compiled.start_rollout(actor, steps, ~self._ended, autoreset, self._patience, self.curriculum)
+        with playing as rollout:
             yield rollout, episodes
         if autoreset:
-            for seed, start, reason, frames, score, terms in self.compiled.finished_episodes():
-                episodes.append(self._report(seed, start, self._outcome(ENDINGS[reason], frames, terms, score), terms))
+            for env_id, seed, start, reason, frames, score, terms in self.compiled.finished_episodes():
+                if self._counts(env_id, start, reason, frames):
+                    outcome = self._outcome(ENDINGS[reason], frames, terms, score)
+                    episodes.append(self._report(seed, self.task.starts[start], outcome, terms))
             return
         for env_id, recorder in self._recorders.items():
             if length := rollout.lengths[env_id]:
                 recorder.add(rollout.inputs[:length, env_id].ravel())
         end_reasons = rollout.end_reasons.max(axis=0)
-        episodes += self._finish_episodes(end_reasons > 0, ENDINGS[end_reasons]).values()
+        episodes += self._finish_episodes(end_reasons > 0, end_reasons).values()
 
     def action_draws(self) -> Floats:
         """Return for each env the number in [0, 1) with which a policy samples its next action."""
@@ -276,19 +289,27 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any], Generic[BackendT]):
         self._start_episodes(np.flatnonzero(mask), {})
 
     def _start_episodes(self, env_ids: Indices, options: Info) -> None:
-        self.backend.reset(env_ids, self._seeds[env_ids], options)
-        self._stack.reset(env_ids)
         if self.curriculum:
             for env_id in env_ids.tolist():
-                snapshot = self.curriculum.start_episode(env_id, self.backend.start_name(env_id), self._seeds[env_id])
-                if snapshot is not None:
-                    self._restore_world(snapshot, np.array([env_id]))
+                self._start_as_chosen(env_id, self.curriculum)
+        else:
+            self.backend.reset(env_ids, self._seeds[env_ids], options)
+        self._stack.reset(env_ids)
         self.episode_terms[env_ids] = 0
         self._last_reward_frame[env_ids] = self.backend.frames[env_ids]
         self._ended[env_ids] = False
         if self._record:
             for env_id in env_ids.tolist():
                 self._recorders[env_id] = Recorder(self.backend, env_id, int(self._seeds[env_id]), self._record)
+
+    def _start_as_chosen(self, env_id: int, curriculum: Curriculum) -> None:
+        env_ids, start, state = np.array([env_id]), curriculum.next_starts[env_id], curriculum.next_states[env_id]
+        if state:
+            self.backend.restore(state.snapshot, env_ids)
+        else:
+            options = {} if start == BY_SEED else {"start": self.task.starts[start]}
+            self.backend.reset(env_ids, self._seeds[env_ids], options)
+        curriculum.begin_episode(env_id, self.backend.start_indices[env_id], state)
 
     def _choose_seeds(self, given: list[int | None]) -> Indices:
         """Return a seed for every env. One that is given none gets autoreset's or, the first time, a random one."""
@@ -390,9 +411,6 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any], Generic[BackendT]):
         self.episode_terms[env_ids] = snapshots["episode_terms"]
         self._last_reward_frame[env_ids] = snapshots["last_reward_frame"]
         self._ended[env_ids] = False
-        self._restore_world(snapshots, env_ids)
-
-    def _restore_world(self, snapshots: Snapshots, env_ids: Indices) -> None:
         self.backend.restore(snapshots, env_ids)
         if self._stack.size == 1:
             self._stack.refresh(env_ids)
@@ -405,8 +423,7 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any], Generic[BackendT]):
         # `paid` is the total of each reward term in the episodes under way, and `seen` holds the observations.
         state = {"seeds": self._seeds, "paid": self.episode_terms, "rewarded_at": self._last_reward_frame}
         state |= with_prefix("seen", self._stack.buffers)
-        state |= self.backend.get_state()
-        return state | (self.curriculum.state_dict() if self.curriculum else {})
+        return state | self.backend.get_state()
 
     def load_state_dict(self, state: Arrays) -> None:
         self._seeds[:] = state["seeds"]
@@ -418,8 +435,6 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any], Generic[BackendT]):
         self._episodes_lost = not self.backend.set_state(state, self._seeds)
         self._ended[:] = False
         self._has_reset = True
-        if self.curriculum:
-            self.curriculum.load_state_dict(state)
 
 
 def _with_masks(values: Info, mask: Mask) -> Info:

@@ -196,6 +196,7 @@ class GameFile(Model):
     verified: Literal["cartridge", "states", "sources", "no"] = "no"
     frame_skip: int = Field(4, ge=1, le=MAX_FRAME_SKIP)
     press_frames: int | None = Field(None, ge=1, le=MAX_FRAME_SKIP)
+    obs: str | None = Field(None, min_length=1)
     actions: dict[str, Annotated[list[str], Field(min_length=1, max_length=256)]] = Field({})
     variables: dict[Name, Expression] = Field({})
     define: dict[Name, Expression] = Field({})

@@ -42,6 +42,13 @@ def _check_weights(policy: Policy) -> None:
     for name, part in spec.inputs.items():
         firsts = np.reshape(part.firsts, part.shape) if part.firsts else 0
         observations[name] = np.broadcast_to(np.asarray(firsts, part.dtype), (1, *part.shape))
+    for name, table in policy.weights.items():  # Compiled code does not check its indices.
+        if name.endswith(".embedding") and table.shape != (spec.embedding_rows, *policy.weights[_bias(name)].shape):
+            raise ValueError(f"{name} has the wrong shape")
     scores, _ = policy.scores(observations.get("", observations), policy.initial_state(1))
     if scores.shape != (1, spec.actions):
         raise ValueError(f"it scores {scores.shape[-1]} actions, and not {spec.actions}")
+
+
+def _bias(embedding_name: str) -> str:
+    return embedding_name.replace(".embedding", ".bias")

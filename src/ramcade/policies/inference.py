@@ -27,6 +27,7 @@ class NumPyNetwork:
         self._spec = spec
         self._weights = weights
         self._encoder_weights = [strip_prefix(f"encoder.parts.{index}", weights) for index in range(len(spec.inputs))]
+        self._first_rows = spec.first_rows()
 
     def forward(self, observations: Parts, state: Floats32) -> tuple[Floats32, Floats32]:
         """Return the logits or Q-values, shape (batch, actions), and the next recurrent state, shape (batch, core)."""
@@ -39,21 +40,26 @@ class NumPyNetwork:
         inputs = zip(spec.inputs.values(), self._encoder_weights, observations, strict=True)
         features = np.concatenate([encode(*each, spec.scaling) for each in inputs], axis=1)
         if spec.core:
-            embedding = _relu(self._dense("core.inlet", features))
+            embedding = _relu(self._dense("core.inlet", features, observations))
             state = self._gru(embedding, state)
             features = np.concatenate([embedding, state], axis=1)
         # Each hidden layer is two modules of a `Sequential`: the dense layer and its activation.
         for layer in range(len(spec.hidden)):
-            features = self._dense(f"actor.{2 * layer}", features)
+            features = self._dense(f"actor.{2 * layer}", features, observations)
             features = _relu(features) if spec.activation == "relu" else np.tanh(features)
-        scores = self._dense(f"actor.{2 * len(spec.hidden)}", features)
+        scores = self._dense(f"actor.{2 * len(spec.hidden)}", features, observations)
         if spec.head == "dueling":
             value, advantages = scores[:, :1], scores[:, 1:]
             scores = value + advantages - advantages.mean(axis=1, keepdims=True)
         return scores, state
 
-    def _dense(self, name: str, batch: Floats32) -> Floats32:
+    def _dense(self, name: str, batch: Floats32, observations: Parts) -> Floats32:
         outputs: Floats32 = batch @ self._weights[f"{name}.weight"] + self._weights[f"{name}.bias"]
+        if self._first_rows and name == ("core.inlet" if self._spec.core else "actor.0"):
+            table = self._weights[f"{name}.embedding"]
+            for index, first_rows in self._first_rows.items():
+                for output, entries in zip(outputs, observations[index].reshape(len(batch), -1), strict=True):
+                    output += table[(first_rows + entries - 1)[entries != 0]].sum(axis=0)
         return outputs
 
     def _gru(self, inputs: Floats32, state: Floats32) -> Floats32:
@@ -71,6 +77,8 @@ class NumPyNetwork:
 
 def encode(spec: InputSpec, weights: Arrays, batch: NDArray[np.generic], scaling: Scaling) -> Floats32:
     """Return one part of a batch of observations as the first dense layer takes it, shape (batch, width)."""
+    if spec.kind == "sparse":  # It goes to the embedding table instead.
+        return np.zeros((len(batch), 0), np.float32)
     if spec.kind == "picture":
         return _cnn(spec, weights, batch)
     flat = batch.reshape(len(batch), -1)
@@ -94,32 +102,41 @@ def _normalisation(spec: InputSpec, weights: Arrays, scaling: Scaling) -> tuple[
 
 
 def dense_actor(spec: PolicySpec, weights: Arrays, samples: bool) -> DenseActor | None:
-    """Return a copy of a policy in the form that compiled rollouts play, or None if it has more than dense layers."""
+    """Return a policy in the form that compiled rollouts play, or None if it has more than dense layers.
+
+    The weights are copied, except for the embedding table, which is large.
+    """
     if spec.head == "uniform":
-        nothing, logits = np.zeros(0, np.float32), np.zeros(spec.actions, np.float32)
-        return DenseActor(nothing, nothing, 0.0, np.array([0, spec.actions]), logits, False, True)
+        return DenseActor.uniform(spec.actions)
     parts = list(spec.inputs.values())
-    if spec.core or spec.head == "table" or any(part.kind != "numbers" for part in parts):
+    if spec.core or spec.head == "table" or any(part.kind not in ("numbers", "sparse") for part in parts):
         return None
     layers = [(weights[f"actor.{2 * i}.weight"], weights[f"actor.{2 * i}.bias"]) for i in range(len(spec.hidden) + 1)]
+    embedding = weights["actor.0.embedding"] if spec.embedding_rows else np.zeros((0, 0), np.float32)
     if spec.head == "dueling":  # The state's value and the mean advantage shift all scores alike.
         layers[-1] = (layers[-1][0][:, 1:], layers[-1][1][1:])
-    means, scales, limits = zip(
-        *(
-            _normalisation(part, strip_prefix(f"encoder.parts.{i}", weights), spec.scaling)
-            for i, part in enumerate(parts)
-        ),
-        strict=True,
-    )
-    is_byte = np.repeat([part.dtype == "uint8" for part in parts], [part.width for part in parts])
-    order = np.argsort(is_byte, kind="stable")
+        embedding = embedding if spec.hidden else np.ascontiguousarray(embedding[:, 1:])
+
+    no_floats = np.zeros(0, np.float32)
+    means, scales, is_byte, limit = [no_floats], [no_floats], [np.zeros(0, bool)], math.inf
+    for index, part in enumerate(parts):
+        if part.kind == "numbers":
+            mean, scale, limit = _normalisation(part, strip_prefix(f"encoder.parts.{index}", weights), spec.scaling)
+            means.append(mean)
+            scales.append(scale)
+            is_byte.append(np.full(part.width, part.dtype == "uint8"))
+    order = np.argsort(np.concatenate(is_byte), kind="stable")
     layers[0] = (layers[0][0][order], layers[0][1])
+    first_rows = {parts[index].dtype: rows for index, rows in spec.first_rows().items()}
     return DenseActor(
         mean=np.concatenate(means, dtype=np.float32)[order],
         scale=np.concatenate(scales, dtype=np.float32)[order],
-        limit=limits[0],
+        limit=limit,
         widths=np.array([len(order), *spec.hidden, spec.actions], np.int64),
         parameters=np.concatenate([array.ravel() for layer in layers for array in layer], dtype=np.float32),
+        embedding=embedding,
+        scene_rows=first_rows.get("uint8", np.zeros(0, np.int64)),
+        location_rows=first_rows.get("int32", np.zeros(0, np.int64)),
         uses_tanh=spec.activation == "tanh",
         samples=samples,
     )

@@ -14,12 +14,14 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import embedding_bag
 
 from ramcade.policies.spec import (
     ACTOR_GAIN,
     CLIP_OBSERVATION,
     CONVOLUTIONS,
     CRITIC_GAIN,
+    EMBEDDING_STD,
     HIDDEN_GAIN,
     VARIANCE_EPSILON,
     InputSpec,
@@ -38,6 +40,17 @@ class Output(NamedTuple):
     """The recurrent state after the last step, shape (sequences, core)."""
 
 
+class Encoded(NamedTuple):
+    """A batch of observations with a sparse part, as the first layer takes it."""
+
+    dense: Tensor
+    """Shape (batch, width)."""
+    rows: Tensor
+    """The embedding table's row for each sparse entry, shape (batch, entries)."""
+    present: Tensor
+    """Whether each of those entries is other than 0."""
+
+
 _NO_VALUES = torch.empty(0)
 
 
@@ -48,14 +61,15 @@ class Network(nn.Module):
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(seed)
             self.encoder = Encoder(spec)
-            self.core = RecurrentCore(self.encoder.width, spec.core) if spec.core else None
+            self.core = RecurrentCore(self.encoder.width, spec.core, spec.embedding_rows) if spec.core else None
             if spec.head == "dueling":
                 self.actor = self._mlp(1 + spec.actions, ACTOR_GAIN).append(Dueling())
             else:
                 self.actor = self._mlp(spec.actions, ACTOR_GAIN)
             self.critic: nn.Sequential | None = None
             if spec.shared:
-                self.critic = nn.Sequential(Dense(self._widths()[-1], 1, CRITIC_GAIN))
+                rows = self._embedding_rows(len(spec.hidden))
+                self.critic = nn.Sequential(Dense(self._widths()[-1], 1, CRITIC_GAIN, rows))
             elif spec.head == "actor-critic":
                 self.critic = self._mlp(1, CRITIC_GAIN)
 
@@ -108,25 +122,40 @@ class Network(nn.Module):
     def _widths(self) -> list[int]:
         return [2 * self.spec.core if self.spec.core else self.encoder.width, *self.spec.hidden]
 
+    def _embedding_rows(self, layer: int) -> int:
+        """Return the size of a layer's embedding table. Only the layer that takes the observation has one."""
+        return 0 if layer or self.spec.core else self.spec.embedding_rows
+
     def _mlp(self, outputs: int, output_gain: float) -> nn.Sequential:
         widths = self._widths()
         layers = nn.Sequential()
-        for inputs, units in pairwise(widths):
-            layers.append(Dense(inputs, units, HIDDEN_GAIN))
+        for layer, (inputs, units) in enumerate(pairwise(widths)):
+            layers.append(Dense(inputs, units, HIDDEN_GAIN, self._embedding_rows(layer)))
             layers.append(nn.ReLU() if self.spec.activation == "relu" else nn.Tanh())
-        return layers.append(Dense(widths[-1], outputs, output_gain))
+        return layers.append(Dense(widths[-1], outputs, output_gain, self._embedding_rows(len(widths) - 1)))
 
 
 class Dense(nn.Module):
-    """`nn.Linear` with its weights stored as (inputs, outputs), which MKL's AVX-512 code multiplies twice as fast."""
+    """`nn.Linear` with its weights stored as (inputs, outputs), which MKL's AVX-512 code multiplies twice as fast.
 
-    def __init__(self, inputs: int, outputs: int, gain: float) -> None:
+    A first layer may also have an embedding table, for the sparse parts of the observation.
+    """
+
+    def __init__(self, inputs: int, outputs: int, gain: float, embedding_rows: int = 0) -> None:
         super().__init__()
         self.weight = nn.Parameter(nn.init.orthogonal_(torch.empty(inputs, outputs), gain))
         self.bias = nn.Parameter(torch.zeros(outputs))
+        if embedding_rows:
+            self.embedding = nn.Parameter(EMBEDDING_STD * torch.randn(embedding_rows, outputs))
 
-    def forward(self, batch: Tensor) -> Tensor:
-        return torch.addmm(self.bias, batch, self.weight)
+    def forward(self, batch: Tensor | Encoded) -> Tensor:
+        if not isinstance(batch, Encoded):
+            return torch.addmm(self.bias, batch, self.weight)
+        outputs = torch.addmm(self.bias, batch.dense, self.weight) if len(self.weight) else self.bias
+        if torch.compiler.is_exporting():  # A graph's shapes cannot depend on how many entries are present.
+            return outputs + (self.embedding[batch.rows] * batch.present[..., None]).sum(dim=1)
+        counts = batch.present.sum(dim=1)
+        return outputs + embedding_bag(batch.rows[batch.present], self.embedding, counts.cumsum(0) - counts, mode="sum")
 
 
 class Dueling(nn.Module):
@@ -140,12 +169,12 @@ class Dueling(nn.Module):
 class RecurrentCore(nn.Module):
     """A dense layer and a GRU. Its features are the outputs of both, side by side."""
 
-    def __init__(self, inputs: int, width: int) -> None:
+    def __init__(self, inputs: int, width: int, embedding_rows: int) -> None:
         super().__init__()
-        self.inlet = Dense(inputs, width, HIDDEN_GAIN)
+        self.inlet = Dense(inputs, width, HIDDEN_GAIN, embedding_rows)
         self.unit = nn.GRUCell(width, width)
 
-    def forward(self, encoded: Tensor, state: Tensor, episode_starts: Tensor | None) -> tuple[Tensor, Tensor]:
+    def forward(self, encoded: Tensor | Encoded, state: Tensor, episode_starts: Tensor | None) -> tuple[Tensor, Tensor]:
         embeddings = self.inlet(encoded).relu()
         if episode_starts is None:
             state = self.unit(embeddings, state)
@@ -163,9 +192,12 @@ class Encoder(nn.Module):
 
     def __init__(self, spec: PolicySpec) -> None:
         super().__init__()
-        parts: list[NatureCNN | OneHot | Normalizer] = []
-        for part in spec.inputs.values():
-            if part.kind == "picture":
+        parts: list[NatureCNN | OneHot | Normalizer | SparseRows] = []
+        first_rows = spec.first_rows()
+        for index, part in enumerate(spec.inputs.values()):
+            if part.kind == "sparse":
+                parts.append(SparseRows(torch.from_numpy(first_rows[index])))
+            elif part.kind == "picture":
                 parts.append(NatureCNN(part))
             elif part.kind == "choices":
                 parts.append(OneHot(part))
@@ -174,9 +206,34 @@ class Encoder(nn.Module):
         self.parts = nn.ModuleList(parts)
         self.width = sum(part.width for part in parts)
 
-    def forward(self, observations: list[Tensor]) -> Tensor:
-        vectors: list[Tensor] = [part(batch) for part, batch in zip(self.parts, observations, strict=True)]
-        return vectors[0] if len(vectors) == 1 else torch.cat(vectors, dim=1)
+    def forward(self, observations: list[Tensor]) -> Tensor | Encoded:
+        vectors: list[Tensor] = []
+        rows: list[Tensor] = []
+        for part, batch in zip(self.parts, observations, strict=True):
+            (rows if isinstance(part, SparseRows) else vectors).append(part(batch))
+        if not rows:
+            return _join(vectors)
+        joined = _join(rows)
+        return Encoded(_join(vectors) if vectors else _NO_VALUES, joined.clamp(min=0), joined >= 0)
+
+
+def _join(batches: list[Tensor]) -> Tensor:
+    return batches[0] if len(batches) == 1 else torch.cat(batches, dim=1)
+
+
+class SparseRows(nn.Module):
+    """Gives the embedding table's row for each entry of a sparse part, or -1 for an entry that is 0."""
+
+    first_rows: Tensor
+    width = 0
+
+    def __init__(self, first_rows: Tensor) -> None:
+        super().__init__()
+        self.register_buffer("first_rows", first_rows, persistent=False)
+
+    def forward(self, batch: Tensor) -> Tensor:
+        entries = batch.reshape(-1, len(self.first_rows)).long()
+        return torch.where(entries > 0, self.first_rows + entries, 0) - 1
 
 
 class Normalizer(nn.Module):

@@ -32,14 +32,20 @@ would otherwise be huge."""
 VARIANCE_EPSILON = 1e-8
 HIDDEN_GAIN, ACTOR_GAIN, CRITIC_GAIN = 2**0.5, 0.01, 1.0
 """For orthogonal initialisation. The actor's small gain makes the first policy nearly uniform."""
+EMBEDDING_STD = 0.03
+"""Of the initial rows of an embedding table, of which an observation sums a hundred or two."""
 CONVOLUTIONS = ((16, 8, 4), (32, 4, 2), (32, 3, 1))
 """The channels, kernel size and stride of each layer: those of the DQN paper, but half as wide, to suit a CPU."""
 
 
 class InputSpec(Model):
-    """One part of an observation, and how a network takes it: as numbers, as an image, or one-hot."""
+    """One part of an observation, and how a network takes it: as numbers, as an image, one-hot, or embedded.
 
-    kind: Literal["numbers", "picture", "choices"]
+    A `sparse` part is choices that are mostly 0. Each other value adds its own row of an embedding table to the first
+    layer, which is what a one-hot coding would do at a greater cost.
+    """
+
+    kind: Literal["numbers", "picture", "choices", "sparse"]
     shape: tuple[int, ...]
     dtype: str
     sizes: list[int] | None = None
@@ -59,6 +65,13 @@ class InputSpec(Model):
         if image:
             return cls(kind="picture", shape=shape, dtype=dtype, **image._asdict())
         return cls(kind="numbers", shape=shape, dtype=dtype)
+
+    @classmethod
+    def sparse(cls, space: Space[Any], unstacked: Space[Any]) -> Self:
+        """Return a sparse part, given its space and that of one observation of its stack."""
+        assert isinstance(unstacked, spaces.MultiDiscrete) and space.shape
+        sizes = np.broadcast_to(unstacked.nvec - 1, space.shape).ravel().tolist()
+        return cls(kind="sparse", shape=space.shape, dtype=str(space.dtype), sizes=sizes)
 
     def without_encoding(self) -> dict[str, Any]:
         """Return what an env must give, leaving out how the network takes it."""
@@ -131,6 +144,25 @@ class PolicySpec(Model):
         """Whether it has only dense layers, with no convolutions and no GRU."""
         return not self.core and all(spec.kind != "picture" for spec in self.inputs.values())
 
+    @property
+    def dense_width(self) -> int:
+        """How many numbers the first layer takes, if it has no images."""
+        return sum(spec.width for spec in self.inputs.values() if spec.kind != "sparse")
+
+    @property
+    def embedding_rows(self) -> int:
+        return sum(spec.width for spec in self.inputs.values() if spec.kind == "sparse")
+
+    def first_rows(self) -> dict[int, NDArray[np.int64]]:
+        """Return, by the index of each sparse input, the embedding table's row for the value 1 of each of its entries."""
+        rows, total = {}, 0
+        for index, spec in enumerate(self.inputs.values()):
+            if spec.kind == "sparse":
+                sizes = np.array(spec.sizes, np.int64)
+                rows[index] = total + np.cumsum(sizes) - sizes
+                total += int(sizes.sum())
+        return rows
+
     def preprocess(self, observations: Any) -> Parts:
         """Return a batch of observations as a list of parts with images subsampled, which is how buffers store them."""
         parts = []
@@ -161,10 +193,16 @@ class PolicySpec(Model):
 
 def input_specs(envs: VectorEnv) -> InputSpecs:
     """Return how a new network takes each part of the envs' observation."""
-    space, images = envs.single_observation_space, envs.backend.image_formats
+    space, backend = envs.single_observation_space, envs.backend
+
+    def part_spec(name: str, part: Space[Any]) -> InputSpec:
+        if name in backend.sparse_parts:
+            return InputSpec.sparse(part, backend.observation_spaces[name])
+        return InputSpec.from_space(part, backend.image_formats.get(name))
+
     if isinstance(space, spaces.Dict):
-        return {name: InputSpec.from_space(part, images.get(name)) for name, part in space.items()}
-    return {"": InputSpec.from_space(space, next(iter(images.values()), None))}
+        return {name: part_spec(name, part) for name, part in space.items()}
+    return {"": part_spec(next(iter(backend.observation_spaces)), space)}
 
 
 def same_observations(first: InputSpecs, second: InputSpecs) -> bool:

@@ -221,9 +221,7 @@ def training(section: Section) -> Table:
             row |= {"Published mean": variant.published.mean, "Published best": variant.published.best}
         row["Evaluation"] = trial.evaluation.mean_return if trial.evaluation else None
         rows.append(row)
-    note = "The mean and the best return are over all the episodes of training, exploration included."
-    if any("demonstration_left" in trial.metrics.last for _, trial, _ in section.runs):
-        note += " With the backward curriculum, training episodes may begin partway along a demonstration."
+    note = "The mean and the best return are over all the training episodes from a true start, exploration included."
     return _variant_table(section, "training", "Each run's training", note, rows)
 
 

@@ -27,10 +27,14 @@ class RunSettings(Model):
     """Env steps between the validations that select the best policy."""
     validation_episodes: int = Field(32, ge=0)
     """Episodes in each validation. With 0, the latest policy counts as the best."""
+    practice: float = Field(0, ge=0, le=0.9)
+    """The share of the envs that play short episodes from shortly before a failure, or from along a route."""
+    search_frames: int = Field(0, ge=0)
+    """The budget of each search for a route from a start that makes no headway. 0 turns the search off."""
     backward: bool = True
-    """The backward curriculum: start episodes along the demonstrations, if there are any."""
+    """Begin training episodes along the routes: the demonstrations, and what the search finds."""
     guide: float = Field(0.1, ge=0)
-    """The reward bonus, in training only, for each step of a demonstration that an episode covers."""
+    """The reward bonus, in training only, for each step of a route that an episode covers."""
     scripted_demos: int | None = Field(None, ge=1, le=10_000)
     """Learn from so many episodes of the game's scripted player."""
     datasets: list[str] = Field([])

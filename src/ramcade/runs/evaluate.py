@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any, Protocol, Unpack
 
 from pydantic import Field
@@ -14,11 +15,12 @@ from ramcade.files import PathLike
 from ramcade.policies.policy import Policy
 from ramcade.policies.spec import ActionMode
 from ramcade.runs.evaluation import Evaluation
-from ramcade.runs.players import Player, open_player
+from ramcade.runs.players import Player, RandomPlayer, open_player
 from ramcade.runs.trace import Tracer
 from ramcade.seeding import MAX_EPISODES, SeedRange
+from ramcade.tasks.base import Task
 from ramcade.tasks.config import TaskConfig, TaskOptions
-from ramcade.tasks.resolve import apply_options, configure, task_type, transfer
+from ramcade.tasks.resolve import LIMITS, apply_options, configure, task_type, transfer
 
 DEFAULT_EPISODES = 30
 
@@ -59,6 +61,7 @@ def evaluate(
     seed: int = 0,
     rule: ActionMode | None = None,
     trace: bool = False,
+    baseline: bool = False,
     threads: int | None = None,
     **options: Unpack[TaskOptions],
 ) -> Evaluation:
@@ -71,6 +74,7 @@ def evaluate(
         game: what to play. Your own policy needs it.
         rule: `greedy` or `sampled`, in place of a trained policy's own.
         trace: keep every step.
+        baseline: also play up to 30 episodes at random, or one for each start, as the result's `baseline`.
         options: those of `make`, such as `start`. `max_frames=None` and `patience=None` lift a run's limits.
     """
     checked = _Arguments.parse({"episodes": episodes, "seed": seed, "rule": rule, "threads": threads}, "")
@@ -78,6 +82,8 @@ def evaluate(
     config = evaluation_config(player, game, options)
     evaluation = evaluate_player(player, config, checked.episodes, checked.seed, trace=trace, threads=checked.threads)
     count = len(evaluation.episodes)
+    if baseline:
+        evaluation = replace(evaluation, baseline=_random_play(player.resolve(config), count, checked))
     if count > 1 and evaluation.distinct_episodes == 1:
         warnings.warn(f"All {count:,} episodes were identical, so they count as one.", WeakEvidence, stacklevel=2)
     starts = len(player.resolve(config).starts) if checked.episodes else 0
@@ -95,7 +101,23 @@ def evaluation_config(player: Player, game: PathLike | None, options: Mapping[st
         config = player.trained_on
     else:
         raise RamcadeError("Say which game your policy plays: --game GAME, or in Python, game='CartPole-v1'.")
-    return apply_options(config.replace(**task_type(config).evaluation_options), options)
+    config = config.replace(**task_type(config).evaluation_options)
+    changed = apply_options(config, options)
+    if changed.start != config.start and not task_type(config).ends_alike(config, changed):
+        # Limits that suit one level would cut a whole game short.
+        return apply_options(config.replace(**dict.fromkeys(LIMITS)), options)
+    return changed
+
+
+def _random_play(task: Task, episodes: int, arguments: _Arguments) -> Evaluation | None:
+    """Return random play on the first of an evaluation's seeds, or None in an env whose actions are not discrete."""
+    try:
+        task.require_arrays("random play")
+    except RamcadeError:
+        return None
+    count = min(episodes, max(DEFAULT_EPISODES, len(task.starts)))
+    played = evaluate_player(RandomPlayer(), task.config, count, arguments.seed, threads=arguments.threads)
+    return played.without_recordings()
 
 
 def evaluate_player(

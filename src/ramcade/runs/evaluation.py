@@ -34,6 +34,8 @@ class Evaluation:
     """How many of the episodes differ in their start, their inputs or their outcome."""
     traces: list[Trace] = field(default_factory=list)
     """Each episode's steps, if they were asked for."""
+    baseline: "Evaluation | None" = None
+    """Random play under the same rules, if it was asked for."""
 
     @classmethod
     def of(cls, episodes: list[Episode], rule: str, has_success: bool, traces: list[Trace] | None = None) -> Self:
@@ -88,6 +90,8 @@ class Evaluation:
         summary["endings"] = dict(Counter(episode.outcome.ending for episode in self.episodes))
         if len(by_start := self.by_start) > 1:
             summary["by_start"] = {start: each.summary() for start, each in by_start.items()}
+        if self.baseline:
+            summary["baseline"] = self.baseline.summary()
         if self.traces:
             summary["trace"] = [trace.rows() for trace in self.traces]
         return summary

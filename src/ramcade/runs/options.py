@@ -5,7 +5,7 @@ Later layers override earlier ones: the defaults, the presets, what demonstratio
 
 import os
 import tomllib
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, Literal, get_args
@@ -20,6 +20,7 @@ from ramcade.policies.policy import Policy
 from ramcade.runs.config import RunConfig, RunSettings
 from ramcade.runs.demonstrations import SCRIPTED_EPISODES
 from ramcade.runs.run import Run
+from ramcade.runs.scaling import Scaling, Speed
 from ramcade.runs.setting_names import our_name
 from ramcade.runs.unused_options import check_demos_used, warn_of_unused
 from ramcade.tasks.arguments import encode_arguments
@@ -47,6 +48,8 @@ class TrainOptions(TaskOptions, total=False):
     threads: int | None
     validate_every: int
     validation_episodes: int
+    practice: float
+    search_frames: int
     backward: bool
     guide: float
     scripted_demos: int | None
@@ -79,6 +82,7 @@ class TrainOptions(TaskOptions, total=False):
     entropy: float
     final_entropy: float
     value_weight: float
+    outcome_weight: float
     recurrent: bool
     core_size: int
     unroll: int
@@ -119,14 +123,16 @@ def make_run_config(
     demos: Sequence[Recording] = (),
     init: Policy | None = None,
     demos_to_come: bool = False,
+    measure: Callable[[RunConfig], Speed] | None = None,
 ) -> RunConfig:
     """Check everything that can be checked without running the game, and return the run's config.
 
-    `demos_to_come` checks the options ahead of a search, as if its demonstrations were there already.
+    `demos_to_come` checks the options ahead of a search, as if its demonstrations were there already. `measure`
+    times a config's training, so that a schedule can be fitted to a time limit. Without it, a typical speed is assumed.
     """
     task_config = TaskConfig.parse({"game": game}, "")
     kind = task_type(task_config)
-    presets = _preset_tables(task_config, preset)
+    presets, scalings = _preset_tables(task_config, preset)
     agent = agent or next((str(table["agent"]) for table in reversed(presets) if "agent" in table), DEFAULT_AGENT)
     entry = choose("agent", agent, AGENTS)
     agent_type = entry.load()
@@ -157,8 +163,8 @@ def make_run_config(
     values = _expand_shorthands(values | entry.overrides | given, limits)
     _refuse_unknown([name for name in values if name not in fields], list(fields), agent, task_config)
 
-    settings = agent_type.Settings.parse(_pick(values, agent_fields), "")
-    run = _run_settings(_pick(values, RunSettings.model_fields), settings.schedule_steps)
+    run = _run_settings(_pick(values, RunSettings.model_fields))
+    chosen = agent_type.Settings.parse(_pick(values, agent_fields), "").model_dump(exclude_unset=True)
     agent_type.check_device(run.device)
     task_config = follow_recordings(task_config.replace(**_pick(values, task_fields)), demos)
     task = resolve(inherit_rom(task_config, init.task) if init else task_config)
@@ -166,12 +172,20 @@ def make_run_config(
     task.require_arrays("ramcade's agents")
     encode_arguments(task.config.env)  # This refuses what could not be stored.
 
+    scaling = scalings.get(agent) or scalings.get(entry.family)
+    scaled = scaling.settings_for(run, len(task.starts), chosen.get("schedule_steps")) if scaling else {}
+    settings = agent_type.Settings.parse(scaled | chosen, "")
+    if not (run.steps or run.minutes or run.core_minutes):
+        run = run.replace(steps=settings.schedule_steps)
     config = RunConfig(agent=agent, run=run, settings=settings.model_dump(mode="json"), task=task.config)
     has_demos = bool(demos or demos_to_come or run.datasets or run.scripted_demos)
     if has_demos:
         check_demos_used(config, task)
     if not demos_to_come:
         warn_of_unused(config, task, given, has_demos)
+    if scaling and measure and "schedule_steps" not in chosen and (run.minutes or run.core_minutes):
+        fitted = scaling.schedule_steps(run, len(task.starts), measure(config))
+        config = config.replace(settings=config.settings | {"schedule_steps": fitted})
     return config
 
 
@@ -181,13 +195,14 @@ def probe(config: RunConfig) -> RunConfig:
     return config.replace(task=backend_type(task).probe_task(task, config.run.threads).config)
 
 
-def _preset_tables(config: TaskConfig, preset: str | None) -> list[Options]:
-    """Return the tables of settings that apply, the weakest first."""
+def _preset_tables(config: TaskConfig, preset: str | None) -> tuple[list[Options], dict[str, Scaling]]:
+    """Return the tables of settings that apply, the weakest first, and by agent the defaults that scale."""
     kind = task_type(config)
     defaults, game_presets = kind.training_presets(config)
     shared_presets = tomllib.loads((PRESETS / f"{kind.kind}.toml").read_text("utf-8"))
     game_presets = shared_presets.pop("games", {}).get(config.game.lower(), {}) | game_presets
     console_presets = shared_presets.pop("consoles", {}).get(kind.console_of(config), {})
+    scalings = {agent: Scaling(**table) for agent, table in console_presets.pop("scaling", {}).items()}
     sources = (shared_presets, console_presets, game_presets)
     names = ["default"]
     if preset:
@@ -202,7 +217,7 @@ def _preset_tables(config: TaskConfig, preset: str | None) -> list[Options]:
             if not isinstance(table[name], dict):
                 example = f"{name} = {{ envs = 8 }}"
                 raise RamcadeError(f"In a preset of {config.game}, {name} must be a table, such as {example}.")
-    return tables
+    return tables, scalings
 
 
 def _options_of_policy(policy: Policy) -> Options:
@@ -238,13 +253,13 @@ def _refuse_unknown(names: list[str], known: list[str], agent: str, task_config:
     raise RamcadeError(unknown(f"{agent} setting", names[0], known))
 
 
-def _run_settings(values: Options, default_steps: int) -> RunSettings:
+def _run_settings(values: Options) -> RunSettings:
     run = RunSettings.parse(values, "")
     if run.target and not run.validation_episodes:
         raise RamcadeError("The target is checked in validation, which is off. Set validation_episodes above 0.")
     if run.tensorboard and find_spec("tensorboard") is None:
         raise missing_extra("tensorboard", "Logging for TensorBoard")
-    return run if run.steps or run.minutes or run.core_minutes else run.replace(steps=default_steps)
+    return run
 
 
 def _pick(values: Options, fields: Mapping[str, FieldInfo]) -> Options:

@@ -18,6 +18,7 @@ from ramcade.runs.demonstrations import demo_sources, open_demos
 from ramcade.runs.options import TrainOptions, make_run_config, probe
 from ramcade.runs.progress import ProgressBar
 from ramcade.runs.run import CONFIG, Run, check_vacant, locked
+from ramcade.runs.speed import measure_speed
 from ramcade.runs.sources import SourceKind, load
 from ramcade.runs.tensorboard import TensorBoardWriter
 from ramcade.runs.trainer import Trainer
@@ -67,7 +68,9 @@ def train(
         make_run_config(game, agent, preset, options, init=initial_policy, demos_to_come=True)
 
     recordings, demo_options = open_demos(sources, game, options, partial(_solve, quiet=quiet))
-    config = make_run_config(game, agent, preset, {**options, **demo_options}, demos=recordings, init=initial_policy)
+    config = make_run_config(
+        game, agent, preset, {**options, **demo_options}, demos=recordings, init=initial_policy, measure=measure_speed
+    )
     config = probe(config)
     with ExitStack() as cleanup:
         trainer = Trainer(config, recordings, cleanup, init=initial_policy)

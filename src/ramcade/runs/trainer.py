@@ -2,16 +2,22 @@
 
 import warnings
 from collections import deque
+from collections.abc import Iterable
 from contextlib import ExitStack, closing
 from statistics import fmean
+from typing import Any
 
 import numpy as np
 from gymnasium.vector import AutoresetMode
+from numpy.typing import NDArray
 
+from ramcade.agents.base import Metrics
 from ramcade.agents.registry import AGENTS
-from ramcade.envs.curriculum import DemoCurriculum
+from ramcade.envs.curriculum import NEVER, Curriculum
+from ramcade.envs.guide import SPAN
 from ramcade.envs.make import make_env
 from ramcade.envs.timestep import Episode
+from ramcade.envs.vector import VectorEnv
 from ramcade.errors import RamcadeError, RamcadeWarning, choose
 from ramcade.files import InUseError
 from ramcade.log import suggested
@@ -24,6 +30,7 @@ from ramcade.runs.config import RunConfig
 from ramcade.runs.demonstrations import load_demonstrations
 from ramcade.runs.logs import Row
 from ramcade.runs.run import DEMOS, EPISODES, METRICS, POLICY, Run
+from ramcade.runs.teacher import Teacher
 from ramcade.runs.validation import UNVALIDATED, Validation, Validator
 from ramcade.seeding import SeedRange, episode_seeds
 from ramcade.tasks.recording import Recording
@@ -33,6 +40,8 @@ from ramcade.types import Arrays, strip_prefix, with_prefix
 
 RECENT_EPISODES = 100
 """The logged means are over this many training episodes."""
+WEIGHTS_PER_STEP = 50
+"""The weights are copied and checked once in as many env steps as copies this many of them for each step."""
 
 
 class Trainer:
@@ -63,10 +72,15 @@ class Trainer:
             raise RamcadeError(
                 f"{config.agent} learns from demonstrations, and the run has none. Restore its {DEMOS}/."
             )
-        curriculum = None
-        if self.demos.trajectories and agent_type.learns_from_rewards:
-            step_bonus = run.guide if task.has_search_cells else 0
-            curriculum = DemoCurriculum(self.demos.trajectories, settings.envs, run.backward, step_bonus)
+        curriculum, self.teacher = None, None
+        searches = bool(run.search_frames and task.has_success and (run.backward or run.guide))
+        if agent_type.learns_from_rewards and task.has_snapshots and (run.practice or searches or self.demos.routes):
+            curriculum = Curriculum(task, settings.envs, run.seed, run.practice, run.backward, run.guide)
+            for route in self.demos.routes:
+                curriculum.add_route(route)
+            if searches:
+                console_task = task.require_console("the search needs save states")
+                self.teacher = Teacher(console_task, curriculum, run.seed, run.search_frames, cleanup)
 
         self._new_episodes: list[Episode] = []
         envs = make_env(
@@ -74,7 +88,6 @@ class Trainer:
             settings.envs,
             threads=run.threads,
             autoreset_mode=AutoresetMode.SAME_STEP,
-            curriculum=curriculum,
             on_episode_end=self._new_episodes.append,
         )
         self.envs = cleanup.enter_context(envs)
@@ -84,6 +97,9 @@ class Trainer:
             envs.reset(seed=seeds)
             envs.step(np.zeros(envs.num_envs, np.int64))
             self._new_episodes.clear()
+        if curriculum:
+            envs.curriculum = curriculum
+            curriculum.choose_starts(0)
         envs.reset(seed=seeds)
 
         self.agent = agent_type(envs, self._input_specs(init, checkpoint), settings, run.seed, run.device)
@@ -102,6 +118,8 @@ class Trainer:
             self._start_from(init)
         if checkpoint:
             self._restore(checkpoint)
+        self._good_weights, self._good_steps = self.agent.get_weights(), self.steps
+        self._check_period = sum(array.size for array in self._good_weights.values()) // WEIGHTS_PER_STEP
         if envs.backend.may_limit_instances and run.validation_episodes:
             _ = self._validator.envs  # An env that allows only one instance is then refused before any training.
 
@@ -121,17 +139,14 @@ class Trainer:
 
     def train_iteration(self, run: Run) -> Row:
         """Run one iteration of the agent, validate if that is due, and return the row of metrics that was logged."""
-        steps_before, weights_before = self.steps, self.agent.get_weights()
-        metrics = self.agent.train_iteration()
-        weights = self.agent.get_weights()
-        if not all(np.isfinite(values).all() for values in [np.array([*metrics.values()]), *weights.values()]):
-            self._publish_best(run, weights_before, steps_before)
-            raise RamcadeError(
-                f"Training diverged at step {self.steps:,}: a loss or a weight is NaN or infinite. {run.path} "
-                "keeps the last good weights. Try a lower learning_rate, or smaller rewards."
-            )
+        steps_before = self.steps
+        metrics = self.play_and_learn()
+        self._check_finite(run, [np.array([*metrics.values()])])
+        if self.steps >= self._good_steps + self._check_period:
+            self._checked_weights(run)
         period = self.config.run.validate_every
         if self.config.run.validation_episodes and self.steps // period > steps_before // period:
+            weights = self._checked_weights(run)
             validation = self._validate(weights)
             metrics |= {"validation_success_rate": validation.success_rate, "validation_return": validation.mean_return}
             if validation >= self.best_validation:
@@ -144,6 +159,30 @@ class Trainer:
         run.log(EPISODES, episode_rows)
         run.log(METRICS, [row])
         return row
+
+    def play_and_learn(self) -> Metrics:
+        """Run one iteration of the agent, and then let the teacher and the curriculum prepare the next."""
+        metrics = self.agent.train_iteration()
+        if self.teacher:
+            self.teacher.update(self._new_episodes, self.steps)
+        if self.envs.curriculum:
+            self.envs.curriculum.update(self.envs, self.steps)
+        return metrics
+
+    def _checked_weights(self, run: Run) -> Arrays:
+        """Return a copy of the latest weights, or stop the run if training has diverged."""
+        weights = self.agent.get_weights()
+        self._check_finite(run, weights.values())
+        self._good_weights, self._good_steps = weights, self.steps
+        return weights
+
+    def _check_finite(self, run: Run, arrays: Iterable[NDArray[Any]]) -> None:
+        if not all(np.isfinite(values).all() for values in arrays):
+            self._publish_best(run, self._good_weights, self._good_steps)
+            raise RamcadeError(
+                f"Training diverged at step {self.steps:,}: a loss or a weight is NaN or infinite. {run.path} "
+                "keeps the last good weights. Try a lower learning_rate, or smaller rewards."
+            )
 
     def _take_episode_rows(self) -> list[Row]:
         rows = []
@@ -170,8 +209,10 @@ class Trainer:
             row["mean_score"] = fmean(scores)
         if self.activity:
             row["active_bytes"] = int(np.count_nonzero(self.activity.counts))
-        if self.envs.curriculum:
-            row["demonstration_left"] = self.envs.curriculum.remaining
+        if self.envs.curriculum and (routes_left := self.envs.curriculum.routes_left) is not None:
+            row["demonstration_left"] = routes_left
+        if self.teacher and self.teacher.searched_frames:
+            row |= {"routes": self.teacher.num_routes, "searched_frames": self.teacher.searched_frames}
         return row
 
     # Selecting the best policy
@@ -233,8 +274,14 @@ class Trainer:
 
     def save(self, run: Run) -> bool:
         """Write a checkpoint and the best policy. Return False if another program kept the checkpoint open."""
+        weights = self._checked_weights(run)
         arrays = with_prefix("agent", self.agent.state_dict())
         arrays |= with_prefix("env", self.envs.state_dict() | {"total": np.array(self.steps)})
+        if curriculum := self.envs.curriculum:
+            arrays |= with_prefix("curriculum", curriculum.state_dict(self.envs))
+            arrays["demonstrations"] = np.array(len(self.demos.routes))
+        if self.teacher:
+            arrays |= with_prefix("teacher", self.teacher.state_dict())
         arrays |= with_prefix("best", self._best_weights or {})
         metadata = CheckpointMetadata(
             clock=self.clock.state_dict(),
@@ -250,7 +297,7 @@ class Trainer:
         except InUseError as error:
             saved = False
             warnings.warn(str(error), RamcadeWarning, stacklevel=1)
-        self._publish_best(run, self.agent.get_weights(), self.steps)
+        self._publish_best(run, weights, self.steps)
         if self.activity:
             run.save_activity(self.activity.changes)
         return saved
@@ -261,14 +308,20 @@ class Trainer:
             f"Undo any change to the run's files, or begin again from its policy with `train --init {path.parent}`."
         )
         with reported_as_damage(f"{path} does not fit the run's game and settings", remedy):
-            followed = len(self.demos.trajectories) if self.envs.curriculum else 0
-            if followed != (followed_before := len(arrays.get("env.frontiers", ()))):
+            followed = len(self.demos.routes) if self.envs.curriculum else 0
+            # The first release kept a frontier for each demonstration.
+            if followed != (followed_before := arrays.get("demonstrations", len(arrays.get("env.frontiers", ())))):
                 raise ValueError(
                     f"it was trained along {followed_before} demonstrations, and {DEMOS}/ gives {followed}"
                 )
             self.envs.load_state_dict(strip_prefix("env", arrays))
             self.agent.load_state_dict(strip_prefix("agent", arrays))
             self.agent.steps = arrays["env.total"].item()
+            if self.teacher:
+                self.teacher.load_state_dict(strip_prefix("teacher", arrays))
+            if curriculum := self.envs.curriculum:
+                state = strip_prefix("curriculum", arrays) or _curriculum_of_first_release(arrays, curriculum, self.envs)
+                curriculum.load_state_dict(state, self.envs, self.steps)
             self.clock = Clock(**metadata.clock)
         self.best_validation = Validation(*metadata.best_merit)
         self._best_weights = None if self.best_validation == UNVALIDATED else strip_prefix("best", arrays)
@@ -297,3 +350,12 @@ class Trainer:
                 )
         with reported_as_damage("The policy of --init is damaged: its weights do not fit its description"):
             self.agent.set_weights(policy.weights)
+
+
+def _curriculum_of_first_release(arrays: Arrays, curriculum: Curriculum, envs: VectorEnv) -> Arrays:
+    """Return a curriculum's state for the episodes that are under way in a checkpoint of the first release."""
+    return curriculum.state_dict(envs) | {
+        "is_practising": arrays["env.began"] > 0,
+        "reached": envs.backend.start_indices * SPAN + arrays["env.reached"],
+        "stop_frames": np.full(envs.num_envs, NEVER),
+    }

@@ -41,13 +41,17 @@ def warn_of_unused(config: RunConfig, task: Task, given: Options, has_demos: boo
 
 def _unused_settings(config: RunConfig, task: Task, has_demos: bool) -> Iterator[tuple[list[str], str]]:
     """Yield the settings that have no effect in this run, and why."""
+    run, curriculum = config.run, ["practice", "search_frames", "backward", "guide"]
     if not has_demos:
-        yield ["backward", "guide", "only_successes", "shortest_demo", "longest_demo"], "without --demos"
-    elif not task.has_snapshots:
-        yield ["backward", "guide"], "outside console games"
+        yield ["only_successes", "shortest_demo", "longest_demo"], "without --demos"
+    if not task.has_snapshots:
+        yield curriculum, "outside console games"
     elif not AGENTS[config.agent].load().learns_from_rewards:
-        yield ["backward", "guide"], f"on {config.agent}, which does not learn from play"
-    elif config.run.guide and not task.has_search_cells:
+        yield curriculum, f"on {config.agent}, which does not learn from play"
+    elif not has_demos and not (run.search_frames and task.has_success):
+        yield ["backward", "guide"], "without --demos or a search"
+        yield ["search_frames"] if run.search_frames else [], "when the game file has no `success`"
+    elif run.guide and not task.has_search_cells:
         yield ["guide"], "when the game file has no [search] cell"
     if not config.run.validation_episodes:
         yield ["validate_every"], "while validation_episodes is 0"

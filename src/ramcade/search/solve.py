@@ -1,10 +1,10 @@
 """`solve`: find a winning trajectory with Go-Explore, shorten it, and check it by replay."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Generator, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
-from itertools import islice
-from typing import Any, Unpack
+from typing import Any, Self, Unpack
 
 import numpy as np
 from pydantic import Field
@@ -24,6 +24,7 @@ from ramcade.tasks.config import PLAY_OPTIONS, GameOptions
 from ramcade.tasks.console import ConsoleTask
 from ramcade.tasks.recording import UNFINISHED, Recording
 from ramcade.tasks.resolve import configure, resolve, split_options, task_type
+from ramcade.types import Indices
 
 DEFAULT_SECONDS, DEFAULT_SECONDS_WITHOUT_SUCCESS = 600, 60
 STEP_PENALTY, SHORTENING_STEP_PENALTY = 0.3, 0.7
@@ -77,18 +78,23 @@ def solve(
         options: `seconds`, `seed`, `memory`, `passes`, `envs` and `threads`, and how the game is played, such as
             `actions`, `reward`, `frame_skip` and `rom`. docs/search.md explains them.
     """
-    solver = Solver(game, start, **options)
+    solver = Solver.for_game(game, start, **options)
     solver.search(quiet)
     return solver.recording()
 
 
-class Solver:
-    """A search in three stages: making one checks the options, `search` runs it, and `recording` gives the result."""
+Step = tuple[str, Archive]
+"""What a search yields before each step of its envs: its phase, and the archive that it is filling."""
 
-    def __init__(self, /, game: PathLike, start: PathLike | None = None, **options: Unpack[SolveOptions]) -> None:
-        task_options, self.settings = split_options({"start": start, **options}, PLAY_OPTIONS, Settings, "search")
-        self.task = _resolve_task(game, task_options)
+
+class Solver:
+    """A search from a task's one start. `search` runs it, and `recording` gives the result."""
+
+    def __init__(self, task: ConsoleTask, settings: Settings) -> None:
+        self.task = task
+        self.settings = settings
         self.solved = False
+        """Whether the best trajectory is a success. It may still be being shortened."""
         self.searched_frames = 0
         self.steps_cut = 0
         """How many steps shortening has removed."""
@@ -98,13 +104,28 @@ class Solver:
         self._best_actions = b""  # from there on
         self._action_inputs = np.zeros((0, self.task.frame_skip), np.int64)  # by action, once the envs are made
 
+    @classmethod
+    def for_game(cls, /, game: PathLike, start: PathLike | None = None, **options: Unpack[SolveOptions]) -> Self:
+        """Check the arguments of `solve`, and return their search."""
+        task_options, settings = split_options({"start": start, **options}, PLAY_OPTIONS, Settings, "search")
+        return cls(_resolve_task(game, task_options), settings)
+
     def search(self, quiet: bool = False) -> None:
         """Search from milestone to milestone, until the game is won or time is up.
 
         After a KeyboardInterrupt, `recording` still returns the best attempt.
         """
+        default_seconds = DEFAULT_SECONDS if self.task.has_success else DEFAULT_SECONDS_WITHOUT_SUCCESS
+        with self.steps() as steps, Status(self.settings.seconds or default_seconds, quiet) as status:
+            for phase, archive in steps:
+                if not status.time_left:
+                    return
+                status.update(phase, archive, self.searched_frames)
+
+    @contextmanager
+    def steps(self) -> Iterator[Iterator[Step]]:
+        """Make the envs, and return a context in which the search can be taken a step at a time."""
         settings = self.settings
-        seconds = settings.seconds or (DEFAULT_SECONDS if self.task.has_success else DEFAULT_SECONDS_WITHOUT_SUCCESS)
         task = with_search_probes(self.task, self.task.game.file.search)
         with make_env(task, settings.envs, threads=settings.threads) as self._envs:
             self._action_inputs = self._envs.backend.inputs_of(np.arange(len(task.actions)))
@@ -112,30 +133,30 @@ class Solver:
             root = reset_to_root(self._envs, self._mapper)
             if not root.location.usable:  # Its cell and progress mean nothing, so it gets a cell and a zone to itself.
                 root = replace(root, location=root.location._replace(cell=(), zone=(math.inf,)))
-            with Status(seconds, quiet) as self._status:
-                self._search_milestones(root)
+            yield self._search_milestones(root)
+
+    def inputs(self) -> Indices:
+        """Return the best trajectory's buttons, shape (frames,)."""
+        return self._action_inputs[np.frombuffer(self._committed_actions + self._best_actions, np.uint8)].ravel()
 
     def recording(self) -> Recording:
         """Replay the best trajectory from the start in a new env, and return its recording."""
-        actions = np.frombuffer(self._committed_actions + self._best_actions, np.uint8)
-        recording = record(self.task, self._action_inputs[actions].ravel(), "solver", self.settings.seed)
+        actions = self._committed_actions + self._best_actions
+        recording = record(self.task, self.inputs(), "solver", self.settings.seed)
         outcome = recording.outcome
         assert outcome
         expected_endings = ["success"] if self.solved else ["success", UNFINISHED]
         if outcome.steps != len(actions) or outcome.ending not in expected_endings:
             raise RuntimeError(f"The search's trajectory of {len(actions)} steps replays differently: {outcome}.")
-        self.solved = outcome.success  # The search may have been interrupted while it was shortening a win.
+        self.solved = outcome.success  # Ctrl-C may have come just as the search found a win.
         return recording
 
-    def _search_milestones(self, root: Entry) -> None:
+    def _search_milestones(self, root: Entry) -> Iterator[Step]:
         policy = ExplorationPolicy(len(self.task.actions), self._rng)
         while not self.solved:
             frames_before = self.searched_frames
-            solution = self._find(root, policy)
-            if solution is None:
-                return
-            solution = self._shorten(root, solution, self.searched_frames - frames_before)
-            self.solved = solution.success
+            solution = yield from self._find(root, policy)
+            solution = yield from self._shorten(root, solution, self.searched_frames - frames_before)
             self._commit(solution.entry.actions)
             root = replace(solution.entry, actions=b"", history=None)
 
@@ -143,17 +164,18 @@ class Solver:
         # In one statement, so that Ctrl-C cannot leave the same actions in both.
         self._committed_actions, self._best_actions = self._committed_actions + actions, b""
 
-    def _find(self, root: Entry, policy: ExplorationPolicy) -> Solution | None:
-        """Return the first solution from a root, or None if time runs out."""
+    def _find(self, root: Entry, policy: ExplorationPolicy) -> Generator[Step, None, Solution]:
+        """Return the first solution from a root."""
         archive = Archive(root, self.settings.memory * MIB, STEP_PENALTY)
-        for solution in self._run("searching", Explorer(self._envs, self._mapper, archive, policy)):
-            if solution:
-                self._best_actions = solution.entry.actions
+        explorer = Explorer(self._envs, self._mapper, archive, policy)
+        while True:
+            yield "searching", archive
+            if solution := self._step(explorer):
+                self._best_actions, self.solved = solution.entry.actions, solution.success
                 return solution
             self._best_actions = archive.best.actions
-        return None
 
-    def _shorten(self, root: Entry, solution: Solution, frames_to_find: int) -> Solution:
+    def _shorten(self, root: Entry, solution: Solution, frames_to_find: int) -> Generator[Step, None, Solution]:
         """Return the solution after the passes that the settings ask for or, by default, that are worth their cost."""
         passes = self.settings.passes
         frame_limit = self.searched_frames + max(SHORTENING_BUDGET * frames_to_find, MIN_SHORTENING_FRAMES)
@@ -162,32 +184,31 @@ class Solver:
             affordable = self.searched_frames + USUAL_PASS_COST * length * self._frames_per_step <= frame_limit
             if passes is None and not affordable and loop_steps(solution.entry) < MAX_LOOP_FRACTION * length:
                 break
-            solution = self._shortening_pass(root, solution)
-            self._best_actions = solution.entry.actions
+            solution = yield from self._shortening_pass(root, solution)
+            self._best_actions, self.solved = solution.entry.actions, solution.success
             self.steps_cut += length - len(self._best_actions)
             if passes is None and len(self._best_actions) > (1 - MIN_PASS_GAIN) * length:
                 break
         return solution
 
-    def _shortening_pass(self, root: Entry, known: Solution) -> Solution:
+    def _shortening_pass(self, root: Entry, known: Solution) -> Generator[Step, None, Solution]:
         """Return the first shorter solution that gets at least as far as the known one, or else the known one."""
         length = len(known.entry.actions)
         root = replace(root, location=root.location._replace(zone=(), progress=0))
         archive = Archive(root, self.settings.memory * MIB, SHORTENING_STEP_PENALTY, progress_per_step=1)
         policy = ShorteningPolicy(len(self.task.actions), self._rng, known.entry)
         explorer = Explorer(self._envs, self._mapper, archive, policy, max_steps=length)
-        for found in filter(None, islice(self._run("shortening", explorer), MAX_PASS_COST * length)):
-            as_far = not known.success and found.entry.location.milestone >= known.entry.location.milestone
-            if found.success or as_far:
-                return found
+        for _ in range(MAX_PASS_COST * length):
+            yield "shortening", archive
+            if found := self._step(explorer):
+                as_far = not known.success and found.entry.location.milestone >= known.entry.location.milestone
+                if found.success or as_far:
+                    return found
         return known
 
-    def _run(self, phase: str, explorer: Explorer) -> Iterator[Solution | None]:
-        """Yield the result of each of an explorer's steps, until time is up."""
-        while self._status.time_left:
-            self.searched_frames += self._frames_per_step
-            self._status.update(phase, explorer.archive, self.searched_frames)
-            yield explorer.step()
+    def _step(self, explorer: Explorer) -> Solution | None:
+        self.searched_frames += self._frames_per_step
+        return explorer.step()
 
 
 def _resolve_task(game: PathLike, options: Mapping[str, Any]) -> ConsoleTask:

@@ -36,7 +36,7 @@ LOG_ROUNDING_SECONDS = 0.002
 _WEIGHT_ORDER = (
     *("encoder", "core", "actor", "critic"),
     *("seen", "mean", "variance"),
-    *("weight", "bias", "weight_ih", "weight_hh", "bias_ih", "bias_hh"),
+    *("weight", "bias", "embedding", "weight_ih", "weight_hh", "bias_ih", "bias_hh"),
 )
 """The order of a network's `state_dict`. Stored digests depend on it, and a policy file does not keep it."""
 

@@ -134,7 +134,7 @@ class Planner:
             yield from (cell.run for cell in cells)
 
     def _as_it_began(self, job: JobOrError, run_name: str | None) -> JobOrError:
-        """Return a job with the agent's settings of its run, if that run is from a release with other defaults.
+        """Return a job with the defaults that its run had, if that run is from a release with other ones.
 
         An upgrade then does not make an unchanged study train again.
         """
@@ -143,7 +143,9 @@ class Planner:
         stored = self._configs[run_name]
         if stored.agent != job.config.agent or stored.settings.keys() == job.config.settings.keys():
             return job
-        return replace(job, config=job.config.replace(settings=stored.settings))
+        run = job.config.run.replace(**stored.run.model_dump(include={"practice", "search_frames", "steps"}))
+        task = job.config.task.replace(obs=stored.task.obs, active=stored.task.active)
+        return replace(job, config=job.config.replace(settings=stored.settings, run=run, task=task))
 
     def _add(self, grid: Grid, cell: dict[str, Any], job: JobOrError) -> str:
         """Add a cell's entry, unless an earlier cell is the same run, and return the run's name."""

@@ -77,6 +77,11 @@ class Task(ABC):
         """Return the options with which an agent can start and act as these demonstrations did."""
 
     @classmethod
+    def ends_alike(cls, first: TaskConfig, second: TaskConfig) -> bool:
+        """Return whether episodes of one game have the same endings from the starts of two configs."""
+        return True
+
+    @classmethod
     def refuse_env_arguments(cls, config: TaskConfig, unknown_options: Iterable[str]) -> None:
         """Given options that ramcade does not know, refuse one that is an argument of the game's own env."""
 

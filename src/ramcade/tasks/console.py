@@ -27,8 +27,10 @@ from ramcade.types import Info
 _LOCATIONS = {"game", "source", "folder", "states", "rom", "any_rom", "rom_identity", "timing"}
 # These keys of a game file do not affect play, or only give defaults to the config.
 _UNUSED_IN_PLAY = {
-    "title", "verified", "sha1", "rom", "timing", "actions", "frame_skip", "features", "bits", "search", "presets",
+    "title", "verified", "sha1", "rom", "timing", "obs", "actions", "frame_skip", "features", "bits", "search",
+    "presets",
 }  # fmt: skip
+_OBSERVATION_WITHOUT_FEATURES = {"nes": "scene"}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -87,11 +89,18 @@ class ConsoleTask(Task):
     @classmethod
     def training_presets(cls, config: TaskConfig) -> tuple[Options, dict[str, Options]]:
         file = config.load_game().file
-        return {"obs": "features" if file.features else "active", **cls.evaluation_options}, file.presets
+        obs = file.obs or ("features" if file.features else _OBSERVATION_WITHOUT_FEATURES.get(file.console, "active"))
+        return {"obs": obs, **cls.evaluation_options}, file.presets
 
     @classmethod
     def console_of(cls, config: TaskConfig) -> str:
         return config.load_game().file.console
+
+    @classmethod
+    def ends_alike(cls, first: TaskConfig, second: TaskConfig) -> bool:
+        configs = [with_starts_embedded(with_defaults(config)) for config in (first, second)]
+        ours, theirs = (config.load_game().endings(config.start[0]) for config in configs)
+        return (ours.success, ours.failure) == (theirs.success, theirs.failure)
 
     @classmethod
     def options_for_demos(cls, demos: Sequence[Recording], has_preset: bool) -> Options:

@@ -20,7 +20,7 @@ def with_defaults(config: TaskConfig) -> TaskConfig:
         fceux_ram_init(config.power_on_ram)
     return config.replace(
         start=_starts(config, game),
-        obs=list(dict.fromkeys(config.obs)) or ["ram"],
+        obs=list(dict.fromkeys(config.obs or config.replace(obs=game.file.obs or "ram").obs)),
         actions=_actions(config.actions, game),
         reward=reward,
         frame_skip=config.frame_skip or game.file.frame_skip,

@@ -9,7 +9,7 @@ import numpy as np
 
 from ramcade import seeding
 from ramcade.envs.backend import Backend, EndReason, Inputs, Positions
-from ramcade.envs.console import history, observations
+from ramcade.envs.console import history, observations, scene, stored_snapshots
 from ramcade.envs.console.activity import RamActivity
 from ramcade.envs.console.compiled_envs import CompiledConsoleEnvs, can_compile
 from ramcade.envs.console.history import HistoryObserver, PerEnvState
@@ -34,6 +34,8 @@ OBSERVERS: dict[str, type[Observer]] = {
     "active": observations.ActiveBytes,
     "named": observations.NamedBytes,
     "features": observations.Features,
+    "scene": scene.Scene,
+    "location": scene.Location,
     "bits": observations.Bits,
     "place": observations.OneHotPosition,
     "sprites": observations.SpriteGrid,
@@ -111,11 +113,12 @@ class ConsoleBackend(Backend):
         self.action_names = task.actions
         self.reward_terms = self.rules.terms
 
-        self._machines = Machines(task, self.console, self.rules)
-        self.novelty_terms = [NoveltyTerm(name, self._machines) for name in self.rules.novelties]
-        self.observers = {name: OBSERVERS[name](self._machines) for name in task.observations}
+        self.machines = Machines(task, self.console, self.rules)
+        self.novelty_terms = [NoveltyTerm(name, self.machines) for name in self.rules.novelties]
+        self.observers = {name: OBSERVERS[name](self.machines) for name in task.observations}
         self.observation_spaces = {name: self._space_of(name) for name in task.observations}
         self._histories = {name: each for name, each in self.observers.items() if isinstance(each, HistoryObserver)}
+        self.scene = next((each for each in self.observers.values() if isinstance(each, scene.Scene)), None)
         self._per_env_states: dict[str, PerEnvState] = {f"obs.{name}": each for name, each in self._histories.items()}
         self._per_env_states |= {f"term.{term.column}": term.memory for term in self.novelty_terms}
         self._reads_screen = any(observer.needs_screen for observer in self.observers.values())
@@ -133,6 +136,10 @@ class ConsoleBackend(Backend):
     def image_formats(self) -> dict[str, ImageFormat]:
         # A grid of flags or counts may have the shape of a grey image.
         return {name: each for name, each in super().image_formats.items() if self.observers[name].needs_screen}
+
+    @property
+    def sparse_parts(self) -> list[str]:
+        return [name for name, observer in self.observers.items() if observer.is_sparse]
 
     def _space_of(self, name: str) -> Any:
         observer = self.observers[name]
@@ -221,7 +228,7 @@ class ConsoleBackend(Backend):
         return int((differences.sum(axis=0) + differences[-1] / 16).argmin()), exact
 
     def advance(self, inputs: Inputs, actions: Any, active: Mask) -> tuple[Floats, Indices]:
-        trace = self.console.run(to_pads(inputs), self.rules.frame_program.addresses)
+        trace = self._run_frames(to_pads(inputs))
         restart_counts = [term.restart_counts() for term in self.novelty_terms]
         reward_terms, end_reasons = self.rules.evaluate(trace)
         for term, counts in zip(self.novelty_terms, restart_counts, strict=True):
@@ -235,6 +242,15 @@ class ConsoleBackend(Backend):
         if self.activity:
             self.activity.update()
         return reward_terms, np.where(end_reasons, end_reasons, self._other_end_reasons())
+
+    def _run_frames(self, pads: Bytes) -> Bytes:
+        """Run a step's frames, and return the bytes that the rules read after each."""
+        addresses = self.rules.frame_program.addresses
+        if not self.scene:
+            return self.console.run(pads, addresses)
+        first_frames = self.console.run(pads[:, :-1], addresses)
+        self.scene.before_last_frame()
+        return np.concatenate([first_frames, self.console.run(pads[:, -1:], addresses)], axis=1)
 
     def _other_end_reasons(self) -> Indices:
         """Return the endings that are not the game file's: the time limit, frozen RAM and a jammed CPU."""
@@ -274,19 +290,23 @@ class ConsoleBackend(Backend):
     def probes(self) -> dict[str, Floats]:
         return self.rules.probes()
 
+    @property
+    def start_indices(self) -> Indices:
+        return self.progress["start"]
+
     def start_name(self, env_id: int) -> str:
         return self.task.starts[int(self.progress["start"][env_id])]
 
     def positions(self) -> Positions:
-        return self._machines.positions()
+        return self.machines.positions()
 
     def search_cells(self) -> Indices | None:
         if not self.task.game.file.search.cell:
             return None
-        return self._cell_hasher.hash(self.console.read(self._cell_hasher.addresses))
+        return self.cell_hasher.hash(self.console.read(self.cell_hasher.program.addresses))
 
     @cached_property
-    def _cell_hasher(self) -> CellHasher:
+    def cell_hasher(self) -> CellHasher:
         return CellHasher(self.task.game, self.task.starts[0], self.num_envs)
 
     def track_activity(self, every_step: bool = False) -> RamActivity:
@@ -359,6 +379,12 @@ class ConsoleBackend(Backend):
             for env_id, state in zip(env_ids.tolist(), np.broadcast_to(snapshots[name], len(env_ids)), strict=True):
                 part.set_state(env_id, state)
         self._after_overwrite(env_ids)
+
+    def store_snapshots(self, snapshots: list[Snapshots]) -> Arrays:
+        return stored_snapshots.store(snapshots, self.task, self.rules)
+
+    def load_snapshots(self, stored: Arrays, example: Snapshots) -> list[Snapshots]:
+        return stored_snapshots.load(stored, example, self.task, self.rules)
 
     def _after_overwrite(self, env_ids: Indices) -> None:
         """Keep a reset or a restore from counting as a change that the game made to RAM."""

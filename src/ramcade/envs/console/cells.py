@@ -65,6 +65,15 @@ def find(table: CellTable, env: int) -> int:
 
 
 @inline
+def fill(table: CellTable, env: int, entries: Floats) -> None:
+    """Add rows of a cell and its count to one env's table. There must be room for them."""
+    for entry in entries:
+        for i in range(len(entry) - 1):
+            table.keys[env, i] = entry[i]
+        table.entries[env, find(table, env), -1] = entry[-1]
+
+
+@inline
 def visit(table: CellTable, env: int) -> bool:
     """Count a visit to the cell `keys[env]`, and return whether it earns the reward. There must be room for it."""
     index = find(table, env)

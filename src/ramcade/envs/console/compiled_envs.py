@@ -3,18 +3,22 @@
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ramcade.consoles.base import NativeMachines
 from ramcade.envs.console.cells import FIRST_VISIT, CellTable
 from ramcade.envs.console.compiled import arrays
 from ramcade.envs.console.compiled.actor import Activations
 from ramcade.envs.console.compiled.kernel import Mode, play
+from ramcade.envs.console.next_episodes import NextEpisodeArrays
 from ramcade.envs.console.novelty import CellMemory
 from ramcade.envs.console.observations import Features, RamBytes
+from ramcade.envs.console.scene import Location, Scene, blank_scenes
+from ramcade.envs.curriculum import Curriculum
+from ramcade.envs.guide import Guide
 from ramcade.envs.rollout import CompiledEnvs, DenseActor, EpisodeState, FinishedEpisode, Rollout
 from ramcade.games.rules.runtime import Program
 from ramcade.games.rules.simd import LANES
@@ -25,17 +29,17 @@ if TYPE_CHECKING:
     from ramcade.envs.console.backend import ConsoleBackend
 
 _NO_INDICES = np.zeros(0, np.int64)
-_NO_FLOATS = np.zeros(0, np.float32)
-_NO_ACTOR = DenseActor(_NO_FLOATS, _NO_FLOATS, 0.0, np.zeros(2, np.int64), _NO_FLOATS, False, False)
+_NO_ACTOR = DenseActor.uniform(0)
+_NO_GUIDE = Guide.empty(0, 0)
+_PART_DTYPES = {Features: np.float32, RamBytes: np.uint8, Scene: np.uint8, Location: np.int32}
+"""The observers that the kernel stands in for, in the order of `arrays.Observations`."""
 
 
 def can_compile(backend: "ConsoleBackend") -> bool:
     """Return whether the kernel can do all that this backend's task asks for."""
-    observers = list(backend.observers.values())
-    features = sum(isinstance(observer, Features) for observer in observers)
-    byte_parts = sum(isinstance(observer, RamBytes) for observer in observers)
+    counts = [sum(isinstance(observer, kind) for observer in backend.observers.values()) for kind in _PART_DTYPES]
     memories = [term.memory for term in backend.novelty_terms]
-    observes = byte_parts <= 1 and features + byte_parts == len(observers)
+    observes = max(counts) <= 1 and sum(counts) == len(backend.observers)
     return observes and len(memories) <= 1 and all(isinstance(memory, CellMemory) for memory in memories)
 
 
@@ -45,21 +49,16 @@ class CompiledConsoleEnvs(CompiledEnvs):
     ) -> None:
         self._backend = backend
         self._machines = machines
-        self._episodes = episodes
         self._shapes = {name: buffer.shape[1:] for name, buffer in buffers.items()}
         task, rules, num_envs = backend.task, backend.rules, backend.num_envs
         self._threads = min(machines.pool.threads, math.ceil(num_envs / LANES))
         self._scratch = np.zeros((self._threads, 3, 2 * LANES), np.int64)  # Each has cache lines of its own.
 
-        floats, bytes_ = np.zeros((num_envs, 0), np.float32), np.zeros((num_envs, 0), np.uint8)
-        byte_offsets = _NO_INDICES
-        for name, observer in backend.observers.items():
-            if isinstance(observer, RamBytes):
-                bytes_ = buffers[name].reshape(num_envs, -1)
-                byte_offsets = machines.offsets(observer.addresses)
-            else:
-                floats = buffers[name].reshape(num_envs, -1)
-        self._observations = arrays.Observations(floats, rules.feature_rows, bytes_, byte_offsets)
+        self._part_names = [
+            next((name for name, observer in backend.observers.items() if isinstance(observer, kind)), None)
+            for kind in _PART_DTYPES
+        ]
+        self._observations = self._lay_out_observations(buffers)
 
         start_states = backend.start_states.view(np.uint8).reshape(*backend.start_states.shape, -1)
         assert backend.previous_ram is not None
@@ -92,7 +91,11 @@ class CompiledConsoleEnvs(CompiledEnvs):
             novelty_term,
         )
         programs = self._program(rules.frame_program, task.frame_skip), self._program(rules.feature_program, 1)
-        self._constants = (consoles, controls, rows, *programs)
+        scenes = backend.scene.scenes if backend.scene else blank_scenes(backend.machines)
+        self._constants = (consoles, controls, rows, *programs, scenes, self._observations, episodes)
+        self._next_episodes = NextEpisodeArrays(backend, machines.memory.shape[1])
+        self._no_search_cells = arrays.SearchCells(programs[1], rules.table, 0)
+        self._no_curriculum = (self._next_episodes.none, _NO_GUIDE, self._no_search_cells)
         self._no_activations = self._activations(_NO_ACTOR)
         self._last_steps = self._one_step = self._steps(1, observed=False)
 
@@ -100,42 +103,64 @@ class CompiledConsoleEnvs(CompiledEnvs):
         steps = self._one_step
         steps.actions[0] = actions
         steps.reward_terms[0] = steps.end_reasons[0] = steps.inputs[0] = 0
-        with self._running(Mode.ONE_STEP, _NO_ACTOR, self._no_activations, steps, active):
+        with self._running(Mode.ONE_STEP, _NO_ACTOR, self._no_activations, steps, active, 0, None):
             pass
         return steps.inputs[0].copy(), steps.reward_terms[0].copy(), steps.end_reasons[0].copy()
 
     @contextmanager
-    def start_rollout(self, actor: DenseActor, steps: int, active: Mask, autoreset: bool) -> Iterator[Rollout]:
+    def start_rollout(
+        self,
+        actor: DenseActor,
+        steps: int,
+        active: Mask,
+        autoreset: bool,
+        patience: int | None,
+        curriculum: Curriculum | None,
+    ) -> Iterator[Rollout]:
         self._last_steps = out = self._steps(steps, observed=True)
-        with self._running(
-            Mode.AUTORESET if autoreset else Mode.UNTIL_DONE, actor, self._activations(actor), out, active
-        ):
+        mode = Mode.AUTORESET if autoreset else Mode.UNTIL_DONE
+        with self._running(mode, actor, self._activations(actor), out, active, patience or 0, curriculum):
             yield Rollout(
-                observations=self._parts(out.floats, out.bytes),
+                observations=self._parts(out.observations),
                 scores=out.scores,
                 actions=out.actions,
                 inputs=out.inputs,
                 rewards=out.rewards,
                 end_reasons=out.end_reasons,
-                final_observations=self._parts(out.final_floats, out.final_bytes),
+                final_observations=self._parts(out.final_observations),
                 lengths=out.lengths,
             )
 
     def finished_episodes(self) -> Iterator[FinishedEpisode]:
         steps = self._last_steps
         ended = steps.end_reasons.nonzero()
-        rows = zip(steps.episodes[ended].tolist(), steps.end_reasons[ended], steps.episode_terms[ended], strict=True)
-        for (seed, start, frames, score), reason, terms in rows:
-            start_name = self._backend.task.starts[start]
-            yield FinishedEpisode(seed, start_name, reason, frames, score if self._has_score else None, terms)
+        columns = ended[1].tolist(), steps.episodes[ended].tolist(), steps.end_reasons[ended].tolist()
+        for env_id, (seed, start, frames, score), reason, terms in zip(
+            *columns, steps.episode_terms[ended], strict=True
+        ):
+            yield FinishedEpisode(env_id, seed, start, reason, frames, score if self._has_score else None, terms)
 
     @contextmanager
     def _running(
-        self, mode: Mode, actor: DenseActor, activations: Activations, steps: arrays.Steps, active: Mask
+        self,
+        mode: Mode,
+        actor: DenseActor,
+        activations: Activations,
+        steps: arrays.Steps,
+        active: Mask,
+        patience: int,
+        curriculum: Curriculum | None,
     ) -> Iterator[None]:
-        table = self._memory.reserve(len(steps.actions)) if self._memory else self._no_table
+        chosen, guide, search_cells = self._no_curriculum
+        if curriculum:
+            chosen, guide = self._next_episodes.of(curriculum), curriculum.guide
+            if len(guide.cells):
+                search_cells = self._search_cells
+        table = self._no_table
+        if self._memory:
+            table = self._memory.reserve(len(steps.actions) + chosen.cell_entries.shape[1])
         next_group = np.zeros(1, np.int64)
-        shared = (mode.value, *self._constants, table, self._observations, self._episodes, actor, activations, steps)
+        shared = (mode.value, *self._constants, table, patience, chosen, guide, search_cells, actor, activations, steps)
         activities = self._activities()
         calls = [
             (*shared, active, next_group, activity, scratch)
@@ -149,6 +174,11 @@ class CompiledConsoleEnvs(CompiledEnvs):
             for activity in activities:
                 self._backend.activity.counts += activity.counts
         self._machines.after_running()
+
+    @cached_property
+    def _search_cells(self) -> arrays.SearchCells:
+        hasher = self._backend.cell_hasher
+        return arrays.SearchCells(self._program(hasher.program, 1), hasher.table, hasher.row)
 
     def _activities(self) -> list[arrays.Activity]:
         """Return for each thread the arrays in which it counts changes of RAM."""
@@ -164,18 +194,19 @@ class CompiledConsoleEnvs(CompiledEnvs):
     def _activations(self, actor: DenseActor) -> Activations:
         shape = (self._backend.num_envs, int(actor.widths.max()))
         inputs, first_layer, changes, outputs = np.empty((4, *shape), np.float32)
-        return Activations(inputs, first_layer, changes, np.empty(shape, np.int64), outputs)
+        rows = np.empty((shape[0], max(shape[1], len(actor.scene_rows) + len(actor.location_rows))), np.int64)
+        return Activations(inputs, first_layer, changes, rows, outputs)
 
     def _steps(self, count: int, observed: bool) -> arrays.Steps:
         backend = self._backend
         shape = (count, backend.num_envs)
-        floats, final_floats = np.empty((2, *shape, self._observations.floats.shape[1] if observed else 0), np.float32)
-        bytes_, final_bytes = np.empty((2, *shape, self._observations.bytes.shape[1] if observed else 0), np.uint8)
+
+        def raw_parts() -> Any:
+            return tuple(np.empty((*shape, part.shape[1] * observed), np.uint8) for part in self._observations.raw)
+
         return arrays.Steps(
-            floats=floats,
-            bytes=bytes_,
-            final_floats=final_floats,
-            final_bytes=final_bytes,
+            observations=raw_parts(),
+            final_observations=raw_parts(),
             scores=np.zeros((*shape, len(backend.action_names) if observed else 0), np.float32),
             actions=np.zeros(shape, np.int64),
             inputs=np.zeros((*shape, backend.task.frame_skip), np.int64),
@@ -187,10 +218,27 @@ class CompiledConsoleEnvs(CompiledEnvs):
             lengths=np.zeros(backend.num_envs, np.int64),
         )
 
-    def _parts(self, floats: NDArray[Any], bytes_: NDArray[Any]) -> Arrays:
-        """Return the kernel's two flat arrays as the observation's parts, with their names and shapes."""
+    def _lay_out_observations(self, buffers: Arrays) -> arrays.Observations:
+        backend = self._backend
+        parts: Any = [
+            buffers[name].reshape(backend.num_envs, -1) if name else np.zeros((backend.num_envs, 0), dtype)
+            for name, dtype in zip(self._part_names, _PART_DTYPES.values(), strict=True)
+        ]
+        byte_offsets, location_cell = _NO_INDICES, 0
+        for observer in backend.observers.values():
+            if isinstance(observer, RamBytes):
+                byte_offsets = self._machines.offsets(observer.addresses)
+            elif isinstance(observer, Location):
+                location_cell = observer.cell
+        raw: Any = tuple(part.view(np.uint8) for part in parts)
+        return arrays.Observations._make(
+            [*parts, raw, backend.task.stack, backend.rules.feature_rows, byte_offsets, location_cell]
+        )
+
+    def _parts(self, raw: arrays.RawParts) -> Arrays:
+        """Return the kernel's arrays of bytes as the observation's parts, with their names, dtypes and shapes."""
         parts = {}
-        for name, observer in self._backend.observers.items():
-            flat = bytes_ if isinstance(observer, RamBytes) else floats
-            parts[name] = flat.reshape(*flat.shape[:2], *self._shapes[name])
-        return parts
+        for name, dtype, part in zip(self._part_names, _PART_DTYPES.values(), raw, strict=True):
+            if name:
+                parts[name] = part.view(dtype).reshape(*part.shape[:2], *self._shapes[name])
+        return {name: parts[name] for name in self._backend.observers}

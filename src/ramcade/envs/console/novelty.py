@@ -69,11 +69,7 @@ class CellMemory(EpisodicMemory):
 
 @kernel
 def _fill(table: CellTable, env_id: int, entries: Floats) -> None:
-    """Add rows of a cell and its count to one env's table."""
-    for entry in entries:
-        for i in range(len(entry) - 1):
-            table.keys[env_id, i] = entry[i]
-        table.entries[env_id, cells.find(table, env_id), -1] = entry[-1]
+    cells.fill(table, env_id, entries)
 
 
 class ScreenMemory(EpisodicMemory):

@@ -36,6 +36,8 @@ class Observer(ABC):
     """One kind of observation. To add a kind, subclass this and add a line to `OBSERVERS`."""
 
     needs_screen: ClassVar[bool] = False
+    is_sparse: ClassVar[bool] = False
+    """Whether it is categorical and mostly 0, where 0 means that there is nothing."""
     maximum: ClassVar[int] = 255
     """The greatest value of a byte of the observation."""
     remedy: ClassVar[str] = ""

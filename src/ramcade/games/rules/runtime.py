@@ -205,16 +205,15 @@ class CellHasher:
         node = graph.constant(0)
         for source in (*search.zone, *search.cell):
             node = (node * _HASH_FACTOR + as_scalar(compiler.translate(source)) // 1) % _HASH_PRIME
-        self._program = Program(graph, graph.dependencies([node]))
-        self.addresses = self._program.addresses
-        self._values = graph.initial_values(num_envs)
-        self._values[graph.first_frame.row] = 1
-        self._row = node.row
+        self.program = Program(graph, graph.dependencies([node]))
+        self.table = graph.initial_values(num_envs)
+        self.table[graph.first_frame.row] = 1
+        self.row = node.row
 
     def hash(self, memory: Bytes) -> Indices:
-        """Return each env's hash, given the bytes at `addresses`."""
-        self._program.run(self._values, np.arange(len(memory)), memory)
-        hashes: Indices = self._values[self._row, : len(memory)].astype(np.int64)
+        """Return each env's hash, given the bytes at `program.addresses`."""
+        self.program.run(self.table, np.arange(len(memory)), memory)
+        hashes: Indices = self.table[self.row, : len(memory)].astype(np.int64)
         return hashes
 
 

@@ -3,9 +3,11 @@
 import math
 from typing import NamedTuple
 
+from ramcade.envs.console.compiled.arrays import Observations
 from ramcade.envs.rollout import DenseActor
-from ramcade.jit import f32, fused, i64, inline, u64
-from ramcade.types import Bytes, Floats32, Indices
+from ramcade.envs.sparse import find_rows, sum_rows
+from ramcade.jit import f32, i64, inline, noinline, u64
+from ramcade.types import Floats32, Indices
 
 
 class Activations(NamedTuple):
@@ -14,30 +16,20 @@ class Activations(NamedTuple):
     inputs: Floats32
     """The normalised inputs of the last step."""
     first_layer: Floats32
-    """The first layer's outputs for those, before its activation function."""
+    """What those and the biases add to the first layer's outputs."""
     changes: Floats32
     rows: Indices
     outputs: Floats32
 
 
-@fused
+@noinline
 def add_rows(outputs: Floats32, weights: Floats32, factors: Floats32, rows: Indices) -> None:
     """Add `factors @ weights` to `outputs`, and skip the factors that are 0. `weights` is a flattened matrix."""
-    width = len(outputs)
     count = 0
     for row in range(len(factors)):
         rows[u64(count)] = row
         count += i64(factors[row] != 0)
-    for i in range(0, count - 3, 4):  # Four rows at a time need a quarter of the loads and stores of `outputs`.
-        a, b, c, d = rows[i], rows[i + 1], rows[i + 2], rows[i + 3]
-        factor_a, factor_b, factor_c, factor_d = factors[a], factors[b], factors[c], factors[d]
-        for j in range(width):
-            total = outputs[j] + factor_a * weights[u64(a * width + j)] + factor_b * weights[u64(b * width + j)]
-            outputs[j] = total + factor_c * weights[u64(c * width + j)] + factor_d * weights[u64(d * width + j)]
-    for i in range(count - count % 4, count):
-        row = rows[i]
-        for j in range(width):
-            outputs[j] += factors[row] * weights[u64(row * width + j)]
+    sum_rows(outputs, weights, rows[:count], factors)
 
 
 @inline
@@ -51,11 +43,9 @@ def forget_inputs(actor: DenseActor, memory: Activations, env: int) -> None:
 
 
 @inline
-def forward(
-    actor: DenseActor, memory: Activations, env: int, floats: Floats32, bytes_: Bytes, scores: Floats32
-) -> None:
-    """Write the actions' scores for one observation into `scores`."""
-    widths = actor.widths
+def forward(actor: DenseActor, memory: Activations, env: int, observations: Observations, scores: Floats32) -> None:
+    """Write the actions' scores for one env's observation into `scores`."""
+    widths, floats, bytes_ = actor.widths, observations.floats[env], observations.bytes[env]
     inputs, changes, rows = memory.inputs[env], memory.changes[env], memory.rows[env]
     if widths[0]:
         for i in range(len(floats)):
@@ -69,6 +59,13 @@ def forward(
         inputs[i] = normalised
     outputs = memory.first_layer[env, : widths[1]]
     add_rows(outputs, actor.parameters, changes[: widths[0]], rows)
+    if len(actor.embedding):
+        count = find_rows(observations.scene[env], actor.scene_rows, rows)
+        count += find_rows(observations.location[env], actor.location_rows, rows[count:])
+        for j in range(len(outputs)):
+            memory.outputs[env, j] = outputs[j]
+        outputs = memory.outputs[env, : widths[1]]
+        sum_rows(outputs, actor.embedding, rows[:count], None)
 
     offset = 0
     for layer in range(1, len(widths) - 1):

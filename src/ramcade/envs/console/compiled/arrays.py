@@ -5,7 +5,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ramcade.types import Bytes, Floats, Floats32, Indices
+from ramcade.types import Bytes, Floats, Floats32, Indices, Mask
+
+RawParts = tuple[Bytes, Bytes, Bytes, Bytes]
+"""An observation's parts as raw bytes, in the order of `Observations`."""
 
 
 class Consoles(NamedTuple):
@@ -64,21 +67,51 @@ class RuleRows(NamedTuple):
 
 
 class Observations(NamedTuple):
-    """The observation's two parts, each with its stack flattened. Either may be empty."""
+    """The observation's four parts, each with its stack flattened. Any may be empty."""
 
     floats: Floats32
-    feature_rows: Indices
     bytes: Bytes
+    scene: Bytes
+    location: NDArray[np.int32]
+    raw: RawParts
+    """Views of the same four."""
+    stack: int
+    feature_rows: Indices
     byte_offsets: Indices
+    location_cell: int
+
+
+class NextEpisodes(NamedTuple):
+    """What the curriculum has chosen for each env's next episode. Without a curriculum, the arrays are empty."""
+
+    starts: Indices
+    has_state: Mask
+    """Whether it begins from a saved state, which the arrays that follow hold."""
+    machines: Bytes
+    rule_values: Floats
+    progress: NDArray[Any]
+    scene_memories: NDArray[Any]
+    cell_entries: Floats
+    cell_counts: Indices
+    waypoints: Indices
+    practice_frames: int
+    stop_frames: Indices
+    """For the episodes under way."""
+
+
+class SearchCells(NamedTuple):
+    """The program that hashes each env's search cell for the guide, its table, and the row of its result."""
+
+    program: Program
+    values: Floats
+    row: int
 
 
 class Steps(NamedTuple):
     """What the kernel returns, shape (steps, envs, ...). See `Rollout`."""
 
-    floats: Floats32
-    bytes: Bytes
-    final_floats: Floats32
-    final_bytes: Bytes
+    observations: RawParts
+    final_observations: RawParts
     scores: Floats32
     actions: Indices
     inputs: Indices

@@ -1,0 +1,148 @@
+"""An embedding table with its optimiser: the part of a first layer that takes sparse observations.
+
+Forward and backward passes cost only as much as the entries that are not 0, and Adam is lazy: it changes only the rows
+that a minibatch used.
+"""
+
+import os
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ramcade.agents.learner import ADAM_EPSILON, NEGLIGIBLE
+from ramcade.envs import sparse
+from ramcade.envs.sparse import aligned_zeros, find_rows, sum_rows
+from ramcade.jit import f32, kernel_including, u64
+from ramcade.policies.spec import EMBEDDING_STD
+from ramcade.types import Floats32, Indices, Mask
+
+BETA_1, BETA_2 = 0.9, 0.99
+"""A row's moments decay only when it is used, so they have a shorter memory than usual."""
+X_ELR = float(os.getenv("X_ELR", 1))
+
+
+class ActiveRows(NamedTuple):
+    """The rows of the table that each observation of a batch uses."""
+
+    rows: Indices
+    """Shape (batch, entries). Only the first `counts[i]` of row `i` are filled in."""
+    counts: Indices
+
+
+class RowFinder:
+    """Finds the active rows of one batch after another, in the same memory.
+
+    Args:
+        first_rows: for each sparse part of the observation, the row of each entry's value 1.
+    """
+
+    def __init__(self, first_rows: list[Indices]) -> None:
+        self._first_rows = first_rows
+        self._rows = np.empty((0, sum(map(len, first_rows))), np.int64)
+
+    def __call__(self, parts: list[NDArray[Any]]) -> ActiveRows:
+        size = len(parts[0])
+        if size > len(self._rows):
+            self._rows = np.empty((size, self._rows.shape[1]), np.int64)
+        active = ActiveRows(self._rows[:size], np.zeros(size, np.int64))
+        for part, first_rows in zip(parts, self._first_rows, strict=True):
+            _add_active_rows(np.ascontiguousarray(part).reshape(size, -1), first_rows, active)
+        return active
+
+
+class Embedding:
+    def __init__(self, num_rows: int, width: int, rng: np.random.Generator) -> None:
+        self.table, self.mean, self.mean_square, self._published = (aligned_zeros(num_rows, width) for _ in range(4))
+        rng.standard_normal(dtype=np.float32, out=self.table)
+        self.table *= EMBEDDING_STD
+        self.changed = np.ones(num_rows, bool)
+        """The rows that differ from those of `published`."""
+
+    def add_to(self, outputs: Floats32, active: ActiveRows) -> None:
+        """Add each observation's rows to its outputs, shape (batch, width)."""
+        _forward(outputs, self.table, active)
+
+    def step(self, active: ActiveRows, output_gradients: Floats32, learning_rate: float) -> None:
+        """Take a step of Adam on the rows that a batch used, given the gradients of its outputs."""
+        ends, samples = np.zeros(len(self.table), np.int64), np.empty(active.counts.sum(), np.int64)
+        _group_by_row(active, ends, samples)
+        gradient, output_gradients = aligned_zeros(self.table.shape[1]), _aligned_copy(output_gradients)
+        moments = (self.mean, self.mean_square)
+        _adam(self.table, *moments, self.changed, output_gradients, ends, samples, gradient, X_ELR * learning_rate)
+
+    def published(self) -> Floats32:
+        """Return a copy of the table, which stays as it is until this is called again. Only changed rows are copied."""
+        _copy_changed_rows(self._published, self.table, self.changed)
+        return self._published
+
+
+def _aligned_copy(array: Floats32) -> Floats32:
+    copy = aligned_zeros(*array.shape)
+    copy[:] = array
+    return copy
+
+
+@kernel_including(sparse)
+def _add_active_rows(entries: NDArray[Any], first_rows: Indices, active: ActiveRows) -> None:
+    for i in range(len(entries)):
+        active.counts[i] += find_rows(entries[i], first_rows, active.rows[i, active.counts[i] :])
+
+
+@kernel_including(sparse)
+def _forward(outputs: Floats32, table: Floats32, active: ActiveRows) -> None:
+    for i in range(len(outputs)):
+        sum_rows(outputs[i], table, active.rows[i, : active.counts[i]], None)
+
+
+@kernel_including()
+def _group_by_row(active: ActiveRows, ends: Indices, samples: Indices) -> None:
+    """List in `samples` which observations use each row, by a counting sort. A row's list stops at `ends[row]`."""
+    for i in range(len(active.counts)):
+        for row in active.rows[i, : active.counts[i]]:
+            ends[u64(row)] += 1
+    total = 0
+    for row in range(len(ends)):
+        ends[row], total = total, total + ends[row]
+    for i in range(len(active.counts)):
+        for row in active.rows[i, : active.counts[i]]:
+            samples[u64(ends[u64(row)])] = i
+            ends[u64(row)] += 1
+
+
+@kernel_including(sparse)
+def _adam(
+    table: Floats32,
+    means: Floats32,
+    squares: Floats32,
+    changed: Mask,
+    output_gradients: Floats32,
+    ends: Indices,
+    samples: Indices,
+    gradient: Floats32,
+    rate: float,
+) -> None:
+    begin = 0
+    for row in range(len(table)):
+        if ends[row] == begin:
+            continue
+        gradient[:] = 0
+        sum_rows(gradient, output_gradients, samples[begin : ends[row]], None)
+        begin = ends[row]
+        changed[row] = True
+        weights, mean, square = table[row], means[row], squares[row]
+        for j in range(len(gradient)):
+            first = f32(BETA_1) * mean[j] + f32(1 - BETA_1) * gradient[j]
+            second = f32(BETA_2) * square[j] + f32(1 - BETA_2) * gradient[j] * gradient[j]
+            mean[j] = f32(0) if abs(first) < f32(NEGLIGIBLE) else first
+            square[j] = f32(0) if second < f32(NEGLIGIBLE) else second
+            weights[j] -= f32(rate) * first / (np.sqrt(second) + f32(ADAM_EPSILON))
+
+
+@kernel_including()
+def _copy_changed_rows(target: Floats32, table: Floats32, changed: Mask) -> None:
+    for row in range(len(table)):
+        if changed[row]:
+            changed[row] = False
+            for j in range(table.shape[1]):
+                target[row, j] = table[row, j]

@@ -1,0 +1,269 @@
+"""The `scene` and `location` observations of one env. docs/observations.md describes them.
+
+Each is a vector of categorical values, in which 0 means that there is nothing.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ramcade.consoles.nes import video
+from ramcade.consoles.nes.core.llvm import cart_at, machine_at
+from ramcade.consoles.nes.core.state import Cart, Machine
+from ramcade.consoles.nes.video import HEIGHT, HIDDEN_Y, NUM_SPRITES, WIDTH
+from ramcade.jit import i64, inline, noinline, u64
+from ramcade.types import Bytes, Floats, Indices
+
+BLOCK = 16
+"""The side of a cell of the scene, in pixels. Sprites' motion is on a grid twice as fine."""
+COLUMNS, ROWS = WIDTH // BLOCK, HEIGHT // BLOCK
+CELLS = COLUMNS * ROWS
+MIDDLE = 120
+"""How far the player is from the left of the scene, and from its top."""
+PALETTES, LOOKS, SPRITE_KINDS = 4, 8, 16
+"""A block's kind is its palette, and one of LOOKS classes into which its pixels are hashed."""
+NOW, EARLIER = 1, 2
+"""The bits of a cell of the motion grid: a sprite is there, and one was there a step ago."""
+MAX_MOVE = 32
+"""In pixels a step."""
+
+# Where each part of the scene begins, and the greatest value of each entry.
+TILES, SPRITES, MOTION, PAD, PLAYER = 0, CELLS, 2 * CELLS, 6 * CELLS, 6 * CELLS + 2
+SCENE_MAXIMUMS = np.concatenate(
+    [
+        np.repeat([PALETTES * LOOKS, SPRITE_KINDS, NOW | EARLIER], [CELLS, CELLS, 4 * CELLS]),
+        [16, 4],  # the d-pad; A and B
+        [8, 8, 32, 32, MAX_MOVE + 1, MAX_MOVE + 1],  # x and y: within a block, on the screen, and their change
+    ]
+)
+LOCATION_SLOTS = 8192
+LOCATION_MAXIMUMS = np.array([LOCATION_SLOTS] * 2)
+
+KNOWN, MAP, X, Y, CAMERA_X, CAMERA_Y = range(6)
+"""The order of a position's rows in the rules' table."""
+CONVENTIONS = 6
+"""The ways in which `on_screen` can read a position that has no camera."""
+NEAR = 12
+"""A sprite whose corner is this close to a point, in pixels, counts as being at it."""
+
+SCENE_MEMORY = np.dtype(
+    [
+        ("oam", np.uint8, 4 * NUM_SPRITES),  # as the last step left it
+        ("earlier_oam", np.uint8, 4 * NUM_SPRITES),  # a step before that
+        ("last_frame_oam", np.uint8, 4 * NUM_SPRITES),  # a frame before it
+        *((name, np.int64) for name in ("x", "y", "moved_x", "moved_y", "screen_x", "screen_y")),
+        *((name, np.int64) for name in ("scroll_x", "scroll_y", "scrolled_x", "scrolled_y")),
+        ("votes", np.int64, CONVENTIONS),
+    ],
+    align=True,
+)
+
+
+class Scenes(NamedTuple):
+    """What the scenes of a batch of envs are made from."""
+
+    machines: Bytes
+    cartridge: int
+    values: Floats
+    """The rules' table."""
+    position_rows: Indices
+    """Empty if the game has no position. Without a camera, it has only four."""
+    playfield: Indices
+    """The part of the screen that is not a status bar: left, top, right and bottom."""
+    memories: NDArray[Any]
+    """Of SCENE_MEMORY, one for each env. Empty if no scene is observed."""
+
+
+# What is remembered from step to step
+
+
+@inline
+def before_last_frame(scenes: Scenes, env: int) -> None:
+    """Note the sprites of a step's last frame but one, so that one which flickers is not missed."""
+    oam = machine_at(scenes.machines[env].ctypes.data).oam
+    for i in range(len(oam)):
+        scenes.memories[env].last_frame_oam[i] = oam[i]
+
+
+@noinline
+def update(scenes: Scenes, env: int, begins_episode: bool) -> None:
+    """Take note of the step that has just been played, or of an episode's first state."""
+    nes, memory = machine_at(scenes.machines[env].ctypes.data), scenes.memories[env]
+    band = video.band_at(nes, HEIGHT // 2)
+    scroll_x, scroll_y = video.scroll_x(nes, band), video.scroll_y(nes, band)
+    has_position = len(scenes.position_rows) > 0
+    x = position(scenes, env, X) if has_position else MIDDLE
+    y = position(scenes, env, Y) if has_position else MIDDLE
+    if begins_episode:
+        before_last_frame(scenes, env)
+        memory.x, memory.y, memory.scroll_x, memory.scroll_y = x, y, scroll_x, scroll_y
+        memory.votes[:] = 0
+    for i in range(len(nes.oam)):
+        memory.earlier_oam[i] = nes.oam[i] if begins_episode else memory.oam[i]
+        memory.oam[i] = nes.oam[i]
+    memory.moved_x, memory.moved_y = wrapped(x - memory.x, 256), wrapped(y - memory.y, 256)
+    memory.scrolled_x = wrapped(scroll_x - memory.scroll_x, WIDTH)
+    memory.scrolled_y = wrapped(scroll_y - memory.scroll_y, HEIGHT)
+    memory.x, memory.y, memory.scroll_x, memory.scroll_y = x, y, scroll_x, scroll_y
+
+    if not has_position:
+        memory.screen_x, memory.screen_y = x, y
+    elif len(scenes.position_rows) > CAMERA_X:
+        memory.screen_x, memory.screen_y = x - position(scenes, env, CAMERA_X), y - position(scenes, env, CAMERA_Y)
+    else:  # The player is a sprite, so the right convention is the one that has most often led to a sprite.
+        best = 0
+        for convention in range(CONVENTIONS):
+            memory.votes[convention] += has_sprite_near(nes.oam, *on_screen(memory, convention))
+            if memory.votes[convention] > memory.votes[best]:
+                best = convention
+        memory.screen_x, memory.screen_y = on_screen(memory, best)
+
+
+@inline
+def position(scenes: Scenes, env: int, which: int) -> int:
+    return math.floor(scenes.values[scenes.position_rows[which], env])
+
+
+@inline
+def wrapped(change: int, period: int) -> int:
+    """Return the change of least magnitude, for a number that wraps round."""
+    return (change + period // 2) % period - period // 2
+
+
+@inline
+def on_screen(memory: Any, convention: int) -> tuple[int, int]:
+    """Return where a position is on the screen. Each axis may count from the screen's edge or from the map's, and a
+    map's pages may be 240 or 256 pixels high."""
+    x = (memory.x - memory.scroll_x * (convention % 2)) % WIDTH
+    if convention < 2:
+        return x, memory.y % 256
+    if convention < 4:
+        return x, (memory.y - memory.scroll_y) % HEIGHT
+    return x, (memory.y % 256 - memory.scroll_y) % HEIGHT
+
+
+@inline
+def has_sprite_near(oam: Bytes, x: int, y: int) -> bool:
+    left, top, found = np.uint8(x - NEAR), np.uint8(y - NEAR), False
+    for sprite in range(NUM_SPRITES):  # In bytes and with no branch, so that it takes a few vector instructions.
+        sprite_x, sprite_y = oam[u64(4 * sprite + 3)], oam[u64(4 * sprite)]
+        is_near = max(np.uint8(sprite_x - left), np.uint8(sprite_y - top)) <= 2 * NEAR
+        found |= is_near & (sprite_y < HIDDEN_Y)
+    return found
+
+
+# The observations
+
+
+@noinline
+def observe_scene(scenes: Scenes, env: int, scene: Bytes) -> None:
+    """Fill `scene`, after `update`."""
+    nes, cart, memory = machine_at(scenes.machines[env].ctypes.data), cart_at(scenes.cartridge), scenes.memories[env]
+    scene[:] = 0
+    left, top = memory.screen_x - MIDDLE, memory.screen_y - MIDDLE
+    add_tiles(nes, cart, scenes.playfield, left, top, scene)
+    clear_interiors(scene)
+    add_sprites(nes, cart, scenes.playfield, memory, left, top, scene)
+    scene[PAD] = 1 + (nes.pads[0] >> 4)
+    scene[PAD + 1] = 1 + (nes.pads[0] & 3)
+    scene[PLAYER] = 1 + (memory.screen_x + memory.scroll_x) % BLOCK // 2
+    scene[PLAYER + 1] = 1 + (memory.screen_y + memory.scroll_y) % BLOCK // 2
+    if len(scenes.position_rows):
+        scene[PLAYER + 2] = 1 + min(max(memory.screen_x, 0), 255) // 8
+        scene[PLAYER + 3] = 1 + min(max(memory.screen_y, 0), 255) // 8
+    moved_x = memory.moved_x if len(scenes.position_rows) else memory.scrolled_x
+    moved_y = memory.moved_y if len(scenes.position_rows) else memory.scrolled_y
+    scene[PLAYER + 4] = 1 + (min(max(moved_x, -MAX_MOVE), MAX_MOVE) + MAX_MOVE) // 2
+    scene[PLAYER + 5] = 1 + (min(max(moved_y, -MAX_MOVE), MAX_MOVE) + MAX_MOVE) // 2
+
+
+@inline
+def add_tiles(nes: Machine, cart: Cart, view: Indices, left: int, top: int, scene: Bytes) -> None:
+    """Give each cell the kind of the background's block at its middle."""
+    for row in range(ROWS):
+        y = top + BLOCK * row + BLOCK // 2
+        band = video.band_at(nes, y)
+        if not (view[1] <= y < view[3] and video.shows_tiles(nes, band)):
+            continue
+        scroll_x, map_y = video.scroll_x(nes, band), (y + video.scroll_y(nes, band)) % (2 * HEIGHT)
+        nametables = video.nametable_at(nes, band, 0, map_y), video.nametable_at(nes, band, WIDTH, map_y)
+        block_row = map_y % HEIGHT // BLOCK
+        last_tiles, pixels = -1, 0
+        for column in range(COLUMNS):
+            x = left + BLOCK * column + BLOCK // 2
+            if not view[0] <= x < view[2]:
+                continue
+            map_x = x + scroll_x
+            nametable, block_column = nametables[(map_x >> 8) & 1], (map_x >> 4) & 15
+            tiles = video.block_tiles(nes, nametable, block_column, block_row)
+            if tiles != last_tiles:  # A block is usually the same as its neighbour.
+                last_tiles, pixels = tiles, video.block_hash(nes, cart, band, tiles)
+            if pixels:
+                palette = video.block_palette(nes, nametable, block_column, block_row)
+                scene[u64(TILES + row * COLUMNS + column)] = 1 + palette * LOOKS + spread(pixels, LOOKS)
+
+
+@inline
+def clear_interiors(scene: Bytes) -> None:
+    """Clear each block that has its like on all four sides, as in open water. The outline of such an area says as much,
+    and is far cheaper for a network. The grid's edge counts as alike, but at the top."""
+    tiles, marks = scene[TILES : TILES + CELLS], scene[SPRITES : SPRITES + CELLS]  # The sprites are yet to come.
+    for row in range(1, ROWS):
+        for column in range(COLUMNS):
+            cell = row * COLUMNS + column
+            kind = tiles[u64(cell)]
+            left, right = tiles[u64(cell - (column > 0))], tiles[u64(cell + (column < COLUMNS - 1))]
+            above, below = tiles[u64(cell - COLUMNS)], tiles[u64(cell + COLUMNS * (row < ROWS - 1))]
+            marks[u64(cell)] = (kind == left) & (kind == right) & (kind == above) & (kind == below)
+    for cell in range(CELLS):
+        tiles[cell] = 0 if marks[cell] else tiles[cell]
+        marks[cell] = 0
+
+
+@inline
+def add_sprites(nes: Machine, cart: Cart, view: Indices, memory: Any, left: int, top: int, scene: Bytes) -> None:
+    """Mark where sprites are, of what kind, and where they were. Their order, which many games shuffle, has no effect."""
+    band = video.band_at(nes, HEIGHT // 2)
+    for age, oam in enumerate((memory.oam, memory.last_frame_oam, memory.earlier_oam)):
+        is_earlier = age == 2
+        for sprite in range(NUM_SPRITES):
+            sprite_x, sprite_y = i64(oam[4 * sprite + 3]), i64(oam[4 * sprite])
+            if sprite_y >= HIDDEN_Y or (age == 1 and has_sprite_near(memory.oam, sprite_x, sprite_y)):
+                continue
+            for half in range(video.sprite_height(nes, band)):
+                x, y = sprite_x + 4, sprite_y + 5 + 8 * half  # A sprite is drawn a line below its y.
+                if not (view[0] <= x < view[2] and view[1] <= y < view[3]):
+                    continue
+                x -= left + memory.scrolled_x * is_earlier
+                y -= top + memory.scrolled_y * is_earlier
+                tile = video.sprite_tile(nes, cart, band, oam, sprite, half)
+                if not (0 <= x < WIDTH and 0 <= y < HEIGHT and video.pattern_hash(nes, cart, tile)):
+                    continue
+                scene[u64(MOTION + (y >> 3) * 2 * COLUMNS + (x >> 3))] |= EARLIER if is_earlier else NOW
+                if not is_earlier:
+                    cell = u64(SPRITES + (y >> 4) * COLUMNS + (x >> 4))
+                    scene[cell] = max(scene[cell], sprite_kind(tile, oam[4 * sprite + 2] & 3))
+
+
+@inline
+def sprite_kind(tile: int, palette: int) -> int:
+    """Return a kind from 1 up. The parts and poses of a figure are neighbours in CHR, so sixteen tiles share one."""
+    return 1 + (tile // 16 + 5 * i64(palette) + spread(tile // 256, SPRITE_KINDS)) % SPRITE_KINDS
+
+
+@inline
+def spread(number: int, count: int) -> int:
+    """Return a multiplicative hash from 0 to `count - 1`."""
+    return i64((u64(number) * u64(0x9E3779B97F4A7C15) >> u64(32)) * u64(count) >> u64(32))
+
+
+@noinline
+def observe_location(scenes: Scenes, env: int, cell: int, location: NDArray[np.int32]) -> None:
+    """Fill `location` with two hashes of the player's map and place: a coarse one, and a fine one."""
+    location[:] = 0
+    if position(scenes, env, KNOWN):
+        map_id, x, y = position(scenes, env, MAP), position(scenes, env, X) // cell, position(scenes, env, Y) // cell
+        location[0] = 1 + spread((spread(map_id, 2**30) * 4099 + y // 16) * 4099 + x // 2, LOCATION_SLOTS)
+        location[1] = 1 + spread((spread(map_id, 2**30) * 4099 + y // 2) * 4099 + x, LOCATION_SLOTS)
