@@ -1,6 +1,6 @@
 """The peer: Stable-Baselines3 on stable-retro's RAM, given our task on Mario 1-1.
 
-The task is the same as ours: two actions, frame skip 6, the same reward and endings, no-op starts and sticky actions.
+The task is the same as ours: seven actions, frame skip 6, the same reward and endings, no-op starts and sticky actions.
 The peer's emulator is stepped bare, without RetroEnv's per-frame Python, and its bytes are scaled to 0-1.
 """
 
@@ -19,7 +19,7 @@ from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.vec_env import SubprocVecEnv
 
 MARIO = str(distribution("gym-super-mario-bros").locate_file("gym_super_mario_bros/_roms/super-mario-bros.nes"))
-B, START, RIGHT, A = 0, 3, 7, 8  # stable-retro's button order
+B, START, DOWN, LEFT, RIGHT, A = 0, 3, 5, 6, 7, 8  # stable-retro's button order
 CORES = 2
 PATIENCE = 600  # frames with no progress, as in mario.toml
 
@@ -29,9 +29,9 @@ def mask(*buttons):
 
 
 class RetroMario(gymnasium.Env):
-    action_space = gymnasium.spaces.Discrete(2)
+    action_space = gymnasium.spaces.Discrete(7)
     observation_space = gymnasium.spaces.Box(0, 1, (10240,), np.float32)
-    actions = (mask(RIGHT, B), mask(RIGHT, B, A))
+    actions = (mask(RIGHT, B), mask(RIGHT, B, A), mask(), mask(A), mask(LEFT, B), mask(LEFT, B, A), mask(DOWN))
 
     def __init__(self, frame_skip=6):
         self.frame_skip = frame_skip

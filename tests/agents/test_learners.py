@@ -59,6 +59,25 @@ def test_both_take_the_same_steps_and_either_goes_on_from_the_others_state(hidde
             ours, theirs = new_ours, new_theirs
 
 
+@pytest.mark.parametrize(("hidden", "shared"), [([], True), ([8, 6], True), ([8], False)])
+def test_both_predict_the_same_from_sparse_inputs_and_either_loads_the_others_state(hidden, shared):
+    inputs = {"scene": InputSpec(kind="sparse", shape=(3,), dtype="uint8", sizes=[2, 4, 4]), "floats": INPUTS["floats"]}
+    spec = PolicySpec(inputs=inputs, actions=3, head="actor-critic", hidden=hidden, shared=shared)
+    rng = np.random.default_rng(0)
+    observations = [rng.integers(3, size=(BATCH, 3), dtype=np.uint8), rng.standard_normal((BATCH, 5), np.float32)]
+    gradients = rng.standard_normal((BATCH, 4), np.float32)
+    ours, theirs = DenseLearner(spec, 0), TorchLearner(spec, 1, "cpu")
+    theirs.set_weights(ours.get_weights())
+    assert_close(*(learner.predict(observations, NO_STATE)._asdict() for learner in (ours, theirs)))
+    for learner in (ours, theirs):
+        learner.forward(observations, NO_STATE)
+        learner.step(gradients[:, :3], gradients[:, 3], learning_rate=0.01, max_norm=1e9)
+    # After one step, Adam's first moments are proportional to the gradients.
+    assert_close(*({k: v for k, v in each.optimizer_state().items() if k.endswith("avg")} for each in (ours, theirs)))
+    ours.load_optimizer_state(theirs.optimizer_state())
+    assert_close(ours.optimizer_state(), theirs.optimizer_state())
+
+
 def test_weights_of_another_shape_are_refused_and_change_nothing():
     learner = DenseLearner(PolicySpec(inputs=INPUTS, actions=3, head="actor-critic", hidden=[4]), 0)
     before = learner.get_weights()

@@ -6,8 +6,10 @@ import torch
 
 import ramcade
 from ramcade.agents.learner import Prediction
+from ramcade.agents.ppo import PPO, PPOSettings
 from ramcade.agents.returns import ReturnNormalizer, generalized_advantages
 from ramcade.agents.rollout_buffer import RolloutBatch
+from ramcade.policies.spec import input_specs
 from tests.agents.tiny import Cue, build, collect, cue_accuracy, loss_of, run_iterations, set_outputs
 
 
@@ -113,6 +115,20 @@ def test_a_truncation_is_bootstrapped_and_a_termination_is_not(terminates, targe
     agent = build("ppo", env={"terminates": terminates}, **settings)
     set_outputs(agent, "critic", [10.0])
     assert collect(agent).returns[:, 0].tolist() == pytest.approx([10, 10, target, 10])
+
+
+@pytest.mark.parametrize(
+    ("obs", "steps", "penalty"), [("features", 0, 0), ("features", 500, 1.5), ("actions", 1000, 3)]
+)
+def test_the_penalty_for_a_stall_grows_over_the_schedule(obs, steps, penalty):
+    settings = PPOSettings(envs=1, horizon=4, discount=0, outcome_weight=3, schedule_steps=1000)
+    with ramcade.make_vec("cavern", 1, obs=obs, actions="up", patience=18) as envs:
+        envs.reset(seed=0)
+        agent = PPO(envs, input_specs(envs), settings.replace(normalize_returns=False, reward_scale=1e-9), 0, "cpu")
+        agent.steps = steps
+        buffer = collect(agent)
+    assert buffer.dones.any()
+    assert buffer.returns == pytest.approx(-penalty * buffer.dones, abs=1e-5)
 
 
 @pytest.mark.slow

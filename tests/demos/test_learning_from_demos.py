@@ -6,7 +6,7 @@ import pytest
 import ramcade
 from ramcade import RamcadeError
 from ramcade.demos.trajectories import replay_demonstrations
-from ramcade.envs.curriculum import DemoCurriculum
+from ramcade.envs.curriculum import Curriculum
 from ramcade.envs.make import make_env
 from ramcade.envs.playback import record
 from ramcade.tasks.resolve import configure, resolve, resolve_recording
@@ -36,16 +36,16 @@ def demo():
 
 def test_a_recording_becomes_a_dataset_with_the_runs_observations_and_rewards(demo):
     demos = replay_demonstrations([demo], cavern(obs="named", reward="height"))
-    dataset, (trajectory,) = demos.dataset, demos.trajectories
-    assert len(dataset) - 1 == dataset.num_steps == len(trajectory.cells) == demo.outcome.steps
+    dataset, (route,) = demos.dataset, demos.routes
+    assert len(dataset) - 1 == dataset.num_steps == len(route.cells) == demo.outcome.steps
     assert dataset.rewards.sum() == pytest.approx(0.8, abs=0.02)
-    assert (dataset.terminal_rows, trajectory.success, demos.inexact_steps) == ([dataset.num_steps - 1], True, 0)
+    assert (dataset.terminal_rows, demos.inexact_steps) == ([dataset.num_steps - 1], 0)
 
 
 def test_inputs_outside_the_action_set_are_counted_and_still_played(demo):
     demos = replay_demonstrations([demo], cavern(actions="right,right+A"))
     assert demos.inexact_steps == sum(pad not in (0x80, 0x81) for pad in winning_play("trial")[::6]) > 0
-    assert demos.trajectories[0].success
+    assert demos.dataset.rewards[demos.dataset.terminal_rows] > 4  # the treasure
 
 
 def test_the_nearest_action_differs_by_the_fewest_buttons():
@@ -57,8 +57,9 @@ def test_the_nearest_action_differs_by_the_fewest_buttons():
 def test_the_demonstration_bonus_is_in_the_agents_rewards_and_not_in_the_logged_return(demo):
     task = cavern(reward="height")
     demos = replay_demonstrations([demo], task, step_bonus=2)
-    curriculum = DemoCurriculum(demos.trajectories, 1, backward=False, step_bonus=2)
-    with make_env(task, curriculum=curriculum) as envs:
+    with make_env(task) as envs:
+        envs.curriculum = Curriculum(task, 1, seed=0, practice=0, along_routes=False, guide_bonus=2)
+        envs.curriculum.add_route(demos.routes[0])
         envs.reset(seed=0)
         steps = [envs.step_actions([action]) for action in demos.dataset.actions[:-1]]
     assert steps[-1].episodes[0].outcome.total_reward == pytest.approx(0.8, abs=0.02)
@@ -94,7 +95,7 @@ def test_a_run_keeps_its_demonstrations_and_resumes_exactly(demo, tmp_path, agen
     shutil.rmtree(demos)
     assert same(whole, ramcade.resume(half, steps=768, quiet=True))
     assert whole.metrics()[-1]["demonstration_left"] < 1
-    # The backward curriculum is for training alone: each evaluation episode replays from the true start.
+    # The curriculum is for training alone: each evaluation episode replays from the true start.
     for recording in ramcade.evaluate(whole, 4, max_frames=120).recordings:
         replayed = record(resolve_recording(recording), recording.actions, "script")
         assert replayed.emulation.checksums[-1] == recording.emulation.checksums[-1]

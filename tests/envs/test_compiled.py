@@ -9,6 +9,8 @@ from gymnasium.vector import AutoresetMode
 
 import ramcade
 from ramcade.agents.dense_learner import DenseLearner
+from ramcade.demos.trajectories import replay_demonstrations
+from ramcade.envs.curriculum import Curriculum
 from ramcade.envs.episodes import run_episodes
 from ramcade.envs.make import make_env
 from ramcade.envs.playback import replay
@@ -30,6 +32,8 @@ TASKS = {
     "both, bytes first": {"obs": "ram+features", "stack": 2, "max_frames": 400, "frame_skip": 9},
     "novelty": {"obs": "full", "reward": "explore", "patience": 100, "max_frames": 300},
     "no noise": {"obs": "active", "sticky": 0, "idle": 0, "max_frames": 50, "frame_skip": 1},
+    "scene": {"obs": "scene+location", "patience": 60},
+    "stacked scene and bytes": {"obs": "named+scene", "stack": 2, "max_frames": 40, "frame_skip": 1},
     "short presses": {"obs": "features", "frame_skip": 5, "max_frames": 120},
 }
 
@@ -92,11 +96,27 @@ def test_a_step(task, mode):
         np.testing.assert_equal(compiled.state_dict(), python.state_dict())
 
 
+def add_curriculum(envs):
+    """Give the envs practice, and an episode of random play as a route."""
+    task = envs.task
+    recording = ramcade.evaluate(Policy.uniform({}, len(envs.action_names), task.config), 1).best
+    envs.curriculum = Curriculum(task, NUM_ENVS, seed=0, practice=0.5, along_routes=True, guide_bonus=0.1)
+    envs.curriculum.practice_frames = 7 * task.frame_skip
+    envs.curriculum.add_route(replay_demonstrations([recording], task).routes[0])
+    envs.reset(seed=3)
+
+
 @pytest.mark.slow
-def test_a_rollout_with_autoreset(task):
-    compiled, python = both_paths(task, autoreset_mode=AutoresetMode.SAME_STEP)
+@pytest.mark.filterwarnings("ignore:.*episodes")
+@pytest.mark.parametrize("has_curriculum", [False, True])
+def test_a_rollout_with_autoreset(task, has_curriculum):
+    compiled, python = both = both_paths(task, autoreset_mode=AutoresetMode.SAME_STEP)
     policy = random_policy(python)
+    for envs in both if has_curriculum else ():
+        add_curriculum(envs)
     for steps in (1, 90, 20):
+        for envs in both if has_curriculum else ():
+            envs.curriculum.update(envs, steps)
         with compiled.start_rollout(PolicyActor(policy, compiled, "sampled").dense, steps) as (rollout, episodes):
             pass
         expected_episodes = []
@@ -116,6 +136,8 @@ def test_a_rollout_with_autoreset(task):
             expected_episodes += step.episodes.values()
         assert episodes == expected_episodes
         assert episodes or steps != 90
+        if has_curriculum:
+            np.testing.assert_equal(*(envs.curriculum.state_dict(envs) for envs in both))
         np.testing.assert_equal(compiled.state_dict(), python.state_dict())
     assert len(np.unique(rollout.actions)) > 1
 

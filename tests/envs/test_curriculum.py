@@ -1,61 +1,113 @@
-import numpy as np
+from collections import Counter
 
-from ramcade.envs.curriculum import LOOKAHEAD, START_WINDOW, STEPS_TO_PASS, DemoCurriculum, DemoTrajectory
+import numpy as np
+import pytest
+from gymnasium.vector import AutoresetMode
+
+from ramcade.envs.backend import EndReason
+from ramcade.envs.curriculum import BY_SEED, MIN_LEAD, MIN_NEED, PRACTICE_STEPS, Curriculum, Route
+from ramcade.envs.make import make_env
+from ramcade.tasks.resolve import configure, resolve
 
 NUM_ENVS = 200
+RIGHT, WAIT = 0, 2
 
 
-def demo(cells, start="a", success=True):
+@pytest.fixture(scope="module")
+def task(mario):
+    return resolve(configure("mario", {"start": "1-1,1-2"}))
+
+
+def curriculum_of(task, practice=0.5, along_routes=True):
+    return Curriculum(task, NUM_ENVS, seed=0, practice=practice, along_routes=along_routes, guide_bonus=0.1)
+
+
+def route(start, length=100):
     """Each snapshot is the number of its step."""
-    return DemoTrajectory(start, np.arange(len(cells) + 1), 1, np.array(cells), success)
+    return Route(start, np.arange(length + 1), 1, np.arange(length))
 
 
-def start_all(curriculum, start="a"):
-    snapshots = [curriculum.start_episode(env_id, start, seed=env_id) for env_id in range(NUM_ENVS)]
-    return np.array([0 if snapshot is None else snapshot[0] for snapshot in snapshots])
+def test_starts_are_drawn_by_how_often_the_agent_fails_on_them(task):
+    curriculum = curriculum_of(task)
+    for _ in range(200):
+        curriculum.end_episode(0, 0, EndReason.SUCCESS, 600)
+        curriculum.end_episode(0, 1, EndReason.FAILURE, 600)
+    draws = Counter()
+    for steps in range(20):
+        curriculum.choose_starts(steps)
+        draws.update(curriculum.next_starts.tolist())
+    assert draws[0] / draws[1] == pytest.approx(MIN_NEED / (1 + MIN_NEED), rel=0.2)
 
 
-def test_episodes_begin_near_the_end_and_move_back_on_success():
-    curriculum = DemoCurriculum([demo(range(100))], NUM_ENVS, backward=True, step_bonus=0)
-    steps = start_all(curriculum)
-    assert (steps.min(), steps.max()) == (100 - START_WINDOW, 99)
-    assert not curriculum.end_episode(steps.argmin(), success=False)
-    assert curriculum.remaining == 1
-    for _ in range(5):
-        start_all(curriculum)
-        for env_id in range(NUM_ENVS):
-            curriculum.end_episode(env_id, success=True)
-    assert curriculum.remaining == 0
-    assert 70 < np.count_nonzero(start_all(curriculum)) < 130  # the others begin at the true start
+def test_without_practice_an_episodes_seed_chooses_its_start(task):
+    curriculum = curriculum_of(task, practice=0)
+    curriculum.choose_starts(0)
+    assert set(curriculum.next_starts) == {BY_SEED} and not any(curriculum.next_states)
 
 
-def test_following_a_demonstration_well_past_the_frontier_moves_it():
-    curriculum = DemoCurriculum([demo(range(1000))], NUM_ENVS, backward=True, step_bonus=0)
-    curriculum.load_state_dict(curriculum.state_dict() | {"frontiers": np.array([500])})
-    steps, remaining = start_all(curriculum), []
-    for step in range(START_WINDOW + STEPS_TO_PASS):
-        curriculum.bonus(steps + step)
-        remaining.append(curriculum.remaining)
-    assert remaining[STEPS_TO_PASS - 1] == 0.5
-    assert remaining[-1] < 0.49
+def test_half_of_the_envs_begin_along_the_whole_of_a_route(task):
+    curriculum = curriculum_of(task, practice=0)
+    for start in (0, 1):
+        curriculum.add_route(route(start))
+    curriculum.choose_starts(0)
+    states = [state for state in curriculum.next_states if state]
+    assert len(states) == NUM_ENVS // 2
+    assert {state.snapshot[0] // 10 for state in states} == set(range(10))
+    assert all(state.frames == 6 * state.snapshot[0] for state in states)
 
 
-def test_each_cell_earns_its_bonus_once_and_only_in_order():
-    curriculum = DemoCurriculum([demo([7, 7, 8, 9, 8, *range(100, 200)])], 1, backward=False, step_bonus=0.5)
-    assert curriculum.start_episode(0, "a", seed=0) is None
-    visits = [7, 7, 5, 8, 9, 100 + LOOKAHEAD, 100]  # the loop through 9 is cut, and the sixth is too far ahead
-    assert [curriculum.bonus(np.array([cell]))[0] for cell in visits] == [1, 0, 0, 1.5, 0, 0, 0.5]
+def test_without_backward_no_episode_begins_along_a_route(task):
+    curriculum = curriculum_of(task, along_routes=False)
+    curriculum.add_route(route(0))
+    curriculum.choose_starts(0)
+    assert not any(curriculum.next_states)
 
 
-def test_an_episode_takes_only_a_demonstration_of_its_own_start():
-    curriculum = DemoCurriculum([demo(range(100), start="b")], NUM_ENVS, backward=True, step_bonus=1)
-    assert not start_all(curriculum, start="a").any()
-    assert not curriculum.bonus(np.zeros(NUM_ENVS, int)).any()
-    assert curriculum.end_episode(0, success=True)
-    assert curriculum.remaining == 1
-    assert start_all(curriculum, start="b").all()
+def test_only_a_success_from_the_true_start_completes_a_route(task):
+    curriculum = curriculum_of(task)
+    curriculum.add_route(route(0))
+    curriculum.add_route(route(1, length=300))
+    curriculum.choose_starts(0)
+    curriculum.begin_episode(0, 0, next(state for state in curriculum.next_states if state and state.start == 0))
+    assert not curriculum.end_episode(0, 0, EndReason.SUCCESS, 600)
+    assert curriculum.routes_left == 1
+    curriculum.begin_episode(0, 0, None)
+    assert curriculum.end_episode(0, 0, EndReason.SUCCESS, 600)
+    assert curriculum.routes_left == 0.75
 
 
-def test_all_of_a_demonstration_that_failed_is_open_at_once():
-    steps = start_all(DemoCurriculum([demo(range(100), success=False)], NUM_ENVS, backward=True, step_bonus=0))
-    assert set(steps // 10) == set(range(10))
+def play(options, action_at, steps):
+    """Return the endings of two envs, of which the first practises, and the episodes that were reported."""
+    task, reported, endings = resolve(configure("mario", {"start": "1-3", "obs": "features", **options})), [], [[], []]
+    with make_env(task, 2, autoreset_mode=AutoresetMode.SAME_STEP, on_episode_end=reported.append) as envs:
+        envs.curriculum = Curriculum(task, 2, seed=0, practice=0.5, along_routes=True, guide_bonus=0)
+        envs.reset(seed=0)
+        first_frames, lengths = np.zeros(2, int), np.zeros(2, int)
+        for step in range(steps):
+            if step % 4 == 0:
+                envs.curriculum.update(envs, step)
+            timestep = envs.step_actions([action_at(frames // 6) for frames in envs.backend.frames])
+            lengths += 1
+            for env_id in np.flatnonzero(timestep.dones):
+                ending = timestep.info["final_info"]["ending"][env_id]
+                endings[env_id].append((ending, first_frames[env_id] // 6, lengths[env_id]))
+                first_frames[env_id], lengths[env_id] = envs.backend.frames[env_id], 0
+    return endings, reported
+
+
+def test_practice_begins_shortly_before_a_failure_and_is_in_no_figure(mario):
+    (practising, whole), reported = play({}, lambda step: WAIT if step < 30 else RIGHT, 200)  # into the first pit
+    death = whole[0][2]
+    assert set(whole) == {("failure", 0, death)}
+    practice = [each for each in practising if each[1]]
+    assert len(practice) > 2
+    assert all(first + length == death and MIN_LEAD <= length < 2 * MIN_LEAD + 4 for _, first, length in practice)
+    assert [episode.outcome.steps for episode in reported] == [death] * (len(whole + practising) - len(practice))
+
+
+def test_practice_of_a_stall_begins_before_the_agent_stopped_and_is_short(mario):
+    (practising, _), _ = play({"patience": 600}, lambda step: RIGHT if 30 < step < 37 else WAIT, 400)
+    assert practising[0][0] == "stalled"
+    ending, first, length = practising[-1]
+    assert (ending, length) == ("time_limit", PRACTICE_STEPS)
+    assert first < practising[0][2] - 100

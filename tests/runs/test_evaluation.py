@@ -132,6 +132,21 @@ def test_a_game_with_no_goal_is_not_said_to_fail(tmp_path):
     assert result.summary()["success_rate"] == 0
 
 
+def test_eval_shows_random_play_beside_the_agent(cli, firm):
+    result = cli("eval", firm.path, "--episodes", 40, "--json").json
+    assert result["success_rate"] == 1
+    assert len(result["baseline"]["returns"]) == 30 and result["baseline"]["success_rate"] < 0.2
+    assert "\nRandom play: " in cli("eval", firm.path).out
+    assert "Random play" not in cli("eval", firm.path, "--no-baseline").out
+
+
+def test_from_power_on_a_policy_plays_all_its_lives_without_the_limits_of_one_level(mario, tmp_path):
+    run = small.train(tmp_path, game="mario", actions="none", max_frames=60)
+    assert ramcade.evaluate(run, 1, start="1-2").episodes[0].outcome.ending == "time_limit"
+    outcome = ramcade.evaluate(run, 1, start="power-on").episodes[0].outcome
+    assert outcome.ending == "failure" and outcome.frames > 3 * 400 * 20  # The timer runs out three times.
+
+
 def test_identical_episodes_are_flagged(firm):
     with pytest.warns(RamcadeWarning, match="All 30 episodes were identical"):
         assert ramcade.evaluate(firm).distinct_episodes == 1

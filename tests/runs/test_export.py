@@ -15,6 +15,7 @@ from ramcade.runs.export import export_onnx
         ("CartPole-v1", "dueling-double-dqn", {"stack": 2}, {"steps": 3000}),
         ("Blackjack-v1", "q-learning", {}, {"steps": 4000}),
         ("cavern", "ppo", {"obs": "ram+features+pixels"}, {"steps": 64, "envs": 4, "horizon": 16, "hidden": [16]}),
+        ("cavern", "dqn", {"obs": "scene+location", "stack": 2}, {"steps": 64, "envs": 2, "hidden": [16]}),
     ],
 )
 def test_onnxruntime_picks_the_same_actions_from_raw_observations(game, agent, task_options, settings, tmp_path):

@@ -62,9 +62,9 @@ class DenseLearner(Learner):
         self._first_rows = spec.first_rows()
         self._find_rows = RowFinder(list(self._first_rows.values()))
         self._embeddings: dict[str, Embedding] = {}
-        if self._first_rows:
+        if sparse_parts := [part for part in spec.inputs.values() if part.kind == "sparse"]:
             for name in ["actor"] if spec.shared and spec.hidden else sizes:
-                self._embeddings[f"{name}.0.embedding"] = Embedding(spec.embedding_rows, sizes[name][1], rng)
+                self._embeddings[f"{name}.0.embedding"] = Embedding(sparse_parts, sizes[name][1], rng)
         self._actor, self._critic = (self._layers(name, len(sizes[name]) - 1) for name in ("actor", "critic"))
         with one_blas_thread():
             for layers, output_gain in ((self._actor, ACTOR_GAIN), (self._critic, CRITIC_GAIN)):

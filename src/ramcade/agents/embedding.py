@@ -4,22 +4,28 @@ Forward and backward passes cost only as much as the entries that are not 0, and
 that a minibatch used.
 """
 
-import os
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ramcade.agents.learner import ADAM_EPSILON, NEGLIGIBLE
+from ramcade.agents.learner import NEGLIGIBLE
 from ramcade.envs import sparse
 from ramcade.envs.sparse import aligned_zeros, find_rows, sum_rows
 from ramcade.jit import f32, kernel_including, u64
-from ramcade.policies.spec import EMBEDDING_STD
+from ramcade.policies.spec import EMBEDDING_STD, InputSpec
 from ramcade.types import Floats32, Indices, Mask
 
 BETA_1, BETA_2 = 0.9, 0.99
 """A row's moments decay only when it is used, so they have a shorter memory than usual."""
-X_ELR = float(os.getenv("X_ELR", 1))
+EPSILON = 3e-4
+"""Adam's epsilon, far larger than usual. Otherwise a row that one observation used would take as large a step as a row
+that hundreds did, and the sum of many such rows is mostly noise."""
+RATE_OF_WIDE_PART, RATE_OF_NARROW_PART = 12.0, 120.0
+"""These multiply the learning rate. At the table's rate, most ReLUs of the dense layers would die. A narrow part, such
+as `location`, has few rows with which to move the outputs."""
+MAX_NARROW_ENTRIES = 32
 
 
 class ActiveRows(NamedTuple):
@@ -52,7 +58,13 @@ class RowFinder:
 
 
 class Embedding:
-    def __init__(self, num_rows: int, width: int, rng: np.random.Generator) -> None:
+    """The table of some sparse parts, one after another, with `width` outputs."""
+
+    def __init__(self, parts: list[InputSpec], width: int, rng: np.random.Generator) -> None:
+        is_narrow = [math.prod(part.shape) <= MAX_NARROW_ENTRIES for part in parts]
+        rates = np.where(is_narrow, RATE_OF_NARROW_PART, RATE_OF_WIDE_PART)
+        self._rates = np.repeat(rates, [part.width for part in parts]).astype(np.float32)
+        num_rows = len(self._rates)
         self.table, self.mean, self.mean_square, self._published = (aligned_zeros(num_rows, width) for _ in range(4))
         rng.standard_normal(dtype=np.float32, out=self.table)
         self.table *= EMBEDDING_STD
@@ -68,8 +80,8 @@ class Embedding:
         ends, samples = np.zeros(len(self.table), np.int64), np.empty(active.counts.sum(), np.int64)
         _group_by_row(active, ends, samples)
         gradient, output_gradients = aligned_zeros(self.table.shape[1]), _aligned_copy(output_gradients)
-        moments = (self.mean, self.mean_square)
-        _adam(self.table, *moments, self.changed, output_gradients, ends, samples, gradient, X_ELR * learning_rate)
+        moments, rates = (self.mean, self.mean_square), self._rates * np.float32(learning_rate)
+        _adam(self.table, *moments, self.changed, output_gradients, ends, samples, gradient, rates)
 
     def published(self) -> Floats32:
         """Return a copy of the table, which stays as it is until this is called again. Only changed rows are copied."""
@@ -120,7 +132,7 @@ def _adam(
     ends: Indices,
     samples: Indices,
     gradient: Floats32,
-    rate: float,
+    rates: Floats32,
 ) -> None:
     begin = 0
     for row in range(len(table)):
@@ -130,13 +142,13 @@ def _adam(
         sum_rows(gradient, output_gradients, samples[begin : ends[row]], None)
         begin = ends[row]
         changed[row] = True
-        weights, mean, square = table[row], means[row], squares[row]
+        weights, mean, square, rate = table[row], means[row], squares[row], rates[row]
         for j in range(len(gradient)):
             first = f32(BETA_1) * mean[j] + f32(1 - BETA_1) * gradient[j]
             second = f32(BETA_2) * square[j] + f32(1 - BETA_2) * gradient[j] * gradient[j]
             mean[j] = f32(0) if abs(first) < f32(NEGLIGIBLE) else first
             square[j] = f32(0) if second < f32(NEGLIGIBLE) else second
-            weights[j] -= f32(rate) * first / (np.sqrt(second) + f32(ADAM_EPSILON))
+            weights[j] -= rate * first / (np.sqrt(second) + f32(EPSILON))
 
 
 @kernel_including()

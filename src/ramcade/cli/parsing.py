@@ -20,7 +20,7 @@ Flags = dict[str, tuple[type, str]]
 """The type and help line of each flag, by the name of its setting."""
 
 TASK_FLAGS: Flags = {
-    "obs": (str, "observation, such as ram, active, features or pixels (see docs/training.md); join several with +"),
+    "obs": (str, "observation, such as scene, features, ram or pixels (see docs/observations.md); join several with +"),
     "start": (str, "start state: one from the game file, several joined with commas, or all"),
     "actions": (str, "action space: an action set of the game file, or button combinations joined with commas"),
     "reward": (str, "reward function, by its name in the game file"),

@@ -41,7 +41,7 @@ def register(commands: Any) -> None:
     parser.add_argument("--episodes", type=int, help="evaluation episodes per policy (30, or one for each start)")
     parser.add_argument("--no-clips", action="store_true", help="leave the videos out")
     parser.add_argument("--game", help="the game for your own policy, if the runs do not say")
-    parser.add_argument("--obs", help="your own policy's observation on a console; the default is ram")
+    parser.add_argument("--obs", help="your own policy's observation on a console; the default is that of `make`")
     add_force(parser, "the page or a table that is not an earlier report's")
     add_set(parser, "env.is_slippery=false, for your own policy")
 

@@ -7,10 +7,11 @@ Every choice is made in `update`, between iterations. A compiled rollout only ha
 same on any number of threads.
 """
 
-import os
+from bisect import bisect
 from collections import deque
 from dataclasses import dataclass
 from itertools import chain
+from operator import attrgetter
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -23,23 +24,26 @@ from ramcade.types import Arrays, Floats, Indices, Snapshots, strip_prefix, with
 if TYPE_CHECKING:
     from ramcade.envs.vector import VectorEnv
 
-MIN_LEAD = int(os.getenv("X_LEAD", 10))
+MIN_LEAD = 10
 """A practice state is at least this many steps before its failure. A later one would often be past saving."""
-PRACTICE_STEPS = int(os.getenv("X_PSTEPS", 64))
+PRACTICE_STEPS = 64
 """The length of a practice episode, which is then truncated."""
-FAILURES_PER_ENV = int(os.getenv("X_POOL", 4))
-"""How many of the latest failures are kept, for each env."""
+MAX_FAILURES, MIN_FAILURES_PER_START = 128, 16
+"""How many of the latest failures are kept. The starts have equal shares."""
 ROUTE_SHARE = 0.5
 """On a start that has routes, the share of practice that begins along them."""
+NEAR_FAILURE_SHARE, NEAR_FAILURE_STEPS = 0.6, 48
+"""This share of that begins within so many steps after a practice state, which is where the agent leaves the route."""
 MIN_PRACTICE_WITH_ROUTES = 0.5
 SUCCESS_SMOOTHING = 0.05
 """The step size of each start's moving average of success."""
-MIN_NEED = 0.1
+MIN_NEED = 0.25
 """A start is drawn in proportion to its failure rate plus this, so that one which has been learned is not forgotten."""
 STRAY_FRAMES = 600
 """With a guide, the `patience` of a task that has none."""
 BY_SEED = -1
 NEVER = 2**62
+_WAYPOINT = attrgetter("waypoint")
 
 
 class SavedState(NamedTuple):
@@ -81,6 +85,7 @@ class Curriculum:
         self._task = task
         self._seed = seed
         self._practice = practice
+        self._lead_frames = MIN_LEAD * task.frame_skip
         self._along_routes = along_routes
         self.guide = Guide.empty(num_envs, guide_bonus if task.has_search_cells else 0)
         self.next_starts = np.full(num_envs, BY_SEED, np.int64)
@@ -96,7 +101,8 @@ class Curriculum:
         self._route_lengths = np.zeros(num_starts, np.int64)  # Of each start's first route, or 0.
         self._furthest = np.zeros(num_starts, np.int64)  # The most of that which a whole episode has covered.
         self._route_states: list[list[SavedState]] = [[] for _ in range(num_starts)]
-        self._failures: deque[SavedState] = deque(maxlen=FAILURES_PER_ENV * num_envs)
+        kept = max(MAX_FAILURES // num_starts, MIN_FAILURES_PER_START)
+        self._failures: list[deque[SavedState]] = [deque(maxlen=kept) for _ in range(num_starts)]
         self._recent: list[deque[SavedState]] = [deque(maxlen=2) for _ in range(num_envs)]  # Of each env's episode.
 
     # Routes
@@ -112,6 +118,7 @@ class Curriculum:
             for index, step in enumerate(range(0, length, route.snapshot_interval)):
                 snapshot, frames = route.snapshots[index : index + 1], step * self._task.frame_skip
                 self._route_states[route.start].append(SavedState(snapshot, route.start, frames, int(waypoints[step])))
+            self._route_states[route.start].sort(key=_WAYPOINT)
 
     @property
     def patience(self) -> int | None:
@@ -141,11 +148,10 @@ class Curriculum:
     def end_episode(self, env_id: int, start: int, reason: int, frames: int) -> bool:
         """Learn from an episode's ending, and return whether it was played from a true start."""
         if reason in (EndReason.FAILURE, EndReason.STALLED):
-            lead = MIN_LEAD * self._task.frame_skip
-            earlier = [state for state in self._recent[env_id] if state.frames + lead <= frames]
+            earlier = [state for state in self._recent[env_id] if state.frames + self._lead_frames <= frames]
             if earlier:  # The latest state before a stall is one in which the agent is stuck already.
                 state = earlier[0 if reason == EndReason.STALLED else -1]
-                self._failures.append(state._replace(snapshot=state.snapshot.copy()))
+                self._failures[start].append(state._replace(snapshot=state.snapshot.copy()))
         was_whole = not self._is_practising[env_id]
         if was_whole:
             success = reason == EndReason.SUCCESS
@@ -175,6 +181,8 @@ class Curriculum:
         """Return whether an episode has made progress since its last saved state, as far as that can be told."""
         if not earlier:
             return True
+        if state.frames - earlier[-1].frames < self._lead_frames:  # One of the two must always be early enough.
+            return False
         if self.guide.bonus and self._route_lengths[state.start]:
             return state.waypoint > earlier[-1].waypoint
         return rewarded_at is None or rewarded_at > earlier[-1].frames
@@ -190,17 +198,26 @@ class Curriculum:
         if self._practice:
             self.next_starts[:] = starts
         practising = int(share * num_envs + rng.random())  # Rounding at random lets a single env do both jobs.
-        for env_id, (start, kind, which) in enumerate(zip(starts, *rng.random((2, num_envs)).tolist(), strict=True)):
-            states: list[SavedState] | deque[SavedState] = self._failures
-            if self._route_states[start] and (kind < ROUTE_SHARE or not self._failures):
-                states = self._route_states[start]
-            self.next_states[env_id] = states[int(which * len(states))] if states and env_id < practising else None
+        for env_id, (start, draws) in enumerate(zip(starts, rng.random((num_envs, 3)).tolist(), strict=True)):
+            self.next_states[env_id] = self._practice_state(start, *draws) if env_id < practising else None
+
+    def _practice_state(self, start: int, kind: float, which_failure: float, which_step: float) -> SavedState | None:
+        """Return a state from which to practise on a start, if it has any, given three random numbers below 1."""
+        failures, along = self._failures[start], self._route_states[start]
+        failure = failures[int(which_failure * len(failures))] if failures else None
+        if not along or (failure and kind >= ROUTE_SHARE):
+            return failure
+        first, end = 0, len(along)
+        if failure and self.guide.bonus and kind < ROUTE_SHARE * NEAR_FAILURE_SHARE:
+            first = max(bisect(along, failure.waypoint, key=_WAYPOINT) - 1, 0)
+            end = bisect(along, failure.waypoint + NEAR_FAILURE_STEPS, key=_WAYPOINT)
+        return along[first + int(which_step * (end - first))]
 
     # Checkpoints
 
     def state_dict(self, envs: "VectorEnv") -> Arrays:
         """Return the arrays for a checkpoint, which has the routes apart. The keys are part of the stored format."""
-        lists = [self._failures, *self._recent]
+        lists = [*self._failures, *self._recent]
         states = list(chain(*lists))
         arrays = self._arrays() | {
             "counts": np.array([len(each) for each in lists]),
@@ -214,7 +231,7 @@ class Curriculum:
         snapshots = envs.backend.load_snapshots(strip_prefix("states", state), envs.snapshot(envs.env_ids[:1]))
         if snapshots:  # A release that cannot use them goes on without, and soon has others.
             states = (SavedState(each, *place) for each, place in zip(snapshots, state["places"].tolist(), strict=True))
-            for target, count in zip([self._failures, *self._recent], state["counts"].tolist(), strict=True):
+            for target, count in zip([*self._failures, *self._recent], state["counts"].tolist(), strict=True):
                 target.extend(next(states) for _ in range(count))
         self.choose_starts(steps)
 

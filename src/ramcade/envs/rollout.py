@@ -43,7 +43,9 @@ class DenseActor(NamedTuple):
         """Return the policy that has no inputs, and takes every action with the same probability."""
         no_floats, no_rows = np.zeros(0, np.float32), np.zeros(0, np.int64)
         widths, logits = np.array([0, num_actions], np.int64), np.zeros(num_actions, np.float32)
-        return cls(no_floats, no_floats, 0.0, widths, logits, np.zeros((0, 0), np.float32), no_rows, no_rows, False, True)
+        return cls(
+            no_floats, no_floats, 0.0, widths, logits, np.zeros((0, 0), np.float32), no_rows, no_rows, False, True
+        )
 
 
 class EpisodeState(NamedTuple):

@@ -52,7 +52,7 @@ def find_rows(entries: NDArray[Any], first_rows: Indices, rows: Indices) -> int:
 
 @noinline
 def sum_rows(outputs: Floats32, table: Floats32, rows: Indices, factors: Floats32 | None) -> None:
-    """Add these rows of a table, each times `factors[row]` if there are any, to `outputs`. The table may be flattened."""
+    """Add these rows of a table, each times `factors[row]` if there are any, to `outputs`. It may be flattened."""
     width = len(outputs)
     for column in range(0, width - BLOCK + 1, BLOCK):
         _sum_block(outputs, table, rows, factors, column)

@@ -20,7 +20,8 @@ ENDINGS[EndReason.SUCCESS_AT_LIMIT] = "success"
 
 def outcome_signs(endings: NDArray[Any]) -> NDArray[np.int8]:
     """Return 1 for each of ENDINGS that is a success, -1 for a failure or a stall, and otherwise 0."""
-    return np.subtract(endings == "success", (endings == "failure") | (endings == "stalled"), dtype=np.int8)
+    is_bad = (endings == "failure") | (endings == "stalled")
+    return np.select([endings == "success", is_bad], [1, -1]).astype(np.int8)
 
 
 @dataclass(frozen=True)

@@ -154,7 +154,7 @@ class PolicySpec(Model):
         return sum(spec.width for spec in self.inputs.values() if spec.kind == "sparse")
 
     def first_rows(self) -> dict[int, NDArray[np.int64]]:
-        """Return, by the index of each sparse input, the embedding table's row for the value 1 of each of its entries."""
+        """Return, by the index of each sparse input, the embedding table's row for the value 1 of each entry."""
         rows, total = {}, 0
         for index, spec in enumerate(self.inputs.values()):
             if spec.kind == "sparse":

@@ -174,7 +174,8 @@ def make_run_config(
 
     scaling = scalings.get(agent) or scalings.get(entry.family)
     scaled = scaling.settings_for(run, len(task.starts), chosen.get("schedule_steps")) if scaling else {}
-    settings = agent_type.Settings.parse(scaled | chosen, "")
+    settings = agent_type.Settings.parse(_pick(scaled, agent_fields) | chosen, "")
+    run = _run_settings(_pick(scaled | values, RunSettings.model_fields))
     if not (run.steps or run.minutes or run.core_minutes):
         run = run.replace(steps=settings.schedule_steps)
     config = RunConfig(agent=agent, run=run, settings=settings.model_dump(mode="json"), task=task.config)

@@ -117,6 +117,7 @@ def open_player(given: Any, rule: ActionMode | None = None) -> Player:
 def _describe(inputs: InputSpecs, num_actions: int) -> str:
     parts = []
     for name, spec in inputs.items():
-        size = " x ".join(map(str, spec.sizes or spec.shape))
-        parts.append(f"{name} {size} {'states' if spec.sizes else spec.dtype}".strip())
+        states = spec.sizes if spec.kind == "choices" else None
+        size = " x ".join(map(str, states or spec.shape))
+        parts.append(f"{name} {size} {'states' if states else spec.dtype}".strip())
     return f"{num_actions} actions and observations of {', '.join(parts)}"

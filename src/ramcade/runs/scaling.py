@@ -26,10 +26,10 @@ class Scaling:
     steps_per_core_second: float
     """A typical speed. The network is chosen by this one, so that a command gives the same network on any computer."""
     sizes: list[Options]
-    """The agent's settings for jobs of `from_steps` or more, the smallest first. Each overrides those before it."""
+    """The settings for jobs of `from_steps` or more, the smallest first. Each overrides those before it."""
 
     def settings_for(self, run: RunSettings, num_starts: int, given_schedule: int | None) -> Options:
-        """Return the agent's settings that suit a run, with a schedule that fits its limits at the typical speed."""
+        """Return the settings that suit a run, with a schedule that fits its limits at the typical speed."""
         typical = Speed(TYPICAL_CORES * self.steps_per_core_second, self.steps_per_core_second)
         if run.threads == 1:
             typical = typical._replace(per_second=typical.per_core_second)

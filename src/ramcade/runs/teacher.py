@@ -1,11 +1,10 @@
 """Search as a teacher: where training makes no headway on a start, Go-Explore finds routes for the curriculum.
 
-The search takes a few steps after each iteration, so the run can stop at any time. It is deterministic and its budget is
-counted in frames, so a checkpoint holds only how far it has come, and resuming repeats that much.
+The search takes a few steps after each iteration, so the run can stop at any time. It is deterministic and its budget
+is counted in frames, so a checkpoint holds only how far it has come, and resuming repeats that much.
 """
 
 import math
-import os
 from collections.abc import Iterator
 from contextlib import ExitStack
 from itertools import islice
@@ -20,7 +19,7 @@ from ramcade.search.solve import Settings, Solver
 from ramcade.tasks.console import ConsoleTask
 from ramcade.types import Arrays, Indices
 
-PATIENCE_STEPS = int(os.getenv("X_TSTEPS", 30_000))
+PATIENCE_STEPS = 30_000
 """A start makes no headway once its episodes have taken this many steps with neither a success nor a record return."""
 RECORD_MARGIN = 0.02
 """A return must beat the best by this fraction to count as a record."""
@@ -123,8 +122,6 @@ class Teacher:
         demos = replay_demonstrations([recording], self._task)
         demos.close()
         self._curriculum.add_route(demos.routes[0])
-        if os.getenv("X_V"):
-            print("route", self._task.starts[start], len(inputs) // 6, self._solver and self._solver.searched_frames)
 
     # Checkpoints
 

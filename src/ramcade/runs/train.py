@@ -18,8 +18,8 @@ from ramcade.runs.demonstrations import demo_sources, open_demos
 from ramcade.runs.options import TrainOptions, make_run_config, probe
 from ramcade.runs.progress import ProgressBar
 from ramcade.runs.run import CONFIG, Run, check_vacant, locked
-from ramcade.runs.speed import measure_speed
 from ramcade.runs.sources import SourceKind, load
+from ramcade.runs.speed import measure_speed
 from ramcade.runs.tensorboard import TensorBoardWriter
 from ramcade.runs.trainer import Trainer
 from ramcade.tasks.approval import approve_named

@@ -320,7 +320,9 @@ class Trainer:
             if self.teacher:
                 self.teacher.load_state_dict(strip_prefix("teacher", arrays))
             if curriculum := self.envs.curriculum:
-                state = strip_prefix("curriculum", arrays) or _curriculum_of_first_release(arrays, curriculum, self.envs)
+                state = strip_prefix("curriculum", arrays) or _curriculum_of_first_release(
+                    arrays, curriculum, self.envs
+                )
                 curriculum.load_state_dict(state, self.envs, self.steps)
             self.clock = Clock(**metadata.clock)
         self.best_validation = Validation(*metadata.best_merit)

@@ -45,7 +45,7 @@ def scroll_x(nes: Machine, band: int) -> int:
 
 @inline
 def scroll_y(nes: Machine, band: int) -> int:
-    """Return the y in the four nametables, from 0 to 479, at which the screen would begin if the band reached its top."""
+    """Return the y in the four nametables, from 0 to 479, of the screen's top if it were all this band."""
     line, column = i64(nes.log[band, _LINE]), i64(nes.log[band, _COLUMN])
     if line == 0 and column <= 304:  # The PPU has yet to load the vertical scroll.
         address, lines_done = i64(nes.log[band, _TEMP_ADDRESS]), 0
@@ -82,7 +82,7 @@ def block_palette(nes: Machine, nametable: int, column: int, row: int) -> int:
 
 @inline
 def block_hash(nes: Machine, cart: Cart, band: int, tiles: int) -> int:
-    """Return a hash of what a block's four tiles look like, in whichever bank they are. It is 0 if they are transparent."""
+    """Return a hash of the pixels of a block's four tiles, in whichever bank. It is 0 if they are transparent."""
     table = (i64(nes.log[band, _CONTROL]) & vram.BACKGROUND_TABLE) << 8
     total = 0
     for corner in range(4):
@@ -112,7 +112,7 @@ def sprite_tile(nes: Machine, cart: Cart, band: int, oam: Array, sprite: int, ha
 
 @inline
 def chr_tile(nes: Machine, cart: Cart, band: int, address: int) -> int:
-    """Return the number in all of CHR of the tile at a pattern table address, as `vram.chr_index` would in this band."""
+    """Return the number in all of CHR of the tile at a pattern table address, as `vram.chr_index` does."""
     slot, pages_on = address >> 10, 0
     if cart.mapper == MMC2:
         table = slot >> 2

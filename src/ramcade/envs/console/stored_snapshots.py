@@ -1,7 +1,7 @@
 """Snapshots in a form that a checkpoint can store.
 
-A machine is stored as a save state, which is checked when it is loaded. The rules' values are stored as they are, so they
-fit only while a release compiles the game file to the same program.
+A machine is stored as a save state, which is checked when it is loaded. The rules' values are stored as they are, so
+they fit only while a release compiles the game file to the same program.
 """
 
 import zlib

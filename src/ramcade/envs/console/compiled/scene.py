@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ramcade.consoles.nes import video
+from ramcade.consoles.nes.core import sprites
 from ramcade.consoles.nes.core.llvm import cart_at, machine_at
 from ramcade.consoles.nes.core.state import Cart, Machine
 from ramcade.consoles.nes.video import HEIGHT, HIDDEN_Y, NUM_SPRITES, WIDTH
@@ -26,14 +27,17 @@ PALETTES, LOOKS, SPRITE_KINDS = 4, 8, 16
 """A block's kind is its palette, and one of LOOKS classes into which its pixels are hashed."""
 NOW, EARLIER = 1, 2
 """The bits of a cell of the motion grid: a sprite is there, and one was there a step ago."""
+POSES = 128
+"""The tiles of the sprites at the player are hashed into so many flags. They tell standing from falling, for one."""
 MAX_MOVE = 32
 """In pixels a step."""
 
 # Where each part of the scene begins, and the greatest value of each entry.
-TILES, SPRITES, MOTION, PAD, PLAYER = 0, CELLS, 2 * CELLS, 6 * CELLS, 6 * CELLS + 2
+TILES, SPRITES, MOTION, POSE = 0, CELLS, 2 * CELLS, 6 * CELLS
+PAD, PLAYER = POSE + POSES, POSE + POSES + 2
 SCENE_MAXIMUMS = np.concatenate(
     [
-        np.repeat([PALETTES * LOOKS, SPRITE_KINDS, NOW | EARLIER], [CELLS, CELLS, 4 * CELLS]),
+        np.repeat([PALETTES * LOOKS, SPRITE_KINDS, NOW | EARLIER, 1], [CELLS, CELLS, 4 * CELLS, POSES]),
         [16, 4],  # the d-pad; A and B
         [8, 8, 32, 32, MAX_MOVE + 1, MAX_MOVE + 1],  # x and y: within a block, on the screen, and their change
     ]
@@ -123,7 +127,7 @@ def update(scenes: Scenes, env: int, begins_episode: bool) -> None:
 
 @inline
 def position(scenes: Scenes, env: int, which: int) -> int:
-    return math.floor(scenes.values[scenes.position_rows[which], env])
+    return i64(math.floor(scenes.values[scenes.position_rows[which], env]))
 
 
 @inline
@@ -224,7 +228,7 @@ def clear_interiors(scene: Bytes) -> None:
 
 @inline
 def add_sprites(nes: Machine, cart: Cart, view: Indices, memory: Any, left: int, top: int, scene: Bytes) -> None:
-    """Mark where sprites are, of what kind, and where they were. Their order, which many games shuffle, has no effect."""
+    """Mark where sprites are, of what kind, and where they were. Their order, which games shuffle, has no effect."""
     band = video.band_at(nes, HEIGHT // 2)
     for age, oam in enumerate((memory.oam, memory.last_frame_oam, memory.earlier_oam)):
         is_earlier = age == 2
@@ -242,6 +246,8 @@ def add_sprites(nes: Machine, cart: Cart, view: Indices, memory: Any, left: int,
                 if not (0 <= x < WIDTH and 0 <= y < HEIGHT and video.pattern_hash(nes, cart, tile)):
                     continue
                 scene[u64(MOTION + (y >> 3) * 2 * COLUMNS + (x >> 3))] |= EARLIER if is_earlier else NOW
+                if age == 0 and max(abs(x - MIDDLE), abs(y - MIDDLE)) <= NEAR:
+                    scene[u64(POSE + spread(2 * tile + bool(oam[4 * sprite + 2] & sprites.FLIP_X), POSES))] = 1
                 if not is_earlier:
                     cell = u64(SPRITES + (y >> 4) * COLUMNS + (x >> 4))
                     scene[cell] = max(scene[cell], sprite_kind(tile, oam[4 * sprite + 2] & 3))
