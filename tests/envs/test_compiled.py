@@ -18,6 +18,8 @@ from ramcade.envs.timestep import TRUNCATES
 from ramcade.policies.distributions import Categorical
 from ramcade.policies.policy import Policy, PolicyActor
 from ramcade.policies.spec import PolicySpec, input_specs
+from ramcade.runs.evaluate import evaluate_player
+from ramcade.runs.players import RandomPlayer
 from ramcade.tasks.resolve import configure, resolve, resolve_recording
 
 NUM_ENVS = 19  # two whole groups, and part of a third
@@ -99,7 +101,7 @@ def test_a_step(task, mode):
 def add_curriculum(envs):
     """Give the envs practice, and an episode of random play as a route."""
     task = envs.task
-    recording = ramcade.evaluate(Policy.uniform({}, len(envs.action_names), task.config), 1).best
+    recording = evaluate_player(RandomPlayer(), task.config, 1).best
     envs.curriculum = Curriculum(task, NUM_ENVS, seed=0, practice=0.5, along_routes=True, guide_bonus=0.1)
     envs.curriculum.practice_frames = 7 * task.frame_skip
     envs.curriculum.add_route(replay_demonstrations([recording], task).routes[0])
@@ -107,7 +109,6 @@ def add_curriculum(envs):
 
 
 @pytest.mark.slow
-@pytest.mark.filterwarnings("ignore:.*episodes")
 @pytest.mark.parametrize("has_curriculum", [False, True])
 def test_a_rollout_with_autoreset(task, has_curriculum):
     compiled, python = both = both_paths(task, autoreset_mode=AutoresetMode.SAME_STEP)

@@ -144,7 +144,7 @@ def test_from_power_on_a_policy_plays_all_its_lives_without_the_limits_of_one_le
     run = small.train(tmp_path, game="mario", actions="none", max_frames=60)
     assert ramcade.evaluate(run, 1, start="1-2").episodes[0].outcome.ending == "time_limit"
     outcome = ramcade.evaluate(run, 1, start="power-on").episodes[0].outcome
-    assert outcome.ending == "failure" and outcome.frames > 3 * 400 * 20  # The timer runs out three times.
+    assert outcome.ending == "failure" and 6 * outcome.steps > 3 * 400 * 20  # The timer runs out three times.
 
 
 def test_identical_episodes_are_flagged(firm):
@@ -244,7 +244,7 @@ def test_a_trace_prints_each_step_and_the_lake(cli, firm):
 
 def test_a_trace_agrees_with_its_episode_and_changes_nothing(cli, firm):
     arguments = "eval", firm.path, "--set", "env.is_slippery=true", "--episodes", 40, "--rule", "sampled", "--json"
-    plain, traced = cli(*arguments).json, cli(*arguments, "--trace", "--out", "kept").json
+    plain, traced = cli(*arguments, "--no-baseline").json, cli(*arguments, "--trace", "--out", "kept").json
     traces = traced.pop("trace")
     assert plain == traced
     for steps, path in zip(traces, sorted(Path("kept").iterdir()), strict=True):

@@ -58,7 +58,7 @@ def test_a_search_that_fails_is_not_trained_along(tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     "given",
     [
-        {"guide": 1},
+        {"guide": 1, "search_frames": 0},
         {"only_successes": True},
         {"core_size": 8},
         {"reward_scale": 0.1},

@@ -195,7 +195,7 @@ def test_an_atari_game_is_searched_too(monkeypatch):
 
 
 def test_a_trajectory_that_does_not_replay_is_never_called_solved(game):
-    solver = Solver(game, passes=0)
+    solver = Solver.for_game(game, passes=0)
     solver.search(quiet=True)
     solver._committed_actions = bytes([3] * len(solver._committed_actions))
     with pytest.raises(RuntimeError, match="replays differently"):

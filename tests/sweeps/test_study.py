@@ -138,4 +138,4 @@ def test_the_comparisons_are_of_four_algorithms_and_five_inputs_in_equal_time(na
     cells = [cell for grid in read_study(STUDIES / f"{name}.toml").grids for cell in grid.cells()]
     found = {(cell.pop("game"), (cell.pop("agent"), cell.pop("obs")), cell.pop("seed")) for cell in cells}
     assert found == set(product(games, pairs, range(3)))
-    assert all(cell == {"core_minutes": 3} for cell in cells)
+    assert all(cell == {"actions": "minimal", "core_minutes": 3} for cell in cells)

@@ -88,7 +88,7 @@ def test_demonstrations_may_differ_in_power_on_ram_but_not_in_timing(movie):
     movie("RAMInitOption 1", "demos/a.fm2")
     plain = record("cavern", "trial")
     write_fm2(plain, plain.save("demos/b.rec").with_suffix(".fm2"))
-    assert len(replay_demonstrations(read_recordings("demos"), resolve(plain.task)).trajectories) == 2
+    assert len(replay_demonstrations(read_recordings("demos"), resolve(plain.task)).routes) == 2
     with pytest.raises(RamcadeError, match="made at pal timing"):
         replay_demonstrations([read_recording(movie("palFlag 1"))], resolve(plain.task))
 
