@@ -19,7 +19,7 @@ from ramcade.search.solve import Settings, Solver
 from ramcade.tasks.console import ConsoleTask
 from ramcade.types import Arrays, Indices
 
-PATIENCE_STEPS = 30_000
+PATIENCE_STEPS = 20_000
 """A start makes no headway once its episodes have taken this many steps with neither a success nor a record return."""
 RECORD_MARGIN = 0.02
 """A return must beat the best by this fraction to count as a record."""
