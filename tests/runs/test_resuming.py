@@ -154,6 +154,7 @@ def test_the_published_policy_never_gets_worse_across_stops(tmp_path, success_ra
 @pytest.mark.slow
 def test_a_policy_that_won_at_a_stop_outlasts_a_real_resume(tmp_path):
     settings = {"seed": 5, "validate_every": 4096, "validation_episodes": 8, "quiet": True}
+    settings |= {"envs": 32, "horizon": 16, "learning_rate": 6e-3, "gae_lambda": 0.9}  # It improves, and then worsens.
     run = ramcade.train("CartPole-v1", "a2c", steps=6144, out=tmp_path, **settings)
     assert published_steps(run) == 6144
     assert published_steps(ramcade.resume(run, steps=7680, quiet=True)) >= 6144

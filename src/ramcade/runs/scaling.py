@@ -6,7 +6,8 @@ from typing import NamedTuple
 from ramcade.runs.config import RunSettings
 from ramcade.tasks.base import Options
 
-SHORTEST_SCHEDULE = 50_000
+SHORTEST_SCHEDULE = 200_000
+"""On a shorter one, some seeds end with a policy that stands still."""
 TYPICAL_CORES = 2
 
 

@@ -143,7 +143,8 @@ class Planner:
         stored = self._configs[run_name]
         if stored.agent != job.config.agent or stored.settings.keys() == job.config.settings.keys():
             return job
-        run = job.config.run.replace(**stored.run.model_dump(include={"practice", "search_frames", "steps"}))
+        changed_defaults = {"practice", "search_frames", "guide", "steps", "validate_every"}
+        run = job.config.run.replace(**stored.run.model_dump(include=changed_defaults))
         task = job.config.task.replace(obs=stored.task.obs, active=stored.task.active)
         return replace(job, config=job.config.replace(settings=stored.settings, run=run, task=task))
 
