@@ -121,10 +121,13 @@ def test_every_run_of_the_whole_study_can_be_planned():
 
 
 def test_the_mario_grid_is_the_published_one():
-    (grid,) = read_study(STUDIES / "mario-grid.toml").grids
-    configs, cells = [job.config for job in plan_grid(grid)], list(product([4, 6, 12], [32, 64, 128]))
+    grids = read_study(STUDIES / "mario-grid.toml").grids
+    configs = [job.config for grid in grids for job in plan_grid(grid)]
+    cells = list(product([4, 6, 12], [32, 64, 128]))
     assert [(config.task.frame_skip, config.settings["batch_size"]) for config in configs] == cells
-    assert [(row.at["frame_skip"], row.at["batch_size"]) for row in grid.published] == cells
+    published = [row for grid in grids for row in grid.published]
+    assert [row.at["batch_size"] for row in published] == [batch_size for _, batch_size in cells]
+    assert [config.task.start == ["one-life"] for config in configs] == [row.mean < 2000 for row in published]
     shared = {(p.agent, p.run.steps, p.settings["learning_rate"], p.settings["replay_size"]) for p in configs}
     assert shared == {("dqn", 200_000, 2.5e-4, 50_000)}
 
