@@ -60,6 +60,11 @@ def noinline(function: F) -> F:
     return cast(F, register_jitable(no_cfunc_wrapper=True)(function))
 
 
+def reordered(function: F) -> F:
+    """Do as `noinline`, and let the compiler reorder floating-point sums, without which it cannot vectorise them."""
+    return cast(F, register_jitable(fastmath={"reassoc"}, no_cfunc_wrapper=True)(function))
+
+
 def kernel(function: F) -> F:
     """Compile a function that Python calls, and cache it on disk. It runs without the GIL.
 

@@ -1,11 +1,10 @@
 import numpy as np
 import pytest
 
-from ramcade.agents.embedding import BETA_1, BETA_2, EPSILON, RATE_OF_WIDE_PART, Embedding, RowFinder
-from ramcade.policies.spec import InputSpec
+from ramcade.agents.embedding import DECAY, EPSILON, Embedding, RowFinder
 
 SIZES = np.array([3] * 70 + [5])  # more entries than a vector holds
-PART = InputSpec(kind="sparse", shape=SIZES.shape, dtype="uint8", sizes=SIZES.tolist())
+RATES = np.linspace(1, 2, SIZES.sum(), dtype=np.float32)
 FIRST_ROWS = np.cumsum(SIZES) - SIZES
 
 
@@ -14,10 +13,10 @@ def one_hot(entries):
 
 
 @pytest.mark.parametrize("width", [5, 64, 133])
-def test_it_is_a_dense_layer_on_one_hot_inputs_whose_unused_rows_keep_their_moments(width):
+def test_it_is_a_dense_layer_on_one_hot_inputs_whose_unused_rows_keep_their_mean_squares(width):
     rng = np.random.default_rng(0)
-    embedding, find_rows = Embedding([PART], width, rng), RowFinder([FIRST_ROWS])
-    table, mean, mean_square = embedding.table.astype(float), 0, 0
+    embedding, find_rows = Embedding(RATES, width, rng), RowFinder([FIRST_ROWS])
+    table, mean_squares = embedding.table.astype(float), 0
     for batch in (4, 9, 2):
         entries = rng.integers(1, SIZES + 1, (batch, len(SIZES)), np.uint8)
         entries[rng.random(entries.shape) < 0.7] = 0
@@ -27,15 +26,14 @@ def test_it_is_a_dense_layer_on_one_hot_inputs_whose_unused_rows_keep_their_mome
 
         output_gradients = rng.standard_normal((batch, width), np.float32)
         embedding.step(active, output_gradients, 0.01)
-        gradients, used = inputs.T @ output_gradients, inputs.any(axis=0)[:, None]
-        mean = np.where(used, BETA_1 * mean + (1 - BETA_1) * gradients, mean)
-        mean_square = np.where(used, BETA_2 * mean_square + (1 - BETA_2) * gradients**2, mean_square)
-        table -= used * 0.01 * RATE_OF_WIDE_PART * mean / (np.sqrt(mean_square) + EPSILON)
+        gradients, used = inputs.T @ output_gradients, inputs.any(axis=0)
+        mean_squares = np.where(used, DECAY * mean_squares + (1 - DECAY) * (gradients**2).mean(axis=1), mean_squares)
+        table -= (0.01 * RATES / (np.sqrt(mean_squares) + EPSILON))[:, None] * gradients
         np.testing.assert_allclose(embedding.table, table, atol=1e-5)
 
 
 def test_a_rollouts_copy_changes_only_when_it_is_asked_for():
-    embedding = Embedding([PART], 8, np.random.default_rng(0))
+    embedding = Embedding(RATES, 8, np.random.default_rng(0))
     copy, before = embedding.published(), embedding.table.copy()
     embedding.step(RowFinder([FIRST_ROWS])([np.ones((1, len(SIZES)), "u1")]), np.ones((1, 8), np.float32), 0.1)
     assert (copy == before).all() and (embedding.table != before).any()

@@ -13,10 +13,11 @@ INPUTS = {
     "choice": InputSpec(kind="choices", shape=(), dtype="int64", sizes=[4], firsts=[1]),
     "floats": InputSpec(kind="numbers", shape=(5,), dtype="float32"),
 }
+SPARSE_INPUT = {"scene": InputSpec(kind="sparse", shape=(3,), dtype="uint8", sizes=[2, 4, 40])}
 NO_STATE = np.zeros((BATCH, 0), np.float32)
 
 
-def train_step(learner, seed):
+def train_step(learner, seed, sparse):
     """Take a gradient step on random observations and random gradients, and return the outputs before it."""
     rng = np.random.default_rng(seed)
     observations = [
@@ -24,6 +25,8 @@ def train_step(learner, seed):
         rng.integers(1, 5, BATCH),
         rng.normal(3, 2, (BATCH, 5)).astype(np.float32),
     ]
+    if sparse:
+        observations.append(rng.integers([3, 5, 41], size=(BATCH, 3), dtype=np.uint8))
     learner.update_normalization(observations)
     prediction = learner.forward(observations, NO_STATE)
     size = 1e-3 if seed % 2 else 1  # Only the larger gradients are clipped.
@@ -38,17 +41,18 @@ def assert_close(first, second):
         np.testing.assert_allclose(first[name], second[name], rtol=2e-3, atol=2e-5, err_msg=name)
 
 
+@pytest.mark.parametrize("sparse", [False, True])
 @pytest.mark.parametrize("shared", [False, True])
 @pytest.mark.parametrize(
     ("hidden", "activation", "scaling"), [([], "relu", "unit"), ([8, 6], "relu", "standard"), ([7], "tanh", "standard")]
 )
-def test_both_take_the_same_steps_and_either_goes_on_from_the_others_state(hidden, activation, scaling, shared):
+def test_both_take_the_same_steps_and_either_goes_on_from_the_others_state(hidden, activation, scaling, shared, sparse):
     architecture = {"hidden": hidden, "activation": activation, "scaling": scaling, "shared": shared}
-    spec = PolicySpec(inputs=INPUTS, actions=3, head="actor-critic", **architecture)
+    spec = PolicySpec(inputs=INPUTS | (SPARSE_INPUT if sparse else {}), actions=3, head="actor-critic", **architecture)
     ours, theirs = DenseLearner(spec, 0), TorchLearner(spec, 1, "cpu")
     theirs.set_weights(ours.get_weights())
     for seed in range(6):
-        assert_close(train_step(ours, seed)._asdict(), train_step(theirs, seed)._asdict())
+        assert_close(train_step(ours, seed, sparse)._asdict(), train_step(theirs, seed, sparse)._asdict())
         assert_close(ours.get_weights(), theirs.get_weights())
         assert_close(ours.optimizer_state(), theirs.optimizer_state())
         if seed == 2:
@@ -57,25 +61,6 @@ def test_both_take_the_same_steps_and_either_goes_on_from_the_others_state(hidde
                 new.set_weights(old.get_weights())
                 new.load_optimizer_state(old.optimizer_state())
             ours, theirs = new_ours, new_theirs
-
-
-@pytest.mark.parametrize(("hidden", "shared"), [([], True), ([8, 6], True), ([8], False)])
-def test_both_predict_the_same_from_sparse_inputs_and_either_loads_the_others_state(hidden, shared):
-    inputs = {"scene": InputSpec(kind="sparse", shape=(3,), dtype="uint8", sizes=[2, 4, 4]), "floats": INPUTS["floats"]}
-    spec = PolicySpec(inputs=inputs, actions=3, head="actor-critic", hidden=hidden, shared=shared)
-    rng = np.random.default_rng(0)
-    observations = [rng.integers(3, size=(BATCH, 3), dtype=np.uint8), rng.standard_normal((BATCH, 5), np.float32)]
-    gradients = rng.standard_normal((BATCH, 4), np.float32)
-    ours, theirs = DenseLearner(spec, 0), TorchLearner(spec, 1, "cpu")
-    theirs.set_weights(ours.get_weights())
-    assert_close(*(learner.predict(observations, NO_STATE)._asdict() for learner in (ours, theirs)))
-    for learner in (ours, theirs):
-        learner.forward(observations, NO_STATE)
-        learner.step(gradients[:, :3], gradients[:, 3], learning_rate=0.01, max_norm=1e9)
-    # After one step, Adam's first moments are proportional to the gradients.
-    assert_close(*({k: v for k, v in each.optimizer_state().items() if k.endswith("avg")} for each in (ours, theirs)))
-    ours.load_optimizer_state(theirs.optimizer_state())
-    assert_close(ours.optimizer_state(), theirs.optimizer_state())
 
 
 def test_weights_of_another_shape_are_refused_and_change_nothing():

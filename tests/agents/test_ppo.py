@@ -7,7 +7,7 @@ import torch
 import ramcade
 from ramcade.agents.learner import Prediction
 from ramcade.agents.ppo import PPO, PPOSettings
-from ramcade.agents.returns import ReturnNormalizer, generalized_advantages
+from ramcade.agents.returns import IdleSteps, ReturnNormalizer, generalized_advantages
 from ramcade.agents.rollout_buffer import RolloutBatch
 from ramcade.policies.spec import input_specs
 from tests.agents.tiny import Cue, build, collect, cue_accuracy, loss_of, run_iterations, set_outputs
@@ -59,10 +59,12 @@ def test_the_gradients_are_those_that_torch_finds_for_the_papers_loss():
     normalised = torch.tensor((advantages - advantages.mean()) / advantages.std())
     policy_loss = -torch.min(ratio * normalised, ratio.clamp(0.8, 1.2) * normalised).mean()
     value_loss = (our_values - torch.tensor(returns)).square().mean()
-    (policy_loss + 0.7 * value_loss - 0.1 * distribution.entropy().mean()).backward()
+    bonuses = 0.1 * distribution.entropy().mean() + 0.05 * our_logits.log_softmax(dim=1).mean()
+    (policy_loss + 0.7 * value_loss - bonuses).backward()
 
     batch = RolloutBatch([], None, None, actions, old_log_probs.numpy(), advantages, returns)
-    loss = build("ppo", clip=0.2, value_weight=0.7, entropy=0.1).loss(batch, Prediction(logits, values, None))
+    agent = build("ppo", clip=0.2, value_weight=0.7, entropy=0.1, log_barrier=0.05)
+    loss = agent.loss(batch, Prediction(logits, values, None))
     np.testing.assert_allclose(loss.logit_gradients, our_logits.grad, atol=1e-8)
     np.testing.assert_allclose(loss.value_gradients, our_values.grad, atol=1e-8)
 
@@ -120,7 +122,7 @@ def test_a_truncation_is_bootstrapped_and_a_termination_is_not(terminates, targe
 @pytest.mark.parametrize(
     ("obs", "steps", "penalty"), [("features", 0, 0), ("features", 500, 1.5), ("actions", 1000, 3)]
 )
-def test_the_penalty_for_a_stall_grows_over_the_schedule(obs, steps, penalty):
+def test_the_penalties_for_idling_and_for_a_stall_grow_over_the_schedule(obs, steps, penalty):
     settings = PPOSettings(envs=1, horizon=4, discount=0, outcome_weight=3, schedule_steps=1000)
     with ramcade.make_vec("cavern", 1, obs=obs, actions="up", patience=18) as envs:
         envs.reset(seed=0)
@@ -128,7 +130,21 @@ def test_the_penalty_for_a_stall_grows_over_the_schedule(obs, steps, penalty):
         agent.steps = steps
         buffer = collect(agent)
     assert buffer.dones.any()
-    assert buffer.returns == pytest.approx(-penalty * buffer.dones, abs=1e-5)
+    # With so little patience every step is idle, and with no discounting each costs the whole weight.
+    assert buffer.returns == pytest.approx(-penalty * (1 + buffer.dones), abs=1e-5)
+
+
+def test_idle_steps_are_counted_from_the_last_reward_or_reset_across_rollouts():
+    rng = np.random.default_rng(0)
+    rewards, dones = rng.choice([-1.0, 0, 1], (60, 9), p=[0.1, 0.8, 0.1]), rng.random((60, 9)) < 0.1
+    idle_steps = IdleSteps(9, grace=3)
+    found = np.concatenate([idle_steps(rewards[t : t + 5], dones[t : t + 5]) for t in range(0, 60, 5)])
+    counts = np.zeros(9)
+    for t in range(60):
+        counts = np.where(rewards[t] > 0, 0, counts + 1)
+        assert (found[t] == (counts > 3)).all()
+        counts[dones[t]] = 0
+    assert 0.1 < found.mean() < 0.9
 
 
 @pytest.mark.slow

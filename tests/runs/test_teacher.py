@@ -1,9 +1,16 @@
 """Search as a teacher, and practice, in whole runs."""
 
+from contextlib import ExitStack
+
 import pytest
 
 import ramcade
+from ramcade.envs.curriculum import Curriculum
+from ramcade.envs.timestep import Episode
 from ramcade.runs import teacher
+from ramcade.tasks.config import TaskConfig
+from ramcade.tasks.recording import Outcome
+from ramcade.tasks.resolve import resolve
 from tests.runs.small import same, train
 
 pytestmark = pytest.mark.slow
@@ -30,6 +37,16 @@ def test_the_search_keeps_to_its_budget(tmp_path):
     one_iteration = teacher.STEPS_PER_ITERATION * 8 * 6
     assert last["routes"] == 0
     assert budget <= last["searched_frames"] <= budget + teacher.TRAINING_SHARE * 6 * steps + one_iteration
+
+
+@pytest.mark.parametrize(("ending", "searches"), [("stalled", True), ("time_limit", True), ("failure", False)])
+def test_an_agent_that_is_lost_gets_a_search_sooner_than_one_that_fails(ending, searches):
+    task = resolve(TaskConfig(game="cavern", start="trial"))
+    outcome = Outcome(ending=ending, steps=100, total_reward=0)
+    with ExitStack() as cleanup:
+        watcher = teacher.Teacher(task, Curriculum(task, 1, 0, 0.5, True, 0.1), 0, 1, cleanup)
+        watcher.update([Episode(0, "trial", outcome, {}, None)] * 6, 600)
+    assert bool(watcher.searched_frames) == searches
 
 
 def test_it_can_be_turned_off(tmp_path):

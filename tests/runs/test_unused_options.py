@@ -59,6 +59,7 @@ def test_a_search_that_fails_is_not_trained_along(tmp_path, monkeypatch):
     "given",
     [
         {"guide": 1, "search_frames": 0},
+        {"search_frames": 1000, "guide": 0, "backward": False},
         {"only_successes": True},
         {"core_size": 8},
         {"reward_scale": 0.1},

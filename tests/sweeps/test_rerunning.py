@@ -167,3 +167,22 @@ def test_a_strangers_run_in_the_folder_runs_no_code(cli, stored, tmp_path, monke
     assert cli("sweep", "study.toml", "--out", "out", "--no-report").status == 0
     assert "strangers" in cli("eval", config.parent).err
     assert not (tmp_path / "ran").exists()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("agent", ["ppo", "dqn"])
+def test_an_upgrade_that_changes_a_library_game_and_the_defaults_trains_nothing_again(tmp_path, monkeypatch, agent):
+    study, out = tmp_path / "study.toml", tmp_path / "out"
+    study.write_text(f'game = "cavern"\nagent = "{agent}"\nsteps = 64\nenvs = 2\nevaluation_episodes = 1')
+    (run,) = ramcade.sweep(study, out, quiet=True).runs
+    stored = json.loads((run.path / "run.json").read_text())
+    del stored["run"]["practice"]
+    stored["settings"]["discount"] = 0.5
+    (run.path / "run.json").write_text(json.dumps(stored))
+    upgraded = shutil.copytree(LIBRARY, tmp_path / "library")
+    text = (upgraded / "cavern.toml").read_text()
+    (upgraded / "cavern.toml").write_text(text.replace("[actions]", '[actions]\nnew_default = ["left", "right"]'))
+    monkeypatch.setattr("ramcade.games.game.LIBRARY", upgraded)
+    before = training_files(out)
+    (again,) = ramcade.sweep(study, out, quiet=True).runs
+    assert (again.path, training_files(out)) == (run.path, before)

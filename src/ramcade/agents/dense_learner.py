@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ramcade.agents.embedding import ActiveRows, Embedding, RowFinder
-from ramcade.agents.learner import ADAM_EPSILON, NEGLIGIBLE, Learner, Prediction
+from ramcade.agents.embedding import ActiveRows, Embedding, RowFinder, row_rates
+from ramcade.agents.learner import ADAM_EPSILON, Learner, Prediction
 from ramcade.jit import f32, kernel
 from ramcade.parallel import one_blas_thread
 from ramcade.policies.inference import encode
@@ -19,6 +19,8 @@ from ramcade.policies.spec import ACTOR_GAIN, CRITIC_GAIN, HIDDEN_GAIN, Parts, P
 from ramcade.types import Arrays, Floats32, Mask, with_prefix
 
 BETA_1, BETA_2 = 0.9, 0.999
+NEGLIGIBLE = 1e-30
+"""Adam's moments are set to 0 below this. They would decay to subnormal numbers, on which processors are slow."""
 
 
 class Layer(NamedTuple):
@@ -62,9 +64,9 @@ class DenseLearner(Learner):
         self._first_rows = spec.first_rows()
         self._find_rows = RowFinder(list(self._first_rows.values()))
         self._embeddings: dict[str, Embedding] = {}
-        if sparse_parts := [part for part in spec.inputs.values() if part.kind == "sparse"]:
+        if spec.embedding_rows:
             for name in ["actor"] if spec.shared and spec.hidden else sizes:
-                self._embeddings[f"{name}.0.embedding"] = Embedding(sparse_parts, sizes[name][1], rng)
+                self._embeddings[f"{name}.0.embedding"] = Embedding(row_rates(spec), sizes[name][1], rng)
         self._actor, self._critic = (self._layers(name, len(sizes[name]) - 1) for name in ("actor", "critic"))
         with one_blas_thread():
             for layers, output_gain in ((self._actor, ACTOR_GAIN), (self._critic, CRITIC_GAIN)):
@@ -116,7 +118,7 @@ class DenseLearner(Learner):
             self._backpropagate(actor, self._actor_inputs, logit_gradients, actor[-1].weight)
             self._backpropagate(critic, self._critic_inputs, value_gradients, critic[-1].weight)
 
-        norm = float(np.linalg.norm(self._gradients))  # An embedding's gradient is never held whole, so it is left out.
+        norm = float(np.linalg.norm(self._gradients))
         self._steps += 1
         clipping = min(max_norm / (norm + 1e-6), 1.0)
         _adam(self._parameters, self._gradients, self._mean, self._mean_square, clipping, learning_rate, self._steps)
@@ -171,7 +173,7 @@ class DenseLearner(Learner):
     def optimizer_state(self) -> Arrays:
         if not self._steps:
             return {}
-        steps = {f"{index}.step": np.array(self._steps, np.float32) for index in range(len(self._names()))}
+        steps = {f"{index}.step": np.array(self._steps, np.float32) for index in range(len(self._shapes))}
         return self._moments() | steps
 
     def load_optimizer_state(self, state: Arrays) -> None:
@@ -188,16 +190,10 @@ class DenseLearner(Learner):
             weights |= with_prefix(f"encoder.parts.{index}", statistics)
         return weights | self.weights | {name: embedding.table for name, embedding in self._embeddings.items()}
 
-    def _names(self) -> list[str]:
-        """Return the names of the parameters in torch's order, in which a layer's embedding follows its bias."""
-        return sorted([*self._shapes, *self._embeddings], key=lambda name: (name[0], int(name.split(".")[1])))
-
     def _moments(self) -> Arrays:
         means, squares = self._split(self._mean), self._split(self._mean_square)
-        for name, embedding in self._embeddings.items():
-            means[name], squares[name] = embedding.mean, embedding.mean_square
-        moments: Arrays = {}
-        for index, name in enumerate(self._names()):
+        moments: Arrays = {name: embedding.mean_squares for name, embedding in self._embeddings.items()}
+        for index, name in enumerate(self._shapes):
             moments |= {f"{index}.exp_avg": means[name], f"{index}.exp_avg_sq": squares[name]}
         return moments
 

@@ -1,7 +1,8 @@
 """An embedding table with its optimiser: the part of a first layer that takes sparse observations.
 
-Forward and backward passes cost only as much as the entries that are not 0, and Adam is lazy: it changes only the rows
-that a minibatch used.
+Forward and backward passes cost only as much as the entries that are not 0. The optimiser is row-wise RMSprop, which
+keeps one mean square for each row, and changes only the rows that a minibatch used. Adam would move three times as
+much memory.
 """
 
 import math
@@ -10,22 +11,29 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ramcade.agents.learner import NEGLIGIBLE
 from ramcade.envs import sparse
 from ramcade.envs.sparse import aligned_zeros, find_rows, sum_rows
-from ramcade.jit import f32, kernel_including, u64
-from ramcade.policies.spec import EMBEDDING_STD, InputSpec
+from ramcade.jit import f32, kernel_including, reordered, u64
+from ramcade.policies.spec import EMBEDDING_STD, PolicySpec
 from ramcade.types import Floats32, Indices, Mask
 
-BETA_1, BETA_2 = 0.9, 0.99
-"""A row's moments decay only when it is used, so they have a shorter memory than usual."""
+DECAY = 0.99
+"""Of a row's running mean square. It decays only when the row is used, so its memory is shorter than Adam's."""
 EPSILON = 3e-4
-"""Adam's epsilon, far larger than usual. Otherwise a row that one observation used would take as large a step as a row
-that hundreds did, and the sum of many such rows is mostly noise."""
-RATE_OF_WIDE_PART, RATE_OF_NARROW_PART = 12.0, 120.0
+"""Far larger than usual. Otherwise a row that one observation used would take as large a step as a row that hundreds
+did, and the sum of many such rows is mostly noise."""
+RATE_OF_WIDE_PART, RATE_OF_NARROW_PART = 16.0, 160.0
 """These multiply the learning rate. At the table's rate, most ReLUs of the dense layers would die. A narrow part, such
 as `location`, has few rows with which to move the outputs."""
 MAX_NARROW_ENTRIES = 32
+
+
+def row_rates(spec: PolicySpec) -> Floats32:
+    """Return what multiplies the learning rate of each row of a network's table."""
+    parts = [part for part in spec.inputs.values() if part.kind == "sparse"]
+    is_narrow = [math.prod(part.shape) <= MAX_NARROW_ENTRIES for part in parts]
+    rates = np.where(is_narrow, RATE_OF_NARROW_PART, RATE_OF_WIDE_PART)
+    return rates.repeat(np.array([part.width for part in parts], np.int64)).astype(np.float32)
 
 
 class ActiveRows(NamedTuple):
@@ -58,14 +66,13 @@ class RowFinder:
 
 
 class Embedding:
-    """The table of some sparse parts, one after another, with `width` outputs."""
+    """A table with `width` outputs, and a row for each of `rates`, which `row_rates` gives."""
 
-    def __init__(self, parts: list[InputSpec], width: int, rng: np.random.Generator) -> None:
-        is_narrow = [math.prod(part.shape) <= MAX_NARROW_ENTRIES for part in parts]
-        rates = np.where(is_narrow, RATE_OF_NARROW_PART, RATE_OF_WIDE_PART)
-        self._rates = np.repeat(rates, [part.width for part in parts]).astype(np.float32)
-        num_rows = len(self._rates)
-        self.table, self.mean, self.mean_square, self._published = (aligned_zeros(num_rows, width) for _ in range(4))
+    def __init__(self, rates: Floats32, width: int, rng: np.random.Generator) -> None:
+        self._rates = rates
+        num_rows = len(rates)
+        self.table, self._published = aligned_zeros(num_rows, width), aligned_zeros(num_rows, width)
+        self.mean_squares = np.zeros(num_rows, np.float32)
         rng.standard_normal(dtype=np.float32, out=self.table)
         self.table *= EMBEDDING_STD
         self.changed = np.ones(num_rows, bool)
@@ -76,12 +83,12 @@ class Embedding:
         _forward(outputs, self.table, active)
 
     def step(self, active: ActiveRows, output_gradients: Floats32, learning_rate: float) -> None:
-        """Take a step of Adam on the rows that a batch used, given the gradients of its outputs."""
+        """Take a step of RMSprop on the rows that a batch used, given the gradients of its outputs."""
         ends, samples = np.zeros(len(self.table), np.int64), np.empty(active.counts.sum(), np.int64)
         _group_by_row(active, ends, samples)
         gradient, output_gradients = aligned_zeros(self.table.shape[1]), _aligned_copy(output_gradients)
-        moments, rates = (self.mean, self.mean_square), self._rates * np.float32(learning_rate)
-        _adam(self.table, *moments, self.changed, output_gradients, ends, samples, gradient, rates)
+        state = self.table, self.mean_squares, self.changed
+        _rmsprop(*state, output_gradients, ends, samples, gradient, self._rates, learning_rate)
 
     def published(self) -> Floats32:
         """Return a copy of the table, which stays as it is until this is called again. Only changed rows are copied."""
@@ -123,16 +130,16 @@ def _group_by_row(active: ActiveRows, ends: Indices, samples: Indices) -> None:
 
 
 @kernel_including(sparse)
-def _adam(
+def _rmsprop(
     table: Floats32,
-    means: Floats32,
-    squares: Floats32,
+    mean_squares: Floats32,
     changed: Mask,
     output_gradients: Floats32,
     ends: Indices,
     samples: Indices,
     gradient: Floats32,
     rates: Floats32,
+    learning_rate: float,
 ) -> None:
     begin = 0
     for row in range(len(table)):
@@ -142,13 +149,19 @@ def _adam(
         sum_rows(gradient, output_gradients, samples[begin : ends[row]], None)
         begin = ends[row]
         changed[row] = True
-        weights, mean, square, rate = table[row], means[row], squares[row], rates[row]
+        mean_squares[row] = DECAY * mean_squares[row] + (1 - DECAY) * _mean_square(gradient)
+        step_size = f32(learning_rate * rates[row] / (math.sqrt(mean_squares[row]) + EPSILON))
+        weights = table[row]
         for j in range(len(gradient)):
-            first = f32(BETA_1) * mean[j] + f32(1 - BETA_1) * gradient[j]
-            second = f32(BETA_2) * square[j] + f32(1 - BETA_2) * gradient[j] * gradient[j]
-            mean[j] = f32(0) if abs(first) < f32(NEGLIGIBLE) else first
-            square[j] = f32(0) if second < f32(NEGLIGIBLE) else second
-            weights[j] -= rate * first / (np.sqrt(second) + f32(EPSILON))
+            weights[j] -= step_size * gradient[j]
+
+
+@reordered
+def _mean_square(vector: Floats32) -> float:
+    total = f32(0)
+    for j in range(len(vector)):
+        total += vector[j] * vector[j]
+    return total / len(vector)
 
 
 @kernel_including()

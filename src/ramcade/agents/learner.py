@@ -8,8 +8,6 @@ from ramcade.policies.spec import Parts, PolicySpec
 from ramcade.types import Arrays, Floats32, Mask
 
 ADAM_EPSILON = 1e-5
-NEGLIGIBLE = 1e-30
-"""Adam's moments are set to 0 below this. They would decay to subnormal numbers, on which processors are slow."""
 
 
 class Prediction(NamedTuple):
@@ -24,8 +22,8 @@ class Prediction(NamedTuple):
 class Learner(ABC):
     """An agent gives it the gradient of the loss with respect to the network's outputs, and it does the rest.
 
-    `DenseLearner` and `TorchLearner` use the same names for weights and for Adam's moments, so either can resume what
-    the other began. The arguments of `predict` and `forward` are those of `Network.forward`, as arrays.
+    `DenseLearner` and `TorchLearner` use the same names for weights and for the optimisers' state, so either can resume
+    what the other began. The arguments of `predict` and `forward` are those of `Network.forward`, as arrays.
     """
 
     @abstractmethod
@@ -38,7 +36,10 @@ class Learner(ABC):
 
     @abstractmethod
     def step(self, logit_gradients: Floats32, value_gradients: Floats32, learning_rate: float, max_norm: float) -> None:
-        """Backpropagate the gradients of the last outputs, clip the gradient's norm, and take one step of Adam."""
+        """Backpropagate the gradients of the last outputs, clip the gradient's norm, and take one gradient step.
+
+        An embedding table's gradient is scaled with the rest, but does not count towards the norm.
+        """
 
     @abstractmethod
     def update_normalization(self, observations: Parts) -> None:
@@ -57,7 +58,10 @@ class Learner(ABC):
 
     @abstractmethod
     def optimizer_state(self) -> Arrays:
-        """Return Adam's `step`, `exp_avg` and `exp_avg_sq` for each parameter, under keys such as `0.step`."""
+        """Return Adam's `step`, `exp_avg` and `exp_avg_sq` for each parameter, under keys such as `0.step`.
+
+        An embedding table is not among those. Its rows' mean squares are under the table's own name.
+        """
 
     @abstractmethod
     def load_optimizer_state(self, state: Arrays) -> None: ...

@@ -104,15 +104,20 @@ def new_network(spec: PolicySpec, seed: int, device: torch.device) -> Network:
 
 def apply_gradients(
     optimizer: torch.optim.Optimizer, outputs: list[Tensor], gradients: list[Tensor] | None, max_norm: float
-) -> None:
-    """Backpropagate from a loss, or from outputs with their gradients, clip unless `max_norm` is 0, and take a step."""
+) -> Tensor | float:
+    """Backpropagate from a loss, or from outputs with their gradients, clip unless `max_norm` is 0, and take a step.
+
+    Return the factor by which clipping scaled the gradients.
+    """
     parameters = optimizer.param_groups[0]["params"]
     for parameter in parameters:
         parameter.grad = None  # This is `zero_grad`, without its overhead.
     torch.autograd.backward(outputs, gradients)
+    norm = None
     if max_norm:
-        torch.nn.utils.clip_grad_norm_(parameters, max_norm, foreach=parameters[0].device.type != "mps")
+        norm = torch.nn.utils.clip_grad_norm_(parameters, max_norm, foreach=parameters[0].device.type != "mps")
     optimizer.step()
+    return 1.0 if norm is None else (max_norm / (norm + 1e-6)).clamp(max=1)
 
 
 def optimizer_state(optimizer: torch.optim.Optimizer) -> Arrays:

@@ -14,14 +14,16 @@ from pydantic import Field
 from ramcade.agents.base import Agent, AgentSettings, LayerWidths, Metrics, parse_device
 from ramcade.agents.collector import RolloutCollector
 from ramcade.agents.learner import Prediction, make_learner
-from ramcade.agents.returns import ReturnNormalizer, generalized_advantages
+from ramcade.agents.returns import IdleSteps, ReturnNormalizer, generalized_advantages
 from ramcade.agents.rollout_buffer import RolloutBatch, RolloutBuffer, minibatches
 from ramcade.envs.vector import VectorEnv
 from ramcade.policies.distributions import Categorical
 from ramcade.policies.spec import ActionMode, Activation, InputSpecs, Scaling
-from ramcade.types import Arrays, Floats32, Indices, strip_prefix, with_prefix
+from ramcade.types import Arrays, Floats, Floats32, Indices, strip_prefix, with_prefix
 
 MAX_IMPORTANCE_WEIGHT = 2.0
+IDLE_GRACE = 1 / 6
+"""An episode counts as idle once it has gone this fraction of the task's `patience` without a positive reward."""
 CHUNK_SIZE = 512
 """A whole rollout goes through the network this many steps at a time, which bounds the memory that it takes."""
 
@@ -47,8 +49,10 @@ class PPOSettings(AgentSettings):
     """Clip range (epsilon) of the probability ratio."""
     entropy: float = Field(0.01, ge=0)
     """Coefficient of the entropy bonus."""
+    log_barrier: float = Field(0, ge=0)
+    """Coefficient of the log-barrier bonus (Agarwal and others, 2021), the mean log-probability of all the actions."""
     final_entropy: float = Field(1, ge=0)
-    """The entropy coefficient anneals linearly to this fraction of its initial value."""
+    """Both of those coefficients anneal linearly to this fraction of their initial values."""
     value_weight: float = Field(0.5, ge=0)
     """Coefficient of the value loss."""
     max_gradient: float = Field(0.5, gt=0)
@@ -98,6 +102,9 @@ class PPO(Agent):
         self.learner = make_learner(self.spec, seed, device)
         self.collector = RolloutCollector(envs, self.spec, self.learner, settings.horizon, settings.overlap)
         self.return_normalizer = ReturnNormalizer(envs.num_envs, settings.discount)
+        self.idle_steps = None
+        if settings.outcome_weight and envs.task.patience:
+            self.idle_steps = IdleSteps(envs.num_envs, int(IDLE_GRACE * envs.task.patience / envs.task.frame_skip))
 
     def train_iteration(self) -> Metrics:
         """Collect one rollout, and optimise on it for several epochs."""
@@ -131,7 +138,7 @@ class PPO(Agent):
             rewards = self.return_normalizer(buffer.rewards, buffer.dones)
         else:
             rewards = buffer.rewards * settings.reward_scale
-        rewards += self.anneal(0, settings.outcome_weight) * buffer.outcomes
+        rewards += self.outcome_rewards(buffer)
         # A truncated episode would have gone on, so bootstrap from the value of its last observation.
         if buffer.truncated.any():
             final_values = learner.predict(buffer.final_observations, buffer.final_states).values
@@ -150,6 +157,15 @@ class PPO(Agent):
             weights = np.exp(buffer.log_probs - behaviour.reshape(buffer.actions.shape))
             buffer.importance_weights[:] = np.minimum(weights, MAX_IMPORTANCE_WEIGHT)
 
+    def outcome_rewards(self, buffer: RolloutBuffer) -> Floats:
+        """Return what `outcome_weight` adds to a rollout's rewards, shape (horizon, num_envs)."""
+        outcomes = buffer.outcomes.astype(np.float64)
+        # A stall's penalty comes so late that discounting leaves little of it, and waiting would beat any risky move.
+        # With this penalty on each idle step, waiting for ever costs as much as failing at once.
+        if self.idle_steps:
+            outcomes -= (1 - self.settings.discount) * self.idle_steps(buffer.rewards, buffer.dones)
+        return self.anneal(0, self.settings.outcome_weight) * outcomes
+
     def gradient_step(self, batch: RolloutBatch, learning_rate: float) -> Metrics:
         """Take one gradient step on a minibatch, and return the statistics to log."""
         prediction = self.learner.forward(batch.observations, batch.state, batch.episode_starts)
@@ -158,16 +174,18 @@ class PPO(Agent):
         return loss.statistics
 
     def loss(self, batch: RolloutBatch, prediction: Prediction) -> Loss:
-        """Differentiate the minibatch's mean of `policy_loss + value_weight * value_loss - entropy * H`."""
+        """Differentiate the minibatch's mean of `policy_loss + value_weight * value_loss`, less the two bonuses."""
         settings = self.settings
         distribution = Categorical(prediction.logits)
         log_probs = distribution.log_prob(batch.actions)
         advantages = normalize(batch.advantages) * batch.importance_weights
         log_prob_gradients, statistics = self.policy_gradient(log_probs, batch.old_log_probs, advantages)
 
-        entropy_coefficient = settings.entropy * self.anneal(1, settings.final_entropy)
+        annealed = self.anneal(1, settings.final_entropy)
         logit_gradients = log_prob_gradients[:, None] * distribution.log_prob_gradient(batch.actions)
-        logit_gradients -= entropy_coefficient * distribution.entropy_gradient()
+        logit_gradients -= settings.entropy * annealed * distribution.entropy_gradient()
+        if settings.log_barrier:
+            logit_gradients -= settings.log_barrier * annealed * distribution.log_barrier_gradient()
         value_errors: Floats32 = prediction.values - batch.returns
         value_gradients: Floats32 = settings.value_weight * 2 * value_errors
 
@@ -220,6 +238,8 @@ class PPO(Agent):
         state |= with_prefix("optimizer", self.learner.optimizer_state())
         if self.settings.normalize_returns:
             state |= with_prefix("return_normalizer", self.return_normalizer.state_dict())
+        if self.idle_steps:
+            state["idle_steps"] = self.idle_steps.counts
         return state
 
     def load_state_dict(self, state: Arrays) -> None:
@@ -228,6 +248,8 @@ class PPO(Agent):
         self.learner.load_optimizer_state(strip_prefix("optimizer", state))
         if self.settings.normalize_returns:
             self.return_normalizer.load_state_dict(strip_prefix("return_normalizer", state))
+        if self.idle_steps:
+            self.idle_steps.counts[:] = state["idle_steps"]
 
 
 def normalize(advantages: Floats32) -> Floats32:

@@ -24,6 +24,25 @@ def generalized_advantages(
     return advantages
 
 
+class IdleSteps:
+    """Tells which steps come more than `grace` steps after their episode's last positive reward, or its start."""
+
+    def __init__(self, num_envs: int, grace: int) -> None:
+        self._grace = grace
+        self.counts = np.zeros(num_envs, np.int64)
+        """Each env's steps since then."""
+
+    def __call__(self, rewards: Floats, dones: Mask) -> Mask:
+        """Take the next rollout. The arguments and the result have the shape (horizon, num_envs)."""
+        steps = np.arange(1, len(rewards) + 1)[:, None]
+        since = np.where(rewards > 0, steps, -self.counts)
+        since[1:] = np.where(dones[:-1], np.maximum(since[1:], steps[:-1]), since[1:])
+        counts = steps - np.maximum.accumulate(since)
+        self.counts[:] = counts[-1] * ~dones[-1]
+        is_idle: Mask = counts > self._grace
+        return is_idle
+
+
 class ReturnNormalizer:
     """Divides rewards by the running root mean square of the discounted return, so that their scale does not matter.
 

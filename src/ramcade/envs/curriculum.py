@@ -31,7 +31,7 @@ PRACTICE_STEPS = 64
 MAX_FAILURES, MIN_FAILURES_PER_START = 128, 16
 """How many of the latest failures are kept. The starts have equal shares."""
 ROUTE_SHARE = 0.5
-"""On a start that has routes, the share of practice that begins along them."""
+"""On a start that has routes, the share of practice that begins along them is this times its failure rate."""
 NEAR_FAILURE_SHARE, NEAR_FAILURE_STEPS = 0.6, 48
 """This share of that begins within so many steps after a practice state, which is where the agent leaves the route."""
 MIN_PRACTICE_WITH_ROUTES = 0.5
@@ -205,10 +205,11 @@ class Curriculum:
         """Return a state from which to practise on a start, if it has any, given three random numbers below 1."""
         failures, along = self._failures[start], self._route_states[start]
         failure = failures[int(which_failure * len(failures))] if failures else None
-        if not along or (failure and kind >= ROUTE_SHARE):
+        route_share = ROUTE_SHARE * (1 - self._success_rates[start])
+        if not along or (failure and kind >= route_share):
             return failure
         first, end = 0, len(along)
-        if failure and self.guide.bonus and kind < ROUTE_SHARE * NEAR_FAILURE_SHARE:
+        if failure and self.guide.bonus and kind < route_share * NEAR_FAILURE_SHARE:
             first = max(bisect(along, failure.waypoint, key=_WAYPOINT) - 1, 0)
             end = bisect(along, failure.waypoint + NEAR_FAILURE_STEPS, key=_WAYPOINT)
         return along[first + int(which_step * (end - first))]

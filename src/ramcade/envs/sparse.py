@@ -4,6 +4,7 @@ A sparse observation's entries are categorical. An embedding table has a row for
 first layer adds up the rows of the values that are present.
 """
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -24,7 +25,7 @@ CACHE_LINE = 64
 
 def aligned_zeros(*shape: int) -> Floats32:
     """Return an array that begins on a cache line. A vector that straddles two takes twice as long to load."""
-    size = int(np.prod(shape))
+    size = math.prod(shape)
     memory = np.zeros(size + CACHE_LINE, np.float32)
     first = -memory.ctypes.data % CACHE_LINE // memory.itemsize
     return memory[first : first + size].reshape(shape)

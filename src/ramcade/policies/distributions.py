@@ -30,6 +30,14 @@ class Categorical:
         gradient[np.arange(len(actions)), actions] += 1
         return gradient
 
+    def log_barrier_gradient(self) -> Floats32:
+        """Return the gradient of each row's mean log-probability with respect to its logits.
+
+        Unlike the entropy's, it does not vanish for an action whose probability is near 0.
+        """
+        gradient: Floats32 = np.float32(1 / self.probs.shape[1]) - self.probs
+        return gradient
+
     def entropy_gradient(self) -> Floats32:
         """Return the gradient of each row's entropy with respect to its logits."""
         gradient: Floats32 = -self.probs * (self.log_probs + self.entropy[:, None])

@@ -5,6 +5,7 @@ from typing import Any, Literal
 from pydantic import Field
 
 from ramcade.config import Model
+from ramcade.tasks.base import Task
 from ramcade.tasks.config import StoredTaskConfig
 
 FORMAT = 1
@@ -47,6 +48,10 @@ class RunSettings(Model):
     """Leave out the demonstrations with more frames or ticks than this."""
     tensorboard: bool = False
     """Also log for TensorBoard."""
+
+    def searches(self, task: Task) -> bool:
+        """Return whether the teacher searches for routes in this task."""
+        return bool(self.search_frames and task.has_success and (self.backward or self.guide))
 
 
 class RunConfig(Model):

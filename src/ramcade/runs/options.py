@@ -80,6 +80,7 @@ class TrainOptions(TaskOptions, total=False):
     gae_lambda: float
     clip: float
     entropy: float
+    log_barrier: float
     final_entropy: float
     value_weight: float
     outcome_weight: float

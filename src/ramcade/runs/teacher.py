@@ -21,6 +21,9 @@ from ramcade.types import Arrays, Indices
 
 PATIENCE_STEPS = 20_000
 """A start makes no headway once its episodes have taken this many steps with neither a success nor a record return."""
+FAILURE_DISCOUNT = 10
+"""Steps of an episode that ends in failure count for so many times less. Such a start is hard, and the agent is not
+lost. Practice alone learns it better than following a route does."""
 RECORD_MARGIN = 0.02
 """A return must beat the best by this fraction to count as a record."""
 MAX_ROUTES = 4
@@ -88,6 +91,8 @@ class Teacher:
             self._best_returns[start] = outcome.total_reward
         if is_record or outcome.success:
             self._steps_without_headway[start] = 0
+        elif outcome.ending == "failure":
+            self._steps_without_headway[start] += math.ceil(outcome.steps / FAILURE_DISCOUNT)
         else:
             self._steps_without_headway[start] += outcome.steps
 

@@ -73,7 +73,7 @@ class Trainer:
                 f"{config.agent} learns from demonstrations, and the run has none. Restore its {DEMOS}/."
             )
         curriculum, self.teacher = None, None
-        searches = bool(run.search_frames and task.has_success and (run.backward or run.guide))
+        searches = run.searches(task)
         if agent_type.learns_from_rewards and task.has_snapshots and (run.practice or searches or self.demos.routes):
             curriculum = Curriculum(task, settings.envs, run.seed, run.practice, run.backward, run.guide)
             for route in self.demos.routes:

@@ -48,7 +48,9 @@ def _unused_settings(config: RunConfig, task: Task, has_demos: bool) -> Iterator
         yield curriculum, "outside console games"
     elif not AGENTS[config.agent].load().learns_from_rewards:
         yield curriculum, f"on {config.agent}, which does not learn from play"
-    elif not has_demos and not (run.search_frames and task.has_success):
+    elif run.search_frames and not (run.backward or run.guide):
+        yield ["search_frames"], "while backward is false and guide is 0"
+    elif not has_demos and not run.searches(task):
         yield ["backward", "guide"], "without --demos or a search"
         yield ["search_frames"] if run.search_frames else [], "when the game file has no `success`"
     elif run.guide and not task.has_search_cells:

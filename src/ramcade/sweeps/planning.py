@@ -14,7 +14,7 @@ from ramcade.errors import RamcadeError, RamcadeWarning
 from ramcade.games.game import library
 from ramcade.games.roms import find_rom
 from ramcade.policies.policy import Policy
-from ramcade.runs.config import RunConfig
+from ramcade.runs.config import RunConfig, RunSettings
 from ramcade.runs.demonstrations import Solver, demo_sources, open_demos
 from ramcade.runs.evaluation import Evaluation
 from ramcade.runs.options import make_run_config, probe
@@ -141,12 +141,16 @@ class Planner:
         if isinstance(job, RamcadeError) or run_name not in self._configs:
             return job
         stored = self._configs[run_name]
-        if stored.agent != job.config.agent or stored.settings.keys() == job.config.settings.keys():
+        has_every_setting = stored.run.model_fields_set == RunSettings.model_fields.keys()
+        if stored.agent != job.config.agent or (
+            has_every_setting and stored.settings.keys() == job.config.settings.keys()
+        ):
             return job
-        changed_defaults = {"practice", "search_frames", "guide", "steps", "validate_every"}
-        run = job.config.run.replace(**stored.run.model_dump(include=changed_defaults))
-        task = job.config.task.replace(obs=stored.task.obs, active=stored.task.active)
-        return replace(job, config=job.config.replace(settings=stored.settings, run=run, task=task))
+        # The study is the same, so only a file that it names can have been changed by the user.
+        task = job.config.task.replace(**stored.task.model_dump(include={"obs", "active"}))
+        if task.game in library():
+            task = task.replace(**stored.task.model_dump(include={"source", "folder", "actions"}))
+        return replace(job, config=stored.replace(task=task))
 
     def _add(self, grid: Grid, cell: dict[str, Any], job: JobOrError) -> str:
         """Add a cell's entry, unless an earlier cell is the same run, and return the run's name."""
