@@ -1,90 +1,143 @@
-"""What `ramcade new` finds in some ROMs, and whether an agent trained on its unedited file beats random play.
+"""How well `ramcade new` drafts games whose true game files are in the library, and how well agents then play them.
 
-python -m benchmarks.drafting mario.nes --core-minutes 5 --out drafts
-python -m benchmarks.drafting roms/*.nes --out drafts
+python -m benchmarks.drafting roms/*.nes --out drafts --minutes 0           # only draft, and judge starts and endings
+python -m benchmarks.drafting roms/*.nes --out drafts                       # also train on each draft
+python -m benchmarks.drafting roms/*.nes --out drafts --true-file --search  # also on each true file, and search
 
-For each ROM, NAME-screens.png shows frames of the agent's best episode above the variables, to check them by eye.
+The true file must define `playing`, `game_over` and a reward called `goal`. Every player's inputs are judged by it.
 """
 
 import argparse
+import json
 import time
+import tomllib
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageDraw
+import tomlkit
 
 import ramcade
 from ramcade.envs.make import make_env
-from ramcade.envs.playback import replay
+from ramcade.envs.playback import record
+from ramcade.games import roms
+from ramcade.games.game import library_game
 from ramcade.runs.evaluate import evaluate_player
-from ramcade.runs.players import RandomPlayer, TrainedPlayer
-from ramcade.tasks.resolve import resolve_recording
+from ramcade.runs.players import RandomPlayer
+from ramcade.tasks.resolve import configure, resolve
 
-EPISODES, SCREENS = 50, 6
-
-
-def replay_variables(recording, render=False):
-    """Return the game's variables before each step of a recording and, with `render`, the screens too."""
-    variables, screens = [], []
-    with make_env(resolve_recording(recording).without_observations(), threads=1) as envs:
-        for step in replay(recording, envs):
-            if step.episodes:
-                break
-            variables.append({name: values[0] for name, values in envs.backend.variables().items()})
-            if render:
-                screens.append(envs.backend.render(0))
-    return variables, screens
+ENDING_EPISODES, AGENT_EPISODES, RANDOM_EPISODES = 20, 30, 100
+TOLERANCE = 300
+"""A draft ends an episode where the game is lost if it does so within so many frames."""
+NEVER = 10**9
 
 
-def measures(recording):
-    outcome = recording.outcome
-    found = {"success": 100 * outcome.success}
-    if outcome.score is not None:
-        found["score"] = outcome.score
-    steps, _ = replay_variables(recording)
-    if {"x", "y"} <= steps[0].keys():
-        found["distance"] = max(abs(step["x"] - steps[0]["x"]) for step in steps)
-    return found
+def judge_file(true_game, draft, rom, **changes):
+    """Write the true game file with the draft's start and these tables changed, and return its path."""
+    data = tomllib.loads(true_game.text)
+    drafted = tomllib.loads(draft.path.read_text("utf-8"))
+    data["starts"] = drafted.get("starts", {"power-on": {}})
+    data["rom"] = str(rom.resolve())
+    data.pop("presets", None)
+    for table, entries in changes.items():
+        data[table] = data.get(table, {}) | entries
+    path = draft.path.with_name(f"{rom.stem}-judge.toml")
+    path.write_text(tomlkit.dumps(data), "utf-8")
+    return path
 
 
-def interval(values):
-    """Return the mean and its 95% percentile bootstrap interval, as text."""
-    means = np.random.default_rng(0).choice(values, (10_000, len(values))).mean(axis=1)
-    return "{:,.1f} ({:,.1f}-{:,.1f})".format(np.mean(values), *np.percentile(means, [2.5, 97.5]))
+def judge_start_and_endings(true_game, draft, rom):
+    """Return whether the draft begins in play, and the share of its random episodes that end as they should."""
+    lost = f"({true_game.file.episode.failure}) or game_over"
+    memory = {
+        "judge_clock": {"next": "judge_clock + 1"},
+        "judge_last_loss": {
+            "start": -NEVER,
+            "next": "judge_clock if judge_lost and not prev(judge_lost) else judge_last_loss",
+        },
+        "judge_game_over": {
+            "start": NEVER,
+            "next": "min(judge_game_over, judge_clock) if game_over else judge_game_over",
+        },
+    }
+    path = judge_file(
+        true_game,
+        draft,
+        rom,
+        define={"judge_lost": lost},
+        variables={"judge_playing": "playing"},
+        memory=memory,
+        episode={"success": 0, "failure": 0, "max_frames": NEVER},
+    )
+    recordings = evaluate_player(RandomPlayer(), configure(draft.path), ENDING_EPISODES).recordings
+    task = resolve(configure(path, {"frame_skip": 60})).for_replay([]).without_observations()
+    verdicts = []
+    with make_env(task, threads=1) as envs:
+        for recording in recordings:
+            _, info = envs.reset(seed=0)
+            begins_in_play = bool(info["judge_playing"][0])
+            inputs = np.pad(recording.actions, (0, TOLERANCE))
+            for frame in range(0, len(inputs), task.frame_skip):
+                info = envs.step_inputs(inputs[None, frame : frame + task.frame_skip]).info
+            since = recording.length - TOLERANCE
+            last_loss, game_over = info["judge_last_loss"][0], info["judge_game_over"][0]
+            if recording.outcome.ending == "failure":
+                verdicts.append(last_loss >= since and game_over >= since)
+            else:
+                verdicts.append(last_loss < 0 or last_loss >= since or (game_over >= since and ended_any(recordings)))
+    return begins_in_play, float(np.mean(verdicts))
 
 
-def save_contact_sheet(path, recording, names):
-    steps, screens = replay_variables(recording, render=True)
-    image = Image.new("RGB", (256 * SCREENS, 270))
-    for column, step in enumerate(np.linspace(0, len(steps) - 1, SCREENS).astype(int)):
-        image.paste(Image.fromarray(screens[step]), (256 * column, 0))
-        values = [f"{name}={steps[step][name]}" for name in names]
-        ImageDraw.Draw(image).text((256 * column + 4, 242), f"{' '.join(values[:4])}\n{' '.join(values[4:])}")
-    image.save(path)
+def ended_any(recordings):
+    return any(recording.outcome.ending == "failure" for recording in recordings)
 
 
-def study(rom, out, core_minutes):
+def goals(game, rom, recordings):
+    """Return the goal that each recording's inputs earn in a game file, up to that file's first ending."""
+    task = resolve(configure(game, {"reward": "goal", "rom": rom}))
+    return [record(task, recording.actions, "agent").outcome.total_reward for recording in recordings]
+
+
+def trained_recordings(game, rom, out, minutes):
+    run = ramcade.train(game, rom=rom, minutes=minutes, out=out, quiet=True)
+    evaluation = ramcade.evaluate(run, AGENT_EPISODES)
+    ramcade.watch(evaluation.best, out / "best.mp4", speed=4)
+    return evaluation.recordings
+
+
+def study(rom, options):
+    true_game = library_game(roms.describe(rom)["sha1"])
     began = time.process_time()
-    draft = ramcade.draft(rom, out / f"{rom.stem}.toml", use_library=False, threads=1, force=True, quiet=True)
-    found = {name: facts["expression"] for name, facts in draft.variables.items()}
-    print(f"{rom.stem}: {time.process_time() - began:.0f} core-seconds. Found {found}. Missing {draft.missing}.")
-    if not (found and core_minutes):
-        return
-    run = ramcade.train(draft.path, core_minutes=core_minutes, threads=1, out=out / rom.stem, quiet=True)
-    policy = ramcade.load(run.path)
-    players = {"agent": TrainedPlayer(policy), "random": RandomPlayer()}
-    results = {name: evaluate_player(player, policy.task, EPISODES, threads=1) for name, player in players.items()}
-    for name, result in results.items():
-        rows = [measures(recording) for recording in result.recordings]
-        print(f"  {name}:", "; ".join(f"{key} {interval([row[key] for row in rows])}" for key in rows[0]), flush=True)
-    save_contact_sheet(out / f"{rom.stem}-screens.png", results["agent"].best, found)
+    path = options.out / f"{rom.stem}.toml"
+    draft = ramcade.draft(rom, path, use_library=False, seed=options.seed, force=True, quiet=True)
+    row = {"game": true_game.name, "core_seconds": round(time.process_time() - began, 1), "fit": not draft.problems}
+    row["begins_in_play"], row["right_endings"] = judge_start_and_endings(true_game, draft, rom)
+    if not options.minutes:
+        return row
+
+    config = configure(true_game.name, {"rom": rom})
+    random = goals(true_game.name, rom, evaluate_player(RandomPlayer(), config, RANDOM_EPISODES).recordings)
+    played = trained_recordings(draft.path, rom, options.out / f"{rom.stem}-draft", options.minutes)
+    row["random"], row["random_90th_percentile"] = np.mean(random), np.percentile(random, 90)
+    row["on_draft"] = np.mean(goals(judge_file(true_game, draft, rom), rom, played))
+    row["beats_random"] = bool(
+        np.mean(np.less(random, row["on_draft"])) >= 0.9 and row["on_draft"] >= 1.5 * row["random"]
+    )
+    if options.true_file:
+        played = trained_recordings(true_game.name, rom, options.out / f"{rom.stem}-true", options.minutes)
+        row["on_true_file"] = np.mean(goals(true_game.name, rom, played))
+    if options.search:
+        (row["search"],) = goals(true_game.name, rom, [ramcade.solve(true_game.name, rom=rom, minutes=1, quiet=True)])
+    return row
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("roms", type=Path, nargs="+")
     parser.add_argument("--out", type=Path, required=True, help="a new folder")
-    parser.add_argument("--core-minutes", type=float, default=3, help="0 only drafts")
-    options = parser.parse_args()
-    for each in options.roms:
-        study(each, options.out, options.core_minutes)
+    parser.add_argument("--minutes", type=float, default=3, help="of each training run; 0 only drafts")
+    parser.add_argument("--seed", type=int, default=0, help="of the drafts")
+    parser.add_argument("--true-file", action="store_true", help="train on the true file too")
+    parser.add_argument("--search", action="store_true", help="search for a minute on the true file")
+    arguments = parser.parse_args()
+    for each in arguments.roms:
+        print(json.dumps(study(each, arguments)), flush=True)

@@ -3,6 +3,7 @@ from .audits.findings import Audit as Audit
 from .consoles.nes.console import NES as NES
 from .drafts.draft import Draft as Draft
 from .drafts.draft import draft as draft
+from .drafts.ram_search import RamSearch as RamSearch
 from .envs.blocks.minecraft import Minecraft as Minecraft
 from .envs.make import make as make
 from .envs.make import make_vec as make_vec
@@ -26,10 +27,10 @@ from .runs.resume import resume as resume
 from .runs.run import Run as Run
 from .runs.sources import load as load
 from .runs.trace import Trace as Trace
-from .runs.train import train as train
 from .search.solve import solve as solve
 from .sweeps.folder import Sweep as Sweep
 from .sweeps.sweep import sweep as sweep
 from .tasks.approval import approve as approve
 from .tasks.recording import Outcome as Outcome
 from .tasks.recording import Recording as Recording
+from .training import train as train

@@ -23,6 +23,10 @@ class RamcadeError(Exception):
         return printable(super().__str__())
 
 
+class UnfitDraftError(RamcadeError):
+    """A game file was drafted for a ROM, and is not fit to train on."""
+
+
 class RamcadeWarning(UserWarning):
     """A problem that the user should know of, but that does not stop the program."""
 

@@ -11,8 +11,8 @@ from contextlib import redirect_stdout, suppress
 from io import TextIOWrapper
 
 from ramcade.cli import analysis, convert, games, runs, search, sweeps
-from ramcade.cli.parsing import USER_ERROR, CommandResult, Parser
-from ramcade.errors import RamcadeError
+from ramcade.cli.parsing import FAILED, USER_ERROR, CommandResult, Parser
+from ramcade.errors import RamcadeError, UnfitDraftError
 from ramcade.interrupts import exit_status, terminating_as_interrupt
 from ramcade.log import printable, say
 
@@ -37,6 +37,7 @@ def _run(argv: Sequence[str]) -> int:
     commands = parser.add_subparsers(title="commands", metavar="COMMAND")
     for module in (runs, sweeps, search, analysis, games, convert):
         module.register(commands)
+    status = USER_ERROR
     try:
         arguments = parser.parse_args(argv)
         if "run_command" not in arguments:
@@ -49,6 +50,8 @@ def _run(argv: Sequence[str]) -> int:
         return result.status
     except RamcadeError as error:
         problem = str(error)
+        if isinstance(error, UnfitDraftError):
+            status = FAILED
     except OSError as error:
         if error.filename is None:
             raise
@@ -57,7 +60,7 @@ def _run(argv: Sequence[str]) -> int:
     if "--json" in argv:
         with suppress(RamcadeError):
             _print(json.dumps({"error": problem}))
-    return USER_ERROR
+    return status
 
 
 def _print(text: str) -> None:

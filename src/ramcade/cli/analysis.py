@@ -8,6 +8,7 @@ from typing import Any
 
 import ramcade
 from ramcade.cli.parsing import (
+    FAILED,
     RULE_HELP,
     CommandResult,
     Parser,
@@ -32,10 +33,12 @@ def register(commands: Any) -> None:
     parser.add_argument("rom", metavar="ROM", help="an NES ROM, or a zip with one")
     parser.add_argument("--out", metavar="GAME.toml", help="the game file; the default is named after the ROM")
     parser.add_argument("--demos", nargs="+", action="extend", metavar="PATH", help="recordings to analyse as well")
+    parser.add_argument("--hints", metavar="FILE", help="a TOML file with a start, or with what recordings show")
+    parser.add_argument("--labels", nargs="+", action="extend", metavar="FILE", help="files that name addresses")
     parser.add_argument("--no-library", action="store_true", help="draft a file even if the library has the ROM's game")
     parser.add_argument("--seed", type=int, default=0, help="random seed")
     parser.add_argument("--timing", help="ntsc or pal; the default is the ROM's")
-    add_force(parser, "the game file, its screenshot or its start state")
+    add_force(parser, "the game file, its pictures or its start's recording")
 
     parser = add_command(commands, "studio", studio)
     parser.add_argument("paths", metavar="PATH", nargs="*", help="folders to work in (.), or a game to open")
@@ -70,6 +73,8 @@ def new(arguments: Namespace) -> CommandResult:
         arguments.rom,
         arguments.out,
         demos=arguments.demos,
+        hints=arguments.hints,
+        labels=arguments.labels,
         use_library=not arguments.no_library,
         seed=arguments.seed,
         timing=arguments.timing,
@@ -86,11 +91,13 @@ def new(arguments: Namespace) -> CommandResult:
             lines += [format_table([("VARIABLE", "EXPRESSION", "CONFIDENCE"), *rows]), ""]
         if draft.missing:
             lines.append(f"Not found: {', '.join(draft.missing)}.")
-        lines.append(f"Episodes begin as in {draft.screenshot}.")
-    next_steps = f"{suggested('studio', draft.path)} or {suggested('train', draft.path, '--minutes', '3')}"
-    lines.append(f"Wrote {draft.path}. Next: {next_steps}.")
+        lines.append(f"Episodes begin as in {draft.screenshot}. Check the variables in {draft.contact_sheet}.")
+        lines.append(draft.verdict)
+    if not draft.problems:
+        next_steps = f"{suggested('studio', draft.path)} or {suggested('train', draft.path, '--minutes', '3')}"
+        lines.append(f"Wrote {draft.path}. Next: {next_steps}.")
     data = {"out": str(draft.path), "variables": draft.variables, "missing": draft.missing, "library": draft.library}
-    return CommandResult(data, "\n".join(lines))
+    return CommandResult(data | {"problems": draft.problems}, "\n".join(lines), FAILED if draft.problems else 0)
 
 
 def studio(arguments: Namespace) -> CommandResult:

@@ -46,7 +46,7 @@ _POLICY_HELP = "a run, a policy file, a game that ships with a policy, `scripted
 
 def register(commands: Any) -> None:
     parser = add_command(commands, "train", train)
-    parser.add_argument("game", metavar="GAME", help=GAME_HELP)
+    parser.add_argument("game", metavar="GAME", help=f"{GAME_HELP}; or a ROM, whose game file is found or drafted")
     add_flags(parser, _TRAIN_FLAGS)
     demos_help = "demonstrations: recordings, .fm2 movies, MineRL datasets, `scripted` or `solved`"
     parser.add_argument("--demos", nargs="+", action="extend", metavar="PATH", help=demos_help)

@@ -3,6 +3,7 @@
 Throughout this package, an `offset` is an index into `MachineView.memory`. `ADDRESSES` maps it to a CPU address.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -29,10 +30,15 @@ HIDDEN_Y = 0xEF
 """A sprite at this y or below it is off the screen."""
 NO_SPRITE = -99
 """In the sprites' grid of tiles. It is far from any tile's number, so that a sprite that appears is no next digit."""
-BATCH_SIZES = (2, 8, 32, 48, 64)
+BATCH_SIZES = (1, 2, 4, 8, 16, 32, 64)
 """A console always runs all of its machines, so there is one console of each size."""
+NEW_SCREEN_TILES = 128
+"""Two backgrounds that differ in so many tiles are different screens."""
+MAX_PICTURE_CHANGE = 0.3
+"""Two pictures of one place differ in less than this share of the pixels that are not backdrop."""
 
 _FIRST_MACHINE = np.zeros(1, np.int64)
+_HASH_FACTORS = np.random.default_rng(0).integers(2**63, size=NAMETABLES_SIZE // 8) | 1
 
 
 @dataclass(frozen=True)
@@ -64,8 +70,17 @@ class MachineView:
     @property
     def layout_hash(self) -> Indices:
         """A number that changes when a sprite moves or the screen scrolls, whichever OAM slots the sprites are in."""
-        positions = self.sprites[..., 0] + 3 * self.sprites[..., 3].astype(np.int64)
-        hashes: Indices = positions.sum(axis=1, where=self.visible) + self.scroll
+        return self._hash_sprites([0, 3]) + self.scroll
+
+    @property
+    def picture_hash(self) -> Indices:
+        """A number that changes with the layout, with any sprite's tile or flip, and with any background tile."""
+        background: Indices = self.nametables.view(np.int64) @ _HASH_FACTORS
+        return self._hash_sprites([0, 1, 2, 3]) + self.scroll + background
+
+    def _hash_sprites(self, fields: list[int]) -> Indices:
+        mixed = self.sprites[..., fields] @ _HASH_FACTORS[fields]
+        hashes: Indices = (mixed * (mixed >> 32)).sum(axis=1, where=self.visible)
         return hashes
 
 
@@ -89,8 +104,9 @@ class BranchRunner:
         pokes = np.zeros((count, 2), np.int64)
         pokes[:, 0] = offsets
         pokes[:, 1] = deltas
-        batches = [slice(first, first + BATCH_SIZES[-1]) for first in range(0, count, BATCH_SIZES[-1])]
-        results = [self._run_batch(states[batch], pads[batch], pokes[batch]) for batch in batches]
+        results = [
+            self._run_batch(nes, states[batch], pads[batch], pokes[batch]) for nes, batch in self._batches(count)
+        ]
         return MachineView(*(np.concatenate(field) for field in zip(*results, strict=True)))
 
     def hold(self, states: Snapshots, buttons: ArrayLike, frames: int) -> MachineView:
@@ -101,22 +117,13 @@ class BranchRunner:
         """Return the machines as they are in these states."""
         return self.run(states, np.zeros((1, 0)))
 
-    def has_control(self, states: Snapshots) -> Mask:
-        """Return, for each state, whether opposite directions move things on the screen further and further apart.
-
-        That tells gameplay from a menu, whose cursor only jumps once.
-        """
-        opposites = np.array([LEFT, RIGHT, UP, DOWN, LEFT | A, RIGHT | A])  # A player between two walls has to jump.
-        branches = np.repeat(states, len(opposites))
-        gaps = []
-        for _ in range(8):
-            view = self.hold(branches, np.tile(opposites, len(states)), 4)
-            branches = view.states
-            pairs = view.layout_hash.reshape(len(states), -1, 2)
-            gaps.append(pairs[..., 1] - pairs[..., 0])
-        distinct_gaps = 1 + np.count_nonzero(np.diff(np.sort(gaps, axis=0), axis=0), axis=0)
-        controlled: Mask = (distinct_gaps >= 5).any(axis=1)
-        return controlled
+    def history(self, states: Snapshots, pads: Bytes, offsets: Indices) -> Bytes:
+        """Play `pads[i]` from `states[i]`, and return these bytes after each frame, shape (machines, frames, bytes)."""
+        histories = []
+        for nes, batch in self._batches(len(states)):
+            nes.restore(states[batch], np.arange(nes.count))
+            histories.append(self._play(nes, pads[batch], ADDRESSES[offsets]))
+        return np.concatenate(histories)
 
     def screen(self, state: Snapshots) -> Bytes:
         """Return the RGB picture of one state."""
@@ -124,15 +131,34 @@ class BranchRunner:
         nes.restore(state, _FIRST_MACHINE)
         return nes.screen()
 
+    def show_same_screen(self, state: Snapshots, other: Snapshots) -> bool:
+        """Return whether two states show one place: by their tiles, whatever the scroll, or else by their pictures."""
+        nes = self._consoles[1]
+        nes.restore(np.concatenate([state, other]), np.arange(2))
+        nametables = nes.video()[1]
+        displayed = nametables.reshape(2, -1, NAMETABLE_SIZE)[np.arange(2), nes.displayed_nametables()]
+        if min(count_differing_tiles(*nametables), 2 * count_differing_tiles(*displayed)) < NEW_SCREEN_TILES:
+            return True
+        pictures = np.array([self.screen(each)[::2, ::2].sum(axis=2) for each in (state, other)])
+        is_drawn = (pictures != np.median(pictures, axis=(1, 2), keepdims=True)).any(axis=0)
+        return bool(np.count_nonzero(pictures[0] != pictures[1]) < MAX_PICTURE_CHANGE * np.count_nonzero(is_drawn))
+
     def close(self) -> None:
         for nes in self._consoles:
             nes.close()
 
-    def _run_batch(self, states: Snapshots, pads: Bytes, pokes: Indices) -> tuple[NDArray[np.generic], ...]:
-        """Run on the smallest console that has enough machines, and return the fields of a MachineView."""
-        nes = next(nes for nes in self._consoles if nes.count >= len(states))
-        rows = np.minimum(np.arange(nes.count), len(states) - 1)  # Spare machines repeat the last branch.
-        nes.restore(states[rows], np.arange(nes.count))
+    def _batches(self, count: int) -> Iterator[tuple[NES, slice]]:
+        """Divide so many branches among the consoles."""
+        first = 0
+        for nes in reversed(self._consoles):
+            while count - first >= nes.count:
+                yield nes, slice(first, first + nes.count)
+                first += nes.count
+
+    def _run_batch(self, nes: NES, states: Snapshots, pads: Bytes, pokes: Indices) -> tuple[NDArray[np.generic], ...]:
+        """Run one branch on each of a console's machines, and return the fields of a MachineView."""
+        machines = np.arange(nes.count)
+        nes.restore(states, machines)
         for machine in np.flatnonzero(pokes[:, 1]).tolist():
             offset, delta = pokes[machine].tolist()
             ram = nes.ram
@@ -140,13 +166,20 @@ class BranchRunner:
                 ram = nes.wram
                 offset -= CONSOLE_RAM_SIZE
             ram[machine, offset] = (int(ram[machine, offset]) + delta) % 256
-        nes.run(np.stack([pads[rows], np.zeros_like(pads[rows])], axis=2), NOTHING_WATCHED)
-        self.frames += nes.count * pads.shape[1]
+        self._play(nes, pads, NOTHING_WATCHED)
+        sprites, nametables, scroll = nes.video()
+        memory = np.hstack([nes.ram, nes.wram])
+        return nes.snapshot(machines), memory, sprites.copy(), nametables[:, :NAMETABLES_SIZE].copy(), scroll
 
-        used = np.arange(len(states))
-        memory = np.hstack([nes.ram[used], nes.wram[used]])
-        sprites, nametables, scroll = (part[used] for part in nes.video())
-        return nes.snapshot(used), memory, sprites, nametables[:, :NAMETABLES_SIZE], scroll
+    def _play(self, nes: NES, pads: Bytes, addresses: Indices) -> Bytes:
+        self.frames += pads.size
+        return nes.run(np.stack([pads, np.zeros_like(pads)], axis=2), addresses)
+
+
+def count_differing_tiles(nametables: Bytes, others: Bytes) -> Indices:
+    """Return in how many tiles each pair of backgrounds differs."""
+    counts: Indices = np.count_nonzero(nametables != others, axis=-1)
+    return counts
 
 
 def button_names(buttons: int) -> str:

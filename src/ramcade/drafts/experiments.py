@@ -1,181 +1,219 @@
 """Runs the experiments on a ROM in order, and collects what they find."""
 
-from collections.abc import Callable, Iterable
-from contextlib import closing
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 
-from ramcade.drafts import counters, hud, movement
-from ramcade.drafts.branch_runner import LEFT, RIGHT, BranchRunner, Timing
-from ramcade.drafts.random_play import NUM_MACHINES, STEP_FRAMES, FrontierSearch, PlayLog, random_pads
-from ramcade.drafts.title_screen import skip_title_screen
-from ramcade.drafts.variables import Variable
-from ramcade.envs.make import make_env
-from ramcade.envs.playback import DriftDetector, start_replay
-from ramcade.errors import RamcadeError
-from ramcade.tasks.recording import Recording
-from ramcade.tasks.resolve import resolve_recording
+from ramcade.drafts import actions, hud, places, progress
+from ramcade.drafts.actions import Actions
+from ramcade.drafts.branch_runner import LEFT, RIGHT, BranchRunner
+from ramcade.drafts.control import RELEASE_FRAMES, Control
+from ramcade.drafts.demonstrations import Demo
+from ramcade.drafts.exploration import DOOMED_STEPS, Exploration
+from ramcade.drafts.failure import Failure, find_failure
+from ramcade.drafts.hints import Hints, find_hinted_variables, with_hinted_losses
+from ramcade.drafts.interruptions import ProbedPlay, play_with_probes
+from ramcade.drafts.lives import Counter, find_counters
+from ramcade.drafts.movement import find_position, with_high_byte
+from ramcade.drafts.progress import Episodes, Progress
+from ramcade.drafts.random_play import IDLE_FROM, STEP_FRAMES, PlayLog, random_pads
+from ramcade.drafts.variables import Variable, offsets_of
 from ramcade.types import Bytes, Snapshots
 
-RANDOM_PLAY_STEPS = 360
-FRONTIER_STEPS = 150
+FIRST_PLAY = (24, 360)
+"""The machines and steps of random play from the start."""
+LONG_PLAY = (8, 1100)
+"""Of more, if that found no way to lose."""
+FRONTIER_PLAY = (16, 220)
+"""Of random play from where the search got to."""
+NUM_IDLE = 3
 NUM_TEST_STATES = 8
 """Each button and each byte is tried in so many states."""
-SCREEN_SPAN = 300
-"""A position that spans more pixels than this is in a world larger than the screen."""
-MIN_SCROLL_POSITIONS = 64
-"""A game whose screen takes more scroll positions than this may be a side-scroller."""
-MIN_SIDE_SCROLLER_DISTANCE = 2048
-"""It is taken for one if a search then finishes the level, or gets more than so many pixels along."""
-MAX_DEMO_FRAMES = 36_000
-MAX_TESTS_PER_DEMO = 64
-
-
-class DemoFrame(NamedTuple):
-    demo: int
-    """The index of a demonstration."""
-    frame: int
-
-
-class _Demo(NamedTuple):
-    start: Snapshots
-    pads: Bytes
-    """The first pad, shape (1, frames)."""
+NUM_DISTANT_STATES = 24
+MIN_IDLE_STEPS = 8
+"""An episode that an idle player loses sooner may be lost during its no-op start."""
+MIN_LINEAR_DISTANCE = 2048
+"""A side-scroller needs no way back if the search finishes its level, or gets more than so many pixels along."""
 
 
 @dataclass
 class Findings:
-    timing: str
-    taps: list[int] | None = None
-    """The taps that lead from power-on to gameplay."""
-    demo_start: DemoFrame | None = None
-    """Where gameplay begins in a demonstration, if no taps lead there."""
-    buttons: list[int] = field(default_factory=list)
-    """Those that do something."""
     variables: dict[str, Variable] = field(default_factory=dict)
+    actions: Actions | None = None
+    frame_skip: int = 4
+    failure: Failure = field(default_factory=Failure)
+    idling_loses: bool = False
+    opening: Bytes = field(default_factory=lambda: np.zeros(0, np.uint8))
+    """Inputs to add to the start, which put off a loss that would otherwise come at once."""
+    progress: dict[str, Progress] = field(default_factory=dict)
+    scroll: tuple[int, int] | None = None
+    """The sign and the modulus of the variable `scroll`."""
+    larger_than_screen: bool = False
     direction: int = 0
     """LEFT or RIGHT for a side-scroller, and 0 for any other game."""
-    larger_than_screen: bool = False
+    is_linear: bool = False
+    """Whether a side-scroller can be played without turning back."""
     run_button: int = 0
-    median_score_gain: int = 1
-    screenshot: Bytes | None = None
-    """The picture where episodes begin."""
-    frames: int = 0
-    """How many frames the experiments took."""
 
 
-def run_experiments(
-    rom: Path,
-    recordings: list[Recording],
-    seed: int,
-    threads: int | None,
-    timing: Timing | None,
-    say: Callable[[str], None],
-) -> Findings:
-    """Return what the experiments find out about an NES ROM. `say` is given a line of progress for each."""
-    with closing(BranchRunner(rom, threads, timing)) as runner:
-        findings = Findings(runner.timing)
-        log = PlayLog(runner, np.random.default_rng(seed))
-        demos = [_open_demo(recording, rom, runner.timing) for recording in recordings]
-        say("Looking for a way past the title screen.")
-        if skipped := skip_title_screen(runner, log.rng):
-            findings.taps, start = skipped
-        elif in_demo := _find_gameplay_in_demos(runner, demos):
-            findings.demo_start, start = in_demo
+class Experiments:
+    """Studies a game from a state in which it is in play. `say` is given a line of progress for each experiment."""
+
+    def __init__(
+        self, runner: BranchRunner, start: Snapshots, hints: Hints, rng: np.random.Generator, say: Callable[[str], None]
+    ) -> None:
+        self._runner = runner
+        self._start = start
+        self._hints = hints
+        self._say = say
+        self._log = PlayLog(runner, rng)
+        self._control = Control(runner, start)
+        self._plays: list[ProbedPlay] = []
+        self._on_screen: list[Variable] = []
+        self._hinted: dict[str, Variable] = {}
+        self._found = Findings()
+
+    def run(self, demos: list[Demo]) -> Findings:
+        log, found = self._log, self._found
+        self._say("Playing at random.")
+        self._play_at_random(self._start, *FIRST_PLAY, NUM_IDLE)
+        for demo in [*demos, *self._hints.demos]:
+            if whole_steps := len(demo.pads) // STEP_FRAMES:
+                log.play(demo.start, demo.pads[None, : whole_steps * STEP_FRAMES])
+
+        self._say("Writing to each byte, to see what moves and which digits change.")
+        test_states = self._early_states()
+        self._on_screen = hud.find_numbers(self._runner, log, self._start)
+        self._hinted = find_hinted_variables(log, self._hints, self._on_screen)
+        coordinates = find_position(self._runner, log, test_states)
+        self._add(x=None, y=None)
+        self._add(**{axis: with_high_byte(log, coordinate) for axis, coordinate in coordinates.items()})
+        self._add(timer=progress.find_timer(log, self._on_screen))
+
+        self._say("Looking for where the game is lost.")
+        self._find_failure()
+        if not found.failure.expression:
+            self._play_at_random(self._start, *LONG_PLAY, NUM_IDLE)
+            self._find_failure()
+
+        self._say("Searching for rare events.")
+        search = Exploration(log, self._start, found.failure, found.variables.get("x"), found.variables.get("y"))
+        frontier = search.run(FRONTIER_PLAY[0])
+        self._play_at_random(frontier, *FRONTIER_PLAY)
+        self._on_screen = hud.find_numbers(self._runner, log, self._start)  # More has changed by now.
+        for axis, coordinate in coordinates.items():
+            if found.variables[axis] == coordinate.variable:
+                self._add(**{axis: with_high_byte(log, coordinate)})
+        self._find_failure()
+        self._add(**{counter.name: counter.variable for counter in found.failure.counters})
+
+        self._say("Looking for what counts as progress.")
+        episodes = Episodes(log, [found.failure.alive(trace, DOOMED_STEPS) for trace in log.traces])
+        if not len(episodes.is_idle):  # Every episode was lost at once.
+            episodes = Episodes(log, [Failure().alive(trace) for trace in log.traces])
+        self._find_places(episodes)
+        self._find_progress(episodes, test_states)
+
+        self._say("Trying each button.")
+        # A button may matter only where it earns a point or opens a door.
+        earners = [each.variable for each in found.progress.values()] + [found.variables.get("room")]
+        events = [
+            change.state_before for offset in sorted(offsets_of(earners)) for change in log.sampled_changes[offset]
+        ]
+        states = np.concatenate([test_states, frontier[:NUM_TEST_STATES], search.sample(NUM_DISTANT_STATES), *events])
+        found.actions = actions.find_actions(self._runner, states)
+        self._study_idling(found.actions)
+        found.variables |= self._hinted
+        return found
+
+    @property
+    def _position(self) -> list[Variable]:
+        return [self._found.variables[axis] for axis in "xy" if axis in self._found.variables]
+
+    def _add(self, **variables: Variable | None) -> None:
+        """Note variables that were found. A hint overrides an experiment."""
+        for name, variable in variables.items():
+            if chosen := self._hinted.get(name, variable):
+                self._found.variables[name] = chosen
+
+    def _play_at_random(self, states: Snapshots, machines: int, steps: int, idle: int = 0) -> None:
+        favoured = np.resize([0, RIGHT, 0, RIGHT, 0, LEFT], machines)
+        pads = random_pads(self._log.rng, machines, steps, favoured)
+        pads[:idle, IDLE_FROM * STEP_FRAMES // 2 :] = 0
+        pads[: min(idle, 1)] = 0
+        self._plays.append(play_with_probes(self._log, self._control, states, pads))
+
+    def _early_states(self) -> Snapshots:
+        """Return the start, and states soon after it in which the player has control."""
+        states = self._runner.run(self._start, random_pads(self._log.rng, 4 * NUM_TEST_STATES, 8)).states
+        has_control = self._control.probe(states, np.ones(len(states), bool))
+        return np.concatenate([self._start, states[has_control]])[:NUM_TEST_STATES]
+
+    def _find_failure(self) -> None:
+        log, variables = self._log, self._found.variables
+        counters = [Counter(name, self._hinted[name], 0) for name in ("lives", "health") if name in self._hinted]
+        if not counters:
+            counters = list(self._found.failure.counters)
+        if not any(counter.name == "lives" for counter in counters) and not self._hinted.keys() & {"health"}:
+            excluded = offsets_of([*variables.values(), *self._hinted.values()])
+            counters = find_counters(log, self._control, self._plays, self._on_screen, excluded) or counters
+        taken = offsets_of(counter.variable for counter in counters)
+        scores = [each for each in progress.rising_numbers(log, self._on_screen) if taken.isdisjoint(each.offsets)]
+        failure = find_failure(log, self._control, self._plays, counters, self._position, scores)
+        self._found.failure = with_hinted_losses(log, self._hints, failure)
+
+    def _find_places(self, episodes: Episodes) -> None:
+        log, found = self._log, self._found
+        x, y = found.variables.get("x"), found.variables.get("y")
+        found.larger_than_screen = max(places.span(episodes, x), places.span(episodes, y)) > places.SCREEN_SPAN
+        found.direction = places.find_direction(episodes, x, y)
+        if x and found.direction:
+            from_frontier = self._plays[-1].trace
+            alive = found.failure.alive(from_frontier, DOOMED_STEPS)
+            self._add(level=places.find_level(log, from_frontier, alive, x, self._on_screen))
+            found.is_linear = "level" in found.variables or places.span(episodes, x) > MIN_LINEAR_DISTANCE
+            if y:
+                found.run_button = actions.find_run_button(self._runner, self._start, x, y, found.direction)
         else:
-            findings.screenshot = runner.screen(runner.hold(runner.power_on, 0, 300).states)
-            findings.frames = runner.frames
-            return findings
-        findings.screenshot = runner.screen(start)
-        _study_gameplay(log, start, demos, findings, say)
-        findings.frames = runner.frames
-        return findings
+            counters = offsets_of(counter.variable for counter in found.failure.counters)
+            self._add(room=places.find_room(episodes, self._position, counters))
+            if not found.larger_than_screen and (scroll := places.find_scroll(episodes)):
+                self._add(scroll=scroll[0])
+                found.scroll = scroll[1:]
+        moves = [episodes.deltas(axis) for axis in self._position]
+        if moves:
+            found.frame_skip = actions.choose_frame_skip(moves[0], found.larger_than_screen)
 
+    def _find_progress(self, episodes: Episodes, test_states: Snapshots) -> None:
+        found = self._found
+        identified = offsets_of([*found.variables.values(), *self._hinted.values()])
+        unnamed = [number for number in self._on_screen if identified.isdisjoint(number.offsets)]
+        found.progress = progress.find_displayed_progress(episodes, unnamed)
+        if score := self._hinted.get("score"):
+            found.progress = {"score": episodes.describe(score, 1, is_displayed=True)}
+        elif not found.direction and all(
+            each.variable.confidence == "low" and not each.per_episode for each in found.progress.values()
+        ):
+            excluded = actions.bytes_following_buttons(self._runner, test_states)
+            excluded[list(identified)] = True
+            if hidden := progress.find_hidden_progress(episodes, excluded):
+                found.progress["counter"] = hidden
+        self._add(**{name: each.variable for name, each in found.progress.items()})
 
-def _open_demo(recording: Recording, rom: Path, timing: str) -> _Demo:
-    """Return a recording's first state and its inputs, or refuse one that is not of this ROM and timing."""
-    if recording.emulation is None or recording.task.load_game().file.console != "nes":
-        raise RamcadeError(f"A demonstration is of {recording.task.game}, which is not an NES game. Leave it out.")
-    if recording.emulation.timing != timing:
-        raise RamcadeError(
-            f"A demonstration was played at {recording.emulation.timing.upper()} timing, and this draft is at "
-            f"{timing.upper()}. Leave it out, or add --timing {recording.emulation.timing}."
-        )
-    task = resolve_recording(recording, rom).require_console("only NES games can be drafted")
-    with make_env(task.without_observations(), threads=1) as envs:
-        start_replay(recording, envs, "A demonstration", skip_noops=False)
-        DriftDetector(recording, envs, "A demonstration's replay").check_frame(0)
-        return _Demo(envs.backend.console.snapshot(envs.env_ids), recording.pads[None, :MAX_DEMO_FRAMES, 0])
-
-
-def _find_gameplay_in_demos(runner: BranchRunner, demos: list[_Demo]) -> tuple[DemoFrame, Snapshots] | None:
-    """Return the first frame of a demonstration at which the player is seen to have control, and its state."""
-    for index, (state, pads) in enumerate(demos):
-        stride = max(pads.shape[1] // MAX_TESTS_PER_DEMO, 30)
-        for frame in range(0, pads.shape[1], stride):
-            if runner.has_control(state)[0]:
-                return DemoFrame(index, frame), state
-            state = runner.run(state, pads[:, frame : frame + stride]).states
-    return None
-
-
-def _study_gameplay(
-    log: PlayLog, start: Snapshots, demos: list[_Demo], findings: Findings, say: Callable[[str], None]
-) -> None:
-    """Find the buttons and the variables, and put them in `findings`."""
-    runner = log.runner
-    say("Playing at random.")
-    scrolls = _play_from_start(log, start, demos)
-    early_states = runner.run(start, random_pads(log.rng, NUM_MACHINES, 8)).states
-    test_states = np.concatenate([start, early_states[runner.has_control(early_states)]])[:NUM_TEST_STATES]
-
-    say("Trying each button, and writing to each byte to see what moves.")
-    findings.buttons = movement.useful_buttons(runner, test_states)
-    x, y = movement.find_position(runner, log, test_states)
-    findings.larger_than_screen = any(np.ptp(log.traces[0].read(axis)) > SCREEN_SPAN for axis in (x, y) if axis)
-
-    say("Writing to each byte to see which digits change.")
-    on_screen = hud.find_numbers(runner, log, start)
-    timer = counters.name_counters(log, on_screen).get("timer")
-
-    say("Looking for lives and health.")
-    found = {"x": x, "y": y} | counters.find_lives_and_health(runner, log, _offsets_of([x, y, timer]), on_screen)
-
-    if x and scrolls and np.ptp(positions := log.traces[0].read(x)) > SCREEN_SPAN:
-        say("Searching for the end of the level.")
-        net_distance = np.median(positions.max(axis=1) + positions.min(axis=1) - 2 * positions[:, 0])
-        direction = RIGHT if net_distance >= 0 else LEFT
-        frontier = FrontierSearch(log, start, x, y, found.get("lives"), direction).run()
-        from_frontier = log.play(frontier, random_pads(log.rng, len(frontier), FRONTIER_STEPS, direction))
-        on_screen = hud.find_numbers(runner, log, start)  # More numbers have changed by now.
-        found["level"] = counters.find_level(log, from_frontier, x, found.get("lives"), on_screen)
-        if found["level"] or abs(from_frontier.read(x)[0, 0] - positions[0, 0]) > MIN_SIDE_SCROLLER_DISTANCE:
-            findings.direction = direction
-            findings.run_button = movement.find_run_button(runner, start, x, y, direction) if y else 0
-
-    identified = _offsets_of(found.values())
-    found |= counters.name_counters(log, [number for number in on_screen if identified.isdisjoint(number.offsets)])
-    findings.variables = {name: variable for name, variable in found.items() if variable}
-    if score := found.get("score"):
-        deltas = log.deltas(score)
-        if deltas.max() > 0:
-            findings.median_score_gain = int(np.median(deltas[deltas > 0]))
-
-
-def _play_from_start(log: PlayLog, start: Snapshots, demos: list[_Demo]) -> bool:
-    """Log random play and then the demonstrations. Return whether the screen scrolls."""
-    pads = np.vstack([random_pads(log.rng, NUM_MACHINES // 2, RANDOM_PLAY_STEPS, favoured) for favoured in (0, RIGHT)])
-    pads[0] = 0  # One machine presses nothing.
-    scroll_positions: set[int] = set()
-    log.play(start, pads, lambda view: scroll_positions.update((view.scroll % 256).tolist()))
-    for demo in demos:
-        whole_steps = demo.pads.shape[1] // STEP_FRAMES
-        log.play(demo.start, demo.pads[:, : whole_steps * STEP_FRAMES])
-    return len(scroll_positions) > MIN_SCROLL_POSITIONS
-
-
-def _offsets_of(variables: Iterable[Variable | None]) -> set[int]:
-    return {offset for variable in variables if variable for offset in variable.offsets}
+    def _study_idling(self, tried: Actions) -> None:
+        """Note whether an idle player loses and, if it does so at once, find a press that puts that off."""
+        found = self._found
+        idle = [found.failure.alive(play.trace)[play.trace.is_idle] for play in self._plays]
+        found.idling_loses = any(len(alive) and alive[:, -1].mean() < 0.5 for alive in idle)
+        if idle[0][0].sum() >= MIN_IDLE_STEPS:
+            return
+        openings = [[0] * wait + [button] * 2 for button in tried.buttons for wait in (RELEASE_FRAMES, STEP_FRAMES)]
+        pads = np.zeros((len(openings), 2 * MIN_IDLE_STEPS * STEP_FRAMES), np.uint8)
+        for row, opening in zip(pads, openings, strict=True):
+            row[: len(opening)] = opening
+        if openings:
+            frames_alive = STEP_FRAMES * found.failure.alive(self._log.play(self._start, pads)).sum(axis=1)
+            frames_left = frames_alive - [len(opening) for opening in openings]
+            if frames_left.max() > STEP_FRAMES * idle[0][0].sum():
+                found.opening = np.array(openings[frames_left.argmax()], np.uint8)

@@ -1,141 +1,215 @@
 """Writes the experiments' findings as the text of a game file."""
 
+import keyword
+import re
 import textwrap
+from dataclasses import dataclass
 from itertools import groupby, product
+from typing import Any
 
-import numpy as np
 import tomlkit
 
-from ramcade.drafts.branch_runner import DOWN, LEFT, RIGHT, UP, A, B, button_names
+from ramcade.consoles.nes.video import HEIGHT, WIDTH
+from ramcade.drafts.actions import PRESS_FRAMES
+from ramcade.drafts.branch_runner import LEFT, A, B, button_names
 from ramcade.drafts.experiments import Findings
-from ramcade.drafts.title_screen import pads_of_taps
+from ramcade.games.labels import Labels
+from ramcade.games.rules.compiler import RESERVED
+from ramcade.games.schema import ScriptStep, Start
+from ramcade.log import printable
+from ramcade.types import Bytes
 
 WANTED_VARIABLES = ("x", "y", "score", "lives", "timer", "level")
+STAND_INS = {"health": "lives", "misses": "lives", "counter": "score", "room": "level"}
 MAX_FRAMES = 7200
 COMMENT_WIDTH = 118
 
 
-def list_missing(findings: Findings) -> list[str]:
-    """Return the names of what the experiments looked for and did not find. Health stands in for lives."""
-    found = set(findings.variables)
-    if "health" in found:
-        found.add("lives")
+@dataclass(frozen=True)
+class Header:
+    """What a game file says of its ROM. The paths are from the file's folder."""
+
+    title: str
+    sha1: str
+    rom: str
+    timing: str
+    label_files: list[str]
+
+
+def list_missing(findings: Findings, start: Start | None) -> list[str]:
+    """Return the names of what the experiments looked for and did not find."""
+    found = {STAND_INS.get(name, name) for name in findings.variables}
     missing = [name for name in WANTED_VARIABLES if name not in found]
-    if findings.taps is None and findings.demo_start is None:
-        missing.insert(0, "a way into play")
-    return missing
+    return missing if start else ["a way into play", *missing]
 
 
-def game_file_text(findings: Findings, title: str, sha1: str, rom: str, recording: str) -> str:
-    """Return the text of a game file. `rom` and `recording`, which may hold the start, are paths from its folder."""
+def script_of(pads: Bytes) -> list[ScriptStep]:
+    """Return the steps of a start's script that press these buttons, one entry for each frame."""
+    runs = [(pad, len(list(frames))) for pad, frames in groupby(pads.tolist())]
+    return [ScriptStep(hold=button_names(pad) if pad else "", frames=frames) for pad, frames in runs]
+
+
+def game_file_text(header: Header, findings: Findings, start: Start | None, labels: Labels, notes: list[str]) -> str:
+    """Return the text of a game file, which begins with `notes` as comments."""
     sections = [
-        _header(findings, title, sha1, rom),
+        [*(line for note in notes for line in _comment(note)), *_header(header, findings)],
         _actions(findings),
-        _variables(findings),
-        _episode(findings),
+        _variables(findings, labels),
+        _position(findings),
+        _episode(findings, labels),
         _reward(findings),
-        _start(findings, recording),
+        _start(start),
         _preset(findings),
     ]
     return "\n\n".join("\n".join(lines) for lines in sections if lines) + "\n"
 
 
-def _header(findings: Findings, title: str, sha1: str, rom: str) -> list[str]:
-    summary = f"A draft by `ramcade new`, from {findings.frames:,} frames of experiments."
-    if missing := list_missing(findings):
-        summary += f" It did not find: {', '.join(missing)}."
-    return [
-        *_comment(summary),
-        *_comment("Check each variable against the screen in `ramcade studio`."),
+def with_labels(expression: str, labels: Labels, taken: set[str]) -> str:
+    """Return an expression with a label in place of each address that has one, unless its name is `taken`."""
+    names = {
+        min(addresses): name
+        for name, addresses in sorted(labels.items(), reverse=True)
+        if len(addresses) == 1 and name not in taken and name.isidentifier() and not keyword.iskeyword(name)
+    }
+    return re.sub(r"0x[0-9A-F]+", lambda match: names.get(int(match[0], 16), match[0]), expression)
+
+
+def _header(header: Header, findings: Findings) -> list[str]:
+    lines = [
         "format = 1",
-        f"title = {_toml_string(title)}",
-        f'sha1 = ["{sha1}"]',
-        f"rom = {_toml_string(rom)}",
-        f'timing = "{findings.timing}"',
-        "frame_skip = 6",
+        f"title = {_toml(header.title)}",
+        f'sha1 = ["{header.sha1}"]',
+        f"rom = {_toml(header.rom)}",
+        f'timing = "{header.timing}"',
+        f"frame_skip = {findings.frame_skip}",
     ]
+    if findings.actions and findings.actions.buttons and findings.actions.only_presses_count:
+        lines.append(f"press_frames = {PRESS_FRAMES}  # Holding a button does no more than pressing it.")
+    if header.label_files:
+        lines.append(f"label_files = [{', '.join(map(_toml, header.label_files))}]")
+    return lines
 
 
 def _actions(findings: Findings) -> list[str]:
-    if not findings.buttons:
+    tried = findings.actions
+    if not tried or not tried.buttons:
         return []
 
-    def optional(*buttons: int) -> list[int]:
-        """Return no button, and each of these that does something."""
-        return [0, *(button for button in buttons if button in findings.buttons)]
+    def listed(button_sets: list[int]) -> str:
+        return tomlkit.item([button_names(each) for each in button_sets]).as_string()
 
-    def action_set(*groups: list[int]) -> str:
-        """Return a TOML list of every combination of one button from each group."""
-        return tomlkit.item([button_names(sum(combination)) for combination in product(*groups)]).as_string()
-
-    lines = ["[actions]", *_comment(f"These changed the picture: {', '.join(map(button_names, findings.buttons))}.")]
-    if findings.direction:
+    lines = ["[actions]", *_comment(f"These changed the picture: {', '.join(map(button_names, tried.buttons))}.")]
+    if findings.is_linear:
         reason = f"The game scrolls to the {button_names(findings.direction)}"
         if findings.run_button:
             reason += f", and {button_names(findings.run_button)} makes the player faster"
         lines += _comment(f"{reason}. A small action set is learned sooner.")
-        others = [optional(button) for button in (B, A) if button != findings.run_button]
-        lines.append(f"onward = {action_set([findings.direction | findings.run_button], *others)}")
-    lines.append(f"useful = {action_set(optional(RIGHT, LEFT, UP, DOWN), optional(B), optional(A))}")
+        others = [(0, button) for button in (B, A) if button in tried.buttons and button != findings.run_button]
+        lines.append(
+            f"onward = {listed([sum(each) for each in product([findings.direction | findings.run_button], *others)])}"
+        )
+    lines.append(f"useful = {listed(tried.button_sets)}")
     return lines
 
 
-def _variables(findings: Findings) -> list[str]:
+def _variables(findings: Findings, labels: Labels) -> list[str]:
     if not findings.variables:
         return []
     lines = ["[variables]"]
     for name, variable in findings.variables.items():
         lines += _comment(f"{variable.confidence.capitalize()} confidence. {' '.join(variable.evidence)}")
-        lines.append(f'{name} = "{variable.expression}"')
+        taken = {*findings.variables, *RESERVED} - {name}
+        lines.append(f'{_key(name)} = "{with_labels(variable.expression, labels, taken)}"')
     return lines
 
 
-def _episode(findings: Findings) -> list[str]:
+def _position(findings: Findings) -> list[str]:
+    names = findings.variables.keys()
+    if {"x", "y"} <= names:
+        return ["[position]", 'x = "x"', 'y = "y"', 'map = "room"'] if "room" in names else []
+    if names.isdisjoint("xy") or findings.larger_than_screen:
+        return []
+    return [
+        *_comment("Only one coordinate is known, so the scene spans the screen along the other."),
+        "[position]",
+        'x = "x"' if "x" in names else f"x = {WIDTH // 2}",
+        'y = "y"' if "y" in names else f"y = {HEIGHT // 2}",
+        "camera = [0, 0]",
+    ]
+
+
+def _episode(findings: Findings, labels: Labels) -> list[str]:
     lines = ["[episode]"]
-    if "level" in findings.variables:
+    if findings.direction and "level" in findings.variables:
         lines.append('success = "change(level) > 0"')
-    conditions = {"lives": "change(lives) < 0", "health": "health == 0"}
-    if failures := [condition for name, condition in conditions.items() if name in findings.variables]:
-        lines.append(f'failure = "{" or ".join(failures)}"')
+    if failure := findings.failure.expression:
+        lines += _comment(findings.failure.evidence)
+        lines.append(f'failure = "{with_labels(failure, labels, {*findings.variables, *RESERVED})}"')
     lines.append(f"max_frames = {MAX_FRAMES}")
     return lines
 
 
 def _reward(findings: Findings) -> list[str]:
     variables = findings.variables
-    has_reliable_score = "score" in variables and variables["score"].confidence != "low"
     terms = []
     if findings.direction:
-        progress = "-x" if findings.direction == LEFT else "x"
-        terms.append(f'progress = {{ record = "{progress}", weight = 0.01, max_jump = 30 }}')
-    elif "x" in variables and "y" in variables and (findings.larger_than_screen or not has_reliable_score):
-        terms.append('explore = { novelty = "cell", weight = 0.05 }')
-    if "score" in variables:
-        gain = findings.median_score_gain
-        weight = (0.02 if findings.direction else 0.5) / gain
-        terms.append(f'score = {{ gain = "score", weight = {weight:.2g}, max_jump = {100 * gain} }}')
-    if "level" in variables:
-        terms.append('level = { event = "success", weight = 5 }')
-    if "lives" in variables or "health" in variables:
+        along = "-x" if findings.direction == LEFT else "x"
+        terms.append(f'progress = {{ record = "{along}", weight = 0.01, max_jump = 30 }}')
+        if "level" in variables:
+            terms.append('level = { event = "success", weight = 5 }')
+    elif findings.scroll:
+        sign, wrap = findings.scroll
+        along = "scroll" if sign > 0 else "-scroll"
+        terms.append(f'progress = {{ record = "{along}", wrap = {wrap}, weight = 0.01, max_jump = 30 }}')
+    elif "room" in variables:
+        terms.append('rooms = { novelty = ["room"], weight = 0.5 }')
+
+    for name, each in findings.progress.items():
+        weight = (0.02 if findings.is_linear else 0.5) / each.typical_gain
+        if not each.is_displayed:  # It may be anything, so it is not rewarded for returning to where it has been.
+            counter = name if each.sign > 0 else f"-{name}"
+            terms.append(
+                f'{name} = {{ record = "{counter}", weight = {weight:.2g}, max_jump = {4 * each.typical_gain} }}'
+            )
+        elif name == "score" or not findings.is_linear:
+            terms.append(f'{name} = {{ gain = "{name}", weight = {weight:.2g}, max_jump = {100 * each.typical_gain} }}')
+
+    travels = bool(findings.direction or findings.scroll)
+    is_sparse = not travels and sum(each.per_episode for each in findings.progress.values()) < 1
+    has_space = findings.larger_than_screen or "room" in variables
+    if is_sparse and findings.idling_loses:
+        terms.append("survival = { value = 1, weight = 0.002 }")
+    if (has_space and not findings.is_linear) or (is_sparse and not findings.idling_loses):
+        terms.append(_novelty(findings))
+
+    if "health" in variables:
+        terms.append('hurt = { event = "change(health) < 0", weight = -0.2 }')
+    if "misses" in variables:
+        terms.append('miss = { gain = "misses", weight = -0.2 }')
+    if findings.failure.expression:
         terms.append('death = { event = "failure", weight = -0.5 }')
-    if not terms:
-        terms = [*_comment("Nothing better was found to reward."), 'explore = { novelty = "screen", weight = 0.05 }']
     return ["[rewards.default]", *terms]
 
 
-def _start(findings: Findings, recording: str) -> list[str]:
-    if findings.demo_start:
-        return ["[starts.play]", f"recording = {_toml_string(recording)}", f"frame = {findings.demo_start.frame}"]
-    if findings.taps is None:
-        return _comment(
-            "No taps of Start, A, B and Down led to play, so episodes begin at power-on. Play to the first level in "
-            "`ramcade studio`, save a demonstration, and give it to `ramcade new` as --demos."
-        )
-    script = []
-    for pad, frames in groupby(pads_of_taps(np.array([findings.taps]))[0].tolist()):
-        hold = f'hold = "{button_names(pad)}", ' if pad else ""
-        script.append(f"    {{ {hold}frames = {len(list(frames))} }},")
-    return ["[starts.play]", *_comment("After this, the directions moved something."), "script = [", *script, "]"]
+def _novelty(findings: Findings) -> str:
+    size = 32 if findings.larger_than_screen else 16
+    cell = [f"{axis} // {size}" for axis in "xy" if axis in findings.variables]
+    if not cell:
+        return 'explore = { novelty = "screen", weight = 0.05 }'
+    if "room" in findings.variables:
+        cell.insert(0, "room")
+    return f"explore = {{ novelty = {tomlkit.item(cell).as_string()}, weight = 0.03 }}"
+
+
+def _start(start: Start | None) -> list[str]:
+    if start is None:
+        return _comment("No way into play was found, so episodes begin at power-on. See docs/new-game.md.")
+    keys = start.model_dump(exclude_defaults=True)
+    script = keys.pop("script", [])
+    lines = ["[starts.play]", *(f"{key} = {_toml(value)}" for key, value in keys.items())]
+    if script:
+        lines += ["script = [", *(f"    {_toml(step)}," for step in script), "]"]
+    return lines
 
 
 def _preset(findings: Findings) -> list[str]:
@@ -143,15 +217,22 @@ def _preset(findings: Findings) -> list[str]:
     if findings.direction:
         lines.append("patience = 600  # An episode is truncated after so many frames with no positive reward.")
     # Where the player can turn back, a greedy policy may walk to and fro for ever.
-    rule = "greedy" if findings.direction else "sampled"
+    rule = "greedy" if findings.is_linear else "sampled"
     lines.append(f'ppo = {{ entropy = 0.02, rule = "{rule}" }}')
     return lines
 
 
 def _comment(text: str) -> list[str]:
-    return textwrap.wrap(text, COMMENT_WIDTH, initial_indent="# ", subsequent_indent="# ")
+    return textwrap.wrap(printable(text), COMMENT_WIDTH, initial_indent="# ", subsequent_indent="# ")
 
 
-def _toml_string(text: str) -> str:
-    """Return text as a quoted TOML string. A file's name may hold surrogates, which are replaced."""
-    return tomlkit.item(text.encode(errors="replace").decode()).as_string()
+def _key(name: str) -> str:
+    return tomlkit.key(name).as_string()
+
+
+def _toml(value: Any) -> str:
+    """Return a value as TOML, on one line. A file's name may hold surrogates, which are replaced."""
+    if isinstance(value, dict):
+        return f"{{ {', '.join(f'{_key(key)} = {_toml(each)}' for key, each in value.items())} }}"
+    text: str = tomlkit.item(value.encode(errors="replace").decode() if isinstance(value, str) else value).as_string()
+    return text

@@ -1,4 +1,4 @@
-"""Finds which buttons do something, and which bytes hold the player's position."""
+"""Finds which bytes hold the player's position."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ramcade.drafts.branch_runner import ADDRESSES, DOWN, LEFT, RIGHT, UP, A, B, BranchRunner, MachineView
-from ramcade.drafts.random_play import PlayLog
+from ramcade.drafts.random_play import PlayLog, RamTrace
 from ramcade.drafts.variables import Part, Variable
-from ramcade.types import Indices, Snapshots
+from ramcade.types import Floats, Indices, Mask, Snapshots
 
 X, Y = 0, 1
 DELTAS = (6, -6, 1)
@@ -21,9 +21,19 @@ SPRITE_DELAY = 3
 STATES_WITH_ALL_BYTES = 3
 """In later states, only the bytes that have already moved a sprite are tried."""
 MAX_PLAYER_SPRITES = 24
+MIN_JUMP = 16
+"""In pixels. A player who moves so much further in one step than in those beside it has been put somewhere else."""
 
 Sprite = tuple[int, int, int]
 """Its x, y and tile."""
+
+
+class Coordinate(NamedTuple):
+    """An axis of the position, without the byte that it may carry into."""
+
+    variable: Variable
+    scale: int
+    """The pixels for each unit of its first byte."""
 
 
 class SpriteShift(NamedTuple):
@@ -50,48 +60,39 @@ class PositionCandidate:
         return max(int(2 ** round(np.log2(np.median(self.scales)))), 1)
 
 
-def useful_buttons(runner: BranchRunner, states: Snapshots) -> list[int]:
-    """Return the buttons that change the picture in any of these states, alone or together with Right."""
-    buttons = [LEFT, RIGHT, UP, DOWN, A, B]
-    pads = np.array([0, *buttons, RIGHT, RIGHT | A, RIGHT | B])
-    # Each pad's result is compared with that of its baseline: nothing, or for the last three, Right alone.
-    baselines = [0] * (1 + len(buttons)) + [1 + len(buttons)] * 3
-    view = runner.hold(np.repeat(states, len(pads)), np.tile(pads, len(states)), 20)
-    tiles = view.tiles.reshape(len(states), len(pads), -1)
-    layouts = view.layout_hash.reshape(len(states), len(pads))
-    differs = ((tiles != tiles[:, baselines]).any(axis=2) | (layouts != layouts[:, baselines])).any(axis=0)
-    return [button for button in buttons if differs[np.isin(pads, (button, button | RIGHT))].any()]
-
-
-def find_run_button(runner: BranchRunner, start: Snapshots, x: Variable, y: Variable, direction: int) -> int:
-    """Return A or B if it makes the player clearly faster without jumping, or else 0."""
-    pads = [0, direction, direction | A, direction | B]
-    heights = y.read(runner.hold(start, pads, 12).memory)
-    positions = x.read(runner.hold(start, pads, 48).memory)
-    jumped = np.abs(heights - heights[1]) >= 2
-    _, walking, with_a, with_b = np.where(jumped, 0, np.abs(positions - positions[0]))
-    if max(with_a, with_b) <= 1.15 * walking + 2:
-        return 0
-    return A if with_a >= with_b else B
-
-
-def find_position(runner: BranchRunner, log: PlayLog, states: Snapshots) -> tuple[Variable | None, Variable | None]:
-    """Return the player's x and y. x moves sprites and follows Left and Right, and y moves the same sprites."""
-    offsets = np.flatnonzero((log.change_counts > 0) & log.may_be_variable)
-    # Where the camera follows the player, the sprites move only in the world's coordinates.
-    for add_scroll in (False, True):
+def find_position(runner: BranchRunner, log: PlayLog, states: Snapshots) -> dict[str, Coordinate]:
+    """Return the player's `x` and `y`, if they are found. One follows the buttons, and both move the same sprites."""
+    changed = log.change_counts > 0
+    ordinary = np.flatnonzero(changed & log.may_be_variable)
+    # Where the camera follows the player, the sprites move only in the world's coordinates. The smallest games keep
+    # the position nowhere but in the sprites.
+    attempts = [(ordinary, False), (ordinary, True), (np.flatnonzero(changed & log.in_sprite_page), False)]
+    found: dict[str, Coordinate] = {}
+    for offsets, add_scroll in attempts:
         candidates = _find_candidates(runner, states, offsets, add_scroll)
-        best_x = _best_candidate(runner, states, candidates, X, None)
-        best_y = _best_candidate(runner, states, candidates, Y, best_x)
-        if best_x:
+        x = _best_candidate(runner, states, candidates, X, None)
+        y = _best_candidate(runner, states, candidates, Y, x)
+        if y and not x and not add_scroll:
+            x = _best_candidate(runner, states, candidates, X, y)
+        if x or not found:
+            best = {name: candidate for name, candidate in (("x", x), ("y", y)) if candidate}
+            found = {
+                name: Coordinate(_with_subpixel_byte(runner, states, candidate, add_scroll), candidate.scale)
+                for name, candidate in best.items()
+            }
+        if x:
             break
+    return found
 
-    def variable_of(candidate: PositionCandidate | None) -> Variable | None:
-        if candidate is None:
-            return None
-        return _with_high_byte(log, _with_subpixel_byte(runner, states, candidate, add_scroll), candidate.scale)
 
-    return variable_of(best_x), variable_of(best_y)
+def jumps(trace: RamTrace, position: list[Variable]) -> Mask:
+    """Return the steps on which the player was put somewhere else, shape (machines, steps)."""
+    jumped = np.zeros(trace.tiles_redrawn.shape, bool)
+    for axis in position:
+        moves = np.abs(np.diff(trace.read(axis)))
+        neighbouring = np.maximum(np.roll(moves, 1, axis=1), np.roll(moves, -1, axis=1))
+        jumped |= moves > MIN_JUMP + neighbouring
+    return jumped
 
 
 def _find_candidates(
@@ -113,7 +114,7 @@ def _find_candidates(
                 (later,) = _sprite_shifts(runner, state, [offset], delta, add_scroll, 2 * SPRITE_DELAY)
                 if later.xy[axis] / along >= 1.5:  # The sprites keep moving, so the byte is a speed.
                     continue
-                scales.setdefault((offset, axis), along / delta)
+                scales[offset, axis] = max(scales.get((offset, axis), 0), along / delta)  # A wall may shorten a move.
                 candidate = candidates.setdefault((offset, axis), PositionCandidate(offset, axis))
                 candidate.moved_sprites |= {(index, sprite) for sprite in shift.sprites}
         for key, scale in scales.items():
@@ -129,9 +130,17 @@ def _best_candidate(
     other_axis: PositionCandidate | None,
 ) -> PositionCandidate | None:
     """Return the candidate that best follows the d-pad on an axis, or moves the same sprites as `other_axis`."""
-    directions = (LEFT, RIGHT) if axis == X else (UP, DOWN)
-    memory = runner.hold(np.repeat(states, 2), np.tile(directions, len(states)), 24).memory
-    follows_dpad = np.sign((memory[1::2] - memory[::2]).astype(np.int8)).mean(axis=0)
+
+    def follows(back: int, forward: int) -> Floats:
+        """Return how regularly each byte is higher after one input than after the other, from -1 to 1."""
+        released = runner.hold(np.repeat(states, 2), 0, 2).states
+        memory = runner.hold(released, np.tile([back, forward], len(states)), 16).memory
+        agreement: Floats = np.sign((memory[1::2] - memory[::2]).astype(np.int8)).mean(axis=0)
+        return agreement
+
+    follows_dpad = follows(LEFT, RIGHT) if axis == X else follows(UP, DOWN)
+    if axis == Y and other_axis is None:  # In a game of one button, that button lifts the player.
+        follows_dpad = np.max([follows_dpad, follows(A, 0), follows(B, 0)], axis=0)
 
     def score(candidate: PositionCandidate) -> float:
         shared_sprites = candidate.moved_sprites & other_axis.moved_sprites if other_axis else set()
@@ -188,8 +197,9 @@ def _with_subpixel_byte(
     return replace(variable, parts=parts, divisor=max(256 // candidate.scale, 1))
 
 
-def _with_high_byte(log: PlayLog, variable: Variable, scale: int) -> Variable:
+def with_high_byte(log: PlayLog, coordinate: Coordinate) -> Variable:
     """Return a position with the byte that it carries into when it wraps round, if there is one."""
+    variable, scale = coordinate
     span = 256 if np.mean(log.traces[0].read(variable) < 256) > 0.98 else 256 * scale
     offsets = np.flatnonzero(log.change_counts)
     agreements = np.zeros(len(offsets))

@@ -1,5 +1,6 @@
 """The Variable: a number that is stored in some bytes of RAM, with the evidence for what it means."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
@@ -11,7 +12,7 @@ from ramcade.types import Bytes, Indices
 Encoding = Literal["binary", "digit", "bcd"]
 Confidence = Literal["high", "medium", "low"]
 
-_BASES = {"binary": 256, "digit": 10, "bcd": 100}
+BASES = {"binary": 256, "digit": 10, "bcd": 100}
 
 
 class Part(NamedTuple):
@@ -24,11 +25,12 @@ class Part(NamedTuple):
 
 @dataclass(frozen=True)
 class Variable:
-    """The weighted sum of its parts, divided by `divisor`."""
+    """The weighted sum of its parts, divided by `divisor`, plus `addend`."""
 
     parts: tuple[Part, ...]
     """The most significant first."""
     divisor: int = 1
+    addend: int = 0
     evidence: tuple[str, ...] = ()
     confidence: Confidence = "low"
 
@@ -51,7 +53,7 @@ class Variable:
             units = byte % 16 % 10
             tens = byte // 16 % 10
             total += part.weight * {"binary": byte, "digit": units, "bcd": 10 * tens + units}[part.encoding]
-        return total // self.divisor
+        return total // self.divisor + self.addend
 
     def with_evidence(self, evidence: str, confidence: Confidence | None = None) -> "Variable":
         return replace(self, evidence=(*self.evidence, evidence), confidence=confidence or self.confidence)
@@ -61,15 +63,15 @@ class Variable:
         """The shortest expression that reads it in a game file."""
         terms = self._terms()
         text = " + ".join(terms)
-        if self.divisor == 1:
-            return text
-        return f"{text} // {self.divisor}" if len(terms) == 1 else f"({text}) // {self.divisor}"
+        if self.divisor != 1:
+            text = f"{text} // {self.divisor}" if len(terms) == 1 else f"({text}) // {self.divisor}"
+        return f"{text} + {self.addend}" if self.addend else text
 
     def _terms(self) -> list[str]:
         """Return one term if the parts are consecutive digits at consecutive addresses, or else one for each part."""
         first, last = self.parts[0], self.parts[-1]
         count = len(self.parts)
-        weights = [last.weight * _BASES[first.encoding] ** power for power in reversed(range(count))]
+        weights = [last.weight * BASES[first.encoding] ** power for power in reversed(range(count))]
         # Consecutive offsets are not enough, since cartridge RAM does not adjoin the console's.
         if np.ptp(self.addresses) == count - 1:
             for stride in (1, -1):
@@ -77,6 +79,10 @@ class Variable:
                 if tuple(consecutive) == self.parts:
                     return [_term(last.weight, first.encoding, min(self.addresses), count, little_endian=stride < 0)]
         return [_term(part.weight, part.encoding, int(ADDRESSES[part.offset])) for part in self.parts]
+
+
+def offsets_of(variables: Iterable[Variable | None]) -> set[int]:
+    return {offset for variable in variables if variable for offset in variable.offsets}
 
 
 def _term(weight: int, encoding: Encoding, address: int, count: int = 1, little_endian: bool = False) -> str:

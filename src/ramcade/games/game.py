@@ -1,12 +1,13 @@
 """A parsed game file, how one is found by name or path, and the button sets that it names."""
 
+import keyword
 import re
 import tomllib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from difflib import get_close_matches
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from itertools import product
 from pathlib import Path
 
@@ -14,8 +15,9 @@ from ramcade.config import Location
 from ramcade.consoles.base import BUTTONS
 from ramcade.consoles.specs import CONSOLES, ConsoleSpec
 from ramcade.errors import RamcadeError, check_format, choose, unknown
-from ramcade.files import read_text
+from ramcade.files import PathLike, read_text
 from ramcade.games.blocks import BLOCK_GAMES
+from ramcade.games.labels import Labels, read_labels
 from ramcade.games.retro import integration
 from ramcade.games.schema import FORMAT, Endings, GameFile, Position, Start, Term
 from ramcade.log import suggested
@@ -68,6 +70,28 @@ class Game:
     @property
     def spec(self) -> ConsoleSpec:
         return CONSOLES[self.file.console]
+
+    @cached_property
+    def labels(self) -> Labels:
+        """Those of the label files, and of the [labels] table, which overrides them."""
+        with self.at("label_files"):
+            labels = read_labels(self.folder / Path(path).expanduser() for path in self.file.label_files)
+        return labels | {name: {address} for name, address in self.file.labels.items()}
+
+    @property
+    def standalone_text(self) -> str:
+        """The text, with the labels that it may use in its [labels] table, so that it needs no label file."""
+        if not self.file.label_files:
+            return self.text
+        import tomlkit  # slow to import, and needed only here
+
+        document = tomlkit.parse(self.text)
+        document["label_files"] = []
+        table = document.setdefault("labels", tomlkit.table())
+        for name in sorted(self.labels.keys() & set(re.findall(r"\b[A-Za-z_]\w*", self.text))):
+            if len(self.labels[name]) == 1 and not keyword.iskeyword(name):
+                (table[name],) = self.labels[name]
+        return tomlkit.dumps(document)
 
     @property
     def action_sets(self) -> dict[str, list[str]]:
@@ -146,6 +170,17 @@ def library() -> dict[str, Path]:
     return {path.stem: path for path in sorted(LIBRARY.glob("*.toml"))}
 
 
+def names_a_rom(name: PathLike) -> bool:
+    """Return whether a name has the suffix of a ROM, or of a zip."""
+    suffixes = {".zip", *(suffix for spec in CONSOLES.values() for suffix in spec.suffixes)}
+    return Path(name).suffix.lower() in suffixes
+
+
+def library_game(sha1: str) -> Game | None:
+    """Return the library's game for the ROM with this hash, if there is one."""
+    return next((game for game in map(load_game, library()) if sha1 in game.file.sha1), None)
+
+
 def load_game(name: str) -> Game:
     """Return a game of the library, one of stable-retro's, or the game file at a path."""
     if integration.is_retro(name):
@@ -156,7 +191,7 @@ def load_game(name: str) -> Game:
     if name.lower() in library():
         return Game.parse(read_text(library()[name.lower()], "game file"), name.lower())
     path = Path(name).expanduser()
-    if path.suffix.lower() in {".zip", *(suffix for spec in CONSOLES.values() for suffix in spec.suffixes)}:
+    if names_a_rom(name):
         raise RamcadeError(f"{name} is a ROM, not a game. Name a game or a game file, and pass this one as --rom.")
     if (path / "data.json").is_file():
         raise RamcadeError(

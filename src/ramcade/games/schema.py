@@ -198,6 +198,8 @@ class GameFile(Model):
     press_frames: int | None = Field(None, ge=1, le=MAX_FRAME_SKIP)
     obs: str | None = Field(None, min_length=1)
     actions: dict[str, Annotated[list[str], Field(min_length=1, max_length=256)]] = Field({})
+    label_files: Annotated[list[str], BeforeValidator(_string_to_list), Field(max_length=64)] = Field([])
+    labels: dict[Name, Annotated[int, Field(ge=0, lt=2**32)]] = Field({})
     variables: dict[Name, Expression] = Field({})
     define: dict[Name, Expression] = Field({})
     memory: dict[Name, Memory] = Field({})

@@ -42,18 +42,7 @@ def train(
     quiet: bool = False,
     **options: Unpack[TrainOptions],
 ) -> Run:
-    """Train an agent, and return its run.
-
-    Args:
-        game: a library name, a game file, or a Gymnasium id.
-        agent: the algorithm's name, `ppo` by default.
-        out: the run's folder. The default is a new one in runs/.
-        preset: a named group of settings.
-        demos: recordings, their files or their folders, MineRL datasets, `scripted` or `solved`.
-        init: a run or a policy whose weights this run starts from.
-        options: the settings of the task (`start`, `obs` ...), of the run (`steps`, `minutes`, `seed` ...) and of the
-            agent (`learning_rate` ...). docs/training.md lists them.
-    """
+    """Train an agent on a game, and return its run. `ramcade.train` explains the arguments, and takes a ROM too."""
     approve_named(game)
     for name, value in {"agent": agent, "preset": preset, "out": out, "init": init}.items():
         if not isinstance(value, str | os.PathLike | None):

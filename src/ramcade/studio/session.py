@@ -14,6 +14,7 @@ from ramcade.audits.audit import audit
 from ramcade.audits.findings import Audit
 from ramcade.demos.minerl.writer import write_dataset
 from ramcade.demos.recordings import read_recording
+from ramcade.drafts.ram_search import Candidates, Comparison
 from ramcade.errors import RamcadeError, choose
 from ramcade.files import file_stem
 from ramcade.inspection.describe import list_games
@@ -24,7 +25,6 @@ from ramcade.studio.adapters import Json, PageInput, adapter_type
 from ramcade.studio.document import RELOAD_ADVICE, GameDocument, with_entry
 from ramcade.studio.folders import AUTOSAVES, Folders
 from ramcade.studio.inspector import PolicyInspector
-from ramcade.studio.ram_search import Comparison, RamSearch
 from ramcade.studio.timeline import Timeline
 from ramcade.studio.views import FrameView, describe_run, frame_view
 from ramcade.tasks.base import Task
@@ -47,7 +47,7 @@ class Session:
         self._folders = folders
         self._timeline: Timeline | None = None
         self._document: GameDocument | None = None
-        self._ram_search: RamSearch | None = None
+        self._ram_search: Candidates | None = None
         self._inspector: PolicyInspector | None = None
         self._audit: Future[Audit] | None = None
         self._has_unsaved_play = False
@@ -181,7 +181,7 @@ class Session:
         """Narrow the RAM search by a comparison, if one is given, and return its candidates."""
         addresses, memory = self._require_timeline().adapter.memory()
         if restart or self._ram_search is None:
-            self._ram_search = RamSearch(addresses, memory)
+            self._ram_search = Candidates(addresses, memory)
         search = self._ram_search
         if comparison:
             search.narrow(comparison, memory, number)

@@ -5,11 +5,12 @@ from pathlib import Path
 from ramcade.consoles.nes.ram_init import fceux_ram_init
 from ramcade.errors import RamcadeError, choose, unknown
 from ramcade.games.game import LIBRARY, Game
+from ramcade.games.rules.compiler import check_game
 from ramcade.tasks.config import DEFAULT_RAM, RECORDED_START, STATE_SUFFIX, TaskConfig, names_a_file
 
 
 def with_defaults(config: TaskConfig) -> TaskConfig:
-    """Return a console game's config with each default filled in. It reads no file but the game file."""
+    """Return a console game's config with each default filled in. It reads only the game and label files."""
     game = config.load_game()
     rewards = game.file.rewards or {"default": {}}
     reward = config.reward or ("default" if "default" in rewards else next(iter(rewards)))
@@ -26,9 +27,15 @@ def with_defaults(config: TaskConfig) -> TaskConfig:
         frame_skip=config.frame_skip or game.file.frame_skip,
         rom=_absolute_rom(config),
         power_on_ram=None if config.power_on_ram == DEFAULT_RAM else config.power_on_ram,
-        source=game.text,
+        source=_standalone_text(game),
         folder=None if game.folder == LIBRARY else str(game.folder),
     )
+
+
+def _standalone_text(game: Game) -> str:
+    if game.file.label_files:  # A mistake is explained best while all of the labels are at hand.
+        check_game(game)
+    return game.standalone_text
 
 
 def _starts(config: TaskConfig, game: Game) -> list[str]:

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from ramcade.consoles.base import Console, NativeMachines
 from ramcade.consoles.nes import fceumm, palette, power, savestate
-from ramcade.consoles.nes.core import bus, render
+from ramcade.consoles.nes.core import bus, render, vram
 from ramcade.consoles.nes.core.cartridge import PRG_RAM
 from ramcade.consoles.nes.core.scheduler import run_frames
 from ramcade.consoles.nes.core.state import MACHINE, MACHINE_OFFSETS, Array
@@ -199,6 +199,12 @@ class NES(Console):
         scroll_x = ((address & 31) << 3) | machines["fine_x"]
         scroll_y = (((address >> 5) & 31) << 3) | ((address >> 12) & 7)
         return machines["oam"].reshape(-1, 64, 4), machines["nametables"], scroll_x + 256 * scroll_y
+
+    def displayed_nametables(self) -> Indices:
+        """Return, for each machine, which KiB of its nametables holds the top left corner of the screen."""
+        selected = (self._machines["temp_address"] >> 10) & 3
+        pages: Indices = vram.NAMETABLE_PAGES[self._machines["mirroring"], selected].astype(np.int64)
+        return pages
 
     def sprite_table(self) -> Bytes:
         return self.video()[0]

@@ -36,7 +36,7 @@ class Compiler:
                         raise RamcadeError(f"The name {name!r} is taken. Choose another.")
                 self._sections[name] = section
         names: dict[str, Callable[[], Value]] = {name: partial(self.value, name) for name in self._sections}
-        self.translate = Translator(self.graph, names).translate
+        self.translate = Translator(self.graph, names, game.labels).translate
 
     def value(self, name: str) -> Value:
         """Return the value of a name that the game file defines."""
@@ -177,7 +177,7 @@ class Compiler:
         entry = getattr(self.game.file, section)[name]
         with self.game.at(section, name):
             if section != "memory":
-                return self.translate(entry)
+                return self.translate(entry, defining=name)
             initial = self._scalar(entry.start)
             return self.graph.state(initial, lambda last: as_scalar(self.translate(entry.next, {name: last}))).current
 
@@ -195,6 +195,6 @@ _checked_games: set[str] = set()
 
 def check_game(game: Game) -> None:
     """Refuse a game file with a mistake anywhere in it. Each text is compiled for this only once in a process."""
-    if game.text not in _checked_games:
+    if game.file.label_files or game.text not in _checked_games:  # A label file may have changed.
         Compiler(game, next(iter(game.file.starts))).check()
         _checked_games.add(game.text)

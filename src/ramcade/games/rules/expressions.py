@@ -12,6 +12,7 @@ from functools import partial, reduce
 from typing import Any
 
 from ramcade.errors import RamcadeError, unknown
+from ramcade.games.labels import Labels
 from ramcade.games.rules.graph import Graph, Node
 from ramcade.games.rules.ops import Op
 
@@ -70,12 +71,18 @@ def flatten(graph: Graph, value: Value) -> list[Node]:
 class Translator:
     """Translates expressions to nodes of one graph. `names` returns the value of each name in the game file."""
 
-    def __init__(self, graph: Graph, names: Mapping[str, Callable[[], Value]]) -> None:
+    def __init__(self, graph: Graph, names: Mapping[str, Callable[[], Value]], labels: Labels | None = None) -> None:
         self.graph = graph
         self.names = names
+        self.labels = labels or {}
 
-    def translate(self, source: Any, scope: Scope | None = None) -> Value:
-        """Return the value of an expression's text, of a number, or of a list of either."""
+    def translate(self, source: Any, scope: Scope | None = None, defining: str = "") -> Value:
+        """Return the value of an expression's text, of a number, or of a list of either.
+
+        In the definition of a name, that name means the label, so that `lives = "u8(lives)"` works.
+        """
+        if len(self.labels.get(defining, ())) == 1:
+            scope = {**(scope or {}), defining: self._label(defining)}
         if isinstance(source, list):
             return [self.translate(item, scope) for item in source]
         if isinstance(source, int | float):
@@ -135,6 +142,8 @@ class Translator:
             case ast.Lambda(ast.arguments([], parameters, None, [], _, None, []), body):
                 return self._lambda([parameter.arg for parameter in parameters], body, scope)
             case ast.Call(ast.Name(name), arguments, []):
+                if name in READERS and arguments:
+                    self._check_address(arguments[0], scope)
                 return self._call(name, [self._visit(argument, scope) for argument in arguments], scope)
         raise RamcadeError(f"{ast.unparse(tree)!r:.80} is not part of the expression language; see docs/game-files.md.")
 
@@ -143,9 +152,29 @@ class Translator:
             return scope[name]
         if name in self.names:
             return self.names[name]()
+        if name in self.labels:
+            return self._label(name)
         if name in FUNCTIONS:
             return partial(FUNCTIONS[name], self.graph)
-        raise RamcadeError(unknown("name", name, [*scope, *self.names, *FUNCTIONS]))
+        raise RamcadeError(unknown("name", name, [*scope, *self.names, *FUNCTIONS, *self.labels]))
+
+    def _label(self, name: str) -> Node:
+        first, *others = sorted(self.labels[name])
+        if others:
+            raise RamcadeError(
+                f"The label {name!r} is at both {first:#x} and {others[0]:#x}. Choose one in the [labels] table."
+            )
+        return self.graph.constant(first)
+
+    def _check_address(self, address: ast.expr, scope: Scope) -> None:
+        """Refuse an address with a name that might mean either a label or a variable's value."""
+        for part in ast.walk(address):
+            if isinstance(part, ast.Name) and part.id in self.labels and part.id in self.names and part.id not in scope:
+                self._label(part.id)
+                raise RamcadeError(
+                    f"{part.id!r} is both a label and a name in this file, so this address is ambiguous. Rename yours, "
+                    "or give the label another name in the [labels] table."
+                )
 
     def _call(self, name: str, arguments: list[Value], scope: Scope) -> Value:
         # Built-in functions come first, so that a variable may be called `bits` or `max`.
@@ -275,7 +304,7 @@ def _range(graph: Graph, first: Value, stop: Value | None = None, step: Value | 
     return [graph.constant(number) for number in numbers]
 
 
-FUNCTIONS: dict[str, Callable[..., Value]] = {
+READERS: dict[str, Callable[..., Value]] = {
     "u8": partial(_integer, False, 1, "be"),
     "i8": partial(_integer, True, 1, "be"),
     **{
@@ -289,6 +318,10 @@ FUNCTIONS: dict[str, Callable[..., Value]] = {
     "digits": partial(_digits, "be"),
     "digits_le": partial(_digits, "le"),
     "bits": _popcount,
+}
+"""The functions whose first argument is an address."""
+FUNCTIONS: dict[str, Callable[..., Value]] = {
+    **READERS,
     "prev": lambda graph, x: graph.previous(as_scalar(x)),
     "change": lambda graph, x: as_scalar(x) - graph.previous(x),
     "abs": lambda graph, x: abs(as_scalar(x)),

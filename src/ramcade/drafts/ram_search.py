@@ -1,10 +1,23 @@
 """RAM search, as in an emulator's cheat finder: narrows down which bytes hold a number, in any common encoding."""
 
-from typing import Literal, NamedTuple
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Literal, NamedTuple, Self
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from ramcade.consoles.base import Console
+from ramcade.consoles.specs import CONSOLES
+from ramcade.demos.recordings import read_recording
+from ramcade.envs.make import make_env
+from ramcade.envs.playback import DriftDetector, start_replay
+from ramcade.errors import RamcadeError
+from ramcade.files import PathLike
+from ramcade.tasks.recording import Recording
+from ramcade.tasks.resolve import resolve_recording
+from ramcade.tasks.starts import NOTHING_WATCHED
 from ramcade.types import Bytes, Indices
 
 Comparison = Literal["changed", "same", "rose", "fell", "equals"]
@@ -70,7 +83,9 @@ DISPLAY_TRANSFORMS = (
 )
 
 
-class RamSearch:
+class Candidates:
+    """Every number that RAM may hold, at any address and in any encoding, that has not been ruled out."""
+
     def __init__(self, addresses: Indices, memory: Bytes) -> None:
         self._addresses = addresses
         self._previous = _decode_all(memory)
@@ -101,6 +116,12 @@ class RamSearch:
         addresses: list[int] = self._addresses[self._candidates.any(axis=(0, 1))].tolist()
         return addresses
 
+    def remaining(self) -> list[tuple[DisplayTransform, Encoding, int]]:
+        """Return the transform, the encoding and the index of the first byte of each candidate, the simplest first."""
+        return [
+            (DISPLAY_TRANSFORMS[i], ENCODINGS[j], offset) for i, j, offset in np.argwhere(self._candidates).tolist()
+        ]
+
     def results(self, memory: Bytes) -> tuple[int, list[tuple[str, int]]]:
         """Return how many candidates remain, and the expressions and current values of the simplest few."""
         # Only a number from the screen can tell the transforms apart.
@@ -112,6 +133,90 @@ class RamSearch:
             expression = ENCODINGS[encoding_index].expression(self._addresses[offset])
             rows.append((transform.template.format(expression), int(transform.apply(values[encoding_index, offset]))))
         return int(candidates.sum()), rows
+
+
+class RamSearch:
+    """Finds the bytes that hold a number, by comparing RAM at several moments.
+
+    Each method keeps the candidates that fit, and returns the search. A comparison is with the moment of the call
+    before, or else with that at which the search was made.
+
+    Args:
+        source: an `NES`, whose first machine is read as it is at each call. Or a recording or its file, in which each
+            call names a `frame`.
+        rom: the recording's ROM, if it is not registered.
+    """
+
+    def __init__(self, source: Console | Recording | PathLike, rom: PathLike | None = None) -> None:
+        if not isinstance(source, Console | Recording | str | os.PathLike):
+            raise RamcadeError(f"RamSearch takes an NES, a recording or a recording's file, not {source!r:.60}.")
+        self._source = source if isinstance(source, Console | Recording) else read_recording(source, rom=rom)
+        self._rom = rom
+        if isinstance(self._source, Console):
+            spec = CONSOLES["nes"]
+        else:
+            spec = resolve_recording(self._source, rom).require_console("it has no RAM to search").game.spec
+        self._addresses = np.array(spec.addresses)
+        self._memory = self._read(None if isinstance(self._source, Console) else 0)
+        self._candidates = Candidates(self._addresses, self._memory)
+
+    def equals(self, number: int, frame: int | None = None) -> Self:
+        """Keep the candidates that are this number, as the screen shows it."""
+        if not isinstance(number, int | np.integer) or not 0 <= number < 2**53:
+            raise RamcadeError(f"The number to look for is a whole number from 0 up, not {number!r:.60}.")
+        return self._narrow("equals", frame, int(number))
+
+    def rose(self, frame: int | None = None) -> Self:
+        return self._narrow("rose", frame)
+
+    def fell(self, frame: int | None = None) -> Self:
+        return self._narrow("fell", frame)
+
+    def changed(self, frame: int | None = None) -> Self:
+        return self._narrow("changed", frame)
+
+    def same(self, frame: int | None = None) -> Self:
+        return self._narrow("same", frame)
+
+    @property
+    def expressions(self) -> list[str]:
+        """The simplest 30 candidates, as a game file writes them."""
+        _, rows = self._candidates.results(self._memory)
+        return [expression for expression, _ in rows]
+
+    def __len__(self) -> int:
+        count, _ = self._candidates.results(self._memory)
+        return count
+
+    def __repr__(self) -> str:
+        return f"RamSearch({len(self):,} candidates: {', '.join(self.expressions[:8])})"
+
+    def _narrow(self, comparison: Comparison, frame: int | None, number: int = 0) -> Self:
+        self._memory = self._read(frame)
+        self._candidates.narrow(comparison, self._memory, number)
+        return self
+
+    def _read(self, frame: int | None) -> Bytes:
+        source = self._source
+        if isinstance(source, Console):
+            if frame is not None:
+                raise RamcadeError("An NES is read as it is now. Step it to the moment, and leave out `frame`.")
+            return source.read(self._addresses)[:1].ravel()
+        if not isinstance(frame, int | np.integer) or not 0 <= frame <= source.length:
+            raise RamcadeError(f"Give a `frame` of the recording, from 0 to {source.length:,}, not {frame!r:.60}.")
+        with console_at_start(source, self._rom, "The recording") as console:
+            console.run(source.pads[None, :frame], NOTHING_WATCHED)
+            return console.read(self._addresses).ravel()
+
+
+@contextmanager
+def console_at_start(recording: Recording, rom: PathLike | None, name: str) -> Iterator[Console]:
+    """Yield a console with one machine, before a recording's first frame. `name` is for messages."""
+    task = resolve_recording(recording, rom).require_console("it has no RAM to search")
+    with make_env(task.without_observations(), threads=1) as envs:
+        start_replay(recording, envs, name, skip_noops=False)
+        DriftDetector(recording, envs, f"{name}'s replay").check_frame(0)
+        yield envs.backend.console
 
 
 def _decode_all(memory: Bytes) -> Indices:

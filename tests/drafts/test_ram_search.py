@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from ramcade.studio.ram_search import RamSearch
+from ramcade.drafts.ram_search import Candidates
 
 
 @pytest.mark.parametrize(
@@ -20,7 +20,7 @@ def test_the_number_on_screen_is_found_in_any_encoding(stored, expression):
         ram[16 : 16 + len(stored(number))] = stored(number)
         return ram
 
-    search = RamSearch(np.arange(0x6000, 0x6200), memory(120))
+    search = Candidates(np.arange(0x6000, 0x6200), memory(120))
     search.narrow("rose", memory(4350))
     search.narrow("equals", memory(12_900), 12_900)
     search.narrow("equals", memory(30_470), 30_470)
