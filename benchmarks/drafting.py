@@ -26,8 +26,8 @@ from ramcade.runs.players import RandomPlayer
 from ramcade.tasks.resolve import configure, resolve
 
 ENDING_EPISODES, AGENT_EPISODES, RANDOM_EPISODES = 20, 30, 100
-TOLERANCE = 300
-"""A draft ends an episode where the game is lost if it does so within so many frames."""
+MAX_EARLY, MAX_LATE = 120, 300
+"""A draft ends an episode where the game is lost if it does so at most so many frames before, or after."""
 NEVER = 10**9
 
 
@@ -75,10 +75,10 @@ def judge_start_and_endings(true_game, draft, rom):
         for recording in recordings:
             _, info = envs.reset(seed=0)
             begins_in_play = bool(info["judge_playing"][0])
-            inputs = np.pad(recording.actions, (0, TOLERANCE))
+            inputs = np.pad(recording.actions, (0, MAX_EARLY))
             for frame in range(0, len(inputs), task.frame_skip):
                 info = envs.step_inputs(inputs[None, frame : frame + task.frame_skip]).info
-            since = recording.length - TOLERANCE
+            since = recording.length - MAX_LATE
             last_loss, game_over = info["judge_last_loss"][0], info["judge_game_over"][0]
             if recording.outcome.ending == "failure":
                 verdicts.append(last_loss >= since and game_over >= since)

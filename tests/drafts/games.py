@@ -34,7 +34,7 @@ def game(play, stopped="rts", begin="rts", start_mask="10"):
         nodown: lsr; bcc noup; dec $14
         noup: rts
         begin: {begin}
-        play: {play}
+        play: {play.strip()}
         stopped: {stopped}
     """)
 
@@ -51,7 +51,7 @@ ERRANDS = """
     jsr walk
     inc $15; lda $15; and #$3F; bne noclock; inc $17
     noclock: lda $11; eor #$FF; and $10; bpl noshot; inc $18
-    noshot: lda $16; lsr; lda #$68; bcc target; lda #$88
+    noshot: lda $16; lsr; lda #$50; bcc target; lda #$A0
     target: cmp $13; bne nopoint; inc $16
     nopoint: lda $14; cmp #$30; bcc dead; cmp #$C0; bcc alive
     dead: inc $12; lda #$50; sta $15

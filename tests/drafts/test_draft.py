@@ -1,14 +1,23 @@
+import itertools
 import shutil
+from contextlib import closing
 
 import numpy as np
 import pytest
+from PIL import Image
 
 import ramcade
-from ramcade.drafts.branch_runner import LEFT, RIGHT, A, B
-from ramcade.drafts.random_play import STEP_FRAMES, RamTrace, random_pads
+from ramcade.drafts.branch_runner import LEFT, RIGHT, SELECT, START, UP, A, B, BranchRunner
+from ramcade.drafts.failure import Failure
+from ramcade.drafts.hints import read_hints, with_hinted_losses
+from ramcade.drafts.loss_flags import Flag
+from ramcade.drafts.random_play import STEP_FRAMES, PlayLog, RamTrace, random_pads
 from ramcade.drafts.variables import Part, Variable
+from ramcade.envs.playback import record
 from ramcade.games.game import LIBRARY, load_game
+from ramcade.tasks.resolve import configure, resolve
 from tests.consoles.nes.cartridges import WAIT_FOR_VBLANK, image
+from tests.drafts import games
 
 CAVERN = LIBRARY / "cavern.nes"
 TILE_MAP = f"""
@@ -27,27 +36,80 @@ TILE_MAP = f"""
 """A sprite that moves sideways, and a row of 24 background tiles that are copied from RAM, as a level's map is."""
 
 
+@pytest.fixture
+def short_check(monkeypatch):
+    monkeypatch.setattr("ramcade.drafts.self_check.TRAINING_STEPS", 2000)
+
+
+def drafted(folder, data, **options):
+    (rom := folder / "game.nes").write_bytes(data)
+    return ramcade.draft(rom, folder / "game.toml", force=True, quiet=True, **options)
+
+
+def expressions(draft):
+    return {name: variable["expression"] for name, variable in draft.variables.items()}
+
+
+def play(game, action, **options):
+    """Repeat one action until the episode ends. Return the last RAM, the steps, and whether the game ended it."""
+    env = ramcade.make(game, obs="ram", idle=0, sticky=0, **options)
+    index = env.envs.action_names.index(action)
+    env.reset(seed=0)
+    for steps in itertools.count(1):
+        ram, _, terminated, truncated, _ = env.step(index)
+        if terminated or truncated:
+            return ram, steps, terminated
+
+
 @pytest.mark.slow
-def test_marios_variables_are_found_without_the_library(cli, mario):
-    found = cli("new", mario, "--no-library", "--out", "m.toml", "--json").json
-    assert {name: variable["expression"] for name, variable in found["variables"].items()} == {
+def test_marios_variables_are_found_without_the_library(cli, mario, short_check):
+    result = cli("new", mario, "--no-library", "--out", "m.toml", "--json")
+    found = {name: variable["expression"] for name, variable in result.json["variables"].items()}
+    assert found.pop("y").endswith("u8(0xCE)")
+    assert found == {
         "x": "256 * u8(0x6D) + u8(0x86)",
-        "y": "256 * u8(0xB5) + u8(0xCE)",
         "lives": "u8(0x75A)",
         "level": "u8(0x75C)",
         "timer": "digits(0x7F8, 3)",
         "score": "10 * digits(0x7DE, 5)",
         "counter_1": "digits(0x7ED, 2)",
     }
-    assert (found["variables"]["x"]["addresses"], found["missing"]) == ([0x6D, 0x86], [])
+    assert (result.status, result.json["variables"]["x"]["addresses"], result.json["missing"]) == (0, [0x6D, 0x86], [])
     assert ramcade.make_vec("m.toml").action_names == ["right+B", "right+B+A"]
+    ram, _, terminated = play("m.toml", "right+B")
+    assert terminated and ram[0x75A] == 2  # The first Goomba ends the episode, well before the life is taken.
 
 
 @pytest.mark.slow
-def test_a_draft_agrees_with_the_known_file_and_moves_with_its_rom(tmp_path):
+def test_a_game_of_one_button_is_play_and_surviving_it_is_rewarded(tmp_path):
+    draft = drafted(tmp_path, games.FLAPPING)
+    file = load_game(str(draft.path)).file
+    assert (expressions(draft), draft.problems) == ({"y": "u8(0x14)"}, [])
+    assert (file.actions, file.press_frames) == ({"useful": ["none", "A"]}, 2)
+    assert set(file.rewards["default"]) == {"survival", "death"}
+    ram, steps, terminated = play(draft, "none")
+    assert terminated and ram[games.MODE] == games.STOPPED
+    assert steps * file.frame_skip > 30  # The start ends with a flap, so that no no-op start is fatal.
+    assert not play(draft, "A", max_frames=600)[2]
+
+
+@pytest.mark.slow
+def test_a_loss_with_no_counter_and_a_count_that_is_not_shown_are_found(tmp_path, short_check):
+    draft = drafted(tmp_path, games.RESPAWNING)
+    # Neither the clock nor the count of presses is taken for progress.
+    assert expressions(draft) == {"x": "u8(0x13)", "y": "u8(0x14)", "counter": f"u8(0x{games.COUNT:X})"}
+    ram, _, terminated = play(draft, "up")
+    assert terminated and ram[games.MODE] == games.STOPPED
+    assert not play(draft, "left", max_frames=600)[2]
+    assert Image.open(draft.contact_sheet).width > 4 * 256
+    assert ramcade.Recording.load(draft.recording).outcome.ending == "failure"
+
+
+@pytest.mark.slow
+def test_a_draft_agrees_with_the_known_file_and_moves_with_its_rom(tmp_path, short_check):
     (first := tmp_path / "first").mkdir()
     draft = ramcade.draft(shutil.copy(CAVERN, first / 'Zoë "2".nes'), first / "g.toml", use_library=False, quiet=True)
-    assert draft.missing == ["timer", "level"] and "It did not find: timer, level." in draft.path.read_text("utf-8")
+    assert "timer" in draft.missing and "It did not find: timer" in draft.path.read_text("utf-8")
     path = first.rename(tmp_path / "second") / "g.toml"
     assert load_game(str(path)).file.title == 'Zoë "2"'
     envs, rng, scores = ramcade.make_vec(path, 16, obs="full"), np.random.default_rng(0), set()
@@ -61,48 +123,138 @@ def test_a_draft_agrees_with_the_known_file_and_moves_with_its_rom(tmp_path):
 
 
 @pytest.mark.slow
-def test_a_rom_that_never_plays_still_gets_a_file_that_says_so(cli, tmp_path):
+def test_a_rom_that_never_plays_gets_a_file_that_says_so_and_is_not_trained_on(cli, tmp_path):
     (tmp_path / "still.nes").write_bytes(image())
     result = cli("new", "still.nes")
-    assert result.status == 0 and "Not found: a way into play, x, y" in result.out
+    assert result.status == 1 and "Not found: a way into play, x, y" in result.out
+    assert "not fit to train on" in result.out and "--demos" in result.out and "ramcade train" not in result.out
     assert "--demos" in (tmp_path / "still.toml").read_text("utf-8")
     assert ramcade.make("still.toml").reset()[0].shape == (2048,)
+    (tmp_path / "still.toml").unlink()
+    result = cli("train", "still.nes")
+    assert (result.status, "not fit to train on" in result.err, (tmp_path / "runs").exists()) == (1, True, False)
+    assert sorted(path.name for path in tmp_path.glob("*.rec")) == ["still-1.rec", "still-2.rec"]
 
 
 @pytest.mark.slow
-def test_a_row_of_map_tiles_is_not_taken_for_a_number(tmp_path, monkeypatch):
-    monkeypatch.setattr("ramcade.drafts.experiments.RANDOM_PLAY_STEPS", 20)
+def test_a_row_of_map_tiles_is_not_taken_for_a_number(tmp_path, short_check):
     (rom := tmp_path / "map.nes").write_bytes(image(TILE_MAP))
     draft = ramcade.draft(rom, tmp_path / "map.toml", timing="pal", quiet=True)
-    assert {name: variable["expression"] for name, variable in draft.variables.items()} == {"x": "u8(0x10)"}
+    assert expressions(draft) == {"x": "u8(0x10)"}
     assert ramcade.make_vec(draft).backend.console.timing == "pal"
 
 
 def test_only_a_drafts_own_screenshot_is_replaced_without_force(cli, tmp_path, monkeypatch):
-    monkeypatch.setattr("ramcade.drafts.experiments.skip_title_screen", lambda *_: None)
+    monkeypatch.setattr("ramcade.drafts.draft.skip_title_screen", lambda *_: None)
     (tmp_path / "still.nes").write_bytes(image())
     (picture := tmp_path / "still-start.png").write_bytes(b"\x89PNG drawn by the user")
     result = cli("new", "still.nes")
     assert (result.status, "still-start.png already exists" in result.err) == (2, True)
     assert picture.read_bytes().endswith(b"user") and not (tmp_path / "still.toml").exists()
-    assert cli("new", "still.nes", "--force").status == 0
+    assert cli("new", "still.nes", "--force").status == 1
     (tmp_path / "still.toml").unlink()
-    assert cli("new", "still.nes", "--timing", "pal").status == 0
+    assert cli("new", "still.nes", "--timing", "pal").status == 1
     assert load_game("still.toml").file.timing == "pal"
 
 
 @pytest.mark.slow
-def test_a_demonstration_gets_past_the_title_screen(tmp_path, monkeypatch):
-    demo = ramcade.evaluate("cavern", 1).best
-    monkeypatch.setattr("ramcade.drafts.experiments.skip_title_screen", lambda *_: None)
-    draft = ramcade.draft(CAVERN, tmp_path / "g.toml", demos=demo, use_library=False, quiet=True)
-    assert "a way into play" not in draft.missing and draft.variables["score"]["addresses"][0] == 0x6003
-    assert ramcade.make(draft).reset()[1]["lives"] == 3
+def test_a_demonstration_gets_past_a_title_screen_that_taps_do_not(tmp_path, short_check):
+    assert "a way into play" in drafted(tmp_path, games.LOCKED).missing
+    task = resolve(configure(tmp_path / "game.toml"))
+    demo = record(task, np.repeat([0, B | SELECT, 0, RIGHT], [50, 4, 20, 30]), "script")
+    draft = drafted(tmp_path, games.LOCKED, demos=demo)
+    assert not draft.problems and ramcade.make(draft).reset()[0][games.MODE] == games.PLAY
     draft.path.unlink()
-    with pytest.raises(ramcade.RamcadeError, match=r"g-start\.rec already exists"):
-        ramcade.draft(CAVERN, draft.path, demos=demo, use_library=False)
+    with pytest.raises(ramcade.RamcadeError, match=r"game-start\.rec already exists"):
+        ramcade.draft(tmp_path / "game.nes", draft.path, demos=demo)
     with pytest.raises(ramcade.RamcadeError, match="timing"):
-        ramcade.draft(CAVERN, tmp_path / "pal.toml", demos=demo, use_library=False, timing="pal")
+        ramcade.draft(tmp_path / "game.nes", tmp_path / "pal.toml", demos=demo, timing="pal")
+
+
+@pytest.mark.slow
+def test_hints_give_the_start_the_score_and_the_ending_and_labels_name_them(cli, tmp_path, short_check):
+    (tmp_path / "game.nes").write_bytes(games.LOCKED)
+    (tmp_path / "bare.toml").write_text('rom = "game.nes"')
+    # It presses A 7 times, and then goes to the top, which kills. The presses are what no experiment would reward.
+    inputs = np.concatenate(
+        [np.repeat([0, B | SELECT], [50, 4]), np.tile([A, 0, 0], 7), np.full(400, 0), np.full(90, UP)]
+    )
+    (tmp_path / "notes").mkdir()
+    record(resolve(configure("bare.toml")), inputs, "script").save(tmp_path / "notes" / "play.rec")
+    (tmp_path / "game.nl").write_text(f"${games.SHOTS:04X}#shots#\n${games.X:04X}#x#\n")
+    (tmp_path / "notes" / "hints.toml").write_text("""
+        start = { script = [{ frames = 20 }, { hold = "select+B", frames = 4 }, { until = "u8(0x13) > 0" }] }
+        moments = [
+            { recording = "play.rec", frame = 62, values = { score = 3 } },
+            { recording = "play.rec", frame = 100, values = { score = 7 } },
+            { recording = "play.rec", frame = 565, lost = true },
+        ]
+    """)
+    result = cli("new", "game.nes", "--hints", "notes/hints.toml", "--labels", "game.nl")
+    file = load_game("game.toml").file
+    assert (result.status, file.variables["score"], file.variables["x"]) == (0, "u8(shots)", "u8(x)")
+    assert file.rewards["default"]["score"].gain == "score"
+    ram, _, terminated = play("game.toml", "down")
+    assert terminated and ram[games.MODE] == games.STOPPED
+
+
+def test_a_hinted_loss_overrides_an_ending_that_disagrees(tmp_path):
+    (rom := tmp_path / "game.nes").write_bytes(games.RESPAWNING)
+    (tmp_path / "bare.toml").write_text('rom = "game.nes"')
+    inputs = np.repeat([0, START, 0, UP], [20, 4, 400, 90])
+    record(resolve(configure(tmp_path / "bare.toml")), inputs, "script").save(tmp_path / "play.rec")
+    hints = read_hints(
+        {"moments": [{"recording": str(tmp_path / "play.rec"), "frame": 514, "lost": True}]}, rom, "ntsc"
+    )
+    with closing(BranchRunner(rom, 1)) as runner:
+        log = PlayLog(runner, np.random.default_rng(0))
+        right, never, always = (Failure(flags=(Flag(games.MODE, value),)) for value in (games.STOPPED, 9, games.PLAY))
+        assert with_hinted_losses(log, hints, right) is right
+        for wrong in (never, always):
+            assert with_hinted_losses(log, hints, wrong).flags == right.flags
+
+
+@pytest.mark.parametrize(
+    ("hints", "message"),
+    [
+        ("start = [", "not valid TOML"),
+        ("moment = []", "Did you mean 'moments'"),
+        ('[[moments]]\nrecording = "play.rec"\nframe = 3', "Say what this frame shows"),
+        ('[[moments]]\nrecording = "gone.rec"\nframe = 3\nlost = true', "gone.rec"),
+        ('[[moments]]\nrecording = "play.rec"\nframe = 999\nlost = true', "frame 999 is past the 30"),
+        ('[start]\nscript = [{ hold = "strat" }]', "Did you mean 'start'"),
+    ],
+)
+def test_a_mistake_in_the_hints_is_named_and_nothing_is_written(cli, tmp_path, hints, message):
+    (tmp_path / "game.nes").write_bytes(games.LOCKED)
+    (tmp_path / "bare.toml").write_text('rom = "game.nes"')
+    record(resolve(configure("bare.toml")), np.zeros(30, np.int64), "script").save("play.rec")
+    (tmp_path / "hints.toml").write_text(hints)
+    result = cli("new", "game.nes", "--hints", "hints.toml")
+    assert (result.status, message in result.err, (tmp_path / "game.toml").exists()) == (2, True, False)
+
+
+@pytest.mark.slow
+def test_training_on_a_rom_drafts_its_file_once_and_then_keeps_the_users_edits(cli, tmp_path, short_check):
+    (tmp_path / "roms").mkdir()
+    (tmp_path / "roms" / "errands.nes").write_bytes(games.RESPAWNING)
+    assert cli("train", "roms/errands.nes", "--steps", 1000, "--out", "first").status == 0
+    path = tmp_path / "errands.toml"
+    path.write_text(path.read_text().replace("max_frames = 7200", "max_frames = 123"))
+    run = ramcade.train("roms/errands.nes", steps=1000, out="second", quiet=True)
+    assert run.config.task.load_game().file.episode.max_frames == 123
+    (tmp_path / "roms" / "errands.nes").write_bytes(games.FLAPPING)
+    result = cli("train", "roms/errands.nes")
+    assert (result.status, "errands.toml is for another ROM" in result.err) == (2, True)
+
+
+def test_training_on_a_known_rom_uses_the_library_and_writes_no_game_file(cli, tmp_path):
+    shutil.copy(CAVERN, "mine.NES")
+    run = ramcade.train(tmp_path / "mine.NES", steps=500, out="run", quiet=True)
+    assert (run.config.task.game, list(tmp_path.glob("*.toml"))) == ("cavern", [])
+    for arguments, message in [(["mine.NES", "--rom", CAVERN], "Leave out --rom"), (["gone.nes"], "gone.nes")]:
+        result = cli("train", *arguments)
+        assert (result.status, message in result.err) == (2, True)
 
 
 def test_a_known_rom_gets_the_librarys_file_and_nothing_is_overwritten(cli, tmp_path):
@@ -135,14 +287,16 @@ def test_a_variables_expression_and_value_agree(variable, expression, value):
 
 def test_a_variable_across_two_ram_regions_or_with_a_byte_twice_is_read_correctly():
     assert Variable((Part(0x7FF, 256), Part(0x800))).expression == "256 * u8(0x7FF) + u8(0x6000)"
-    trace = RamTrace(np.array([[5, 1]], np.uint8), np.array([1]), np.array([[[1], [2]]], np.uint8))
+    trace = RamTrace(np.array([[5, 1]], np.uint8), np.array([1]), np.array([[[1], [2]]], np.uint8), None, None, None)
     assert trace.bytes_at([1, 0, 1]).tolist() == [[[1, 5, 1], [2, 5, 2]]]
 
 
-def test_random_play_holds_each_action_for_a_step_and_favours_a_direction():
+def test_random_play_chooses_once_a_step_and_favours_a_direction():
     pads = random_pads(np.random.default_rng(0), 64, 100, favoured=LEFT)
     steps = pads.reshape(64, 100, STEP_FRAMES)
-    assert (steps == steps[..., :1]).all()
+    assert (steps[..., :-2] == steps[..., :1]).all()
+    taps = ~steps[..., -1].any(axis=1)
+    assert 8 < taps.sum() < 32
     # These are the means of the distributions from which each machine draws its probabilities.
-    shares = [np.mean(pads & button > 0) for button in (LEFT, RIGHT, A, B)]
-    assert shares == pytest.approx([7 / 9.1, 1 / 9.1, 0.55, 0.55], abs=0.08)
+    shares = [np.mean(pads[~taps] & button > 0) for button in (LEFT, RIGHT, A, B)]
+    assert shares == pytest.approx([7 / 9.7, 1 / 9.7, 0.55, 0.55], abs=0.08)

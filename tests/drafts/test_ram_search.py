@@ -1,7 +1,12 @@
 import numpy as np
 import pytest
 
+import ramcade
+from ramcade.drafts.branch_runner import START, A
 from ramcade.drafts.ram_search import Candidates
+from ramcade.envs.playback import record
+from ramcade.tasks.resolve import configure, resolve
+from tests.drafts import games
 
 
 @pytest.mark.parametrize(
@@ -26,3 +31,35 @@ def test_the_number_on_screen_is_found_in_any_encoding(stored, expression):
     search.narrow("equals", memory(30_470), 30_470)
     count, rows = search.results(memory(20_010))
     assert count <= 2 and dict(rows)[expression] == 20_010  # a last digit that is always 0 may be left out
+
+
+@pytest.fixture
+def rom(tmp_path):
+    (tmp_path / "game.nes").write_bytes(games.RESPAWNING)
+    return tmp_path / "game.nes"
+
+
+def test_a_console_is_searched_as_it_is_stepped(rom):
+    nes = ramcade.NES(rom)
+    nes.step(frames=20)
+    nes.step(START, frames=4)
+    search = ramcade.RamSearch(nes)
+    for presses in (1, 2, 3):
+        nes.step(A, frames=2)
+        nes.step(frames=40)
+        search.rose().equals(presses)
+    assert search.expressions[0] == f"u8(0x{games.SHOTS:X})" and search.expressions[0] in repr(search)
+    assert len(search.same()) > 0 and len(search.changed()) == 0
+    with pytest.raises(ramcade.RamcadeError, match="leave out `frame`"):
+        search.same(frame=3)
+
+
+def test_a_recording_is_searched_at_any_frames_in_any_order(rom, tmp_path):
+    (tmp_path / "game.toml").write_text('rom = "game.nes"')
+    inputs = np.concatenate([np.repeat([0, START], [20, 4]), np.tile([A, 0, 0], 9)])
+    path = record(resolve(configure(tmp_path / "game.toml")), inputs, "script").save(tmp_path / "play.rec")
+    search = ramcade.RamSearch(path).equals(9, frame=51).fell(frame=30).equals(2, frame=30)
+    assert search.expressions[0] == f"u8(0x{games.SHOTS:X})"
+    for frame in (None, -1, 52):
+        with pytest.raises(ramcade.RamcadeError, match="from 0 to 51"):
+            search.same(frame)

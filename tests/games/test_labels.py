@@ -37,7 +37,9 @@ def game(tmp_path):
         (tmp_path / "game.lbl").write_text(labels)
         path = tmp_path / "game.toml"
         rom = (LIBRARY / "cavern.nes").as_posix()
-        path.write_text(f'rom = "{rom}"\nlabel_files = "game.lbl"\n{tables}\n[starts.on]\nscript = [{{ frames = 9 }}]\n')
+        path.write_text(
+            f'rom = "{rom}"\nlabel_files = "game.lbl"\n{tables}\n[starts.on]\nscript = [{{ frames = 9 }}]\n'
+        )
         return path
 
     return write
@@ -57,7 +59,7 @@ def test_the_files_that_ld65_writes_are_read(tmp_path):
     subprocess.run(["ca65", "-g", "a.s"], cwd=tmp_path, check=True)
     subprocess.run(["ld65", "-t", "none", "-Ln", "a.lbl", "--dbgfile", "a.dbg", "a.o"], cwd=tmp_path, check=True)
     for name in ("a.lbl", "a.dbg"):
-        assert read_labels([tmp_path / name])["lives"] == {3}
+        assert read_labels([tmp_path / name])["lives"] == {0x83}  # Its zero page begins at $80.
 
 
 def test_a_label_is_an_address_even_in_the_definition_of_a_variable_of_its_name(game):

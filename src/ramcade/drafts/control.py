@@ -3,6 +3,8 @@
 A menu responds too, but its cursor has only a few places to go.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from ramcade.drafts.branch_runner import (
@@ -22,9 +24,9 @@ from ramcade.types import Bytes, Indices, Mask, Snapshots
 PLAY_TEST_FRAMES = 48
 SETTLING_FRAMES = 16
 """A menu's cursor has come to rest after so many."""
-NUM_BRANCHES, MIN_FUTURES = 24, 7
-"""A state is play if random inputs lead to so many different pictures."""
-NUM_QUICK_BRANCHES, MIN_QUICK_FUTURES = 8, 4
+NUM_BRANCHES, NUM_QUICK_BRANCHES = 24, 8
+COMPARISON_FRAMES = 12
+"""Two branches are compared once in so many."""
 MENU_FRAMES = 120
 """A menu has given way to the next screen so long after a button is pressed."""
 RELEASE_FRAMES = 2
@@ -42,12 +44,23 @@ def _random_inputs(buttons: list[int]) -> Bytes:
     pressed = np.array([rng.choice(buttons, PLAY_TEST_FRAMES // TAP_FRAMES, p=row) for row in preferences])
     pads = np.repeat(pressed, TAP_FRAMES, axis=1).astype(np.uint8)
     pads[::2, ::TAP_FRAMES] = 0  # Half of the branches tap where the others hold.
-    return pads
+    return np.array([np.roll(row, branch % 3) for branch, row in enumerate(pads)])
 
 
-_DPAD_INPUTS = _random_inputs([0, 0, LEFT, RIGHT, UP, DOWN])
-_BUTTON_INPUTS = _random_inputs([0, 0, A, B])
-_JUMPING_INPUTS = _DPAD_INPUTS | np.where(np.arange(PLAY_TEST_FRAMES) % 24 >= TAP_FRAMES, A, 0).astype(np.uint8)
+class _Inputs(NamedTuple):
+    pads: Bytes
+    """Shape (NUM_BRANCHES, PLAY_TEST_FRAMES)."""
+    min_futures: int
+    """In play they lead to at least so many different pictures."""
+    min_quick_futures: int
+    """The same for the first NUM_QUICK_BRANCHES."""
+
+
+_DPAD = _Inputs(_random_inputs([0, 0, LEFT, RIGHT, UP, DOWN]), 7, 4)
+_JUMPING = _DPAD._replace(
+    pads=_DPAD.pads | np.where(np.arange(PLAY_TEST_FRAMES) % 24 >= TAP_FRAMES, A, 0).astype(np.uint8)
+)
+_BUTTONS = _Inputs(_random_inputs([0, 0, 0, A, B, A | B]), 5, 3)
 
 
 class Control:
@@ -63,15 +76,18 @@ class Control:
     def probe(self, states: Snapshots, had_control: Mask) -> Mask:
         """Return which states have control. One that had lost it must show more than a menu's cursor to regain it."""
         first, *others = _DPAD_PAIRS if self._uses_dpad else _BUTTON_PAIRS
-        has_control = _any_pair_differs(self._runner, states, [first], 12)
+        has_control = _any_pair_differs(self._runner, states, [first], COMPARISON_FRAMES)
         if not has_control.all():
             unsure = ~has_control
-            has_control[unsure] = _any_pair_differs(self._runner, states[unsure], [first, *others], 24)
+            has_control[unsure] = _any_pair_differs(
+                self._runner, states[unsure], [first, *others], 2 * COMPARISON_FRAMES
+            )
         regained = has_control & ~had_control
         if regained.any():
-            inputs = (_JUMPING_INPUTS if self._uses_dpad else _BUTTON_INPUTS)[:NUM_QUICK_BRANCHES]
-            futures = [_count_futures(self._runner, states[[index]], inputs) for index in np.flatnonzero(regained)]
-            has_control[regained] = np.array(futures) >= MIN_QUICK_FUTURES
+            inputs = _JUMPING if self._uses_dpad else _BUTTONS
+            for index in np.flatnonzero(regained):
+                futures = _count_futures(self._runner, states[[index]], inputs.pads[:NUM_QUICK_BRANCHES])
+                has_control[index] = futures >= inputs.min_quick_futures
         return has_control
 
 
@@ -91,10 +107,10 @@ def responds_at_once(runner: BranchRunner, state: Snapshots) -> bool:
 
 def is_play(runner: BranchRunner, state: Snapshots) -> bool:
     """Return whether inputs lead to many different futures from a state, and go on doing so."""
-    for inputs in (_DPAD_INPUTS, _DPAD_INPUTS | _BUTTON_INPUTS):
-        if _count_futures(runner, state, inputs[:NUM_QUICK_BRANCHES]) < MIN_QUICK_FUTURES:
+    for inputs, min_futures, min_quick_futures in (_DPAD, _JUMPING, _BUTTONS):
+        if _count_futures(runner, state, inputs[:NUM_QUICK_BRANCHES]) < min_quick_futures:
             continue
-        if _count_futures(runner, state, inputs) < MIN_FUTURES:
+        if _count_futures(runner, state, inputs) < min_futures:
             continue
         # A button may only have cut a logo short or set off an animation, each time at another moment.
         later = runner.run(state, np.tile(inputs[:NUM_QUICK_BRANCHES], 2)).states
@@ -119,17 +135,24 @@ def _count_futures(runner: BranchRunner, state: Snapshots, inputs: Bytes) -> int
 
     So a game that A begins does not count for the menu that it is pressed in.
     """
-    view = runner.run(state, np.pad(inputs, ((1, 0), (0, SETTLING_FRAMES))))  # The first branch waits.
+    varies_buttons = np.ptp(inputs & (A | B), axis=0).any()
+    settling = 0 if varies_buttons else SETTLING_FRAMES
+    view = runner.run(state, np.pad(inputs, ((1, 0), (0, settling))))  # The first branch waits.
     stayed = count_differing_tiles(view.nametables, view.nametables[0]) < NEW_SCREEN_TILES
     # A and B hurry text along, so where they vary only the sprites count.
-    pictures = view.layout_hash if np.ptp(inputs & (A | B), axis=0).any() else view.picture_hash
+    pictures = view.layout_hash if varies_buttons else view.picture_hash
     return len(set(pictures[stayed].tolist()))
 
 
 def _any_pair_differs(runner: BranchRunner, states: Snapshots, pairs: list[tuple[int, int]], frames: int) -> Mask:
-    """Return, for each state, whether the two button sets of any pair lead to different pictures."""
+    """Return, for each state, whether the two button sets of any pair lead to different pictures at some time."""
     buttons: Indices = np.tile(np.ravel(pairs), len(states))
     pads = np.where(np.arange(frames) >= RELEASE_FRAMES, buttons[:, None], 0)
-    pictures = runner.run(np.repeat(states, 2 * len(pairs)), pads).picture_hash.reshape(len(states), -1, 2)
-    differs: Mask = (pictures[..., 0] != pictures[..., 1]).any(axis=1)
+    branches = np.repeat(states, 2 * len(pairs))
+    differs = np.zeros(len(states), bool)
+    for first in range(0, frames, COMPARISON_FRAMES):
+        view = runner.run(branches, pads[:, first : first + COMPARISON_FRAMES])
+        branches = view.states
+        pictures = view.picture_hash.reshape(len(states), -1, 2)
+        differs |= (pictures[..., 0] != pictures[..., 1]).any(axis=1)
     return differs

@@ -30,6 +30,7 @@ FRONTIER_PLAY = (16, 220)
 NUM_IDLE = 3
 NUM_TEST_STATES = 8
 """Each button and each byte is tried in so many states."""
+EARLY_STEPS = 24
 NUM_DISTANT_STATES = 24
 MIN_IDLE_STEPS = 8
 """An episode that an idle player loses sooner may be lost during its no-op start."""
@@ -102,9 +103,10 @@ class Experiments:
         frontier = search.run(FRONTIER_PLAY[0])
         self._play_at_random(frontier, *FRONTIER_PLAY)
         self._on_screen = hud.find_numbers(self._runner, log, self._start)  # More has changed by now.
-        for axis, coordinate in coordinates.items():
-            if found.variables[axis] == coordinate.variable:
-                self._add(**{axis: with_high_byte(log, coordinate)})
+        if (
+            "x" in coordinates and found.variables["x"] == coordinates["x"].variable
+        ):  # Random play may not have got far.
+            self._add(x=with_high_byte(log, coordinates["x"]))
         self._find_failure()
         self._add(**{counter.name: counter.variable for counter in found.failure.counters})
 
@@ -146,7 +148,10 @@ class Experiments:
 
     def _early_states(self) -> Snapshots:
         """Return the start, and states soon after it in which the player has control."""
-        states = self._runner.run(self._start, random_pads(self._log.rng, 4 * NUM_TEST_STATES, 8)).states
+        pads = random_pads(self._log.rng, 4 * NUM_TEST_STATES, EARLY_STEPS)
+        lengths = self._log.rng.integers(STEP_FRAMES, pads.shape[1], len(pads))  # A sprite may blink, or be late.
+        ends = [self._runner.run(self._start, row[:length]) for row, length in zip(pads, lengths, strict=True)]
+        states = np.concatenate([view.states for view in ends])
         has_control = self._control.probe(states, np.ones(len(states), bool))
         return np.concatenate([self._start, states[has_control]])[:NUM_TEST_STATES]
 
@@ -158,7 +163,7 @@ class Experiments:
         if not any(counter.name == "lives" for counter in counters) and not self._hinted.keys() & {"health"}:
             excluded = offsets_of([*variables.values(), *self._hinted.values()])
             counters = find_counters(log, self._control, self._plays, self._on_screen, excluded) or counters
-        taken = offsets_of(counter.variable for counter in counters)
+        taken = offsets_of([*self._position, *(counter.variable for counter in counters)])
         scores = [each for each in progress.rising_numbers(log, self._on_screen) if taken.isdisjoint(each.offsets)]
         failure = find_failure(log, self._control, self._plays, counters, self._position, scores)
         self._found.failure = with_hinted_losses(log, self._hints, failure)
@@ -166,7 +171,9 @@ class Experiments:
     def _find_places(self, episodes: Episodes) -> None:
         log, found = self._log, self._found
         x, y = found.variables.get("x"), found.variables.get("y")
-        found.larger_than_screen = max(places.span(episodes, x), places.span(episodes, y)) > places.SCREEN_SPAN
+        found.larger_than_screen = (
+            bool(x) and max(places.span(episodes, x), places.span(episodes, y)) > places.SCREEN_SPAN
+        )
         found.direction = places.find_direction(episodes, x, y)
         if x and found.direction:
             from_frontier = self._plays[-1].trace

@@ -17,7 +17,7 @@ from ramcade.drafts.variables import Variable
 from ramcade.types import Mask, Snapshots
 
 MARGIN_STEPS = 8
-"""So long before a loss, the player may already be doomed."""
+"""A life may be taken, or the player moved, so many steps after a loss that no probe noticed."""
 LOSS_STEPS = 28
 """A flag must appear within so many steps of a loss."""
 MIN_LOSSES = 3
@@ -109,7 +109,7 @@ def find_failure(
             counted_here = counted[each.machine, steps_around(each)]
             is_loss = outcome in lost or counted_here.any()
             if is_loss or outcome not in harmless:
-                is_safe[each.machine, max(each.first - MARGIN_STEPS, each.first // 2) : each.last + PROBE_STEPS] = False
+                is_safe[each.machine, max(each.first - 1, 0) : each.last + PROBE_STEPS] = False
             else:
                 is_safe[each.machine, each.first : each.last] = True
             if is_loss and each.before is not None:
@@ -159,7 +159,7 @@ def _causes_loss(
     counter = by_counter.deciding_counter
     if counter and counter.name == "lives":
         view = runner.run(start, np.zeros(2 * LOSS_STEPS * STEP_FRAMES), offsets, values - initial[offsets])
-        return counter.variable.read(view.memory) == counter.variable.read(initial) - 1
+        return np.asarray(counter.variable.read(view.memory) == counter.variable.read(initial) - 1)
     view = runner.run(start, np.zeros(STEP_FRAMES), offsets, values - initial[offsets])
     return ~control.probe(view.states, np.ones(len(flags), bool))
 

@@ -3,6 +3,7 @@
 import keyword
 import re
 import textwrap
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import groupby, product
 from typing import Any
@@ -151,54 +152,63 @@ def _episode(findings: Findings, labels: Labels) -> list[str]:
 
 def _reward(findings: Findings) -> list[str]:
     variables = findings.variables
-    terms = []
-    if findings.direction:
-        along = "-x" if findings.direction == LEFT else "x"
-        terms.append(f'progress = {{ record = "{along}", weight = 0.01, max_jump = 30 }}')
-        if "level" in variables:
-            terms.append('level = { event = "success", weight = 5 }')
-    elif findings.scroll:
-        sign, wrap = findings.scroll
-        along = "scroll" if sign > 0 else "-scroll"
-        terms.append(f'progress = {{ record = "{along}", wrap = {wrap}, weight = 0.01, max_jump = 30 }}')
-    elif "room" in variables:
-        terms.append('rooms = { novelty = ["room"], weight = 0.5 }')
-
-    for name, each in findings.progress.items():
-        weight = (0.02 if findings.is_linear else 0.5) / each.typical_gain
-        if not each.is_displayed:  # It may be anything, so it is not rewarded for returning to where it has been.
-            counter = name if each.sign > 0 else f"-{name}"
-            terms.append(
-                f'{name} = {{ record = "{counter}", weight = {weight:.2g}, max_jump = {4 * each.typical_gain} }}'
-            )
-        elif name == "score" or not findings.is_linear:
-            terms.append(f'{name} = {{ gain = "{name}", weight = {weight:.2g}, max_jump = {100 * each.typical_gain} }}')
-
-    travels = bool(findings.direction or findings.scroll)
-    is_sparse = not travels and sum(each.per_episode for each in findings.progress.values()) < 1
+    terms = [*_travel_terms(findings), *_counter_terms(findings)]
+    is_sparse = (
+        not (findings.direction or findings.scroll) and sum(each.per_episode for each in findings.progress.values()) < 1
+    )
     has_space = findings.larger_than_screen or "room" in variables
-    if is_sparse and findings.idling_loses:
+    is_doubtful = bool(findings.progress) and all(
+        each.variable.confidence == "low" for each in findings.progress.values()
+    )
+    if (is_sparse or is_doubtful) and findings.idling_loses:
         terms.append("survival = { value = 1, weight = 0.002 }")
     if (has_space and not findings.is_linear) or (is_sparse and not findings.idling_loses):
-        terms.append(_novelty(findings))
+        terms += _novelty_terms(findings)
 
     if "health" in variables:
         terms.append('hurt = { event = "change(health) < 0", weight = -0.2 }')
     if "misses" in variables:
-        terms.append('miss = { gain = "misses", weight = -0.2 }')
+        terms.append('miss = { gain = "misses", weight = -0.5 }')
     if findings.failure.expression:
         terms.append('death = { event = "failure", weight = -0.5 }')
     return ["[rewards.default]", *terms]
 
 
-def _novelty(findings: Findings) -> str:
+def _travel_terms(findings: Findings) -> Iterator[str]:
+    if findings.direction:
+        along = "-x" if findings.direction == LEFT else "x"
+        yield f'progress = {{ record = "{along}", weight = 0.01, max_jump = 30 }}'
+        if "level" in findings.variables:
+            yield 'level = { event = "success", weight = 5 }'
+    elif findings.scroll:
+        sign, wrap = findings.scroll
+        along = "scroll" if sign > 0 else "-scroll"
+        yield f'progress = {{ record = "{along}", wrap = {wrap}, weight = 0.01, max_jump = 30 }}'
+
+
+def _counter_terms(findings: Findings) -> Iterator[str]:
+    for name, each in findings.progress.items():
+        weight = (0.02 if findings.is_linear else 0.5) / each.typical_gain
+        if not each.is_displayed:  # It may be anything, so it is not rewarded for returning to where it has been.
+            counter = name if each.sign > 0 else f"-{name}"
+            yield f'{name} = {{ record = "{counter}", weight = {weight:.2g}, max_jump = 4 }}'
+        elif name == "score" or not findings.is_linear:
+            yield f'{name} = {{ gain = "{name}", weight = {weight:.2g}, max_jump = {100 * each.typical_gain} }}'
+
+
+def _novelty_terms(findings: Findings) -> Iterator[str]:
+    """Yield the exploration bonuses. Where there are points to earn, they are small, and only help to find those."""
+    scale = 0.2 if findings.progress else 1
     size = 32 if findings.larger_than_screen else 16
     cell = [f"{axis} // {size}" for axis in "xy" if axis in findings.variables]
+    if "room" in findings.variables:
+        yield f'rooms = {{ novelty = ["room"], weight = {0.5 * scale:.2g} }}'
     if not cell:
-        return 'explore = { novelty = "screen", weight = 0.05 }'
+        yield f'explore = {{ novelty = "screen", weight = {0.05 * scale:.2g} }}'
+        return
     if "room" in findings.variables:
         cell.insert(0, "room")
-    return f"explore = {{ novelty = {tomlkit.item(cell).as_string()}, weight = 0.03 }}"
+    yield f"explore = {{ novelty = {tomlkit.item(cell).as_string()}, weight = {0.03 * scale:.2g} }}"
 
 
 def _start(start: Start | None) -> list[str]:

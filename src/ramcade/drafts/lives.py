@@ -15,8 +15,9 @@ MAX_CHANGE_RATE = 0.03
 """Lives and health change on fewer of the steps than this."""
 MAX_CANDIDATES = 12
 MIN_FALLS = 3
+MAX_LIVES = 20
 SPARE = 2
-"""What is added to a counter, to see what happens when it does not run out."""
+"""What a counter is left with, to see what happens when it does not run out."""
 MIN_PROBES_TO_LOSE_A_LIFE = 2
 """A shorter interruption is a hit's recoil."""
 MIN_GAME_OVERS = 3
@@ -54,10 +55,10 @@ def find_counters(
         offset = candidate.offset
         is_one_digit = offset in displayed and initial[offset] <= 9  # Health is shown as a gauge or as hearts.
         name = "lives" if candidate.interrupts or is_one_digit else "health"
-        if name in found:
+        if name in found or (name == "lives" and initial[offset] > MAX_LIVES and offset not in displayed):
             continue
         losses = candidate.losses if offset in displayed else candidate.losses[:1]
-        outcomes = (_try_running_out(log, control, plays[0].states[:1], offset, loss) for loss in losses)
+        outcomes = (_try_running_out(log, control, plays[0].states[:1], offset, loss, is_one_digit) for loss in losses)
         is_fatal, limit = next((outcome for outcome in outcomes if outcome[0]), (False, None))
         if is_fatal or (is_one_digit and candidate.interrupts):
             variable = Variable((Part(offset),), evidence=displayed[offset].evidence if offset in displayed else ())
@@ -98,7 +99,14 @@ def _falling_candidates(
             continue
         sizes = np.bincount(-deltas[falls, column].astype(np.int64))
         is_regular = sizes.max() >= 0.5 * sizes.sum()
-        if is_regular and scored[falls].mean() < 0.5 and not tick_period(values[0][..., column].astype(np.int64)):
+        # A large number that only dips is the high byte of an address.
+        drains = initial[offset] <= MAX_LIVES or values[0][..., column].min() <= 0.75 * initial[offset]
+        if (
+            is_regular
+            and drains
+            and scored[falls].mean() < 0.5
+            and not tick_period(values[0][..., column].astype(np.int64))
+        ):
             interrupts = bool(interrupted[falls].mean() > 0.7)
             candidates.append(_Candidate(offset, losses, int(falls.sum()), bool(sizes.argmax() == 1), interrupts))
     return candidates
@@ -124,14 +132,16 @@ def _scoring_steps(play: ProbedPlay, on_screen: list[Variable]) -> Mask:
 
 
 def _try_running_out(
-    log: PlayLog, control: Control, start: Snapshots, offset: int, loss: ByteChange
+    log: PlayLog, control: Control, start: Snapshots, offset: int, loss: ByteChange, is_one_digit: bool
 ) -> tuple[bool, int | None]:
     """Replay a fall with the byte changed. Return whether running out is fatal, and the value that shows it."""
     runner = log.runner
-    # The branches: with some to spare, falling to exactly 0, and falling from 0.
-    view = runner.run(loss.state_before, loss.pads, offset, [SPARE, -loss.new, -loss.old])
+    # The branches: falling to a little above 0, to exactly 0, and from 0. The first is as fatal as the others to an
+    # address or an index.
+    spare = SPARE if loss.new != SPARE else SPARE + 1
+    view = runner.run(loss.state_before, loss.pads, offset, [spare - loss.new, -loss.new, -loss.old])
     with_spare, _, below_zero = view.memory[:, offset].tolist()
-    if with_spare != loss.new + SPARE:  # The game overwrote it, so it is not the counter itself.
+    if with_spare != spare:  # The game overwrote it, so it is not the counter itself.
         return False, None
     usual_probes, spared = wait_for_control(runner, control, view.states[:1])
     for branch, limit in ((1, 0), (2, below_zero or None)):
@@ -141,7 +151,11 @@ def _try_running_out(
             continue
         # A count of what is left to collect or shoot also interrupts play when it runs out, but leads to a new screen.
         familiar = (start, loss.state_before, spared.states)
-        if probes == PERMANENT_PROBES or any(runner.show_same_screen(after.states, each) for each in familiar):
+        if (
+            probes == PERMANENT_PROBES
+            or (is_one_digit and was_refilled)
+            or any(runner.show_same_screen(after.states, each) for each in familiar)
+        ):
             return True, limit
     return False, None
 

@@ -18,11 +18,11 @@ from ramcade.types import Bytes, Mask, Snapshots
 MAX_FLAGS = 3
 """A game may have several ways to lose."""
 MAX_LOSSES = 48
-MAX_TRIED = 32
+MAX_TRIED = 64
 MAX_VALUES_IN_PLAY = 16
 """A byte that takes more values in play is no flag. A value that it has not taken yet may be one of play."""
-DELAY_TOLERANCE = 24
-"""Flags that appear within so many frames of the earliest are as good."""
+DELAY_TOLERANCES = (24, 64)
+"""Flags that appear within so many frames of the earliest are as good: any flag, and one that causes the loss."""
 
 _NEVER = np.iinfo(np.int16).max
 
@@ -94,8 +94,10 @@ def find_flags(
         if shown.max() < min_losses:
             break
         typical_delays = np.where(shown >= 0.9 * shown.max(), np.median(delays, axis=0), np.inf)
-        is_late = typical_delays > typical_delays.min() + DELAY_TOLERANCE
-        ranking = np.lexsort((*preferences, -shown, is_late))[: min(np.count_nonzero(~is_late), MAX_TRIED)]
+        is_late, is_much_later = (typical_delays > typical_delays.min() + each for each in DELAY_TOLERANCES)
+        ranking = np.lexsort((*preferences, -shown, is_late, is_much_later))[
+            : min(int(np.sum(~is_much_later)), MAX_TRIED)
+        ]
         finalists = [Flag(int(candidate_offsets[index]), int(values[index])) for index in ranking]
         # A byte that causes the loss is surer than one that only goes with it, such as the number of a sound.
         best = int(causes_loss(finalists).argmax()) if causes_loss else 0

@@ -21,6 +21,7 @@ SPRITE_DELAY = 3
 STATES_WITH_ALL_BYTES = 3
 """In later states, only the bytes that have already moved a sprite are tried."""
 MAX_PLAYER_SPRITES = 24
+MIN_SCORE, CONVINCING_SCORE = 0.1, 0.4
 MIN_JUMP = 16
 """In pixels. A player who moves so much further in one step than in those beside it has been put somewhere else."""
 
@@ -53,6 +54,8 @@ class PositionCandidate:
     """The pixels moved for each unit, in each state where the write worked."""
     moved_sprites: set[tuple[int, Sprite]] = field(default_factory=set)
     """Each with the index of its state."""
+    score: float = 0
+    """How sure it is to be the player's, from 0 to 1."""
 
     @property
     def scale(self) -> int:
@@ -68,19 +71,22 @@ def find_position(runner: BranchRunner, log: PlayLog, states: Snapshots) -> dict
     # the position nowhere but in the sprites.
     attempts = [(ordinary, False), (ordinary, True), (np.flatnonzero(changed & log.in_sprite_page), False)]
     found: dict[str, Coordinate] = {}
+    best_score = 0.0
     for offsets, add_scroll in attempts:
         candidates = _find_candidates(runner, states, offsets, add_scroll)
         x = _best_candidate(runner, states, candidates, X, None)
         y = _best_candidate(runner, states, candidates, Y, x)
         if y and not x and not add_scroll:
             x = _best_candidate(runner, states, candidates, X, y)
-        if x or not found:
-            best = {name: candidate for name, candidate in (("x", x), ("y", y)) if candidate}
+        best = {name: candidate for name, candidate in (("x", x), ("y", y)) if candidate}
+        score = sum(candidate.score for candidate in best.values())
+        if score > best_score:
+            best_score = score
             found = {
                 name: Coordinate(_with_subpixel_byte(runner, states, candidate, add_scroll), candidate.scale)
                 for name, candidate in best.items()
             }
-        if x:
+        if x and x.score >= CONVINCING_SCORE:
             break
     return found
 
@@ -145,11 +151,13 @@ def _best_candidate(
     def score(candidate: PositionCandidate) -> float:
         shared_sprites = candidate.moved_sprites & other_axis.moved_sprites if other_axis else set()
         shared_states = {index for index, _ in shared_sprites}
-        is_player = max(follows_dpad[candidate.offset], len(shared_states) / len(states))
+        is_player = max(
+            follows_dpad[candidate.offset], (other_axis.score if other_axis else 0) * len(shared_states) / len(states)
+        )
         return float(is_player * len(candidate.scales) / len(states))
 
     best = max((candidate for candidate in candidates if candidate.axis == axis), key=score, default=None)
-    return best if best and score(best) > 0.1 else None
+    return replace(best, score=score(best)) if best and score(best) > MIN_SCORE else None
 
 
 def _sprite_shifts(

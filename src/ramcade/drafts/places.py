@@ -33,8 +33,8 @@ def span(episodes: Episodes, axis: Variable | None) -> int:
         return 0
     values = episodes.values(axis)
     largest = axis.decode(np.full(len(axis.parts), 0xFF, np.uint8))
-    if largest > SCREEN_SPAN and values[0] < largest / 4:
-        values = values[values < 0.75 * largest]
+    if largest > SCREEN_SPAN and values[0] < largest / 2 and episodes.deltas(axis).max() > 0.75 * largest:
+        values = values[values < largest / 2]
     return int(np.ptp(np.percentile(values, [1, 99])))
 
 
@@ -92,7 +92,7 @@ def find_room(episodes: Episodes, position: list[Variable], excluded: set[int]) 
         # Drawing a screen upsets the scroll for a moment, so only a lasting change counts as scrolling.
         moved = np.diff(trace.scroll) != 0
         is_scrolling = widened(moved & np.roll(moved, 1, axis=1) & np.roll(moved, -1, axis=1), 2)
-        arrivals = jumps(trace, position) | ((trace.tiles_redrawn >= NEW_SCREEN_TILES // 2) & ~is_scrolling)
+        arrivals = (jumps(trace, position) | (trace.tiles_redrawn >= NEW_SCREEN_TILES // 2)) & ~is_scrolling
         near_arrival = np.zeros_like(alive)
         for machine, step in np.argwhere(arrivals & alive).tolist():
             steps = slice(max(step - ROOM_CHANGE_STEPS, 0), step + ROOM_CHANGE_STEPS)
@@ -113,7 +113,7 @@ def find_room(episodes: Episodes, position: list[Variable], excluded: set[int]) 
     values = episodes.bytes_at(offsets)
     # Rooms are numbered in order. A byte that toggles has too few values, and an address has gaps between them.
     counts = np.array([len(np.unique(column)) for column in values.T])
-    offset = int(offsets[(counts - 0.02 * np.ptp(values, axis=0)).argmax()])
+    offset = int(offsets[(counts - 0.1 * np.ptp(values, axis=0)).argmax()])
     evidence = f"It changed with {with_screen[offset]:,} of {num_screens:,} new screens, and seldom without one."
     return Variable((Part(offset),)).with_evidence(evidence, "medium")
 

@@ -16,9 +16,10 @@ MAX_IDLE_SHARE = 0.4
 """Progress rises for an idle player at less than this share of its rate in play."""
 MAX_REVERSALS = 0.15
 """A counter that wraps round or is reset makes so many changes against its direction, for each one with it."""
-MAX_HIDDEN_RATE = 0.1
-"""A hidden counter that changes on more of the steps than this counts something that takes no skill."""
+MAX_EARNING_RATE = 0.1
+"""A counter that changes on more of the steps than this counts something that takes no skill."""
 MIN_HIDDEN_VALUES = 3
+COLUMN_TILES = 24
 MIN_COUNTDOWN = 8
 """A hidden counter that falls from less than this is more likely health than a count of what is left to do."""
 
@@ -104,7 +105,7 @@ def rising_numbers(log: PlayLog, on_screen: list[Variable]) -> list[Variable]:
         initial = values[0][0, 0]
         rises = sum(np.count_nonzero(np.diff(each) > 0) for each in values)
         falls = sum(np.count_nonzero((np.diff(each) < 0) & (each[:, 1:] > initial)) for each in values)
-        if initial <= 1 and rises > 3 * falls and not _is_timer(log.traces[0], number):
+        if initial <= 1 and 3 * falls < rises < MAX_EARNING_RATE * log.steps and not _is_timer(log.traces[0], number):
             rising.append(number)
     return rising
 
@@ -120,20 +121,18 @@ def find_displayed_progress(episodes: Episodes, on_screen: list[Variable]) -> di
             continue
         if rises > 3 * falls and not _is_clock(episodes, number):
             evidence = f"It rose {rises:,} times in play and fell {falls:,}."
-            idle_share = episodes.idle_share(deltas.clip(0))
-            if idle_share < MAX_IDLE_SHARE:
+            if episodes.idle_share(deltas.clip(0)) < MAX_IDLE_SHARE:
                 earned.append(
                     number.with_evidence(evidence, "high" if rises >= 10 and len(number.parts) > 1 else "medium")
                 )
             else:
-                unearned.append((idle_share, number.with_evidence(f"{evidence} It rises for an idle player too.")))
+                unearned.append(number.with_evidence(f"{evidence} It rises for an idle player too."))
         elif not deltas.any() and len(number.parts) > 2 and not trace.read(number)[0, 0]:
             constant.append(number.with_evidence("It is long and begins at 0, but never rose in play.", "low"))
 
-    # Points that come by luck, or from a gun that fires by itself, are still the score. So are a rival's to the rival,
-    # so of such numbers only the one that depends most on the player counts.
-    unearned.sort(key=lambda pair: pair[0])
-    likeliest = [number for _, number in unearned[:1] if not earned or _length(number) > _length(earned[0])]
+    # Points that come by luck, or from a gun that fires by itself, are still the score. A rival's points look the same,
+    # but the first player's stand first on the screen.
+    likeliest = [number for number in unearned[:1] if not earned or _length(number) > _length(earned[0])]
     numbers = (likeliest + earned)[: 1 + MAX_OTHER_COUNTERS] or constant[:1]
     names = ["score", *(f"counter_{index}" for index in range(1, len(numbers)))]
     return {name: episodes.describe(number, 1, is_displayed=True) for name, number in zip(names, numbers, strict=False)}
@@ -148,9 +147,10 @@ def find_hidden_progress(episodes: Episodes, excluded: Mask) -> Progress | None:
     rises, falls = episodes.count_directions()
     advances = np.maximum(rises, falls)
     eligible = (np.minimum(rises, falls) <= MAX_REVERSALS * advances) & log.may_be_counter & ~excluded
-    eligible &= (advances >= MIN_HIDDEN_VALUES) & (advances < MAX_HIDDEN_RATE * len(episodes.is_idle))
+    eligible &= (advances >= MIN_HIDDEN_VALUES) & (advances < MAX_EARNING_RATE * len(episodes.is_idle))
     eligible &= (rises > falls) | (log.traces[0].initial[0] >= MIN_COUNTDOWN)
     display_changed = _display_changes(episodes)
+    travelled = episodes.flatten(lambda trace: (trace.tiles_redrawn >= COLUMN_TILES) | (np.diff(trace.scroll) != 0))
 
     ranked = []
     for offset in np.flatnonzero(eligible).tolist():
@@ -158,6 +158,8 @@ def find_hidden_progress(episodes: Episodes, excluded: Mask) -> Progress | None:
         gains = (sign * episodes.deltas(variable)).clip(0)
         num_values = len(np.unique(episodes.values(variable)))
         if not gains.any() or num_values < MIN_HIDDEN_VALUES or _is_clock(episodes, variable):
+            continue
+        if travelled[gains > 0].mean() > max(0.8, 1.5 * travelled.mean()):  # It counts what is loaded on the way.
             continue
         by_ones = np.mean(gains[gains > 0] == 1) >= 0.6
         is_shown = display_changed.mean() < 0.2 and display_changed[gains > 0].mean() > 0.9
@@ -168,7 +170,7 @@ def find_hidden_progress(episodes: Episodes, excluded: Mask) -> Progress | None:
                 evidence += " Each time, something fixed on the screen changed."
             if is_earned:
                 evidence += " It seldom or never did so for an idle player."
-            rank = (is_shown and is_earned, is_earned, log.may_be_variable[offset], num_values)
+            rank = (is_shown and is_earned, is_earned, log.may_be_variable[offset], num_values, advances[offset])
             ranked.append((rank, variable.with_evidence(evidence, "medium" if is_shown else "low"), sign))
     if not ranked:
         return None
@@ -182,7 +184,7 @@ def _display_changes(episodes: Episodes) -> Mask:
     changes = rises + falls
     tiles = np.flatnonzero(episodes.log.in_sprite_page)[1::4]
     is_fixed = (changes[tiles - 1] == 0) & (changes[tiles + 2] == 0)
-    digits = tiles[is_fixed & (changes[tiles] < MAX_HIDDEN_RATE * len(episodes.is_idle))]
+    digits = tiles[is_fixed & (changes[tiles] < MAX_EARNING_RATE * len(episodes.is_idle))]
     return episodes.flatten(
         lambda trace: widened((trace.tiles_redrawn > 0) | np.diff(trace.bytes_at(digits), axis=1).any(axis=2), 1)
     )

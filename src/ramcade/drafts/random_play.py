@@ -130,7 +130,7 @@ class PlayLog:
 
     def play(self, states: Snapshots, pads: Bytes, before_step: StepCallback | None = None) -> RamTrace:
         """Play `pads`, shape (machines, frames), and log and return the trace."""
-        is_idle = ~pads[:, IDLE_FROM * STEP_FRAMES // 2 :].any(axis=1)
+        is_idle = np.count_nonzero(pads[:, IDLE_FROM * STEP_FRAMES // 2 :], axis=1) == 0
         view = self.runner.run(states, pads[:, :0])
         memories, scrolls, tiles_redrawn = [view.memory], [view.scroll], []
         for frame in range(0, pads.shape[1], STEP_FRAMES):

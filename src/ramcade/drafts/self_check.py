@@ -1,5 +1,6 @@
 """A draft's check of itself: a short training run on its game file, beside random play."""
 
+import warnings
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean, median
@@ -7,6 +8,7 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
+from ramcade.errors import RamcadeWarning
 from ramcade.runs.evaluate import evaluate_player
 from ramcade.runs.evaluation import Evaluation
 from ramcade.runs.players import RandomPlayer, TrainedPlayer
@@ -32,7 +34,8 @@ class Check:
 
 def check_draft(path: Path, has_known_goal: bool, seed: int, threads: int | None) -> Check:
     """Train on a game file. Without a goal that the player can see, it is fit only if the agent beats random play."""
-    with TemporaryDirectory() as folder:
+    # Training warns of a reward that random play never earns, which is as expected of a rare one.
+    with TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore", category=RamcadeWarning):
         run = train(
             path,
             out=Path(folder, "run"),
@@ -49,7 +52,7 @@ def check_draft(path: Path, has_known_goal: bool, seed: int, threads: int | None
         policy = load(run.path)
     agent, random = (
         evaluate_player(player, policy.task.replace(patience=None), NUM_EPISODES, threads=threads)
-        for player in (TrainedPlayer(policy), RandomPlayer())
+        for player in (TrainedPlayer(policy, "sampled"), RandomPlayer())
     )
 
     problems = []

@@ -32,7 +32,7 @@ def skip_title_screen(runner: BranchRunner, rng: np.random.Generator) -> Bytes |
             state = states[machine : machine + 1]
             if is_play(runner, state):
                 if not is_menu(runner, state):
-                    return _until_control(runner, _fewest_taps(runner, taps[machine, :count]))
+                    return _until_control(runner, _under_way(runner, _fewest_taps(runner, taps[machine, :count])))
                 if doubtful is None:
                     doubtful = taps[machine, :count]
         if doubtful is not None and count > len(doubtful) + MAX_TAPS_AFTER_MENU:
@@ -73,6 +73,17 @@ def _fewest_taps(runner: BranchRunner, taps: Bytes) -> Bytes:
             fewest: Bytes = shortened[machine]
             return fewest
     return taps
+
+
+def _under_way(runner: BranchRunner, taps: Bytes) -> Bytes:
+    """Return the taps, with one more of Start if that neither pauses the game nor does nothing, but sets it going."""
+    options = np.array([[*taps, 0], [*taps, START]])
+    view = runner.run(runner.power_on, pads_of_taps(options))
+    waited, tapped = runner.hold(view.states, 0, 2 * TAP_FRAMES).layout_hash
+    if waited == tapped or not is_play(runner, view.states[1:]) or is_menu(runner, view.states[1:]):
+        return taps
+    extended: Bytes = options[1]
+    return extended
 
 
 def _until_control(runner: BranchRunner, taps: Bytes) -> Bytes:
