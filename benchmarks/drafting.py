@@ -114,8 +114,8 @@ def study(rom, options):
     if not options.minutes:
         return row
 
-    config = configure(true_game.name, {"rom": rom})
-    random = goals(true_game.name, rom, evaluate_player(RandomPlayer(), config, RANDOM_EPISODES).recordings)
+    config = configure(true_game.name, {"rom": rom, "reward": "goal"})
+    random = evaluate_player(RandomPlayer(), config, RANDOM_EPISODES).returns
     played = trained_recordings(draft.path, rom, options.out / f"{rom.stem}-draft", options.minutes)
     row["random"], row["random_90th_percentile"] = np.mean(random), np.percentile(random, 90)
     row["on_draft"] = np.mean(goals(judge_file(true_game, draft, rom), rom, played))

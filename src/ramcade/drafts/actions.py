@@ -37,19 +37,11 @@ def find_actions(runner: BranchRunner, states: Snapshots) -> Actions:
     """Return the button sets that have different effects, the simplest first, up to MAX_ACTIONS."""
     pictures, end = _try(runner, states, _BUTTON_SETS, 2 * TEST_FRAMES)
     effects = dict(zip(_BUTTON_SETS, map(tuple, pictures.tolist()), strict=True))
-    buttons = [
-        button
-        for button in _SINGLES
-        if any(effects[other | button] != effects[other] for other in (0, RIGHT if button in (A, B) else A))
-    ]
-    buttons = [
-        each
-        for each in buttons
-        if each in (A, B) or effects[each] not in (effects[A], effects[B]) or effects[each] == effects[0]
-    ]
+    buttons = [button for button in _SINGLES if _is_useful(button, effects)]
     across, along, fire = ([each for each in pair if each in buttons] for pair in ((LEFT, RIGHT), (UP, DOWN), (A, B)))
     layouts = dict(zip(_BUTTON_SETS, end.layout_hash.reshape(len(_BUTTON_SETS), -1), strict=True))
     moves_vertically = all(np.mean(layouts[button] != layouts[0]) > 0.5 for button in (UP, DOWN))
+    # Each group holds every choice of one button from each of its lists, and is taken whole or not at all.
     groups = [[[0, *buttons]], [across, fire]]
     if moves_vertically:
         groups = [[[0, *buttons]], [across, along], [across + along, fire]]
@@ -95,6 +87,15 @@ def choose_frame_skip(moves: Indices, larger_than_screen: bool) -> int:
         return FRAME_SKIPS[0]
     speed = np.percentile(distances, 75) / STEP_FRAMES
     return int(np.clip(round((BLOCK if larger_than_screen else TILE) / speed), *FRAME_SKIPS))
+
+
+def _is_useful(button: int, effects: dict[int, tuple[int, ...]]) -> bool:
+    """Return whether a button does something, alone or with another. A direction that only does what A does is not."""
+    if button in (A, B):
+        return effects[button] != effects[0] or effects[RIGHT | button] != effects[RIGHT]
+    if effects[button] != effects[0]:
+        return effects[button] not in (effects[A], effects[B])
+    return effects[A | button] != effects[A]
 
 
 def _try(runner: BranchRunner, states: Snapshots, button_sets: list[int], frames: int) -> tuple[Indices, MachineView]:

@@ -57,9 +57,8 @@ class _Inputs(NamedTuple):
 
 
 _DPAD = _Inputs(_random_inputs([0, 0, LEFT, RIGHT, UP, DOWN]), 7, 4)
-_JUMPING = _DPAD._replace(
-    pads=_DPAD.pads | np.where(np.arange(PLAY_TEST_FRAMES) % 24 >= TAP_FRAMES, A, 0).astype(np.uint8)
-)
+_JUMPS = np.where(np.arange(PLAY_TEST_FRAMES) % 24 >= TAP_FRAMES, A, 0).astype(np.uint8)
+_JUMPING = _DPAD._replace(pads=_DPAD.pads | _JUMPS)
 _BUTTONS = _Inputs(_random_inputs([0, 0, 0, A, B, A | B]), 5, 3)
 
 
@@ -79,9 +78,8 @@ class Control:
         has_control = _any_pair_differs(self._runner, states, [first], COMPARISON_FRAMES)
         if not has_control.all():
             unsure = ~has_control
-            has_control[unsure] = _any_pair_differs(
-                self._runner, states[unsure], [first, *others], 2 * COMPARISON_FRAMES
-            )
+            pairs = [first, *others]
+            has_control[unsure] = _any_pair_differs(self._runner, states[unsure], pairs, 2 * COMPARISON_FRAMES)
         regained = has_control & ~had_control
         if regained.any():
             inputs = _JUMPING if self._uses_dpad else _BUTTONS

@@ -88,8 +88,8 @@ class Experiments:
         self._on_screen = hud.find_numbers(self._runner, log, self._start)
         self._hinted = find_hinted_variables(log, self._hints, self._on_screen)
         coordinates = find_position(self._runner, log, test_states)
-        self._add(x=None, y=None)
-        self._add(**{axis: with_high_byte(log, coordinate) for axis, coordinate in coordinates.items()})
+        position = {axis: with_high_byte(log, coordinate) for axis, coordinate in coordinates.items()}
+        self._add(x=position.get("x"), y=position.get("y"))
         self._add(timer=progress.find_timer(log, self._on_screen))
 
         self._say("Looking for where the game is lost.")
@@ -103,9 +103,8 @@ class Experiments:
         frontier = search.run(FRONTIER_PLAY[0])
         self._play_at_random(frontier, *FRONTIER_PLAY)
         self._on_screen = hud.find_numbers(self._runner, log, self._start)  # More has changed by now.
-        if (
-            "x" in coordinates and found.variables["x"] == coordinates["x"].variable
-        ):  # Random play may not have got far.
+        # Random play may not have got far enough to show x's high byte.
+        if "x" in coordinates and found.variables["x"] == coordinates["x"].variable:
             self._add(x=with_high_byte(log, coordinates["x"]))
         self._find_failure()
         self._add(**{counter.name: counter.variable for counter in found.failure.counters})
@@ -160,9 +159,9 @@ class Experiments:
         counters = [Counter(name, self._hinted[name], 0) for name in ("lives", "health") if name in self._hinted]
         if not counters:
             counters = list(self._found.failure.counters)
-        if not any(counter.name == "lives" for counter in counters) and not self._hinted.keys() & {"health"}:
-            excluded = offsets_of([*variables.values(), *self._hinted.values()])
-            counters = find_counters(log, self._control, self._plays, self._on_screen, excluded) or counters
+            if not any(counter.name == "lives" for counter in counters):
+                excluded = offsets_of([*variables.values(), *self._hinted.values()])
+                counters = find_counters(log, self._control, self._plays, self._on_screen, excluded) or counters
         taken = offsets_of([*self._position, *(counter.variable for counter in counters)])
         scores = [each for each in progress.rising_numbers(log, self._on_screen) if taken.isdisjoint(each.offsets)]
         failure = find_failure(log, self._control, self._plays, counters, self._position, scores)
@@ -171,9 +170,8 @@ class Experiments:
     def _find_places(self, episodes: Episodes) -> None:
         log, found = self._log, self._found
         x, y = found.variables.get("x"), found.variables.get("y")
-        found.larger_than_screen = (
-            bool(x) and max(places.span(episodes, x), places.span(episodes, y)) > places.SCREEN_SPAN
-        )
+        extent = max(places.span(episodes, x), places.span(episodes, y))
+        found.larger_than_screen = x is not None and extent > places.SCREEN_SPAN
         found.direction = places.find_direction(episodes, x, y)
         if x and found.direction:
             from_frontier = self._plays[-1].trace
@@ -188,20 +186,18 @@ class Experiments:
             if not found.larger_than_screen and (scroll := places.find_scroll(episodes)):
                 self._add(scroll=scroll[0])
                 found.scroll = scroll[1:]
-        moves = [episodes.deltas(axis) for axis in self._position]
-        if moves:
-            found.frame_skip = actions.choose_frame_skip(moves[0], found.larger_than_screen)
+        if axis := x or y:
+            found.frame_skip = actions.choose_frame_skip(episodes.deltas(axis), found.larger_than_screen)
 
     def _find_progress(self, episodes: Episodes, test_states: Snapshots) -> None:
         found = self._found
         identified = offsets_of([*found.variables.values(), *self._hinted.values()])
         unnamed = [number for number in self._on_screen if identified.isdisjoint(number.offsets)]
         found.progress = progress.find_displayed_progress(episodes, unnamed)
+        has_score = any(each.variable.confidence != "low" or each.per_episode for each in found.progress.values())
         if score := self._hinted.get("score"):
             found.progress = {"score": episodes.describe(score, 1, is_displayed=True)}
-        elif not found.direction and all(
-            each.variable.confidence == "low" and not each.per_episode for each in found.progress.values()
-        ):
+        elif not found.direction and not has_score:
             excluded = actions.bytes_following_buttons(self._runner, test_states)
             excluded[list(identified)] = True
             if hidden := progress.find_hidden_progress(episodes, excluded):

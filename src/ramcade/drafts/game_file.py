@@ -67,11 +67,8 @@ def game_file_text(header: Header, findings: Findings, start: Start | None, labe
 
 def with_labels(expression: str, labels: Labels, taken: set[str]) -> str:
     """Return an expression with a label in place of each address that has one, unless its name is `taken`."""
-    names = {
-        min(addresses): name
-        for name, addresses in sorted(labels.items(), reverse=True)
-        if len(addresses) == 1 and name not in taken and name.isidentifier() and not keyword.iskeyword(name)
-    }
+    usable = [name for name in labels if name not in taken and name.isidentifier() and not keyword.iskeyword(name)]
+    names = {min(labels[name]): name for name in sorted(usable, reverse=True) if len(labels[name]) == 1}
     return re.sub(r"0x[0-9A-F]+", lambda match: names.get(int(match[0], 16), match[0]), expression)
 
 
@@ -106,9 +103,8 @@ def _actions(findings: Findings) -> list[str]:
             reason += f", and {button_names(findings.run_button)} makes the player faster"
         lines += _comment(f"{reason}. A small action set is learned sooner.")
         others = [(0, button) for button in (B, A) if button in tried.buttons and button != findings.run_button]
-        lines.append(
-            f"onward = {listed([sum(each) for each in product([findings.direction | findings.run_button], *others)])}"
-        )
+        onward = [sum(each) for each in product([findings.direction | findings.run_button], *others)]
+        lines.append(f"onward = {listed(onward)}")
     lines.append(f"useful = {listed(tried.button_sets)}")
     return lines
 
@@ -153,13 +149,10 @@ def _episode(findings: Findings, labels: Labels) -> list[str]:
 def _reward(findings: Findings) -> list[str]:
     variables = findings.variables
     terms = [*_travel_terms(findings), *_counter_terms(findings)]
-    is_sparse = (
-        not (findings.direction or findings.scroll) and sum(each.per_episode for each in findings.progress.values()) < 1
-    )
+    counters = findings.progress.values()
+    is_sparse = not (findings.direction or findings.scroll) and sum(each.per_episode for each in counters) < 1
+    is_doubtful = bool(counters) and all(each.variable.confidence == "low" for each in counters)
     has_space = findings.larger_than_screen or "room" in variables
-    is_doubtful = bool(findings.progress) and all(
-        each.variable.confidence == "low" for each in findings.progress.values()
-    )
     if (is_sparse or is_doubtful) and findings.idling_loses:
         terms.append("survival = { value = 1, weight = 0.002 }")
     if (has_space and not findings.is_linear) or (is_sparse and not findings.idling_loses):
