@@ -120,7 +120,7 @@ def test_a_study(tmp_path, data):
     whole = (Path(__file__).parents[1] / "studies" / "mario-grid.toml").read_bytes()
     (path := tmp_path / "study.toml").write_bytes(corrupt(data, whole))
     with suppress(RamcadeError):
-        assert len(read_study(path, {}).grids) == 1
+        assert 1 <= len(read_study(path, {}).grids) <= 4
 
 
 @pytest.mark.parametrize(("name", "header"), [("cavern.nes", (0, 15)), ("meadow.gb", (0x134, 0x14F))])

@@ -72,5 +72,5 @@ def _game_for(rom: Path, timing: Any, quiet: bool) -> str:
     drafted = draft(rom, path, timing=timing, quiet=quiet)
     if drafted.problems:
         raise UnfitDraftError(drafted.verdict)
-    say(f"Wrote {path}. {drafted.verdict}", quiet=quiet)
+    say(f"Wrote {path}. Check it against {drafted.contact_sheet}. {drafted.verdict}", quiet=quiet)
     return str(path)

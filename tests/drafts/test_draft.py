@@ -9,7 +9,7 @@ from PIL import Image
 import ramcade
 from ramcade.drafts.branch_runner import LEFT, RIGHT, SELECT, START, UP, A, B, BranchRunner
 from ramcade.drafts.failure import Failure
-from ramcade.drafts.hints import read_hints, with_hinted_losses
+from ramcade.drafts.hints import find_hinted_variables, read_hints, with_hinted_losses
 from ramcade.drafts.loss_flags import Flag
 from ramcade.drafts.random_play import STEP_FRAMES, PlayLog, RamTrace, random_pads
 from ramcade.drafts.variables import Part, Variable
@@ -198,6 +198,36 @@ def test_hints_give_the_start_the_score_and_the_ending_and_labels_name_them(cli,
     assert terminated and ram[games.MODE] == games.STOPPED
 
 
+def test_hints_find_digits_that_are_kept_as_tiles_and_warn_where_they_fit_several_numbers(tmp_path):
+    counting = """
+        lda $11; eor #$FF; and $10; bpl counted
+        inc $18; inc $231; lda $231; cmp #$B; bne counted; lda #$1; sta $231; inc $225
+        counted: rts
+    """
+    (rom := tmp_path / "game.nes").write_bytes(games.game(counting, begin="inc $231; inc $225; inc $18; inc $18; rts"))
+    (tmp_path / "bare.toml").write_text('rom = "game.nes"')
+    inputs = np.concatenate([np.repeat([0, START], [20, 4]), np.tile([A, 0, 0, 0], 30)])
+    path = record(resolve(configure(tmp_path / "bare.toml")), inputs, "script").save(tmp_path / "play.rec")
+
+    def find(scores_by_presses):
+        moments = [
+            {"recording": str(path), "frame": 24 + 4 * presses, "values": {"score": score}}
+            for presses, score in scores_by_presses.items()
+        ]
+        hints = read_hints({"moments": moments}, rom, "ntsc")
+        with closing(BranchRunner(rom, 1)) as runner:
+            log = PlayLog(runner, np.random.default_rng(0))
+            demo = hints.demos[0]
+            log.play(runner.run(demo.start, demo.pads[:24]).states, demo.pads[None, 24:])
+            return find_hinted_variables(log, hints, [])["score"]
+
+    assert find({3: 3, 11: 11, 28: 28}).expression == "10 * u8(0x225) + u8(0x231) - 11"
+    with pytest.warns(ramcade.RamcadeWarning, match="also fit"):
+        assert find({3: 5}).confidence == "low"
+    with pytest.raises(ramcade.RamcadeError, match="Nothing in RAM is 3, 500"):
+        find({3: 3, 11: 500})
+
+
 def test_a_hinted_loss_overrides_an_ending_that_disagrees(tmp_path):
     (rom := tmp_path / "game.nes").write_bytes(games.RESPAWNING)
     (tmp_path / "bare.toml").write_text('rom = "game.nes"')
@@ -211,7 +241,8 @@ def test_a_hinted_loss_overrides_an_ending_that_disagrees(tmp_path):
         right, never, always = (Failure(flags=(Flag(games.MODE, value),)) for value in (games.STOPPED, 9, games.PLAY))
         assert with_hinted_losses(log, hints, right) is right
         for wrong in (never, always):
-            assert with_hinted_losses(log, hints, wrong).flags == right.flags
+            with pytest.warns(ramcade.RamcadeWarning, match="replace it"):
+                assert with_hinted_losses(log, hints, wrong).flags == right.flags
 
 
 @pytest.mark.parametrize(
@@ -222,13 +253,16 @@ def test_a_hinted_loss_overrides_an_ending_that_disagrees(tmp_path):
         ('[[moments]]\nrecording = "play.rec"\nframe = 3', "Say what this frame shows"),
         ('[[moments]]\nrecording = "gone.rec"\nframe = 3\nlost = true', "gone.rec"),
         ('[[moments]]\nrecording = "play.rec"\nframe = 999\nlost = true', "frame 999 is past the 30"),
-        ('[start]\nscript = [{ hold = "strat" }]', "Did you mean 'start'"),
+        ('[start]\nscript = [{ hold = "strat" }]', "hints.toml: start: Unknown button 'strat'"),
+        ('[start]\nscript = [{ until = "u8(0) == 9", limit = 9 }]', "hints.toml: start: in step 1"),
+        ('[[moments]]\nrecording = "other.rec"\nframe = 3\nlost = true', "other.rec was played on another ROM"),
     ],
 )
 def test_a_mistake_in_the_hints_is_named_and_nothing_is_written(cli, tmp_path, hints, message):
     (tmp_path / "game.nes").write_bytes(games.LOCKED)
     (tmp_path / "bare.toml").write_text('rom = "game.nes"')
     record(resolve(configure("bare.toml")), np.zeros(30, np.int64), "script").save("play.rec")
+    record(resolve(configure("cavern")), np.zeros(30, np.int64), "script").save("other.rec")
     (tmp_path / "hints.toml").write_text(hints)
     result = cli("new", "game.nes", "--hints", "hints.toml")
     assert (result.status, message in result.err, (tmp_path / "game.toml").exists()) == (2, True, False)

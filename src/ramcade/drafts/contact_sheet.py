@@ -14,6 +14,7 @@ from ramcade.types import Bytes
 
 COLUMNS, ROWS = 4, 3
 GAP = 6
+BACKGROUND = "#333"
 FONT_SIZE = 13
 LINE_LENGTH = 38
 """In characters."""
@@ -24,7 +25,7 @@ def draw_contact_sheet(recording: Recording, name: str, mark_position: bool) -> 
     """Return an RGB picture of evenly spaced frames, from the first to the last. `name` is that of the recording."""
     frames = np.linspace(1, max(recording.length, 1), COLUMNS * ROWS).round().astype(int).tolist()
     width, height = WIDTH + GAP, HEIGHT + CAPTION_HEIGHT
-    sheet = Image.new("RGB", (COLUMNS * width - GAP, ROWS * height))
+    sheet = Image.new("RGB", (COLUMNS * width - GAP, ROWS * height), BACKGROUND)
     font = ImageFont.load_default(FONT_SIZE)
     with make_env(resolve_recording(recording).without_observations(), threads=1) as envs:
         for frame, _ in enumerate(replay(recording, envs, frame_by_frame=True)):

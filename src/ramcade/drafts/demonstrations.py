@@ -1,5 +1,6 @@
 """Recordings and starts, as states and inputs that the experiments can play."""
 
+import re
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,6 +10,7 @@ import tomlkit
 from ramcade.drafts.ram_search import console_at_start
 from ramcade.envs.make import make_env
 from ramcade.errors import RamcadeError
+from ramcade.games import roms
 from ramcade.games.schema import Start
 from ramcade.tasks.config import TaskConfig
 from ramcade.tasks.console import ConsoleTask
@@ -27,27 +29,34 @@ class Demo(NamedTuple):
     """The first pad on each frame."""
 
 
-def open_demo(recording: Recording, rom: Path, timing: str) -> Demo:
+def open_demo(recording: Recording, rom: Path, timing: str, name: str = "A demonstration") -> Demo:
     """Return a recording's first state and its inputs, or refuse one that is not of this ROM and timing."""
     if recording.emulation is None or recording.task.load_game().file.console != "nes":
-        raise RamcadeError(f"A demonstration is of {recording.task.game}, which is not an NES game. Leave it out.")
+        raise RamcadeError(f"{name} is of {recording.task.game}, which is not an NES game. Leave it out.")
+    if recording.emulation.sha1 != roms.describe(rom)["sha1"]:
+        raise RamcadeError(f"{name} was played on another ROM than {rom.name}, as {recording.task.game}. Leave it out.")
     if recording.emulation.timing != timing:
         raise RamcadeError(
-            f"A demonstration was played at {recording.emulation.timing.upper()} timing, and this draft is at "
+            f"{name} was played at {recording.emulation.timing.upper()} timing, and this draft is at "
             f"{timing.upper()}. Leave it out, or add --timing {recording.emulation.timing}."
         )
-    with console_at_start(recording, rom, "A demonstration") as console:
+    with console_at_start(recording, rom, name) as console:
         return Demo(recording, console.snapshot(_FIRST_MACHINE), recording.pads[:MAX_DEMO_FRAMES, 0])
 
 
-def open_start(start: Start, rom: Path, timing: str, label_files: list[Path]) -> Snapshots:
-    """Return the state that a start leads to. Its paths must be absolute."""
+def open_start(start: Start, rom: Path, timing: str, label_files: list[Path], source: str) -> Snapshots:
+    """Return the state that a start leads to. Its paths must be absolute, and `source` names it in errors."""
     game_file = {
         "label_files": [str(path) for path in label_files],
         "starts": {"play": start.model_dump(exclude_defaults=True)},
     }
     config = {"game": "hints", "source": tomlkit.dumps(game_file), "folder": ".", "rom": rom, "timing": timing}
-    task = ConsoleTask.resolve(TaskConfig.parse(config, "")).for_replay([]).without_observations()
-    with make_env(task, threads=1) as envs:
-        envs.reset(seed=0)
-        return envs.backend.console.snapshot(_FIRST_MACHINE)
+    try:
+        task = ConsoleTask.resolve(TaskConfig.parse(config, "")).for_replay([]).without_observations()
+        with make_env(task, threads=1) as envs:
+            envs.reset(seed=0)
+            return envs.backend.console.snapshot(_FIRST_MACHINE)
+    except RamcadeError as error:
+        # The place that the message gives is in the game file above, which the user never sees.
+        cause = re.sub(r"^hints[^:]*: (starts\.play[^:]*: )?| `ramcade check hints`.*", "", str(error))
+        raise RamcadeError(f"{source}: start: {cause}") from None

@@ -135,7 +135,7 @@ def draft(
         demo = None
         if told.start:
             start = _relative_start(told.start, path.parent)
-            state = open_start(told.start, source, runner.timing, label_files)
+            state = open_start(told.start, source, runner.timing, label_files, told.source)
         else:
             report("Looking for a way past the title screen.")
             start, state, demo = _find_start(runner, rng, opened, start_recording.name)

@@ -2,6 +2,7 @@
 
 import os
 import tomllib
+import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -18,9 +19,9 @@ from ramcade.drafts.failure import LOSS_STEPS, Failure
 from ramcade.drafts.loss_flags import LabelledPlay, find_flags
 from ramcade.drafts.ram_search import Candidates, DisplayTransform, Encoding
 from ramcade.drafts.random_play import STEP_FRAMES, PlayLog
-from ramcade.drafts.variables import BASES, Part, Variable, offsets_of
+from ramcade.drafts.variables import BASES, Part, Variable
 from ramcade.drafts.variables import Encoding as PartEncoding
-from ramcade.errors import RamcadeError
+from ramcade.errors import RamcadeError, RamcadeWarning
 from ramcade.files import PathLike, read_text
 from ramcade.games.rules.compiler import RESERVED
 from ramcade.games.schema import Name, Start
@@ -63,6 +64,8 @@ class Hints:
     start: Start | None = None
     """Its paths are absolute."""
     moments: list[Moment] = field(default_factory=list)
+    source: str = "hints"
+    """The file's name, for messages."""
 
     @property
     def demos(self) -> list[Demo]:
@@ -94,12 +97,12 @@ def read_hints(given: PathLike | Mapping[str, Any] | None, rom: Path, timing: st
     for moment in parsed.moments:
         if moment.recording not in demos:
             recording = read_recording(located(moment.recording), rom=rom, timing=timing)
-            demos[moment.recording] = open_demo(recording, rom, timing)
+            demos[moment.recording] = open_demo(recording, rom, timing, f"{where}: {moment.recording}")
         demo = demos[moment.recording]
         if moment.frame > len(demo.pads):
             raise RamcadeError(f"{where}: frame {moment.frame:,} is past the {len(demo.pads):,} of {moment.recording}.")
         moments.append(Moment(demo, moment.frame, moment.values, moment.lost))
-    return Hints(start, moments)
+    return Hints(start, moments, where)
 
 
 def find_hinted_variables(log: PlayLog, hints: Hints, on_screen: list[Variable]) -> dict[str, Variable]:
@@ -133,36 +136,77 @@ def with_hinted_losses(log: PlayLog, hints: Hints, failure: Failure) -> Failure:
     if not (flags := find_flags(log, plays, min_losses=1)):
         raise RamcadeError("No byte tells the frames marked `lost` from the play before them. Mark a later frame.")
     evidence = "These bytes had these values where the hints say that the game is lost, and never before."
-    return Failure((), tuple(flags), evidence)
+    warnings.warn(
+        "The hints that say `lost` disagree with the ending that was found, and replace it.",
+        RamcadeWarning,
+        stacklevel=2,
+    )
+    # A counter that the hints name still ends an episode. Any other is only penalised.
+    named = {name for moment in hints.moments for name in moment.values}
+    kept = [each for each in failure.counters if each.name in named]
+    kept += [each._replace(limit=None) for each in failure.counters if each.name not in {*named, "lives"}]
+    return Failure(tuple(kept), tuple(flags), evidence)
 
 
 def _find_variable(log: PlayLog, name: str, seen: list[tuple[Bytes, int]], on_screen: list[Variable]) -> Variable:
-    evidence = f"It fits the hints: {', '.join(f'{value:,}' for _, value in seen)}."
-    for number in on_screen:
-        if any(value for _, value in seen) and all(number.read(memory) == value for memory, value in seen):
-            return number.with_evidence(evidence, "high")
-
+    values = [value for _, value in seen]
+    listed = ", ".join(f"{value:,}" for value in values)
     candidates = Candidates(ADDRESSES, seen[0][0])
     for memory, value in seen:
         candidates.narrow("equals", memory, value)
-    variables = [_as_variable(*candidate) for candidate in candidates.remaining()]
+    shown = [number for number in on_screen if all(number.read(memory) == value for memory, value in seen)]
+    variables = shown + [_as_variable(*candidate) for candidate in candidates.remaining()]
+    if name == "score":
+        variables = [each for each in variables if log.change_counts[each.offsets].any()]
+    variables = variables or _as_tiles(log, seen)
     if not variables:
         raise RamcadeError(
-            f"Nothing in RAM is {', '.join(f'{value:,}' for _, value in seen)} at the frames that the hints give for "
-            f"{name}. Check them, and choose frames at which the number has not just changed."
+            f"Nothing in RAM is {listed} at the frames that the hints give for {name}. Give at least three different "
+            "values, at frames where the number has not just changed. If it is kept in an unusual way, look for it "
+            "with `rose` and `fell` of ramcade.RamSearch."
         )
-    displayed = offsets_of(on_screen)
 
     def rank(variable: Variable) -> tuple[bool, bool, bool, int]:
-        """Prefer a number that is shown, is not scaled, and changes in play, but seldom. The simplest breaks ties."""
+        """Prefer a number that changes in play, is shown, is not scaled, and changes seldom, in that order."""
         last = variable.parts[-1]
         changes = int(log.change_counts[last.offset])
-        return last.offset not in displayed, changes == 0, last.weight != 1 or variable.addend != 0, changes
+        return changes == 0, variable not in shown, last.weight != 1 or variable.addend != 0, changes
 
     best = min(variables, key=rank)
-    if rivals := {variable.offsets[-1] for variable in variables} - set(best.offsets):
-        evidence += f" So do numbers at {len(rivals):,} other addresses. A hint with another value would rule them out."
-    return best.with_evidence(evidence, "low" if rivals else "high")
+    evidence = f"It fits the hints: {listed}."
+    rivals = {variable.offsets[-1] for variable in variables} - set(best.offsets)
+    if not rivals or (best in shown and len(set(values)) > 1):
+        return best.with_evidence(evidence, "high")
+    doubt = f"The hints for {name} also fit {len(rivals):,} other addresses. Check {best.expression}, or add a value."
+    warnings.warn(doubt, RamcadeWarning, stacklevel=2)
+    return best.with_evidence(f"{evidence} {doubt}", "low")
+
+
+def _as_tiles(log: PlayLog, seen: list[tuple[Bytes, int]]) -> list[Variable]:
+    """Return the number, if its digits are kept as tiles: anywhere in RAM, and each counting from the same first tile.
+
+    Only the digits that differ among the hints can be found.
+    """
+    memories = np.array([memory for memory, _ in seen], np.int64)
+    values = np.array([value for _, value in seen])
+    lowest, highest = log.value_ranges()
+    parts: list[Part] = []
+    first_tile = None
+    for weight in (10**place for place in range(len(str(values.max())))):
+        digits = values // weight % 10
+        if np.ptp(digits) == 0:
+            break
+        zeros = memories[0] - digits[0]
+        fits = (memories - digits[:, None] == zeros).all(axis=0) & (lowest >= zeros) & (highest <= zeros + 9)
+        offsets = np.flatnonzero(fits if first_tile is None else fits & (zeros == first_tile))
+        if not len(offsets):
+            return []
+        first_tile = int(zeros[offsets[0]])
+        parts.insert(0, Part(int(offsets[0]), weight))
+    if first_tile is None:
+        return []
+    number = Variable(tuple(parts), addend=-first_tile * sum(part.weight for part in parts))
+    return [number] if all(number.read(memory) == value for memory, value in seen) else []
 
 
 def _as_variable(transform: DisplayTransform, encoding: Encoding, offset: int) -> Variable:

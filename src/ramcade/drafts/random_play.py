@@ -128,6 +128,15 @@ class PlayLog:
         is_tile: Mask = np.arange(len(ADDRESSES)) % 4 == 1
         return self.may_be_variable | (self.in_sprite_page & is_tile)
 
+    def value_ranges(self) -> tuple[Bytes, Bytes]:
+        """Return the lowest and the highest value that each byte has had."""
+        initial = np.concatenate([trace.initial for trace in self.traces])
+        lowest, highest = initial.min(axis=0), initial.max(axis=0)
+        for trace in self.traces:
+            np.minimum.at(lowest, trace.changed_offsets, trace.changed_values.min(axis=(0, 1)))
+            np.maximum.at(highest, trace.changed_offsets, trace.changed_values.max(axis=(0, 1)))
+        return lowest, highest
+
     def play(self, states: Snapshots, pads: Bytes, before_step: StepCallback | None = None) -> RamTrace:
         """Play `pads`, shape (machines, frames), and log and return the trace."""
         is_idle = np.count_nonzero(pads[:, IDLE_FROM * STEP_FRAMES // 2 :], axis=1) == 0

@@ -65,7 +65,7 @@ class Variable:
         text = " + ".join(terms)
         if self.divisor != 1:
             text = f"{text} // {self.divisor}" if len(terms) == 1 else f"({text}) // {self.divisor}"
-        return f"{text} + {self.addend}" if self.addend else text
+        return f"{text} {'+' if self.addend > 0 else '-'} {abs(self.addend)}" if self.addend else text
 
     def _terms(self) -> list[str]:
         """Return one term if the parts are consecutive digits at consecutive addresses, or else one for each part."""

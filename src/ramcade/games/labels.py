@@ -40,7 +40,7 @@ def read_labels(paths: Iterable[Path]) -> Labels:
         if not found:
             raise RamcadeError(
                 f"{path} has no labels that can be read. Give a file from `ld65 -Ln` or `--dbgfile`, FCEUX's "
-                "`.ram.nl`, Mesen's `.mlb`, or a `.sym`."
+                "`.ram.nl`, Mesen's `.mlb`, or a `.sym`, as UTF-8 and with addresses in hexadecimal: `lives = $12`."
             )
         for name, address in found:
             labels[re.sub(r"\W+", "_", name.strip(), flags=re.ASCII)].add(address)
