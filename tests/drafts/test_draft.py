@@ -12,6 +12,7 @@ from ramcade.drafts.failure import Failure
 from ramcade.drafts.hints import find_hinted_variables, read_hints, with_hinted_losses
 from ramcade.drafts.loss_flags import Flag
 from ramcade.drafts.random_play import STEP_FRAMES, PlayLog, RamTrace, random_pads
+from ramcade.drafts.title_screen import skip_title_screen
 from ramcade.drafts.variables import Part, Variable
 from ramcade.envs.playback import record
 from ramcade.games.game import LIBRARY, load_game
@@ -196,6 +197,14 @@ def test_hints_give_the_start_the_score_and_the_ending_and_labels_name_them(cli,
     assert file.rewards["default"]["score"].gain == "score"
     ram, _, terminated = play("game.toml", "down")
     assert terminated and ram[games.MODE] == games.STOPPED
+
+
+def test_the_way_into_play_does_not_go_on_into_a_pause_menu_that_has_a_free_cursor(tmp_path):
+    pausing = "jsr walk; lda $11; eor #$FF; and $10; and #$10; beq going; inc $12; inc $13; going: rts"
+    (rom := tmp_path / "game.nes").write_bytes(games.game(pausing, stopped="jmp walk"))
+    with closing(BranchRunner(rom, 1)) as runner:
+        pads = skip_title_screen(runner, np.random.default_rng(0))
+        assert runner.run(runner.power_on, pads).memory[0, games.MODE] == games.PLAY
 
 
 def test_hints_find_digits_that_are_kept_as_tiles_and_warn_where_they_fit_several_numbers(tmp_path):

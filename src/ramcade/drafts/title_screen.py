@@ -76,14 +76,14 @@ def _fewest_taps(runner: BranchRunner, taps: Bytes) -> Bytes:
 
 
 def _under_way(runner: BranchRunner, taps: Bytes) -> Bytes:
-    """Return the taps, with one more of Start if that neither pauses the game nor does nothing, but sets it going."""
-    options = np.array([[*taps, 0], [*taps, START]])
+    """Return the taps, with one more if the game only seemed to be in play because any button begins it."""
+    options = np.array([[*taps, button] for button in (0, START, A)])
     view = runner.run(runner.power_on, pads_of_taps(options))
-    waited, tapped = runner.hold(view.states, 0, 2 * TAP_FRAMES).layout_hash
-    if waited == tapped or not is_play(runner, view.states[1:]) or is_menu(runner, view.states[1:]):
-        return taps
-    extended: Bytes = options[1]
-    return extended
+    waited, with_start, with_a = runner.hold(view.states, 0, 2 * TAP_FRAMES).layout_hash
+    if with_start == with_a != waited and is_play(runner, view.states[1:2]):
+        extended: Bytes = options[1]
+        return extended
+    return taps
 
 
 def _until_control(runner: BranchRunner, taps: Bytes) -> Bytes:

@@ -36,7 +36,7 @@ def warn_of_unused(config: RunConfig, task: Task, given: Options, has_demos: boo
     for names, reason in _unused_settings(config, task, has_demos):
         for name in names:
             if given.get(name) is not None:
-                warnings.warn(f"{name} has no effect {reason}.", RamcadeWarning, stacklevel=4)
+                warnings.warn(f"{name} has no effect {reason}.", RamcadeWarning, stacklevel=5)
 
 
 def _unused_settings(config: RunConfig, task: Task, has_demos: bool) -> Iterator[tuple[list[str], str]]:
