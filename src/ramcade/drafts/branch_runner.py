@@ -117,13 +117,11 @@ class BranchRunner:
         """Return the machines as they are in these states."""
         return self.run(states, np.zeros((1, 0)))
 
-    def history(self, states: Snapshots, pads: Bytes, offsets: Indices) -> Bytes:
-        """Play `pads[i]` from `states[i]`, and return these bytes after each frame, shape (machines, frames, bytes)."""
-        histories = []
-        for nes, batch in self._batches(len(states)):
-            nes.restore(states[batch], np.arange(nes.count))
-            histories.append(self._play(nes, pads[batch], ADDRESSES[offsets]))
-        return np.concatenate(histories)
+    def history(self, state: Snapshots, pads: Bytes, offsets: Indices) -> Bytes:
+        """Play `pads` from one state, and return these bytes after each frame, shape (frames, bytes)."""
+        nes = self._consoles[0]
+        nes.restore(state, _FIRST_MACHINE)
+        return self._play(nes, pads[None], ADDRESSES[offsets]).reshape(len(pads), -1)
 
     def screen(self, state: Snapshots) -> Bytes:
         """Return the RGB picture of one state."""

@@ -134,9 +134,8 @@ class Exploration:
             cell, parent = _key(cells[machine, step + 1]), parents[machine]
             if achieved[machine, step] > progress.get(cell, -1):
                 progress[cell] = achieved[machine, step]
-                entry = _Entry(
-                    states[step + 1][machine : machine + 1].copy(), parent.changes.copy(), parent.steps + step
-                )
+                state = states[step + 1][machine : machine + 1].copy()
+                entry = _Entry(state, parent.changes.copy(), parent.steps + step)
                 entry.changes[trace.changed_offsets] += changes[machine, step]
                 self._archive[cell] = entry
 

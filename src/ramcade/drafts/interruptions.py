@@ -57,6 +57,7 @@ class ProbedPlay:
 def play_with_probes(log: PlayLog, control: Control, states: Snapshots, pads: Bytes) -> ProbedPlay:
     """Log the play of `pads`, shape (machines, frames), but tap A and nothing else while there is no control."""
     pads = pads[:, : pads.shape[1] // PROBE_FRAMES * PROBE_FRAMES].copy()
+    num_steps = pads.shape[1] // STEP_FRAMES
     probes_without = np.zeros(len(pads), np.int64)
     interruptions: list[Interruption] = []
     latest: dict[int, Interruption] = {}
@@ -69,17 +70,14 @@ def play_with_probes(log: PlayLog, control: Control, states: Snapshots, pads: By
             return
         # A new screen may be a menu, which responds as play does.
         is_trusted = (probes_without == 0) & _same_background(previous or view, view)
-        for machine, has_control in zip(
-            active.tolist(), control.probe(view.states[active], is_trusted[active]), strict=True
-        ):
+        in_control = control.probe(view.states[active], is_trusted[active])
+        for machine, has_control in zip(active.tolist(), in_control, strict=True):
             if has_control and probes_without[machine]:
                 latest[machine].last = step
                 latest[machine].after = view.states[machine : machine + 1].copy()
             elif not has_control and not probes_without[machine]:
                 before = previous.states[machine : machine + 1].copy() if previous else None
-                latest[machine] = Interruption(
-                    machine, max(step - PROBE_STEPS, 0), pads.shape[1] // STEP_FRAMES, before
-                )
+                latest[machine] = Interruption(machine, max(step - PROBE_STEPS, 0), num_steps, before)
                 interruptions.append(latest[machine])
             probes_without[machine] = 0 if has_control else probes_without[machine] + 1
         pads[probes_without > 1, step * STEP_FRAMES : step * STEP_FRAMES + PROBE_FRAMES] = _TAP_OF_A

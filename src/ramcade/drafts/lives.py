@@ -62,9 +62,7 @@ def find_counters(
         is_fatal, limit = next((outcome for outcome in outcomes if outcome[0]), (False, None))
         if is_fatal or (is_one_digit and candidate.interrupts):
             variable = Variable((Part(offset),), evidence=displayed[offset].evidence if offset in displayed else ())
-            proof = (
-                "When it was made to run out, the player lost control." if is_fatal else "Each fall interrupted play."
-            )
+            proof = "Running out took control away." if is_fatal else "Each fall interrupted play."
             evidence = f"It begins at {initial[offset]} and fell {candidate.num_falls:,} times. {proof}"
             variable = variable.with_evidence(evidence, "high" if is_fatal and offset in displayed else "medium")
             found[name] = Counter(name, variable, limit)
@@ -101,12 +99,8 @@ def _falling_candidates(
         is_regular = sizes.max() >= 0.5 * sizes.sum()
         # A large number that only dips is the high byte of an address.
         drains = initial[offset] <= MAX_LIVES or values[0][..., column].min() <= 0.75 * initial[offset]
-        if (
-            is_regular
-            and drains
-            and scored[falls].mean() < 0.5
-            and not tick_period(values[0][..., column].astype(np.int64))
-        ):
+        is_timer = tick_period(values[0][..., column].astype(np.int64))
+        if is_regular and drains and not is_timer and scored[falls].mean() < 0.5:
             interrupts = bool(interrupted[falls].mean() > 0.7)
             candidates.append(_Candidate(offset, losses, int(falls.sum()), bool(sizes.argmax() == 1), interrupts))
     return candidates

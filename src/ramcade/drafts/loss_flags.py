@@ -61,13 +61,15 @@ def find_flags(
     seen_in_play = np.zeros((len(offsets), 256), bool)
     windows = []
     for play in plays:
-        history = log.runner.history(play.states, play.pads, offsets)
-        for frames, is_safe in zip(history, play.is_safe, strict=True):
-            safe_frames = frames[is_safe]
+        by_index: dict[int, Bytes] = {}
+        for machine, is_safe in enumerate(play.is_safe):
+            history = log.runner.history(play.states[machine : machine + 1], play.pads[machine], offsets)
+            safe_frames = history[is_safe]
             rows, changed = np.nonzero(safe_frames[1:] != safe_frames[:-1])
             seen_in_play[changed, safe_frames[rows + 1, changed]] = True
             seen_in_play[columns, safe_frames[:1]] = True
-        windows += [history[machine, frames] for machine, frames in play.losses]
+            by_index |= {i: history[frames].copy() for i, (loser, frames) in enumerate(play.losses) if loser == machine}
+        windows += [by_index[index] for index in sorted(by_index)]
     if not windows:
         return []
 
@@ -95,9 +97,8 @@ def find_flags(
             break
         typical_delays = np.where(shown >= 0.9 * shown.max(), np.median(delays, axis=0), np.inf)
         is_late, is_much_later = (typical_delays > typical_delays.min() + each for each in DELAY_TOLERANCES)
-        ranking = np.lexsort((*preferences, -shown, is_late, is_much_later))[
-            : min(int(np.sum(~is_much_later)), MAX_TRIED)
-        ]
+        ranking = np.lexsort((*preferences, -shown, is_late))
+        ranking = ranking[~is_much_later[ranking]][:MAX_TRIED]
         finalists = [Flag(int(candidate_offsets[index]), int(values[index])) for index in ranking]
         # A byte that causes the loss is surer than one that only goes with it, such as the number of a sound.
         best = int(causes_loss(finalists).argmax()) if causes_loss else 0

@@ -54,8 +54,8 @@ def find_level(
     log: PlayLog, from_frontier: RamTrace, alive: Mask, x: Variable, on_screen: list[Variable]
 ) -> Variable | None:
     """Return the byte that rises by 1 when x jumps and no life is lost, in play from the furthest states reached."""
-    jumps = (np.abs(np.diff(from_frontier.read(x))) > MIN_LEVEL_JUMP) & alive
-    finished = jumps.any(axis=1)
+    started_over = (np.abs(np.diff(from_frontier.read(x))) > MIN_LEVEL_JUMP) & alive
+    finished = started_over.any(axis=1)
     if not finished.any():
         return None
 

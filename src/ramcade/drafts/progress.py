@@ -89,9 +89,7 @@ def find_timer(log: PlayLog, on_screen: list[Variable]) -> Variable | None:
     for number in _longest_first(on_screen):
         values = log.traces[0].read(number)
         if _is_timer(log.traces[0], number):
-            direction = (
-                "falls" if np.count_nonzero(np.diff(values) < 0) > np.count_nonzero(np.diff(values) > 0) else "rises"
-            )
+            direction = "falls" if np.sign(np.diff(values)).sum() < 0 else "rises"
             evidence = f"It {direction} about every {tick_period(values)} frames, whatever is pressed."
             return number.with_evidence(evidence, "high")
     return None
@@ -141,7 +139,7 @@ def find_displayed_progress(episodes: Episodes, on_screen: list[Variable]) -> di
 def find_hidden_progress(episodes: Episodes, excluded: Mask) -> Progress | None:
     """Return a byte that counts one way, and that goes with a change on the screen or that idling leaves alone.
 
-    That finds large digits and gauges, digits that the game keeps only as tiles, and counters that are not shown.
+    That finds large digits, digits that the game keeps only as tiles, and counters that are not shown.
     """
     log = episodes.log
     rises, falls = episodes.count_directions()
