@@ -29,6 +29,15 @@ class _Game(ctypes.Structure):
     _fields_ = [("path", ctypes.c_char_p), ("data", ctypes.c_char_p), ("size", _size), ("meta", ctypes.c_char_p)]
 
 
+class _AvInfo(ctypes.Structure):
+    _fields_ = [
+        ("sizes", _unsigned * 4),
+        ("aspect_ratio", ctypes.c_float),
+        ("fps", ctypes.c_double),
+        ("sample_rate", ctypes.c_double),
+    ]
+
+
 def packaged(distribution: str, path: str) -> Path | None:
     """A file of an installed package, found without importing it."""
     try:
@@ -56,11 +65,12 @@ class Libretro:
         self._buttons = 0
         self._pixel = np.uint16
         self._frame = (0, 0, 0, 0)
+        self._sound: list[bytes] | None = None
         self._callbacks = {
             "environment": ctypes.CFUNCTYPE(ctypes.c_bool, _unsigned, _void)(self._environment),
             "video_refresh": ctypes.CFUNCTYPE(None, _void, _unsigned, _unsigned, _size)(self._video),
             "audio_sample": ctypes.CFUNCTYPE(None, ctypes.c_int16, ctypes.c_int16)(lambda left, right: None),
-            "audio_sample_batch": ctypes.CFUNCTYPE(_size, _void, _size)(lambda data, frames: frames),
+            "audio_sample_batch": ctypes.CFUNCTYPE(_size, _void, _size)(self._audio),
             "input_poll": ctypes.CFUNCTYPE(None)(lambda: None),
             "input_state": ctypes.CFUNCTYPE(ctypes.c_int16, *[_unsigned] * 4)(self._input),
         }
@@ -88,6 +98,14 @@ class Libretro:
             self.step(held)
             trace[frame] = self.ram
         return trace
+
+    def listen(self, buttons: np.ndarray) -> tuple[np.ndarray, float]:
+        """Run a frame for each of `buttons`, and return the left channel of their sound, and its sample rate."""
+        self._sound = []
+        self.play(buttons)
+        info = _AvInfo()
+        self._library.retro_get_system_av_info(ctypes.byref(info))
+        return np.frombuffer(b"".join(self._sound), np.int16)[::2], info.sample_rate
 
     def screen(self) -> np.ndarray:
         """The last frame, one number for each pixel."""
@@ -123,6 +141,11 @@ class Libretro:
     def _video(self, address: int | None, width: int, height: int, pitch: int) -> None:
         if address:
             self._frame = (address, width, height, pitch)
+
+    def _audio(self, address: int, frames: int) -> int:
+        if self._sound is not None:
+            self._sound.append(ctypes.string_at(address, 4 * frames))
+        return frames
 
     def _input(self, port: int, device: int, index: int, button: int) -> int:
         return self._buttons >> PAD_BITS[button] & 1 if port == 0 and button in PAD_BITS else 0

@@ -10,6 +10,8 @@ Indices = NDArray[np.int64]
 Mask = NDArray[np.bool_]
 Floats = NDArray[np.float64]
 Floats32 = NDArray[np.float32]
+Samples = NDArray[np.int16]
+"""Sound in one channel."""
 Snapshots = NDArray[Any]
 """In-memory copies of emulator or env states, one array element each."""
 Arrays = dict[str, NDArray[Any]]

@@ -5,6 +5,7 @@ from PIL import Image
 
 import ramcade
 from ramcade.envs.make import make_env
+from ramcade.envs.playback import render_sound
 from ramcade.tasks.resolve import configure, resolve
 
 
@@ -38,3 +39,13 @@ def test_another_kind_of_video_is_refused_before_any_work(recording, tmp_path):
     with pytest.raises(ramcade.RamcadeError, match=r"\.mp4 or \.gif"):
         ramcade.watch(recording[0], tmp_path / "x.avi")
     assert not list(tmp_path.iterdir())
+
+
+def test_an_mp4_at_normal_speed_has_the_games_sound_and_a_faster_one_has_none(recording, tmp_path):
+    expected = np.concatenate(list(render_sound(recording[0]))) / 2**15
+    with av.open(ramcade.watch(recording[0], tmp_path / "normal.mp4").path) as container:
+        heard = np.concatenate([frame.to_ndarray()[0] for frame in container.decode(audio=0)])
+    assert np.abs(expected).max() > 0.03 and len(expected) == pytest.approx(2 * 48_000, rel=0.01)
+    assert np.corrcoef(heard[: len(expected)], expected)[0, 1] > 0.95
+    with av.open(ramcade.watch(recording[0], tmp_path / "fast.mp4", speed=2).path) as container:
+        assert not container.streams.audio

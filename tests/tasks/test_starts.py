@@ -146,3 +146,17 @@ def test_a_moved_run_plays_on_another_computer_without_its_starts_files(game, pl
     shutil.rmtree("moved")
     for name, ram in expected.items():
         assert np.array_equal(rams(recordings[name])[0], ram)
+
+
+@pytest.mark.parametrize("obs", ["ram", "pixels"])  # The first is compiled.
+def test_starts_that_differ_only_in_their_time_limits_share_a_task_and_keep_them(tmp_path, obs):
+    starts = "[starts.short]\nscript = [{ frames = 9 }]\nmax_frames = 12\n[starts.long]\nmax_frames = 36\n"
+    with closing(ramcade.make(write_game(tmp_path, starts), start="short,long", obs=obs, frame_skip=6)) as env:
+        for start, steps in (("short", 2), ("long", 6)):
+            env.reset(options={"start": start})
+            assert [env.step(0)[3] for _ in range(steps)] == [False] * (steps - 1) + [True]
+
+
+def test_starts_with_other_conditions_are_refused_together(tmp_path):
+    with pytest.raises(RamcadeError, match="end differently"):
+        ramcade.make(write_game(tmp_path, "[starts.other]\nfailure = 1\n"), start="trial,other")

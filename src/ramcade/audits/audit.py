@@ -18,7 +18,7 @@ from ramcade.audits.play import back_and_forth, random_episodes, search_trajecto
 from ramcade.audits.traces import Trace, trace_recordings, trace_trajectories
 from ramcade.config import Model
 from ramcade.demos.recordings import Recordings, read_recordings
-from ramcade.envs.playback import render_frames
+from ramcade.envs.playback import render_frames, render_sound
 from ramcade.errors import RamcadeError
 from ramcade.files import PathLike, check_output, file_stem, write_bytes
 from ramcade.games.rules.compiler import Compiler
@@ -262,9 +262,10 @@ def _write_finding(finding: Finding, folder: Path, number: int, clips: bool, for
         stem = _free_stem(folder, stem, recording)
     files = [recording.save(folder / f"{stem}{SUFFIX}")]
     if clips and recording.emulation and recording.length:
-        frames, rate = render_frames(recording, first=max(recording.length - CLIP_FRAMES, 0), every=2)
+        first = max(recording.length - CLIP_FRAMES, 0)
+        frames, rate = render_frames(recording, first=first, every=2)
         files.append(folder / f"{stem}.mp4")
-        write_bytes(files[-1], encode(frames, rate, ".mp4").data)
+        write_bytes(files[-1], encode(frames, rate, ".mp4", render_sound(recording, first=first)).data)
     return files
 
 

@@ -8,10 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ramcade.parallel import ThreadPool
-from ramcade.types import Bytes, Indices, Snapshots
+from ramcade.types import Bytes, Indices, Samples, Snapshots
 
 BUTTONS = ("A", "B", "select", "start", "up", "down", "left", "right")
 """The bits of a controller's byte, lowest first."""
+SAMPLE_RATE = 48_000
+"""Of sound, in Hz."""
 
 
 class NativeMachines(NamedTuple):
@@ -46,6 +48,7 @@ class Console(ABC):
     """Whether reading all of RAM, or taking a snapshot, costs much less than a step. If not, callers do so rarely."""
     portable_states = True
     """Whether a save state can be trusted after `core` has changed."""
+    has_sound = False
     drawing = True
     """Whether the screen is needed on every step. If not, a console that renders as it runs (the Game Boy) runs
     faster, but its `screen` is slow and one frame ahead."""
@@ -97,6 +100,13 @@ class Console(ABC):
     @abstractmethod
     def screen(self, index: int = 0) -> Bytes:
         """Return one machine's last frame as RGB, shape (height, width, 3). It does not change the machine."""
+
+    def sound(self, pads: Bytes, index: int = 0) -> Samples:
+        """Return the sound that one machine will make if it runs `pads`, shape (frames, 2). It does not change it.
+
+        A console without `has_sound` returns no samples.
+        """
+        return np.zeros(0, np.int16)
 
     def sprite_table(self) -> Bytes | None:
         """Return each sprite's y, tile, attributes and x, shape (count, sprites, 4), or None if unavailable."""

@@ -14,7 +14,7 @@ from ramcade.envs.rollout import CompiledEnvs, EpisodeState
 from ramcade.errors import RamcadeError, unknown
 from ramcade.tasks.base import Task
 from ramcade.tasks.recording import Emulation
-from ramcade.types import Arrays, Bytes, Floats, Indices, Info, Mask, Snapshots
+from ramcade.types import Arrays, Bytes, Floats, Indices, Info, Mask, Samples, Snapshots
 
 if TYPE_CHECKING:
     from ramcade.envs.console.activity import RamActivity
@@ -269,6 +269,14 @@ class Backend(ABC):
     def track_activity(self, every_step: bool = False) -> "RamActivity | None":
         """Start to count how often each byte of RAM changes, and return the counter. Return None if there is no RAM."""
         return None
+
+    @property
+    def has_sound(self) -> bool:
+        return False
+
+    def sound(self, env_id: int, inputs: Inputs) -> Samples:
+        """Return the sound that an env will make if it plays `inputs`, shape (frames,). It does not change the env."""
+        return np.zeros(0, np.int16)
 
     def set_drawing(self, drawing: bool) -> None:
         """Say whether the next frames will be rendered. It changes only the speed."""

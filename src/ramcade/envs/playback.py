@@ -3,6 +3,7 @@
 import math
 import warnings
 from collections.abc import Callable, Iterator
+from itertools import pairwise
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from ramcade.files import PathLike
 from ramcade.tasks.base import Task
 from ramcade.tasks.recording import UNFINISHED, Maker, Outcome, Recording
 from ramcade.tasks.resolve import resolve_recording
-from ramcade.types import Bytes
+from ramcade.types import Bytes, Samples
 
 OnDrift = Callable[[str], None] | None
 """Is called once, with a message, if a replay differs from its recording."""
@@ -23,6 +24,7 @@ OnOutcome = Callable[[Outcome], None] | None
 """Is called with the replay's own outcome, once it is over."""
 
 TERMINATIONS = {"success", "failure", "terminated"}
+SOUND_CHUNK_FRAMES = 60
 
 
 class ReplayDrift(RamcadeWarning):
@@ -165,6 +167,22 @@ def render_frames(
                 envs.backend.set_drawing(frame + 1 in wanted)
 
     return frames(), envs.backend.frame_rate / every
+
+
+def render_sound(recording: Recording, rom: PathLike | None = None, first: int = 0) -> Iterator[Samples]:
+    """Yield the sound of a recording's frames from the `first` on, or nothing if its game has none."""
+    if recording.emulation is None:
+        return
+    with make_env(resolve_recording(recording, rom).without_observations(), threads=1) as envs:
+        if not envs.backend.has_sound:
+            return
+        start_replay(recording, envs, "The replay", skip_noops=False)
+        inputs = recording.actions
+        boundaries = sorted({*range(0, len(inputs), SOUND_CHUNK_FRAMES), min(first, len(inputs)), len(inputs)})
+        for begin, end in pairwise(boundaries):
+            if begin >= first:
+                yield envs.backend.sound(0, inputs[begin:end])
+            envs.step_inputs(inputs[None, begin:end])
 
 
 def record(task: Task, inputs: Inputs, made_by: Maker, seed: int = 0) -> Recording:

@@ -62,6 +62,11 @@ class Endings(Model):
     failure: Expression = None
     max_frames: int | None = Field(None, ge=1, le=2**40)
 
+    @property
+    def conditions(self) -> tuple[Expression, Expression]:
+        """The success and the failure. Starts can share a task if these are the same."""
+        return self.success, self.failure
+
 
 class Term(Model):
     """A reward term: exactly one of REWARD_KINDS, and its options."""

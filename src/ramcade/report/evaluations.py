@@ -7,6 +7,7 @@ from collections.abc import Hashable, Iterable
 from dataclasses import replace
 from itertools import islice
 
+from ramcade.envs.playback import render_sound
 from ramcade.errors import RamcadeError
 from ramcade.report.figures import Plot
 from ramcade.report.maps.renderer import MapRenderer
@@ -110,7 +111,7 @@ def make_clip(trial: Trial) -> Video:
         replay = RenderedReplay(recording)
         stride = max(1, round(replay.fps / CLIP_FPS))
         frames = islice(replay.frames, 0, round(CLIP_SECONDS * replay.fps), stride)
-        video = encode(frames, replay.fps / stride, ".mp4")
+        video = encode(frames, replay.fps / stride, ".mp4", render_sound(recording))
     except NotImplementedError:
         raise RamcadeError("This env draws no picture.") from None
     result = replay.finish()

@@ -1,8 +1,8 @@
-"""Encoding RGB frames as mp4, gif and png files."""
+"""Encoding RGB frames as mp4, gif and png files, and an mp4's sound."""
 
 import base64
 import io
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from fractions import Fraction
 from itertools import chain, islice
@@ -13,15 +13,17 @@ import numpy as np
 from PIL import Image
 from PIL.PngImagePlugin import PngInfo
 
+from ramcade.consoles.base import SAMPLE_RATE
 from ramcade.errors import RamcadeError
 from ramcade.files import PathLike, write_bytes
-from ramcade.types import Bytes
+from ramcade.types import Bytes, Samples
 
 MIME_TYPES = {".mp4": "video/mp4", ".gif": "image/gif"}
 MP4_BRAND = b"rmcd"
 GIF_COMMENT = b"Drawn by ramcade"
 SIGNATURES = {".mp4": b"avc1" + MP4_BRAND, ".gif": GIF_COMMENT, ".png": b"tEXtSoftware\0ramcade"}
 """The bytes near the start of each file written here, which tell an earlier output from a user's own file."""
+SOUND_BIT_RATE = 96_000
 GIF_FPS = 20
 MAX_GIF_SECONDS = 120
 MIN_HEIGHT = 400
@@ -56,13 +58,13 @@ def video_suffix(out: PathLike | None) -> str:
     return suffix
 
 
-def encode(frames: Iterator[Bytes], fps: float, suffix: str) -> Video:
-    """Return RGB frames, each of shape (height, width, 3), as an `.mp4` or a `.gif`."""
+def encode(frames: Iterator[Bytes], fps: float, suffix: str, sound: Iterable[Samples] = ()) -> Video:
+    """Return RGB frames, each of shape (height, width, 3), as an `.mp4` with `sound`, or as a `.gif`."""
     first = next(frames, None)
     if first is None:
         raise RamcadeError("The recording has no frames, so there is nothing to watch.")
     if suffix == ".mp4":
-        return _encode_mp4(first, frames, fps)
+        return _encode_mp4(first, frames, fps, iter(sound))
     return _encode_gif(chain([first], frames), fps)
 
 
@@ -87,7 +89,7 @@ def _encode_png(image: Bytes) -> bytes:
     return buffer.getvalue()
 
 
-def _encode_mp4(first: Bytes, rest: Iterator[Bytes], fps: float) -> Video:
+def _encode_mp4(first: Bytes, rest: Iterator[Bytes], fps: float, sound: Iterator[Samples]) -> Video:
     zoom = 2 if len(first) < MIN_HEIGHT else 1
     height, width = (side * zoom // 2 * 2 for side in first.shape[:2])  # yuv420p needs even sides.
     buffer = io.BytesIO()
@@ -97,13 +99,42 @@ def _encode_mp4(first: Bytes, rest: Iterator[Bytes], fps: float) -> Video:
         assert isinstance(stream, av.VideoStream)
         stream.height, stream.width = height, width
         stream.pix_fmt = "yuv420p"
+        track = _SoundTrack(container, sound)
         for pixels in chain([first], rest):
             frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(pixels), format="rgb24")
             container.mux(stream.encode(frame.reformat(width, height, "yuv420p", interpolation="POINT")))
             num_frames += 1
+            track.encode_until(num_frames / fps)
         container.mux(stream.encode())
+        track.finish()
     # Metadata goes at the end of an mp4, so the signature is the last compatible brand. Players skip unknown ones.
     return Video(buffer.getvalue().replace(b"avc1mp41", SIGNATURES[".mp4"], 1), ".mp4", num_frames / fps)
+
+
+class _SoundTrack:
+    """Encodes sound in step with the picture, so that it is never held whole. With none, it adds no track."""
+
+    def __init__(self, container: av.container.OutputContainer, sound: Iterator[Samples]) -> None:
+        self._container = container
+        self._sound = sound
+        self._next_chunk = next(sound, None)
+        self._num_samples = 0
+        self._stream = None
+        if self._next_chunk is not None:
+            self._stream = container.add_stream("aac", SAMPLE_RATE, layout="mono", bit_rate=SOUND_BIT_RATE)
+
+    def encode_until(self, seconds: float) -> None:
+        while self._stream and self._next_chunk is not None and self._num_samples < seconds * SAMPLE_RATE:
+            frame = av.AudioFrame.from_ndarray(self._next_chunk[None], format="s16", layout="mono")
+            frame.sample_rate = SAMPLE_RATE
+            frame.pts = self._num_samples
+            self._container.mux(self._stream.encode(frame))
+            self._num_samples += frame.samples
+            self._next_chunk = next(self._sound, None)
+
+    def finish(self) -> None:
+        if self._stream:
+            self._container.mux(self._stream.encode())
 
 
 def _encode_gif(frames: Iterator[Bytes], fps: float) -> Video:

@@ -10,6 +10,7 @@ from typing import Unpack
 import numpy as np
 
 from ramcade.demos.recordings import Recordings
+from ramcade.envs.playback import render_sound
 from ramcade.errors import RamcadeError
 from ramcade.files import PathLike, check_output, write_bytes
 from ramcade.report.replays import RenderedReplay, evaluate_for_display, recordings_as_made
@@ -42,7 +43,7 @@ def watch(
         source: a Recording, its file or an .fm2 movie; or any policy that `evaluate` takes.
         out: an .mp4 or .gif file to write it to.
         grid: tile all the episodes. The source may then be a list or a folder of recordings.
-        speed: show one frame in so many.
+        speed: show one frame in so many. At 1, an .mp4 of one NES episode has sound.
         force: replace `out` even if it is not an earlier video of ramcade's.
         options: those of `evaluate`. A recording takes only `rom`, and a movie also `game` and `timing`.
     """
@@ -62,7 +63,8 @@ def watch(
         every *= 2  # In a grid, half of a console's frames are enough.
     replays = [RenderedReplay(recording, options.get("rom"), every) for recording in recordings]
     frames = _tile([replay.frames for replay in replays]) if grid else replays[0].frames
-    video = encode(frames, replays[0].fps * speed, suffix)
+    sound = render_sound(recordings[0], options.get("rom")) if speed == 1 and not grid else ()
+    video = encode(frames, replays[0].fps * speed, suffix, sound)
 
     results = [replay.finish() for replay in replays]
     num_drifted = sum(result.drifted for result in results)

@@ -41,7 +41,8 @@ class ConsoleTask(Task):
     reward: str
     max_noops: int
     sticky: float
-    max_frames: int
+    time_limits: list[int]
+    """In frames, for each start."""
     probes: dict[str, Expression] = field(default_factory=dict)
     """Further expressions, as in a game file, to evaluate on every frame. `Backend.probes` gives their values."""
     avoid: Expression = None
@@ -83,7 +84,7 @@ class ConsoleTask(Task):
             reward=config.reward,
             max_noops=config.idle,
             sticky=config.sticky,
-            max_frames=config.max_frames or game.endings(config.start[0]).max_frames or MAX_FRAMES,
+            time_limits=[config.max_frames or game.endings(name).max_frames or MAX_FRAMES for name in config.start],
         )
 
     @classmethod
@@ -100,7 +101,7 @@ class ConsoleTask(Task):
     def ends_alike(cls, first: TaskConfig, second: TaskConfig) -> bool:
         configs = [with_starts_embedded(with_defaults(config)) for config in (first, second)]
         ours, theirs = (config.load_game().endings(config.start[0]) for config in configs)
-        return (ours.success, ours.failure) == (theirs.success, theirs.failure)
+        return ours.conditions == theirs.conditions
 
     @classmethod
     def options_for_demos(cls, demos: Sequence[Recording], has_preset: bool) -> Options:
@@ -170,7 +171,7 @@ class ConsoleTask(Task):
         return dataclasses.replace(self, probes=probes, avoid=avoid, novelty=novelty)
 
     def without_time_limit(self) -> Self:
-        return dataclasses.replace(self, max_frames=MAX_FRAMES)
+        return dataclasses.replace(self, time_limits=[MAX_FRAMES] * len(self.starts))
 
     def reset_options(self, recording: Recording, name: str, skip_noops: bool) -> Info:
         emulation, rom = recording.emulation, identify_rom(self.config)[1]

@@ -53,7 +53,7 @@ def _starts(config: TaskConfig, game: Game) -> list[str]:
                 f"{name!r} is no start of {game.name}, and there is no file {missing[0]!r}. If they are one name "
                 "with a comma in it, there is no such file either. Check the path."
             )
-        if game.endings(name) != game.endings(known[0]):
+        if game.endings(name).conditions != game.endings(known[0]).conditions:
             raise RamcadeError(f"The starts {known[0]!r} and {name!r} end differently. Use them in separate runs.")
     return starts
 

@@ -3,7 +3,7 @@
 import operator
 import os
 import threading
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -17,12 +17,13 @@ from ramcade.consoles.nes.core.scheduler import run_frames
 from ramcade.consoles.nes.core.state import MACHINE, MACHINE_OFFSETS, Array
 from ramcade.consoles.nes.ines import Rom, read_rom
 from ramcade.consoles.nes.ram_init import initial_ram
+from ramcade.consoles.nes.sound.synthesizer import Synthesizer
 from ramcade.consoles.nes.translator.background import Translator
 from ramcade.errors import RamcadeError, choose
 from ramcade.files import PathLike
 from ramcade.jit import prepare
 from ramcade.parallel import ThreadPool, usable_cores
-from ramcade.types import Bytes, Indices, Snapshots
+from ramcade.types import Bytes, Indices, Samples, Snapshots
 
 FRAME_RATES = {"ntsc": 60.0988, "pal": 50.0070}
 MAX_COUNT = 65_536
@@ -46,6 +47,8 @@ class NES(Console):
         power_on_ram: The initial contents of console RAM: "zeros", "ff", "fceux" or "random:SEED".
         translate: Whether to translate the game's code to the host's. It changes only the speed.
     """
+
+    has_sound = True
 
     def __init__(
         self,
@@ -187,6 +190,17 @@ class NES(Console):
         prepare(render.draw, arguments, "the NES renderer (a few seconds)")
         render.draw(*arguments)
         return picture
+
+    def sound(self, pads: Bytes, index: int = 0) -> Samples:
+        pads = np.asarray(pads)
+        if pads.dtype != np.uint8 or pads.shape[1:] != (2,):
+            raise RamcadeError(f"pads must be uint8 of shape (frames, 2), not {pads.dtype} {pads.shape}.")
+        with self._lock:
+            return self._synthesizer.play(self._copy(index), pads)
+
+    @cached_property
+    def _synthesizer(self) -> Synthesizer:
+        return Synthesizer(self.rom, self.timing == "pal")
 
     def video(self) -> tuple[Bytes, Bytes, Indices]:
         """Return each machine's sprites, nametables and scroll.

@@ -34,6 +34,7 @@ def load(state: bytes, cart: Cart, sha1: str) -> Array:
             timing = "pal" if arrays["pal"] else "ntsc"
             raise RamcadeError(f"The save state was made at {timing.upper()} timing. Load it with timing={timing!r}.")
         arrays["log"] = np.pad(arrays["log"], ((0, STORED["log"].shape[0] - len(arrays["log"])), (0, 0)))
+        arrays.setdefault("sound_registers", machines["sound_registers"][0])  # The first release had none.
         for name, field in STORED.items():
             if arrays[name].shape != field.shape or arrays[name].dtype != field.dtype:
                 raise ValueError(f"{name} has the wrong size")

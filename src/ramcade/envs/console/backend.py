@@ -25,7 +25,7 @@ from ramcade.tasks.base import Task
 from ramcade.tasks.console import ConsoleTask
 from ramcade.tasks.recording import Emulation, checksum, to_pads
 from ramcade.tasks.starts import NOTHING_WATCHED, run_start
-from ramcade.types import Arrays, Bytes, Floats, Indices, Info, Mask, Snapshots
+from ramcade.types import Arrays, Bytes, Floats, Indices, Info, Mask, Samples, Snapshots
 
 OBSERVERS: dict[str, type[Observer]] = {
     "ram": observations.ConsoleRam,
@@ -127,6 +127,7 @@ class ConsoleBackend(Backend):
 
         self.buttons = np.array(task.game.pads(task.actions), np.int64)
         self.press_frames = task.game.file.press_frames or task.frame_skip
+        self.time_limits = np.array(task.time_limits, np.int64)
         self.start_states, self._start_checksums = self._make_start_states()
         self.progress = np.zeros(num_envs, _PROGRESS)
         self.previous_ram = self.console.ram.copy() if self.console.fast_state else None
@@ -256,7 +257,7 @@ class ConsoleBackend(Backend):
         """Return the endings that are not the game file's: the time limit, frozen RAM and a jammed CPU."""
         frames = self.progress["frames"]
         end_reasons = np.zeros(self.num_envs, np.int64)
-        end_reasons[frames >= self.task.max_frames] = EndReason.TIME_LIMIT
+        end_reasons[frames >= self.time_limits[self.progress["start"]]] = EndReason.TIME_LIMIT
         if self.previous_ram is not None:
             changed = (self.console.ram != self.previous_ram).any(axis=1)
             np.copyto(self.progress["changed_at"], frames, where=changed)
@@ -275,6 +276,13 @@ class ConsoleBackend(Backend):
 
     def render(self, env_id: int) -> Bytes:
         return self.console.screen(env_id)
+
+    @property
+    def has_sound(self) -> bool:
+        return self.console.has_sound
+
+    def sound(self, env_id: int, inputs: Inputs) -> Samples:
+        return self.console.sound(to_pads(inputs), env_id)
 
     def set_drawing(self, drawing: bool) -> None:
         self.console.drawing = drawing or self._reads_screen

@@ -71,7 +71,7 @@ class CompiledConsoleEnvs(CompiledEnvs):
             backend.previous_ram,
         )
         controls = arrays.Controls(
-            backend.buttons, backend.press_frames, float(task.sticky), task.max_frames, backend.frozen_frames
+            backend.buttons, backend.press_frames, float(task.sticky), backend.time_limits, backend.frozen_frames
         )
         self._memory: CellMemory | None = None
         novelty_rows, novelty_term = _NO_INDICES, 0

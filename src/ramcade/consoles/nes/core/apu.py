@@ -3,7 +3,7 @@
 import numpy as np
 
 from ramcade.consoles.nes.core.llvm import compile_once
-from ramcade.consoles.nes.core.state import NEVER, Cart, Machine
+from ramcade.consoles.nes.core.state import NEVER, SOUND_LOG_ROWS, Cart, Machine
 from ramcade.jit import i64, inline
 
 # The values that a length counter can be loaded with.
@@ -156,9 +156,28 @@ def only_sounds(address: int) -> bool:
     return 0x4000 <= address <= 0x4012 and 1 <= address & 3 <= 2
 
 
+@inline
+def latch(nes: Machine, address: int, value: int) -> None:
+    """Keep a register's value for the sound. The translator runs this too."""
+    nes.sound_registers[address & 0x1F] = value
+
+
+@inline
+def log_write(nes: Machine, cart: Cart, address: int, value: int) -> None:
+    row = cart.sound_log_length
+    if row < SOUND_LOG_ROWS:
+        cart.sound_log[row, 0] = nes.cycle
+        cart.sound_log[row, 1] = address & 0x1F
+        cart.sound_log[row, 2] = value
+        cart.sound_log_length += 1
+
+
 @compile_once
 def write(nes: Machine, cart: Cart, address: int, value: int) -> None:
-    """Write an APU register. What affects only the sound is ignored."""
+    """Write an APU register. What affects only the sound is left to `ramcade.consoles.nes.sound`."""
+    latch(nes, address, value)
+    if cart.logs_sound:
+        log_write(nes, cart, address, value & 0xFF)
     catch_up(nes, cart)
     channel = (address >> 2) & 3
     if address < 0x4010:

@@ -26,6 +26,8 @@ HOT = 32
 """An instruction that has been interpreted this many times is worth translating."""
 LOG_ROWS = 256
 LOG_COLUMNS = 12
+SOUND_LOG_ROWS = 12_000
+"""More than a program can write in a frame."""
 
 
 @dataclass(frozen=True)
@@ -139,6 +141,8 @@ class Machine:
     dmc_at: Time
     """When the DMC next empties its one-byte buffer."""
     dmc_irq_at: Time
+    sound_registers: Annotated[Array, _bytes(0x20)]
+    """The last value that was written to each of the APU's registers, from which sound can begin at any frame."""
 
     # Mapper
     bank_select: Byte
@@ -209,6 +213,12 @@ class Cart:
     upload: Derived
     change_mask: Derived
     run_frame: Derived
+
+    # Only for a cartridge with one machine, and no translation.
+    logs_sound: Derived
+    sound_log_length: Derived
+    sound_log: Annotated[Array, Field(shape=(SOUND_LOG_ROWS, 3))]
+    """The cycle, the register's index and the value of each write to the APU."""
 
 
 MACHINE = record_dtype(Machine)

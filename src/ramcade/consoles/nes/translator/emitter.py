@@ -74,6 +74,7 @@ class _State:
         self.ram = _Bytes(function, "ram")
         self.pads = _Bytes(function, "pads")
         self.pad_shifts = _Bytes(function, "pad_shifts")
+        self.sound_registers = _Bytes(function, "sound_registers")
         for name, maximum in _REGISTERS.items():
             setattr(self, name, Symbol(function, f"%{name}", 0, maximum))
         self.pc: Value = 0
@@ -208,7 +209,9 @@ class _Emitter:
             clock = result >> 8
         elif not is_indexed and address == bus.PAD_1:
             bus.strobe_pads(state, opcode.operation(state, address))
-        elif is_indexed or not apu.only_sounds(address):
+        elif not is_indexed and apu.only_sounds(address):
+            apu.latch(state, address, opcode.operation(state, address))
+        else:
             clock = self.write_port(state, instruction, address, opcode.operation(state, address))
         self.restart_clock(state, instruction, clock)
 

@@ -39,7 +39,8 @@ class Controls(NamedTuple):
     """For each action."""
     press_frames: int
     sticky: float
-    max_frames: int
+    time_limits: Indices
+    """For each start."""
     frozen_frames: int
 
 

@@ -78,7 +78,8 @@ def other_end_reason(consoles: Consoles, controls: Controls, env: int) -> int:
         copy(previous, consoles.memory[env])
     if progress.frames - progress.changed_at >= controls.frozen_frames:
         return EndReason.FROZEN.value
-    return EndReason.TIME_LIMIT.value if progress.frames >= controls.max_frames else EndReason.NONE.value
+    is_out_of_time = progress.frames >= controls.time_limits[progress.start]
+    return EndReason.TIME_LIMIT.value if is_out_of_time else EndReason.NONE.value
 
 
 @inline
