@@ -2,8 +2,9 @@ import importlib.util
 import sys
 
 import pytest
+from numba.core import event
 
-from ramcade.jit import prepare
+from ramcade.jit import compiling, prepare
 
 MODULE = """
 from ramcade.jit import kernel
@@ -33,6 +34,21 @@ def start(tmp_path, capsys, monkeypatch):
 
 def test_the_first_compile_says_so_and_is_cached(start):
     assert [start(), start()] == ["Compiling the doubler. This happens once.\n", ""]
+
+
+def test_what_is_being_compiled_is_listed_meanwhile(start):
+    listed = []
+
+    class Listener(event.Listener):
+        def on_start(self, started):
+            pass
+
+        def on_end(self, ended):
+            listed.extend(compiling)
+
+    with event.install_listener("numba:run_pass", Listener()):
+        start()
+    assert (set(listed), compiling) == ({"the doubler"}, [])
 
 
 def test_a_change_to_a_neighbouring_file_or_to_bounds_checking_compiles_again(start, tmp_path, monkeypatch):

@@ -136,6 +136,10 @@ fetch_and_increment = intrinsic(_fetch_and_increment)
 call_c_function = intrinsic(_call_c_function)
 
 
+compiling: list[str] = []
+"""What is being compiled now, as `prepare` names it."""
+
+
 def prepare(function: Any, arguments: tuple[Any, ...], what: str) -> None:
     """Load a kernel from the cache, or compile it for these arguments and tell the user, naming it as `what`."""
     if function.overloads:
@@ -160,6 +164,8 @@ class _CompileNotice(event.Listener):  # type: ignore[misc]
     def on_start(self, started: Any) -> None:
         if started.data["dispatcher"] is self.function:
             say(f"Compiling {self.what}. This happens once.")
+            compiling.append(self.what)
 
     def on_end(self, ended: Any) -> None:
-        pass
+        if ended.data["dispatcher"] is self.function:
+            compiling.remove(self.what)

@@ -35,7 +35,6 @@ def train_until_killed(folder, pipe):
 
 def main(folder, kills):
     warnings.simplefilter("error", ramcade.RamcadeWarning)  # as when a checkpoint is found damaged
-    training.CHECKPOINT_SECONDS = 0
     training.MAX_SAVING_SHARE = math.inf
     ramcade.resume(folder, steps=512, quiet=True)
     rng = random.Random(0)

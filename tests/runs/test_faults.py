@@ -39,7 +39,7 @@ def names(run):
 @pytest.mark.slow
 @posix
 def test_a_run_that_is_killed_fifty_times_ends_as_an_unbroken_one(tmp_path):
-    killed = train(tmp_path / "killed", "dqn", max_frames=120, **DQN)
+    killed = train(tmp_path / "killed", "dqn", max_frames=120, save_seconds=0, **DQN)
     subprocess.run([sys.executable, Path(__file__).with_name("killing.py"), killed.path, "50"], check=True)
     steps = killed.steps + 256
     assert steps > 50 * 128

@@ -216,19 +216,18 @@ def hold_open(monkeypatch, name):
 
     monkeypatch.setattr(os, "replace", refusing)
     monkeypatch.setattr("time.sleep", lambda seconds: None)
-    monkeypatch.setattr(training, "CHECKPOINT_SECONDS", 0)
 
 
 def test_a_policy_file_that_is_open_stops_no_training_and_is_written_later(tmp_path, monkeypatch):
     with monkeypatch.context() as patch, pytest.warns(RamcadeWarning, match="another program has it open"):
         hold_open(patch, POLICY)
-        run = pole(tmp_path, steps=512)
+        run = pole(tmp_path, steps=512, save_seconds=0)
     assert (run.steps, published_steps(run)) == (512, 128)
     assert published_steps(ramcade.resume(run, quiet=True)) == 512
 
 
 def test_a_checkpoint_that_is_open_stops_no_training(tmp_path, monkeypatch):
-    run = ramcade.resume(pole(tmp_path, steps=128), steps=256, quiet=True)
+    run = ramcade.resume(pole(tmp_path, steps=128, save_seconds=0), steps=256, quiet=True)
     hold_open(monkeypatch, CHECKPOINTS[1])
     with pytest.warns(RamcadeWarning, match="has it open"), pytest.raises(RamcadeError, match="was not written"):
         ramcade.resume(run, steps=512, quiet=True)

@@ -20,10 +20,13 @@ def folder(tmp_path):
 
 @pytest.fixture
 def url(folder):
+    from ramcade.studio.jobs import Job
     from ramcade.studio.server import running
 
     with running([str(folder)]) as address:
         yield address
+    for job_folder in folder.glob("runs/*/.job"):  # Training outlives the server.
+        Job(job_folder).stop()
 
 
 @pytest.fixture(scope="module")

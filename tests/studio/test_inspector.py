@@ -16,7 +16,7 @@ RAM_SIZE = 2048
 FRAME_SKIP = 2
 
 
-def inspect_linear_policy(head, stack=1):
+def inspect_linear_policy(head, stack=1, second_bias=lambda xs: 0):
     """Stand still and then walk right, and inspect a policy whose first action scores x while the others score 0.
 
     Return the inspector, and x at each step.
@@ -29,6 +29,7 @@ def inspect_linear_policy(head, stack=1):
     weight = np.zeros((stack * RAM_SIZE, spec.actions), np.float32)
     weight[X - RAM_SIZE, 0] = 1  # In the newest observation.
     weights = {"actor.0.weight": weight, "actor.0.bias": np.zeros(spec.actions, np.float32)}
+    weights["actor.0.bias"][1] = second_bias(xs)
     return PolicyInspector(Policy(spec, weights, task.config), recording), xs
 
 
@@ -41,6 +42,11 @@ def test_saliency_is_the_lead_that_is_lost_when_a_byte_takes_its_commonest_other
         (byte,) = inspector.saliency(FRAME_SKIP * step)
         assert byte == (X, xs[step], pytest.approx((xs[step] - first_x) / xs[step]))
     assert inspector.saliency(0) == []  # Every other value of x adds to the lead.
+
+
+def test_a_byte_that_changes_the_best_action_has_a_saliency_of_one():
+    inspector, xs = inspect_linear_policy("values", second_bias=lambda xs: xs[30] - 1)
+    assert inspector.saliency(FRAME_SKIP * 30) == [(X, xs[30], 1.0)]
 
 
 def test_outputs_are_the_q_values_of_the_step_that_a_frame_is_in():

@@ -1,98 +1,40 @@
 """The page in Chromium, driven only by the keyboard and the mouse."""
 
 import re
-import time
+import shlex
+import threading
+from urllib.parse import urlsplit
 
 import pytest
 
 import ramcade
-from ramcade.blocks.commands import decode
-from ramcade.demos.minerl.writer import dataset_recordings
 from ramcade.demos.recordings import read_recordings
 from ramcade.demos.trajectories import replay_demonstrations
+from ramcade.jit import compiling
+from ramcade.runs.run import Run
+from ramcade.studio.server import running
 from ramcade.studio.timeline import Timeline
 from ramcade.tasks.config import TaskConfig
 from ramcade.tasks.resolve import resolve
+from tests.studio.using import (
+    append_line,
+    click,
+    expect,
+    frame,
+    hold,
+    length,
+    open_game,
+    pick,
+    save_start,
+    scrub,
+    show_panel,
+    type_into,
+    value,
+    wait_for_frame,
+    wait_until_idle,
+)
 
 pytestmark = pytest.mark.slow
-
-expect = pytest.importorskip("playwright.sync_api").expect
-
-
-def wait_until_idle(page):
-    expect(page.locator("#busy")).to_be_hidden()
-
-
-def pick(page, menu, name):
-    """Open a menu, and choose from it by typing."""
-    page.hover(menu)
-    page.locator(f"{menu} option", has_text=name).first.wait_for(state="attached")
-    page.click(menu)
-    page.keyboard.type(name)
-    page.keyboard.press("Enter")
-
-
-def open_game(page, name):
-    pick(page, "#game", name)
-    wait_until_idle(page)
-    expect(page.locator("#game")).to_have_value(name)
-    expect(page.locator("#clock")).to_have_text("frame 0 of 0")
-
-
-def type_into(field, text):
-    field.click()
-    field.page.keyboard.press("ControlOrMeta+A")
-    field.page.keyboard.type(text)
-
-
-def append_line(page, line):
-    """Type a line at the end of the game file."""
-    page.get_by_role("button", name="Game file").click()
-    page.click("#text")
-    page.keyboard.press("ControlOrMeta+End")
-    page.keyboard.type(line + "\n")
-
-
-def scrub(page, target):
-    """Click near a frame on the timeline, and reach it with the arrow keys."""
-    slider = page.locator("#timeline")
-    share = target / int(slider.get_attribute("max"))
-    slider.click(position={"x": 8 + share * (slider.bounding_box()["width"] - 16), "y": 8})
-    wait_until_idle(page)
-    while frame(page) != target:
-        page.keyboard.press("ArrowRight" if frame(page) < target else "ArrowLeft")
-        wait_until_idle(page)
-    expect(page.locator("#clock")).to_contain_text(f"frame {target} of")
-
-
-def wait_for_frame(page, number):
-    page.wait_for_function("number => +document.getElementById('timeline').value >= number", arg=number)
-
-
-def length(page):
-    return int(page.get_attribute("#timeline", "max"))
-
-
-def frame(page):
-    return int(page.input_value("#timeline"))
-
-
-def hold(page, key, frames):
-    """Play with a key down for at least so many frames, and pause."""
-    until = frame(page) + frames
-    page.hover("#screen")
-    page.mouse.down()  # This takes the focus, and the release begins play, so the key is down from the first frame.
-    page.keyboard.down(key)
-    page.mouse.up()
-    wait_for_frame(page, until)
-    page.keyboard.press("Escape")
-    expect(page.locator("#play")).to_have_text("Play")
-    page.keyboard.up(key)
-
-
-def value(page, panel, name):
-    row = page.locator(f"#{panel} div", has=page.get_by_text(name, exact=True))
-    return float(row.locator("b").inner_text().replace(",", ""))
 
 
 def test_play_is_rewound_and_saved_as_a_demonstration_and_a_start(page, folder):
@@ -109,19 +51,18 @@ def test_play_is_rewound_and_saved_as_a_demonstration_and_a_start(page, folder):
     assert (demo.made_by, demo.inputs) == ("person", [(0x80, 20), (0x01, played - 20)])
     assert replay_demonstrations([demo], resolve(demo.task)).dataset.num_steps == demo.outcome.steps
 
-    type_into(page.locator("#start-name"), "ledge")
-    page.get_by_text("Save as a start").click()
+    save_start(page, "ledge")
     expect(page.locator("#message")).to_contain_text("Added ledge")
     assert ramcade.make(folder / "mine.toml", start="ledge").reset()[1]["x"] == x
 
 
 def test_a_variable_is_found_by_search_and_named(page, folder):
     open_game(page, "mine.toml")
+    show_panel(page, "RAM")
     for key, test in (("ArrowRight", "Rose"), ("ArrowLeft", "Fell"), ("KeyZ", "Equals"), ("KeyZ", "Same")):
         hold(page, key, 20)
         type_into(page.locator("#number"), str(int(value(page, "variables", "x")) % 256))
-        page.get_by_role("button", name=test).click()
-        wait_until_idle(page)
+        click(page, test)
     expect(page.locator("#search-state")).to_contain_text(re.compile(r"rose, fell, = \d+, same: \d\d? left"))
     row = page.locator("#results form", has=page.get_by_text("u8(0x20)", exact=True))
     type_into(row.locator("input"), "across")
@@ -133,13 +74,13 @@ def test_a_variable_is_found_by_search_and_named(page, folder):
 
 
 def test_an_edited_reward_applies_to_the_episode_so_far_and_is_audited(page, folder, monkeypatch):
-    monkeypatch.setattr("ramcade.studio.session.AUDIT_STEPS", 200)
+    monkeypatch.setattr("ramcade.studio.auditing.AUDIT_STEPS", 200)
     open_game(page, "mine.toml")
     hold(page, "ArrowRight", 20)
     text, name = page.input_value("#text"), "<i>time</i>"
     append_line(page, f'[rewards.default."{name}"]  # kept\nvalue = "nonsense"')
     page.click("#save-game")
-    expect(page.locator("#message")).to_contain_text(re.compile(r"mine.toml, line \d+.*nonsense"))
+    expect(page.locator("#mistake")).to_contain_text(re.compile(r"mine.toml, line \d+.*nonsense"))
     assert (folder / "mine.toml").read_text("utf-8") == text
 
     page.click("#text")
@@ -154,6 +95,10 @@ def test_an_edited_reward_applies_to_the_episode_so_far_and_is_audited(page, fol
     page.click("#audit")
     expect(page.locator("#findings")).to_contain_text(f"farming: {name}")
     assert not page.locator("main i").count()
+    page.get_by_text("Show the frame").first.click()
+    wait_until_idle(page)
+    expect(page.locator("#text")).to_have_value(edited)
+    expect(page.locator("#findings")).to_contain_text("farming")
     open_game(page, "cavern")
     expect(page.locator("#findings")).to_be_empty()
 
@@ -180,9 +125,9 @@ def test_edits_never_replace_what_another_tab_or_program_saved(new_tab, folder):
     append_line(second := new_tab(), "# second")
     second.click("#save-game")
     expect(second.locator("#message")).to_contain_text("Saved")
-    for refusal in ("Another tab has changed", "These edits began from mine.toml"):
+    for place, refusal in (("#message", "Another tab has changed"), ("#mistake", "These edits began from mine.toml")):
         first.click("#save-game")
-        expect(first.locator("#message")).to_contain_text(refusal)
+        expect(first.locator(place)).to_contain_text(refusal)
     pick(first, "#game", "cavern")
     expect(first.locator("#message")).to_contain_text("edits that are not saved")
     expect(first.locator("#game")).to_have_value("mine.toml")
@@ -191,9 +136,9 @@ def test_edits_never_replace_what_another_tab_or_program_saved(new_tab, folder):
     path.write_text(f"{text}# editor\n", "utf-8")
     append_line(second, "# again")
     second.click("#save-game")
-    expect(second.locator("#message")).to_contain_text("Another program has changed mine.toml")
+    expect(second.locator("#mistake")).to_contain_text("Another program has changed mine.toml")
     second.once("dialog", lambda dialog: dialog.accept())
-    second.click("#reload-game")
+    second.click("#revert")
     expect(second.locator("#text")).to_have_value(f"{text}# editor\n")
     append_line(second, "# again")
     second.click("#save-game")
@@ -219,53 +164,211 @@ def test_a_double_click_on_pause_keeps_the_rest_of_a_replay_and_drift_is_shown(p
     expect(page.locator("#drift")).to_contain_text("differs from the recording by frame 840")
 
 
-def test_an_agents_episode_is_scrubbed_and_taken_over(page, folder):
-    small = {"envs": 8, "horizon": 64, "max_frames": 240, "validation_episodes": 0, "quiet": True}
-    run = ramcade.train("cavern", init="cavern", steps=512, out=folder / "runs" / "first", **small)
-    expect(page.locator("#run-state")).to_have_text("512 steps")
-    ramcade.resume(run, steps=1024, quiet=True)
-    expect(page.locator("#run-state")).to_have_text("1,024 steps")
-    page.click("#watch")
-    expect(page.locator("#play")).to_have_text("Take over")
-    seen = []
-    for target in (40, 150, 40):
-        scrub(page, target)
-        seen.append((page.inner_text("#values"), page.inner_text("#saliency"), value(page, "variables", "x")))
-    assert seen[0] == seen[2] != seen[1] and re.search(r"0x[0-9A-F]+ = \d+", seen[0][1])
-    page.screenshot(path=folder / "agent.png")
-    page.click("#play")
-    expect(page.locator("#inspector")).to_be_hidden()
-
-
-def test_the_block_world_is_played_by_mouse_and_exported(page, folder):
-    ramcade.make("treechop", obs="pixels+compact", actions="basic").reset()  # compiling may outlast the page's wait
-    open_game(page, "treechop")
-    page.mouse.click(200, 200)
-    page.wait_for_function("() => document.pointerLockElement")
-    wait_for_frame(page, frame(page) + 3)
-    page.mouse.move(300, 200)
-    page.keyboard.down("KeyW")
-    wait_for_frame(page, frame(page) + 10)
-    page.keyboard.press("Escape")
-    page.keyboard.up("KeyW")
-    page.click("#save-dataset")
-    expect(page.locator("#message")).to_contain_text("--demos")
-    (recording,) = dataset_recordings(folder / "dataset")
-    actions = decode(recording.actions)
-    assert recording.made_by == "person" and actions["forward"].any() and 15 in actions["camera"][:, 1]
-
-
-def test_a_gamepad_plays_and_a_closed_tab_loses_nothing(page, new_tab, folder):
-    # A browser cannot be given a real gamepad, so this stands in for the device.
-    page.evaluate("() => { navigator.getGamepads = () => [{axes: [-1, 0], buttons: [{pressed: true}]}] }")
+def test_the_users_current_file_stays_open_whatever_episode_is_shown(page, folder):
     open_game(page, "cavern")
-    page.click("#play")
-    wait_for_frame(page, 10)
+    hold(page, "ArrowRight", 20)
+    save_start(page, "ledge")
+    append_line(page, "[rewards.default.time]\nvalue = 1")
+    click(page, "Save and apply")
+    current = (folder / "cavern.toml").read_text("utf-8")
+    games = page.locator("#game option").all_inner_texts()
+    assert ("cavern.toml" in games, "cavern" in games, page.input_value("#game")) == (True, False, "cavern.toml")
+
+    pick(page, "#recording", "autosaves/cavern")
+    expect(page.get_by_text("cavern.toml has changed since")).to_be_visible()
+    wait_until_idle(page)
+    assert (page.input_value("#text"), page.input_value("#game")) == (current, "cavern.toml")
+    assert "ledge" in page.locator("#start option").all_inner_texts() and "time" not in page.inner_text("#terms")
+    click(page, "Use my file")
+    expect(page.locator("#earlier-rules")).to_be_hidden()
+    scrub(page, 10)
+    assert value(page, "terms", "time") == 10
+    append_line(page, "# more")
+    click(page, "Save and apply")
+    assert (folder / "cavern.toml").read_text("utf-8") == f"{current}# more\n"
+    assert sorted(path.name for path in folder.glob("*.toml")) == ["cavern.toml", "mine.toml"]
+
+
+def test_a_reload_shows_what_another_program_wrote(page, folder):
+    open_game(page, "mine.toml")
+    hold(page, "ArrowRight", 10)
+    played = frame(page)
+    text = (folder / "mine.toml").read_text("utf-8") + "[rewards.default.time]\nvalue = 1\n"
+    (folder / "mine.toml").write_text(text, "utf-8")
+    page.reload()
+    expect(page.locator("#text")).to_have_value(text)
+    wait_until_idle(page)
+    assert value(page, "terms", "time") == played
+
+
+def test_a_file_with_a_syntax_error_opens_at_its_line_and_plays_once_corrected(page, folder):
+    text = (folder / "mine.toml").read_text("utf-8")
+    (folder / "mine.toml").write_text(f"{text}oops\n", "utf-8")
+    pick(page, "#game", "mine.toml")
+    line = text.count("\n") + 1
+    expect(page.locator("#mistake")).to_contain_text(f"line {line}")
+    wait_until_idle(page)
+    expect(page.locator("#screen")).to_be_hidden()
+    assert page.inner_text("#line-numbers").split()[line - 1] == str(line)
+    box = page.locator("#marked-line").bounding_box()
+    page.mouse.dblclick(box["x"] + 60, box["y"] + box["height"] / 2)  # This selects the word on the marked line.
+    page.keyboard.type("# fine")
+    click(page, "Save and apply")
+    expect(page.locator("#screen")).to_be_visible()
+    expect(page.locator("#marked-line")).to_be_hidden()
+    assert (folder / "mine.toml").read_text("utf-8") == f"{text}# fine\n"
+
+
+def test_another_reward_judges_the_play_so_far(page):
+    open_game(page, "mine.toml")
+    hold(page, "ArrowRight", 20)
+    played = frame(page)
+    pick(page, "#reward", "height")
+    expect(page.locator("#terms span")).to_have_text(["climb"])
+    assert (frame(page), page.input_value("#reward")) == (played, "height")
+
+
+def test_the_menus_name_what_is_open_when_a_switch_is_refused(page, folder):
+    text = (folder / "mine.toml").read_text("utf-8")
+    (folder / "stuck.toml").write_text(text + "[starts.never]\nscript = [{ until = 0, limit = 1 }]\n", "utf-8")
+    (folder / "damaged.nes").write_bytes(b"not a ROM")
+    open_game(page, "stuck.toml")
+    for menu, name, refusal in (("#start", "never", "never came true"), ("#game", "damaged.nes", "damaged.nes")):
+        pick(page, menu, name)
+        expect(page.locator("#message.error")).to_contain_text(refusal)
+        assert (page.input_value("#game"), page.input_value("#start")) == ("stuck.toml", "trial")
+
+
+def test_a_comparison_is_with_the_last_pause_too_and_can_be_undone(page):
+    open_game(page, "mine.toml")
+    show_panel(page, "RAM")
+    began = value(page, "variables", "x")
+    hold(page, "ArrowRight", 40)
+    furthest = value(page, "variables", "x")
+    while value(page, "variables", "x") >= furthest:
+        hold(page, "ArrowLeft", 6)
+    assert value(page, "variables", "x") > began
+    click(page, "Fell")
+    found = page.locator("#results").get_by_text("u8(0x20)", exact=True)
+    expect(found).to_be_visible()
+    click(page, "Rose")
+    expect(found).to_be_hidden()
+    click(page, "Undo")
+    expect(found).to_be_visible()
+    expect(page.locator("#search-state")).to_contain_text(re.compile(r"^fell: "))
+
+
+def test_a_flag_is_found_and_named(page, folder):
+    open_game(page, "mine.toml")
+    show_panel(page, "RAM")
+    hold(page, "ArrowRight", 20)
+    click(page, "Off until now")
+    hold(page, "Enter", 5)
+    click(page, "On now")
+    row = page.locator("#results form", has=page.get_by_text("u8(0x10) == 2", exact=True))
+    type_into(row.locator("input"), "paused")
+    row.locator("button").click()
+    expect(page.locator("#message")).to_contain_text("Added paused")
+    assert value(page, "variables", "paused") == 1
+
+
+def test_the_episodes_end_is_shown_and_respected(page, folder):
+    text = (folder / "mine.toml").read_text("utf-8").replace('failure = "lost"', 'failure = "mode == 2"')
+    (folder / "mine.toml").write_text(text, "utf-8")  # The pause menu stands in for a death, and Start leaves it.
+    open_game(page, "mine.toml")
+    hold(page, "ArrowRight", 20)
+    page.click("#screen")
+    page.keyboard.press("Enter")
+    expect(page.locator("#hint")).to_contain_text(re.compile(r"ended at frame \d+: failure"))
+    expect(page.locator("#play")).to_have_text("Play")
+    end = int(re.search(r"\d+", page.inner_text("#hint"))[0])
+    progress, x = value(page, "terms", "progress"), value(page, "variables", "x")
+    save_start(page, "lost")
+    expect(page.locator("#message")).to_contain_text("would end at once")
+    for key in ("KeyZ", "Enter", "ArrowRight"):
+        hold(page, key, 10)
+    assert value(page, "variables", "x") > x and value(page, "terms", "progress") == progress
+    click(page, "Save as a demonstration")
+    expect(page.locator("#message")).to_contain_text(f"Saved up to frame {end}")
+    (demo,) = read_recordings(folder / "demos" / "mine")
+    assert (demo.length, demo.outcome.ending) == (end, "failure")
+    save_start(page, "later")
+    expect(page.locator("#message")).to_contain_text(f"ended at frame {end}, and one from that start begins afresh")
+    assert len(list((folder / "mine-starts").iterdir())) == 1
+
+
+def test_demonstrations_from_starts_with_other_time_limits_train_by_the_suggested_command(page, folder, cli):
+    open_game(page, "cavern")
+    for start in ("trial", "quest", "ledge"):
+        if start != "trial":
+            pick(page, "#start", start)
+            expect(page.locator("#clock")).to_have_text("frame 0 of 0")
+        hold(page, "ArrowRight", 20)
+        if start == "trial":
+            save_start(page, "ledge")
+        page.dblclick("#save-demonstration")
+        wait_until_idle(page)
+    assert len(read_recordings(folder / "demos" / "cavern")) == 3
+    command = shlex.split(page.inner_text("#message code"))
+    result = cli(*command[1:], "--steps", 64, "--set", "envs=8", "--set", "horizon=8", "--json")
+    task = Run.open(result.json["run"]).task
+    assert dict(zip(task.starts, task.time_limits, strict=True)) == {"trial": 1800, "quest": 36_000, "ledge": 1800}
+
+
+def test_the_play_and_the_edits_come_back_after_the_server_restarts(browser, folder):
+    page = browser.new_page()
+    with running([str(folder)]) as url:
+        page.goto(url)
+        open_game(page, "mine.toml")
+        hold(page, "ArrowRight", 30)
+        played, x = frame(page), value(page, "variables", "x")
+        append_line(page, "# saved")
+        click(page, "Save and apply")
+        append_line(page, "# not saved")
+    text = (folder / "mine.toml").read_text("utf-8")
+    click(page, "Save and apply")
+    expect(page.locator("#mistake")).to_contain_text("The studio has stopped")
+    with running([str(folder)], urlsplit(url).port) as url:
+        with page.expect_event("load"):
+            page.goto(url)
+        expect(page.locator("#clock")).to_have_text(f"frame {played} of {played}")
+        wait_until_idle(page)
+        expect(page.locator("#earlier-rules")).to_be_hidden()
+        assert value(page, "variables", "x") == x
+        click(page, "Save and apply")
+        assert (folder / "mine.toml").read_text("utf-8") == f"{text}# not saved\n"
     page.close()
-    again = new_tab()
-    expect(again.locator("#clock")).to_contain_text("frame")
-    played, deadline = frame(again), time.monotonic() + 60
-    again.close()
-    while [each.inputs for each in read_recordings(list(folder.glob("autosaves/cavern*.rec")))] != [[(0x41, played)]]:
-        assert time.monotonic() < deadline
-        time.sleep(0.2)
+
+
+def test_a_wait_for_the_compiler_is_explained(page, monkeypatch):
+    explained, make_timeline = threading.Event(), Timeline.__init__
+
+    def compile_first(*arguments):
+        compiling.append("the NES core (about 15 seconds)")
+        explained.wait(60)
+        compiling.clear()
+        make_timeline(*arguments)
+
+    monkeypatch.setattr(Timeline, "__init__", compile_first)
+    page.click("#try-cavern")
+    expect(page.locator("#busy")).to_contain_text("Compiling the NES core (about 15 seconds) for this computer")
+    explained.set()
+    expect(page.locator("#screen")).to_be_visible()
+
+
+def test_sound_reaches_the_speakers_only_while_it_is_switched_on(page):
+    page.evaluate("""() => {
+        const start = AudioBufferSourceNode.prototype.start;
+        window.peaks = [];
+        AudioBufferSourceNode.prototype.start = function (when) {
+            peaks.push(Math.max(...this.buffer.getChannelData(0)));
+            start.call(this, when);
+        };
+    }""")
+    open_game(page, "cavern")
+    hold(page, "KeyX", 20)  # A jump makes a sound.
+    peaks = page.evaluate("() => peaks")
+    assert 0.03 < max(peaks) <= 1
+    page.click("#sound")
+    hold(page, "KeyX", 20)
+    assert page.evaluate("() => peaks") == peaks

@@ -35,6 +35,7 @@ def test_only_the_studios_own_page_is_answered(url):
     assert send(url, "/api/contents", {})[0] == send(url, "/")[0] == 200
     for headers in ({"token": ""}, {"token": "é"}, {"host": "elsewhere.example"}, {"origin": "http://localhost:1"}):
         assert send(url, "/api/contents", {}, **headers)[0] == 403
+    assert [send(url, f"/api/{name}", {}, token="")[0] for name in ("compiling", "add_rom", "train")] == [403] * 3
     assert send(url, "/", host="elsewhere.example")[0] == 403
     assert {send(url, path)[0] for path in ("/../server.py", "/%2e%2e/server.py", "/docs")} == {404}
 
@@ -42,12 +43,25 @@ def test_only_the_studios_own_page_is_answered(url):
 def test_a_wrong_request_gets_a_message(url):
     for name, body, message in [
         ("play", {"held": 1}, "Open a game first"),
-        ("_show", {}, "Unknown request"),
+        ("show", {}, "Unknown request"),
+        ("add_rom", {"name": "x.nes", "data": "a"}, "Base64"),
+        ("resume", {"run": "--help", "minutes": 1}, "Unknown run"),
         ("seek", {"frame": "last"}, "valid integer"),
         ("open", {"game": "../outside.toml"}, "Unknown game"),
     ]:
         status, text = send(url, f"/api/{name}", body)
         assert (status, message in text) == (400, True)
+
+
+def test_a_path_that_cannot_be_opened_is_refused_before_serving(cli, folder):
+    (folder / "notes.txt").touch()
+    for path, message in [
+        ("x.nes", "no file x.nes"),
+        ("cavren", "mean 'cavern'"),
+        (folder / "notes.txt", "not a game"),
+    ]:
+        result = cli("studio", path)
+        assert (result.status, message in result.err) == (2, True)
 
 
 def autosaved(folder):
@@ -114,7 +128,8 @@ def test_a_strangers_recording_or_run_imports_nothing(url, folder, monkeypatch):
     small = {"envs": 2, "horizon": 16, "batch_size": 32, "validation_episodes": 0, "quiet": True}
     ramcade.train("CartPole-v1", steps=32, out=folder / "run", **small)
     (config := folder / "run" / CONFIG).write_text(config.read_text("utf-8").replace("CartPole-v1", game), "utf-8")
-    assert game in send(url, "/api/runs", {})[1] and game in send(url, "/api/curve", {"run": "run"})[1]
+    assert game in send(url, "/api/runs", {})[1]
+    assert json.loads(send(url, "/api/curve", {"run": "run"})[1])["random"] is None
     for name, body in [("replay", {"recording": "theirs.rec"}), ("watch", {"run": "run"}), ("open", {"game": game})]:
         assert send(url, f"/api/{name}", body)[0] == 400
     assert not (folder / "strangers_env.ran").exists()
@@ -129,15 +144,13 @@ from pathlib import Path
 
 import ramcade.studio.server
 from ramcade.studio.folders import Folders
-from ramcade.studio.session import Session
+from ramcade.studio.tabs import Tabs
 
-session = Session(Folders([Path(sys.argv[1])]))
-assert session.curve("run")["agent"] == "ppo"
-assert session.watch("run")["agent"]
-session.seek(40)
-session.saliency()
-session.play(0x80, 10)
-session.save_demonstration()
+tabs = Tabs(Folders([Path(sys.argv[1])]), {})
+assert tabs.call("", "runs", {})[0]["agent"] == "ppo"
+assert tabs.call("", "watch", {"run": "run"})["run"]
+for name, arguments in {"seek": {"frame": 40}, "saliency": {}, "play": {"held": 1}, "save_demonstration": {}}.items():
+    tabs.call("", name, arguments)
 assert "torch" not in sys.modules
 """
     subprocess.run([sys.executable, "-c", script, folder], check=True)

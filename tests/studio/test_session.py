@@ -1,12 +1,81 @@
+import shlex
+
 import pytest
 
 from ramcade import RamcadeError
 from ramcade.demos.recordings import read_recordings
-from ramcade.studio.folders import Folders
+from ramcade.games.game import LIBRARY
+from ramcade.studio.folders import Folders, working_folder
+from ramcade.studio.jobs import TemporaryJobs
+from ramcade.studio.learning import Learning
 from ramcade.studio.session import Session
 from ramcade.studio.timeline import Timeline
+from ramcade.studio.workspace import Workspace
 from ramcade.tasks.config import TaskConfig
 from ramcade.tasks.resolve import resolve
+
+
+def workspace(folder):
+    return Workspace(Folders([folder]), TemporaryJobs(), {})
+
+
+@pytest.mark.parametrize(
+    ("name", "saved"),
+    [("../../up.nes", "up.nes"), ("C:\\Games\\Cave (Europe).NES", "Cave (Europe).nes"), ("..nes", "game.nes")],
+)
+def test_an_added_rom_stays_in_the_folder_keeps_its_region_and_replaces_nothing(folder, name, saved):
+    rom = (LIBRARY / "cavern.nes").read_bytes()
+    assert workspace(folder).add_rom(name, rom) == workspace(folder).add_rom(name, rom) == saved
+    other = workspace(folder).add_rom(name, rom + b"trailing")
+    assert (other, (folder / saved).read_bytes()) == (saved.replace(".nes", "-2.nes"), rom)
+
+
+def test_a_roms_game_file_is_never_one_for_another_rom(folder):
+    (folder / "cave.nes").write_bytes((LIBRARY / "cavern.nes").read_bytes())
+    (folder / "cave.toml").write_text('rom = "other.nes"')
+    assert (
+        workspace(folder).game_for_rom("cave.nes")
+        == workspace(folder).game_for_rom("cave.nes")
+        == {"game": "cave-2.toml"}
+    )
+
+
+@pytest.mark.parametrize("inside", ["runs/x", "runs/x/game.toml", "runs/x/demos", "runs/sweep/y", "runs/sweep", "z"])
+def test_the_working_folder_is_outside_every_run_and_sweep(folder, inside):
+    for name in ("runs/x/run.json", "runs/x/game.toml", "runs/sweep/sweep.json", "runs/sweep/y/run.json", "z/run.json"):
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).touch()
+    assert working_folder(folder / inside) == folder.resolve()
+
+
+def test_a_file_with_label_files_is_edited_as_it_was_typed(folder):
+    (folder / "mine.nl").write_text("$0030#spare#\n")
+    text = 'label_files = ["mine.nl"]\n' + (folder / "mine.toml").read_text("utf-8")
+    (folder / "mine.toml").write_text(text, "utf-8")
+    opened = Session(Folders([folder])).open("mine.toml")
+    assert (opened["text"], opened["earlier_rules"], opened["names"][0x6000]) == (text, False, "health")
+
+
+def test_demonstrations_that_cannot_share_a_run_get_separate_folders_and_none_is_saved_twice(folder):
+    with (folder / "mine.toml").open("a") as file:
+        file.write("[starts.other]\nfailure = 0\n")
+    session = Session(Folders([folder]))
+    learning = Learning(session)
+    session.open("mine.toml")
+    for start in ("quest", "other"):
+        session.restart(start)
+        session.play(0, 5)
+        assert [learning.save_demonstration().split(".")[0] for _ in range(2)] == ["Saved", "It is saved already"]
+    assert sorted(path.parent.name for path in folder.glob("demos/*/*")) == ["mine", "mine-other"]
+
+
+@pytest.mark.slow
+def test_the_command_that_is_suggested_for_a_block_world_demonstration_trains(cli, folder):
+    session = Session(Folders([folder]))
+    session.open("treechop")
+    session.play({"forward": 1}, 40)
+    command = shlex.split(Learning(session).save_demonstration().split("`")[1])
+    assert cli(*command[1:], "--set", "updates=2", "--set", "validation_episodes=0").status == 0
 
 
 def test_nothing_outside_the_folders_is_listed_read_or_written(folder, tmp_path):
@@ -15,11 +84,11 @@ def test_nothing_outside_the_folders_is_listed_read_or_written(folder, tmp_path)
     (folder / "link.toml").symlink_to(outside / "other.toml")
     (folder / "demos").symlink_to(outside)
     session = Session(Folders([folder]))
-    assert [name for name in session.contents()["games"] if name.endswith(".toml")] == ["mine.toml"]
+    assert workspace(folder).contents()["files"] == ["mine.toml"]
     text = session.open("mine.toml")["text"]
     session.play(0, 5)
     with pytest.raises(RamcadeError, match="outside the studio's folders"):
-        session.save_demonstration()
+        Learning(session).save_demonstration()
     with pytest.raises(RamcadeError, match="outside the studio's folders"):
         session.save_game(f'{text}\n[starts.far]\nstate = "../outside/x.state"\n')
     assert [path.name for path in outside.iterdir()] == ["other.toml"]
@@ -68,7 +137,7 @@ def test_a_movie_is_listed_and_replayed(cli, folder):
     timeline.play([0x80] * 30)
     assert cli("convert", timeline.recording().save("play.rec"), folder / "play.fm2").status == 0
     session = Session(Folders([folder]))
-    assert (session.contents()["recordings"], session.replay("play.fm2")["game"]) == (["play.fm2"], "cavern")
+    assert (workspace(folder).contents()["recordings"], session.replay("play.fm2")["game"]) == (["play.fm2"], "cavern")
     assert b'"frame": 30, "length": 30' in session.seek(99).data
 
 

@@ -7,8 +7,6 @@ from pathlib import Path
 import gymnasium
 from gymnasium import spaces
 
-from ramcade.runs import train as training
-
 FAULTY = "tests.sweeps.faulty_env:Faulty-v0"
 
 
@@ -20,8 +18,6 @@ class Faulty(gymnasium.Env):
     def __init__(self, behaviour="normal", slow_flag=None):
         self.behaviour = behaviour
         self.slow_flag = slow_flag
-        if behaviour == "saves-often":  # No fixture can patch the worker's process.
-            training.CHECKPOINT_SECONDS = 1
 
     def reset(self, *, seed=None, options=None):
         super().reset(seed=seed)

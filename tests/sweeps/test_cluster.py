@@ -59,6 +59,7 @@ def test_a_sweep_on_two_nodes_with_no_shared_disk_outlives_one_of_them(tmp_path)
         envs = 1
         steps = 4_800
         seed = [0, 1]
+        save_seconds = 1
         env.behaviour = "saves-often"
         env.slow_flag = '{slow_flag}'
         [grids.console]

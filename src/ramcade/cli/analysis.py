@@ -41,7 +41,9 @@ def register(commands: Any) -> None:
     add_force(parser, "the game file, its pictures or its start's recording")
 
     parser = add_command(commands, "studio", studio)
-    parser.add_argument("paths", metavar="PATH", nargs="*", help="folders to work in (.), or a game to open")
+    parser.add_argument(
+        "paths", metavar="PATH", nargs="*", help="folders to work in (.), or a ROM, game, recording or run to open"
+    )
     parser.add_argument("--port", type=int, default=0, help="the server's port; the default is any free one")
     parser.add_argument("--no-browser", action="store_true", help="only print the address")
 
@@ -101,7 +103,7 @@ def new(arguments: Namespace) -> CommandResult:
 
 
 def studio(arguments: Namespace) -> CommandResult:
-    """play, search RAM, edit game files and monitor runs, in a browser"""
+    """open a ROM, play it, edit its game file, and train and watch agents, in a browser"""
     if not (find_spec("fastapi") and find_spec("uvicorn")):
         raise missing_extra("studio", "The studio")
     from ramcade.studio.server import serve

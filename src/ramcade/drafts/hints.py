@@ -47,7 +47,7 @@ class _Moment(Model):
         return self
 
 
-class _HintsFile(Model):
+class HintsFile(Model):
     start: Start | None = None
     moments: list[_Moment] = Field([], max_length=MAX_MOMENTS)
 
@@ -83,7 +83,7 @@ def read_hints(given: PathLike | Mapping[str, Any] | None, rom: Path, timing: st
             raise RamcadeError(f"{where} is not valid TOML: {error}. Correct that line.") from None
     else:
         where, folder, data = "hints", Path(), given or {}
-    parsed = _HintsFile.parse(data, where)
+    parsed = HintsFile.parse(data, where)
 
     def located(path: str) -> str:
         return str((folder / Path(path).expanduser()).resolve())

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from copy import deepcopy
 from typing import Literal, NamedTuple, Self
 
 import numpy as np
@@ -95,18 +96,24 @@ class Candidates:
         self._candidates = np.repeat(valid[None], len(DISPLAY_TRANSFORMS), axis=0)
         """Shape (transforms, encodings, bytes)."""
         self._has_compared_with_screen = False
-        self.history: list[str] = []
 
-    def narrow(self, comparison: Comparison, memory: Bytes, number: int = 0) -> None:
-        """Keep the candidates that equal `number`, or that compare so with their values at the last call."""
+    def copy(self) -> Self:
+        return deepcopy(self)
+
+    def narrow(self, comparison: Comparison, memory: Bytes, number: int = 0, or_since: Bytes | None = None) -> None:
+        """Keep the candidates that equal `number`, or that compare so with their values at the last call.
+
+        Those that compare so with their values in `or_since`, an earlier moment's RAM, are kept too.
+        """
         values = _decode_all(memory)
         if comparison == "equals":
             self._candidates &= np.array([transform.apply(values) == number for transform in DISPLAY_TRANSFORMS])
             self._has_compared_with_screen = True
-            self.history.append(f"= {number}")
         else:
-            self._candidates &= _OPERATORS[comparison](values, self._previous)
-            self.history.append(comparison)
+            fits = _OPERATORS[comparison](values, self._previous)
+            if or_since is not None and not np.array_equal(or_since, memory):
+                fits |= _OPERATORS[comparison](values, _decode_all(or_since))
+            self._candidates &= fits
         self._candidates &= values >= 0
         self._previous = values
 

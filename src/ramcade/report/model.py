@@ -31,7 +31,7 @@ RULE_SETTINGS = ("start", "actions", "reward", "frame_skip", "patience", "max_fr
 """With an env's arguments, the settings by which a report shows a task's rules."""
 RULES_COLUMN = "rules"
 """The column that numbers the rules that those settings do not tell apart, such as two versions of a game file."""
-IGNORED_RUN_SETTINGS = {"seed", "threads", "tensorboard"}
+IGNORED_RUN_SETTINGS = {"seed", "threads", "tensorboard", "save_seconds"}
 """The runs of one variant may differ in these."""
 
 Settings = dict[str, str]

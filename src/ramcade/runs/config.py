@@ -28,6 +28,8 @@ class RunSettings(Model):
     """Env steps between the validations that select the best policy."""
     validation_episodes: int = Field(32, ge=0)
     """Episodes in each validation. With 0, the latest policy counts as the best."""
+    save_seconds: float = Field(20, ge=0)
+    """Seconds of training between checkpoints, each of which also writes the best policy."""
     practice: float = Field(0.0, ge=0, le=0.9)
     """The share of the envs that play short episodes from shortly before a failure, or from along a route."""
     search_frames: int = Field(0, ge=0)

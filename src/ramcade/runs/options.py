@@ -48,6 +48,7 @@ class TrainOptions(TaskOptions, total=False):
     threads: int | None
     validate_every: int
     validation_episodes: int
+    save_seconds: float
     practice: float
     search_frames: int
     backward: bool

@@ -76,7 +76,7 @@ def check_resumable(run: Run) -> None:
             f"{run.path} has no checkpoint, so it cannot be resumed. To train on from its policy, in a new run: "
             f"{_train_from_policy(run)}."
         )
-    iterations_past_saving = sum(row["seconds"] >= train.CHECKPOINT_SECONDS for row in run.iter_metrics())
+    iterations_past_saving = sum(row["seconds"] >= run.config.run.save_seconds for row in run.iter_metrics())
     if iterations_past_saving > 1 or (run.path / ACTIVITY).exists():
         raise RamcadeError(f"{run.path} has lost its checkpoint and its policy. Train a new run, with another --out.")
 

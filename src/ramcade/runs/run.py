@@ -26,6 +26,8 @@ from ramcade.tasks.states import MAX_STATE
 CONFIG, GAME, POLICY, STARTS = "run.json", "game.toml", "policy.safetensors", "starts"
 METRICS, EPISODES, ACTIVITY, DEMOS = "metrics.jsonl", "episodes.jsonl", "activity.json", "demos"
 LOCK = ".lock"
+LOCK_SECONDS = 0.3
+"""How long to wait for the lock, which `is_locked` holds for a moment."""
 MAX_CONFIG_BYTES = 4 * MIB
 
 
@@ -182,12 +184,22 @@ def check_vacant(folder: Path) -> None:
         raise RamcadeError(f"A run in {folder} would overwrite the {taken[0]} that is there. Use another --out.")
 
 
+def is_locked(folder: Path) -> bool:
+    """Return whether a process is training in a folder."""
+    try:
+        if (folder / LOCK).exists():
+            FileLock(folder / LOCK).acquire(blocking=False).lock.release()
+    except OSError as error:
+        return isinstance(error, Timeout)
+    return False
+
+
 @contextmanager
 def locked(folder: Path) -> Iterator[None]:
     """Hold a run's folder against other processes."""
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        held = FileLock(folder / LOCK).acquire(blocking=False)
+        held = FileLock(folder / LOCK).acquire(timeout=LOCK_SECONDS)
     except Timeout:
         raise RamcadeError(f"Another process is training in {folder}. Stop it first, or use another folder.") from None
     except OSError as error:

@@ -26,7 +26,6 @@ from ramcade.tasks.approval import approve_named
 from ramcade.tasks.recording import Recording
 
 RUNS = "runs"
-CHECKPOINT_SECONDS = 20.0
 MAX_SAVING_SHARE = 0.03
 """Of the time. A checkpoint that is slow to write, as one with a large replay buffer is, is written less often."""
 
@@ -86,7 +85,7 @@ def run_training_loop(trainer: Trainer, run: Run, quiet: bool) -> None:
         tensorboard = cleanup.enter_context(closing(TensorBoardWriter(run.path))) if limits.tensorboard else None
         _announce(trainer, run, progress, is_done())
         first_step, first_second = trainer.steps, clock.seconds
-        next_save = clock.seconds + CHECKPOINT_SECONDS
+        next_save = clock.seconds + limits.save_seconds
         unobserved = 0
         clock.start()
         while not is_done() and not stop.interrupt:
@@ -100,7 +99,7 @@ def run_training_loop(trainer: Trainer, run: Run, quiet: bool) -> None:
                 save_started = time.perf_counter()
                 trainer.save(run)
                 next_save = clock.seconds + max(
-                    CHECKPOINT_SECONDS, (time.perf_counter() - save_started) / MAX_SAVING_SHARE
+                    limits.save_seconds, (time.perf_counter() - save_started) / MAX_SAVING_SHARE
                 )
                 unobserved = _report_unobserved_bytes(trainer, unobserved, progress)
         saved = trainer.save(run)

@@ -10,6 +10,8 @@ from ramcade.blocks import commands
 from ramcade.envs.blocks.backend import BlockBackend
 from ramcade.envs.console.backend import ConsoleBackend
 from ramcade.errors import RamcadeError
+from ramcade.games.game import Game
+from ramcade.games.rules.compiler import Compiler
 from ramcade.tasks.base import Task
 from ramcade.types import Bytes, Indices
 
@@ -18,6 +20,8 @@ PageInput = int | dict[str, Any]
 """What the player holds down: the first pad's byte, or an action of the block world."""
 
 RAM_PAGE = 256
+MAX_NAMED_BYTES = 32
+"""A variable that reads more bytes than this does not give them its name."""
 
 
 class Adapter(ABC):
@@ -38,7 +42,7 @@ class Adapter(ABC):
 
     @abstractmethod
     def describe(self) -> Json:
-        """Return what the page needs to know of the game: its title, starts and controls."""
+        """Return what the page needs to know of the game, such as its title and controls."""
 
     @abstractmethod
     def inputs(self, held: PageInput, frames: int) -> list[int]:
@@ -60,9 +64,10 @@ class ConsoleAdapter(Adapter):
         task = self._backend.task
         return {
             "title": task.game.file.title,
-            "starts": list(task.game.file.starts),
+            "console": task.game.file.console,
             "start": task.starts[0],
-            "buttons": task.game.spec.buttons,
+            "reward": task.reward,
+            "names": _names_by_address(task.game),
         }
 
     def inputs(self, held: PageInput, frames: int) -> list[int]:
@@ -99,7 +104,7 @@ class BlockAdapter(Adapter):
 
     def describe(self) -> Json:
         game = self._backend.game
-        return {"title": game.title, "starts": [], "choices": game.all_choices}
+        return {"title": game.title, "choices": game.all_choices}
 
     def inputs(self, held: PageInput, frames: int) -> list[int]:
         if not isinstance(held, dict):
@@ -118,6 +123,18 @@ def adapter_type(task: Task) -> type[Adapter]:
     if task.backend not in ADAPTERS:
         raise RamcadeError(f"{task.description}, which the studio cannot play. `ramcade watch` makes a video of it.")
     return ADAPTERS[task.backend]
+
+
+def _names_by_address(game: Game) -> dict[int, str]:
+    """Return the name of each byte that has one: of the variable that reads the fewest bytes, or else of its label."""
+    compiler = Compiler(game, next(iter(game.file.starts)))
+    graph = compiler.graph
+    read_by = {name: graph.addresses(graph.dependencies([node])) for name, node in compiler.variables().items()}
+    names: dict[int, str] = {}
+    for name, addresses in sorted(read_by.items(), key=lambda entry: len(entry[1])):
+        if len(addresses) <= MAX_NAMED_BYTES:
+            names = dict.fromkeys(addresses.tolist(), name) | names
+    return {address: name for name, addresses in game.labels.items() for address in addresses} | names
 
 
 def _wrong_input(held: PageInput) -> RamcadeError:

@@ -9,14 +9,19 @@ from typing import Literal
 
 from ramcade.demos.recordings import SUFFIXES as RECORDING_SUFFIXES
 from ramcade.errors import RamcadeError
+from ramcade.games.game import names_a_rom
 from ramcade.runs.run import CONFIG
+from ramcade.runs.sources import SWEEP_INDEX
+from ramcade.runs.train import RUNS
 
-EntryKind = Literal["game", "recording", "run"]
+EntryKind = Literal["game", "recording", "rom", "run"]
 
 MAX_DEPTH = 3
 MAX_FOLDERS = 2000
 MAX_LISTED = 500
 AUTOSAVES = "autosaves"
+JOB = ".job"
+"""The folder of the job that trains a run, within the run's."""
 _GAME_FILE_KEYS = re.compile(rb"(?m)^\W{0,3}(sha1|rom|\[variables\]|\[rewards)")
 
 
@@ -46,7 +51,7 @@ class Folders:
         return os.fsencode(path.as_posix()).decode(errors="replace")
 
     def find(self, kind: EntryKind) -> dict[str, Path]:
-        """Return the game files, recordings or runs in the folders, by name."""
+        """Return the game files, recordings, ROMs or runs in the folders, by name."""
         paths = (path for found, path in self._walk() if found == kind and self.contains(path))
         if kind == "game":
             paths = (path for path in paths if _looks_like_game_file(path))
@@ -56,7 +61,7 @@ class Folders:
         for root in self.roots:
             for folder_name, subfolders, files in islice(os.walk(root), MAX_FOLDERS):
                 folder = Path(folder_name)
-                if CONFIG in files:
+                if CONFIG in files or JOB in subfolders:
                     subfolders.clear()
                     yield "run", folder
                     continue
@@ -66,16 +71,34 @@ class Folders:
                 visible = [name for name in subfolders if not name.startswith((".", "_"))]
                 subfolders[:] = sorted(visible, key=lambda name: (name == AUTOSAVES, name))
                 for name in sorted(files, reverse=folder.name == AUTOSAVES):
-                    if kind := _kind_of_file(name):
+                    if kind := kind_of_file(name):
                         yield kind, folder / name
 
 
-def _kind_of_file(name: str) -> EntryKind | None:
+def enclosing_run(path: Path) -> Path | None:
+    """Return the run that a path is, or is in."""
+    return next((folder for folder in (path, *path.parents) if (folder / CONFIG).is_file()), None)
+
+
+def working_folder(path: Path) -> Path:
+    """Return the folder to work in for a file or a folder. Nothing is saved inside a run or a sweep."""
+    path = path.resolve()
+    folder = path if path.is_dir() else path.parent
+    stored = [each for each in (folder, *folder.parents) if enclosing_run(each) or (each / SWEEP_INDEX).is_file()]
+    if not stored:
+        return folder
+    outside = stored[-1].parent
+    return outside.parent if outside.name == RUNS else outside
+
+
+def kind_of_file(name: str) -> EntryKind | None:
     if name.startswith("."):
         return None
     suffix = Path(name).suffix.lower()
     if suffix == ".toml":
         return "game"
+    if names_a_rom(name):
+        return "rom"
     return "recording" if suffix in RECORDING_SUFFIXES else None
 
 

@@ -18,6 +18,8 @@ MAX_BYTES_PERTURBED = 1024
 MAX_BYTES_SHOWN = 8
 MIN_SALIENCY = 1e-3
 
+_WITHOUT_RAM = {"scene", "pixels", "screens", "thumbnails", "sprites", "actions", "rewards"}
+"""The observations that a change to a byte of RAM does not reach within the frame."""
 _ENV_IDS = np.zeros(1, np.int64)
 
 
@@ -25,7 +27,8 @@ class SalientByte(NamedTuple):
     address: int
     value: int
     saliency: float
-    """The fraction of the best action's lead over the next best that is lost if the byte has another value."""
+    """The fraction of the best action's lead over the next best that is lost if the byte has another value.
+    It is 1 if another action then leads."""
 
 
 class PolicyInspector:
@@ -45,6 +48,10 @@ class PolicyInspector:
                 self._states.append(state)
                 scores, state = policy.scores(step.observations, state)
                 self._scores.append(scores[0])
+
+    @property
+    def observes_ram(self) -> bool:
+        return self._task.has_game_file and not _WITHOUT_RAM.issuperset(self._task.observations)
 
     def outputs(self, frame: int) -> dict[str, Any]:
         """Return each action's probability, or else its Q-value, at the step that a frame is in."""
@@ -114,7 +121,8 @@ class RamSaliency:
             self._console.write(0, address, value)
             if saliency > MIN_SALIENCY:
                 salient.append(SalientByte(address, value, saliency))
-        return sorted(salient, key=lambda byte: -byte.saliency)[:MAX_BYTES_SHOWN]
+        shown = sorted(salient, key=lambda byte: -byte.saliency)[:MAX_BYTES_SHOWN]
+        return [byte._replace(saliency=min(byte.saliency, 1.0)) for byte in shown]
 
     def close(self) -> None:
         self._envs.close()

@@ -15,16 +15,19 @@ from fastapi import Body, FastAPI, Header, Request, Response
 from fastapi.responses import JSONResponse
 from pydantic import ValidationError
 
-from ramcade.errors import RamcadeError
+from ramcade.errors import RamcadeError, choose
+from ramcade.inspection.describe import list_games
 from ramcade.interrupts import terminating_as_interrupt
+from ramcade.jit import compiling
 from ramcade.log import say
-from ramcade.studio.folders import Folders
-from ramcade.studio.session import Session
+from ramcade.studio.folders import Folders, enclosing_run, kind_of_file, working_folder
 from ramcade.studio.tabs import StaleTabError, Tabs
-from ramcade.studio.views import FrameView
+from ramcade.studio.views import Binary
+from ramcade.studio.workspace import MAX_ROM_BYTES
 
 HOST = "127.0.0.1"
-MAX_REQUEST_BYTES = 4 * 2**20
+MAX_REQUEST_BYTES = MAX_ROM_BYTES * 3 // 2
+"""A ROM is sent in Base64."""
 AUTOSAVE_SECONDS = 2
 PAGE = Path(__file__).parent / "page"
 MEDIA_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript"}
@@ -36,7 +39,7 @@ HEADERS = {
 
 
 def serve(paths: list[str], port: int = 0, browse: bool = True) -> str:
-    """Serve until Ctrl-C or SIGTERM, and return the address without its token. Each path is a folder or a game."""
+    """Serve until Ctrl-C or SIGTERM, and return the address without its token. `_open_paths` explains `paths`."""
     with (
         terminating_as_interrupt(),
         running(paths, port) as url,
@@ -104,20 +107,28 @@ def running(paths: list[str], port: int = 0) -> Iterator[str]:
         for thread in threads:
             thread.join()
         autosave()
+        tabs.jobs.close()
 
 
 def _open_paths(paths: list[str]) -> Tabs:
-    """Return the tabs of a studio on these folders and games, with the last game open."""
+    """Return the tabs of a studio on these folders. The last game, ROM, recording or run among them opens first."""
     given = [Path(path).expanduser() for path in paths]
-    roots = [path if path.is_dir() else path.parent for path in given if path.exists()]
-    folders = Folders(roots or [Path()])
-    session = Session(folders)
+    existing = [path for path in given if path.exists()]
+    folders = Folders([working_folder(path) for path in existing or [Path()]])
+    first: dict[str, str] = {}
     for path in given:
         if not path.exists():
-            session.open(str(path))  # It may be the name of a library game.
+            if kind_of_file(path.name):
+                raise RamcadeError(f"There is no file {path}. Check the path.")
+            choose("game", str(path), {game["name"]: game for game in list_games() if game["rom_found"]})
+            first = {"game": str(path)}
+        elif run := enclosing_run(path.resolve()):
+            first = {"run": folders.name(run)}
         elif not path.is_dir():
-            session.open(folders.name(path.resolve()))
-    return Tabs(folders, session)
+            if not (kind := kind_of_file(path.name)):
+                raise RamcadeError(f"{path} is not a game file, a ROM or a recording. Give one of those, or a folder.")
+            first = {kind: folders.name(path.resolve())}
+    return Tabs(folders, first)
 
 
 def _check_request(request: Request, token: str, port: int) -> Response | None:
@@ -150,6 +161,11 @@ def _app(tabs: Tabs, lock: threading.Lock, token: str, port: int) -> FastAPI:
         response.headers.update(HEADERS)
         return response
 
+    @app.post("/api/compiling")
+    def what_is_compiling() -> list[str]:
+        """It takes no lock, so that it is answered while another request waits for the compiler."""
+        return list(compiling)
+
     @app.post("/api/{name}")
     def call(name: str, arguments: Annotated[dict[str, Any], Body()], tab: Annotated[str, Header()] = "") -> Response:
         try:
@@ -162,7 +178,7 @@ def _app(tabs: Tabs, lock: threading.Lock, token: str, port: int) -> FastAPI:
         except ValidationError as error:
             first = error.errors()[0]
             return _error(f"{'.'.join(map(str, first['loc']))}: {first['msg']}.", 400)
-        if isinstance(result, FrameView):
+        if isinstance(result, Binary):
             return Response(result.data, media_type="application/octet-stream")
         return JSONResponse(result)
 

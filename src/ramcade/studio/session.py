@@ -1,273 +1,236 @@
-"""The Session: the game that a browser tab has open, and the requests that the page can make of it."""
+"""The Session: the game that a browser tab has open, its episode, and its game file."""
 
-import re
 import secrets
-import threading
 import time
-from concurrent.futures import Future
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
 from pydantic import Field
 
-from ramcade.audits.audit import audit
-from ramcade.audits.findings import Audit
-from ramcade.demos.minerl.writer import write_dataset
 from ramcade.demos.recordings import read_recording
-from ramcade.drafts.ram_search import Candidates, Comparison
 from ramcade.errors import RamcadeError, choose
 from ramcade.files import file_stem
 from ramcade.inspection.describe import list_games
-from ramcade.log import suggested
 from ramcade.runs.evaluate import evaluate
+from ramcade.runs.run import POLICY
 from ramcade.runs.sources import load
 from ramcade.studio.adapters import Json, PageInput, adapter_type
-from ramcade.studio.document import RELOAD_ADVICE, GameDocument, with_entry
+from ramcade.studio.document import REVERT_ADVICE, GameDocument, library_copy, with_entry
 from ramcade.studio.folders import AUTOSAVES, Folders
 from ramcade.studio.inspector import PolicyInspector
+from ramcade.studio.runs import is_training
 from ramcade.studio.timeline import Timeline
-from ramcade.studio.views import FrameView, describe_run, frame_view
+from ramcade.studio.views import Binary, frame_view
 from ramcade.tasks.base import Task
-from ramcade.tasks.config import TaskConfig
-from ramcade.tasks.recording import SUFFIX, Recording, save_all
+from ramcade.tasks.config import BOOT, TaskConfig
+from ramcade.tasks.recording import SUFFIX
 from ramcade.tasks.resolve import resolve
 
-AUDIT_STEPS = 12_000
-FrameCount = Annotated[int, Field(ge=1, le=600)]
-SearchNumber = Annotated[int, Field(ge=0, lt=2**62)]
+MAX_FRAMES_AT_ONCE = 600
+FrameCount = Annotated[int, Field(ge=1, le=MAX_FRAMES_AT_ONCE)]
 
 
 class Session:
-    """Each public method but `autosave` and `close` is a request.
+    """A request that changes what is open returns `describe()`.
 
-    One that changes what is open returns `describe()`.
+    The document is always the user's current game file. A recording is replayed under the rules that it was made with,
+    which may be earlier ones, and every new episode has the current ones.
     """
 
     def __init__(self, folders: Folders) -> None:
-        self._folders = folders
+        self.folders = folders
         self._timeline: Timeline | None = None
         self._document: GameDocument | None = None
-        self._ram_search: Candidates | None = None
+        self._problem: str | None = None
+        """Why the game file cannot be played."""
         self._inspector: PolicyInspector | None = None
-        self._audit: Future[Audit] | None = None
+        self._watched_run: str | None = None
         self._has_unsaved_play = False
         self._autosave_path: Path | None = None
+        self._recording_name: str | None = None
+        """The file from which the episode could be opened again."""
         self.revision = 0
         """Counts the changes to what a tab shows: the game, its file's text, the inputs and the current frame."""
 
-    # Opening
+    @property
+    def timeline(self) -> Timeline:
+        if self._timeline is None:
+            raise RamcadeError("Correct the game file first." if self._document else "Open a game first.")
+        return self._timeline
 
-    def contents(self) -> Json:
-        """Return the names of the games and recordings that can be opened."""
-        library = [game["name"] for game in list_games() if game["rom_found"]]
-        return {
-            "games": [*self._folders.find("game"), *library],
-            "recordings": list(self._folders.find("recording")),
-        }
+    @property
+    def document(self) -> GameDocument:
+        if self._document is None:
+            raise RamcadeError(f"{self.timeline.task.description}, and has no game file.")
+        return self._document
+
+    @property
+    def game_name(self) -> str:
+        """The open game, as a command would name it."""
+        return self._document.name if self._document else self.timeline.task.name
+
+    def current_task(self) -> Task:
+        """Return the episode's task under the current game file."""
+        if self._document is None:
+            return self.timeline.task
+        return resolve(self._document.config(self._played_config))
+
+    # Opening
 
     def describe(self) -> Json | None:
         """Return what stays the same from frame to frame, or None if nothing is open."""
-        if self._timeline is None:
+        if not (self._timeline or self._document):
             return None
-        task = self._timeline.task
-        description = self._timeline.adapter.describe() | {
-            "game": self._folders.name(Path(task.name)),
-            "rate": self._timeline.envs.backend.frame_rate,
-            "agent": self._inspector is not None,
-        }
-        if self._document:
-            description |= {"text": task.config.source, "file": self._folders.name(self._document.path)}
+        description: Json = {"game": self.folders.name(Path(self.game_name)), "problem": self._problem}
+        if timeline := self._timeline:
+            backend = timeline.envs.backend
+            description |= timeline.adapter.describe()
+            description |= {"rate": backend.frame_rate, "has_sound": backend.has_sound, "run": self._watched_run}
+        if document := self._document:
+            description |= {"text": document.text, "file": self.folders.name(document.path)}
+            description["earlier_rules"] = bool(timeline and not document.has_rules_of(timeline.task.config))
+            with suppress(RamcadeError):
+                file = document.game().file
+                description |= {"starts": list(dict.fromkeys([*file.starts, BOOT])), "rewards": list(file.rewards)}
         return description
 
+    def refresh(self) -> Json | None:
+        """Take up any change that another program has made to the game file."""
+        with suppress(RamcadeError):  # A file that cannot be read now says so when it is saved or reverted.
+            if self._document and self._document.reload():
+                self._apply_document()
+        return self.describe()
+
     def open(self, game: str) -> Json | None:
-        """Start an episode of one of the games in `contents`."""
-        files = self._folders.find("game")
-        chosen = choose("game", game, {name: files.get(name, name) for name in self.contents()["games"]})
-        task = resolve(TaskConfig(game=str(chosen)))
-        return self._start_episode(adapter_type(task).task_for_play(task))
+        """Start an episode of a game file or a library game. A file that cannot be played opens for editing."""
+        library = {each["name"]: None for each in list_games() if each["rom_found"]}
+        path = choose("game", game, library | self.folders.find("game")) or library_copy(self.folders, game)
+        if path is None:
+            task = resolve(TaskConfig(game=game))
+            return self._start_episode(adapter_type(task).task_for_play(task))
+        document = GameDocument.read(self.folders, path)
+        try:
+            return self._start_episode(resolve(document.config(None)), document)
+        except RamcadeError as error:
+            return self.show(None, document, str(error))
 
     def restart(self, start: str = "") -> Json | None:
-        """Start a new episode of the open game, from the same start or the one that is named."""
-        timeline = self._require_timeline()
-        task = timeline.task
+        """Start a new episode under the current game file, from the same start or the one that is named."""
+        task = self.current_task()
         if start:
-            choose("start", start, dict.fromkeys(timeline.adapter.describe()["starts"]))
+            choose("start", start, dict.fromkeys([*self.document.game().file.starts, BOOT]))
             task = task.replace(start=[start])
         return self._start_episode(task, self._document)
 
+    def choose_reward(self, reward: str) -> Json | None:
+        """Judge the episode by another of the game file's rewards."""
+        return self._replay_under(self.current_task().replace(reward=reward))
+
     def replay(self, recording: str) -> Json | None:
-        """Open one of the recordings in `contents`."""
-        path = choose("recording", recording, self._folders.find("recording"))
-        return self._show(Timeline.from_recording(read_recording(path)))
+        """Open a recording in the folders."""
+        path = choose("recording", recording, self.folders.find("recording"))
+        description = self.show(Timeline.from_recording(read_recording(path)))
+        self._recording_name = recording
+        return description
 
     # Playing
 
-    def play(self, held: PageInput, frames: FrameCount = 1) -> FrameView:
-        """Play so many frames with an input held down, and return the last."""
-        timeline = self._require_timeline()
+    def play(self, held: PageInput, frames: FrameCount = 1, listen: bool = False) -> Binary:
+        """Play so many frames with an input held down. Return the last, and their sound if anyone listens."""
+        timeline = self.timeline
         inputs = timeline.adapter.inputs(held, frames)
         self._close_inspector()
         if timeline.frame < timeline.length:  # The inputs that are about to be replaced stay in their own autosave.
             self._finish_autosave()
-        self._has_unsaved_play = True
+        self._note_unsaved_play()
         self.revision += 1
+        sound = timeline.sound(inputs) if listen else None
         timeline.play(inputs)
-        return frame_view(timeline)
+        return frame_view(timeline, self._recording_name, sound=sound)
 
-    def seek(self, frame: int | None = None) -> FrameView:
-        """Go to a frame, and return it. By default, return the current one."""
-        timeline = self._require_timeline()
+    def seek(self, frame: int | None = None, listen: bool = False) -> Binary:
+        """Go to a frame, and return it, with the sound on the way if it is just ahead. The default is to stay."""
+        timeline = self.timeline
+        sound = None
         if frame is not None:
             self.revision += 1
+            if listen and 0 <= frame - timeline.frame <= MAX_FRAMES_AT_ONCE:
+                sound = timeline.sound(timeline.inputs_until(frame))
             timeline.seek(frame)
-        return frame_view(timeline, self._inspector.outputs(timeline.frame) if self._inspector else None)
-
-    def save_demonstration(self, as_dataset: bool = False) -> str:
-        """Save the episode up to the current frame, and return a message that says how to learn from it."""
-        recording = self._recording_so_far()
-        game = self._require_timeline().task.name
-        if as_dataset:
-            folder = self._folders.output_path("dataset")
-            write_dataset([recording], folder)
-        else:
-            folder = self._folders.output_path("demos", file_stem(Path(game).stem))
-            save_all([recording], folder)
-        return f"Saved. Learn from it with {suggested('train', game, '--demos', folder)}."
+        outputs = self._inspector.outputs(timeline.frame) if self._inspector else None
+        return frame_view(timeline, self._recording_name, outputs, sound)
 
     # Editing the game file
-
-    def save_start(self, name: str) -> Json | None:
-        """Add the current frame to the game file as a start, with its recording in a folder beside the file."""
-        game_file = self._require_document().path
-        recording = self._recording_so_far()
-        if not re.fullmatch(r"[\w -]{1,60}", name):
-            raise RamcadeError("A start's name may have up to 60 letters, digits, spaces and hyphens.")
-        folder = self._folders.require_inside(game_file.with_name(f"{game_file.stem}-starts"))
-        (path,) = save_all([recording], folder)
-        try:
-            entry = {"recording": path.relative_to(game_file.parent).as_posix()}
-            return self.save_game(with_entry(self._game_text(), "starts", name, entry))
-        except RamcadeError:
-            path.unlink()
-            raise
 
     def save_game(self, text: str, original: tuple[str, str] | None = None) -> Json | None:
         """Save the game file, and replay the inputs so far under its new rules.
 
         `original` is the file name and the text that the editor began from.
         """
-        timeline, document = self._require_timeline(), self._require_document()
-        if original and original != (self._folders.name(document.path), self._game_text()):
+        document = self.document
+        if original and original != (self.folders.name(document.path), document.text):
             raise RamcadeError(
                 f"These edits began from {original[0]}, which has since been changed or closed, so nothing was saved. "
-                f"{RELOAD_ADVICE}"
+                f"{REVERT_ADVICE}"
             )
-        edited = timeline.with_task(resolve(document.config_with_text(text, timeline.task.config)))
+        edited = self._timeline_under(resolve(document.config_with_text(text, self._played_config)))
         self.autosave()
         document.save(text)
-        return self._show(edited, document)
+        return self._show_same_inputs(edited)
 
-    def reload_game(self) -> Json | None:
+    def apply_game(self) -> Json | None:
         """Read the game file from disk again, and replay the inputs so far under its rules."""
-        timeline = self._require_timeline()
-        config = self._require_document().config_from_disk(timeline.task.config)
-        return self._show(timeline.with_task(resolve(config)))
+        self.document.reload()
+        self._apply_document()
+        return self.describe()
 
     def name_variable(self, name: str, expression: str) -> Json | None:
         """Add a variable to the game file."""
-        return self.save_game(with_entry(self._game_text(), "variables", name.strip(), expression))
+        return self.save_game(with_entry(self.document.text, "variables", name.strip(), expression))
 
-    def search(self, comparison: Comparison | None = None, number: SearchNumber = 0, restart: bool = False) -> Json:
-        """Narrow the RAM search by a comparison, if one is given, and return its candidates."""
-        addresses, memory = self._require_timeline().adapter.memory()
-        if restart or self._ram_search is None:
-            self._ram_search = Candidates(addresses, memory)
-        search = self._ram_search
-        if comparison:
-            search.narrow(comparison, memory, number)
-        if not search.history:
-            return {"history": [], "count": 0, "rows": [], "addresses": []}
-        count, rows = search.results(memory)
-        return {"history": search.history, "count": count, "rows": rows, "addresses": search.addresses}
-
-    # Auditing the reward
-
-    def start_audit(self) -> None:
-        """Start a short audit in the background. It examines the user's own play too."""
-        if self._audit and not self._audit.done():
-            raise RamcadeError("An audit is already under way.")
-        timeline = self._require_timeline()
-        demos = [timeline.recording()] if timeline.length else []
-        result = Future[Audit]()
-
-        def run_audit() -> None:
-            try:
-                result.set_result(audit(timeline.task.config, steps=AUDIT_STEPS, demos=demos, quiet=True))
-            except Exception as error:
-                result.set_exception(error)
-
-        self._audit = result
-        threading.Thread(target=run_audit, daemon=True).start()
-
-    def findings(self) -> Json | None:
-        """Return the audit's findings and notes, or None while it is still running."""
-        if self._audit is None:
-            return {"findings": [], "notes": ["The game that was being audited is no longer open."]}
-        if not self._audit.done():
-            return None
-        result = self._audit.result()
-        findings = [
-            {"kind": each.kind, "term": each.term, "message": each.message, "suggestion": each.suggestion}
-            for each in result.findings
-        ]
-        return {"findings": findings, "notes": result.notes}
-
-    def show_finding(self, number: int) -> Json | None:
-        """Open a finding's recording at its last frame."""
-        findings = self._audit.result().findings if self._audit and self._audit.done() else []
-        if number not in range(len(findings)):
-            raise RamcadeError("There is no such finding. Run the audit again.")
-        timeline = Timeline.from_recording(findings[number].recording)
-        timeline.seek(timeline.length)
-        return self._show(timeline)
-
-    # Runs and their policies
-
-    def runs(self) -> list[Json]:
-        """Return a description of each run in the folders."""
-        return [describe_run(name, path) for name, path in self._folders.find("run").items()]
-
-    def curve(self, run: str) -> Json:
-        """Return a run's description and its learning curve."""
-        return describe_run(run, choose("run", run, self._folders.find("run")), with_curve=True)
+    # Watching a policy
 
     def watch(self, run: str) -> Json | None:
-        """Play an evaluation episode with a run's best policy so far, and open it with the policy's outputs."""
-        policy = load(choose("run", run, self._folders.find("run")))
+        """Open an evaluation episode of a run's best policy so far. Return None if it has yet to save its first."""
+        path = choose("run", run, self.folders.find("run"))
+        if is_training(path) and not (path / POLICY).exists():
+            return None
+        policy = load(path)
         adapter_type(resolve(policy.task))  # Refuse a game that cannot be shown before playing it.
         (recording,) = evaluate(policy, 1, seed=secrets.randbelow(2**32), threads=1).recordings
-        self._show(Timeline.from_recording(recording))
-        self._inspector = PolicyInspector(policy, recording)
+        inspector = PolicyInspector(policy, recording)
+        self.show(Timeline.from_recording(recording))
+        self._inspector, self._watched_run = inspector, run
         return self.describe()
 
-    def saliency(self) -> list[Json]:
-        """Return the bytes of RAM that matter most to the watched policy's choice at the current frame."""
-        if self._inspector is None:
-            return []
-        return [byte._asdict() for byte in self._inspector.saliency(self._require_timeline().frame)]
+    def saliency(self) -> list[Json] | None:
+        """Return the bytes of RAM that matter most to the watched policy's choice, or None if it observes no RAM."""
+        if self._inspector is None or not self._inspector.observes_ram:
+            return None
+        return [byte._asdict() for byte in self._inspector.saliency(self.timeline.frame)]
 
-    # For the server
+    # For the server, and for the side panels
+
+    def show(
+        self, timeline: Timeline | None, document: GameDocument | None = None, problem: str | None = None
+    ) -> Json | None:
+        """Replace what is open. By default, the document is the current file of the timeline's game."""
+        if document is None and timeline and timeline.task.has_game_file:
+            document = GameDocument.for_config(timeline.task.config, self.folders)
+        self.close()
+        self._timeline = timeline
+        self._document = document
+        self._problem = problem
+        self._recording_name = None
+        self.revision += 1
+        return self.describe()
 
     def autosave(self) -> None:
         """Write the episode to its file in `autosaves`, if more has been played since the last call."""
-        if not (self._has_unsaved_play and self._timeline):
-            return
-        if self._autosave_path is None:
-            game = file_stem(Path(self._timeline.task.name).stem)
-            name = f"{game}-{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(4)}{SUFFIX}"
-            self._autosave_path = self._folders.output_path(AUTOSAVES, name)
-        self._timeline.recording().save(self._autosave_path)
-        self._has_unsaved_play = False
+        if self._has_unsaved_play and self._autosave_path:
+            self.timeline.recording().save(self._autosave_path)
+            self._has_unsaved_play = False
 
     def close(self) -> None:
         """Autosave the episode, and close its envs."""
@@ -276,42 +239,40 @@ class Session:
         if self._timeline:
             self._timeline.close()
 
-    def _require_timeline(self) -> Timeline:
-        if self._timeline is None:
-            raise RamcadeError("Open a game first.")
-        return self._timeline
-
-    def _require_document(self) -> GameDocument:
-        if self._document is None:
-            raise RamcadeError(f"{self._require_timeline().task.description}, and has no game file.")
-        return self._document
-
-    def _game_text(self) -> str:
-        return self._require_timeline().task.config.source or ""
-
-    def _recording_so_far(self) -> Recording:
-        timeline = self._require_timeline()
-        if not timeline.frame:
-            raise RamcadeError("Nothing has been played up to this frame. Play first.")
-        return timeline.recording(timeline.frame)
+    @property
+    def _played_config(self) -> TaskConfig | None:
+        return self._timeline.task.config if self._timeline else None
 
     def _start_episode(self, task: Task, document: GameDocument | None = None) -> Json | None:
-        return self._show(Timeline(task, adapter_type(task).new_seed()), document)
+        return self.show(Timeline(task, adapter_type(task).new_seed()), document)
 
-    def _show(self, timeline: Timeline, document: GameDocument | None = None) -> Json | None:
-        """Replace the open timeline. `document` is given if the game file is the one that is already open."""
-        same_name = self._timeline is not None and self._timeline.task.name == timeline.task.name
-        same_game = same_name or document is not None
-        if document is None and timeline.task.has_game_file:
-            document = GameDocument.for_config(timeline.task.config, self._folders)
-        self.close()
-        if not same_game:
-            self._ram_search = None
-            self._audit = None
-        self._timeline = timeline
-        self._document = document
-        self.revision += 1
-        return self.describe()
+    def _timeline_under(self, task: Task) -> Timeline:
+        return self._timeline.with_task(task) if self._timeline else Timeline(task)
+
+    def _replay_under(self, task: Task) -> Json | None:
+        return self._show_same_inputs(self._timeline_under(task))
+
+    def _show_same_inputs(self, timeline: Timeline) -> Json | None:
+        recording_name = self._recording_name
+        description = self.show(timeline, self._document)
+        self._recording_name = recording_name
+        return description
+
+    def _apply_document(self) -> None:
+        """Replay the inputs under the document's rules. If it has a mistake, note that, and keep the episode."""
+        try:
+            self._replay_under(self.current_task())
+        except RamcadeError as error:
+            self._problem = str(error)
+            self.revision += 1
+
+    def _note_unsaved_play(self) -> None:
+        if self._autosave_path is None:
+            game = file_stem(Path(self.game_name).stem)
+            name = f"{game}-{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(4)}{SUFFIX}"
+            self._autosave_path = self.folders.output_path(AUTOSAVES, name)
+            self._recording_name = self.folders.name(self._autosave_path)
+        self._has_unsaved_play = True
 
     def _finish_autosave(self) -> None:
         """Bring the autosave up to date, and send later play to a new file."""
@@ -321,4 +282,4 @@ class Session:
     def _close_inspector(self) -> None:
         if self._inspector:
             self._inspector.close()
-        self._inspector = None
+        self._inspector = self._watched_run = None

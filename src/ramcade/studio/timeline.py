@@ -1,6 +1,6 @@
 """The Timeline: one episode, stepped a frame at a time, that can be rewound and played on from any frame."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +13,7 @@ from ramcade.studio.adapters import adapter_type
 from ramcade.tasks.base import Task
 from ramcade.tasks.recording import Maker, Outcome, Recording
 from ramcade.tasks.resolve import resolve_recording
-from ramcade.types import Arrays
+from ramcade.types import Arrays, Bytes, Floats, Samples
 
 KEYFRAME_INTERVAL = 120
 MAX_KEYFRAMES = 512
@@ -26,6 +26,7 @@ _NAME_IN_MESSAGES = "The replay"
 class EpisodeEnd(NamedTuple):
     frame: int
     outcome: Outcome
+    term_totals: Floats
 
 
 class Keyframe(NamedTuple):
@@ -84,6 +85,26 @@ class Timeline:
         """The first frame that was seen to differ from the recording that is being replayed."""
         return self._drift.drifted_at if self._drift else None
 
+    @property
+    def term_totals(self) -> Floats:
+        """The total of each reward term. Nothing counts after the episode's end."""
+        totals: Floats = self.end.term_totals if self.end else self.envs.episode_terms[0]
+        return totals
+
+    def inputs_until(self, frame: int) -> list[int]:
+        """Return the inputs that lead from the current frame to a later one."""
+        return self._recorder.inputs[self.frame : frame]
+
+    def sound(self, inputs: list[int]) -> Samples:
+        """Return the sound that these inputs will make from the current frame."""
+        return self.envs.backend.sound(0, np.array(inputs, np.int64))
+
+    def memories(self) -> Iterator[Bytes]:
+        """Yield RAM at each frame up to the current one."""
+        for frame in range(self.frame + 1):
+            self.seek(frame)
+            yield self.adapter.memory()[1]
+
     def play(self, inputs: Iterable[int]) -> None:
         """Play one raw input a frame from the current frame on, and discard whatever followed it."""
         self._recorder.truncate(self.frame)
@@ -109,10 +130,11 @@ class Timeline:
             self._step(self._recorder.inputs[self.frame])
 
     def recording(self, length: int | None = None) -> Recording:
-        """Return the recording of so many frames, or of all. It has an outcome only if it ends at the current frame."""
+        """Return the recording of so many frames, or of all. It has an outcome if that is known by now."""
         if length is None:
             length = self.length
-        return self._recorder.recording(self._outcome() if length == self.frame else None, length)
+        has_outcome = length == self.frame or (self.end and self.end.frame <= length)
+        return self._recorder.recording(self._outcome() if has_outcome else None, length)
 
     def close(self) -> None:
         self.envs.close()
@@ -129,7 +151,7 @@ class Timeline:
         self._recorder.add(step.inputs[0])
         self.frame += 1
         if step.episodes and not self.end:
-            self.end = EpisodeEnd(self.frame, step.episodes[0].outcome)
+            self.end = EpisodeEnd(self.frame, step.episodes[0].outcome, self.envs.episode_terms[0].copy())
         if self.frame % KEYFRAME_INTERVAL == 0 and self.frame not in self._keyframes:
             self._add_keyframe()
         self._check_drift()

@@ -71,7 +71,7 @@ class Job:
         demos = [
             [[start_key(demo.task, name) for name in demo.task.start], demo.seed, demo.inputs] for demo in self.demos
         ]
-        run_settings = config.run.model_dump(exclude={"tensorboard"})
+        run_settings = config.run.model_dump(exclude={"tensorboard", "save_seconds"})
         task = task_identity(config.task)
         return _digest([config.agent, run_settings, settings.model_dump(mode="json"), task, demos, self.origin])
 

@@ -1,63 +1,58 @@
-// The page's entry point: the menus that choose what is open, and the tabs of the side panel.
+// The page's entry point: it shows the parts that suit what is open, and opens the first thing.
 
-import { $, element, on, request, showMessage, showPanel, state, updateSession, userAction } from "./core.js";
-import { refuseIfEdited } from "./editor.js";
+import { $, on, request, showError, showPanel, state, updateSession, userAction } from "./core.js";
+import "./audit.js";
+import "./draft.js";
+import { isEdited } from "./editor.js";
 import "./memory.js";
-import { whilePaused } from "./playback.js";
-import { refreshRuns } from "./runs.js";
-
-// The request of each menu. A menu's id is also the name of the request's argument.
-const MENU_REQUESTS = { game: "open", start: "restart", recording: "replay" };
-
-function fillMenu(select, names, selected, placeholder) {
-  const values = new Set(selected ? [...names, selected] : names);
-  const options = [...values].map((name) => element("option", { value: name }, name));
-  if (!selected) options.unshift(element("option", { value: "", disabled: true }, placeholder));
-  select.replaceChildren(...options);
-  select.value = selected ?? "";
-}
-
-async function refreshMenus() {
-  const { games, recordings } = await request("contents");
-  fillMenu($("game"), games, state.session?.game, "choose one");
-  fillMenu($("recording"), recordings, null, recordings.length ? "open one" : "none yet");
-}
+import { openGame, openRom } from "./opening.js";
+import "./policy.js";
+import { restoreTab } from "./restore.js";
+import { selectRun } from "./runs.js";
 
 on("session", async () => {
-  const { session } = state;
+  const { session, view } = state;
   const { classList } = document.body;
-  const wasOnConsole = classList.contains("on-console");
-  classList.toggle("open", Boolean(session));
-  classList.toggle("on-console", Boolean(session?.buttons));
-  classList.toggle("in-blocks", Boolean(session?.choices));
+  const wasOpen = classList.contains("open");
+  const classes = {
+    open: session,
+    "with-episode": view,
+    "with-file": session?.file,
+    "on-console": session?.console,
+    "on-nes": session?.console === "nes",
+    "on-atari": session?.console === "atari",
+    "in-blocks": session?.choices,
+  };
+  for (const [name, holds] of Object.entries(classes)) classList.toggle(name, Boolean(holds));
   document.title = `${session?.title || session?.game || "ramcade"} - studio`;
-  fillMenu($("start"), session?.starts ?? [], session?.start, "");
-  if (!session?.buttons || session.agent) showPanel("runs");
-  else if (!wasOnConsole) showPanel("memory");
-  await refreshMenus();
+
+  const isPanelShown = document.querySelector("[data-tab][aria-current=true]")?.checkVisibility();
+  if (session?.problem || (wasOpen && isPanelShown)) return;
+  await showPanel(session?.console && !session.run ? "draft" : "runs");
 });
 
-for (const [id, name] of Object.entries(MENU_REQUESTS)) {
-  $(id).addEventListener("change", whilePaused(async ({ target }) => {
-    const chosen = target.value;
-    target.value = state.session?.[id] ?? ""; // If the request is refused, the menu still names what is open.
-    refuseIfEdited();
-    await updateSession(name, { [id]: chosen });
-  }));
-}
 for (const button of document.querySelectorAll("[data-tab]")) {
-  button.addEventListener("click", userAction(async () => {
-    showPanel(button.dataset.tab);
-    if (button.dataset.tab === "runs") await refreshRuns();
-  }));
+  button.addEventListener("click", userAction(() => showPanel(button.dataset.tab)));
 }
-$("recording").addEventListener("pointerenter", () => {
-  if (document.activeElement !== $("recording")) refreshMenus().catch(() => {});
+
+// The user may be coming back from another editor.
+addEventListener("focus", async () => {
+  if (!state.session?.file || state.mode !== "paused" || isEdited() || $("progress").open) return;
+  const session = await request("refresh").catch(() => null);
+  if (session && session.text !== state.session.text) await updateSession("describe").catch(showError);
 });
-$("message").addEventListener("dblclick", () => showMessage(""));
 
 const load = userAction(async () => {
-  await updateSession("describe");
-  await refreshRuns();
+  const { game, rom, recording, run } = await request("first_to_open");
+  if (await restoreTab(game ?? rom ?? recording ?? run)) return;
+  if (game) await openGame(game);
+  else if (rom) await openRom(rom);
+  else if (recording) await updateSession("replay", { recording });
+  else if (run) await selectRun(run, { watch: true });
+});
+// A restarted server has a new token. The tab keeps its edits through the reload.
+addEventListener("hashchange", () => {
+  state.isReloading = true;
+  location.reload();
 });
 load();

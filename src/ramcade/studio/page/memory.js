@@ -1,6 +1,6 @@
 // The heat map of RAM, and RAM search.
 
-import { $, element, formatAddress, formatNumber, on, request, state, userAction } from "./core.js";
+import { $, element, formatAddress, formatNumber, on, request, state } from "./core.js";
 import { addToGameFile } from "./editor.js";
 import { whilePaused } from "./playback.js";
 
@@ -28,7 +28,7 @@ function addressOf(offset) {
 
 function drawRam() {
   const { memory } = state.view;
-  if (!memory.length) return;
+  if (!memory.length || $("memory").hidden) return;
   if (heat.length !== memory.length) {
     previousMemory = memory;
     heat = new Float32Array(memory.length);
@@ -49,12 +49,14 @@ function drawRam() {
   $("ram").getContext("2d").putImageData(image, 0, 0);
 }
 
-async function search(args) {
-  const { history, count, rows, addresses } = await request("search", args);
+async function search(name, args) {
+  const { history, count, rows, addresses } = await request(name, args);
   candidates = new Set(addresses);
-  let summary = count ? `${formatNumber(count)} left` : "none left, so begin a new search";
+  let summary = count ? `${formatNumber(count)} left` : "none left, so undo a step";
+  if (count === null) summary = "now mark the other state";
   if (count > rows.length) summary += `, of which the simplest ${rows.length} are shown`;
-  $("search-state").textContent = history.length ? `${history.join(", ")}: ${summary}.` : "";
+  $("search-state").textContent = `${history.join(", ")}: ${summary}.`;
+  $("search-progress").hidden = !history.length;
   showResults(rows);
   drawRam();
 }
@@ -76,17 +78,22 @@ function resultRow([expression, value]) {
 }
 
 on("view", drawRam);
+on("panel", () => state.view && drawRam());
 on("pause", async () => {
-  if (state.session.buttons) await search({});
+  if (state.session.console) await search("search_results");
 });
-$("searching").addEventListener("submit", whilePaused(() => search({ comparison: "equals", number: Number($("number").value) })));
-$("new-search").addEventListener("click", userAction(() => search({ restart: true })));
+$("searching").addEventListener("submit", whilePaused(() => search("search_number", { comparison: "equals", number: Number($("number").value) })));
+$("new-search").addEventListener("click", whilePaused(() => search("new_search")));
+$("undo-search").addEventListener("click", whilePaused(() => search("undo_search")));
 for (const button of document.querySelectorAll("[data-comparison]")) {
-  button.addEventListener("click", whilePaused(() => search({ comparison: button.dataset.comparison })));
+  button.addEventListener("click", whilePaused(() => search("search_number", { comparison: button.dataset.comparison })));
+}
+for (const button of document.querySelectorAll("[data-flag]")) {
+  button.addEventListener("click", whilePaused(() => search("search_flag", { state: button.dataset.flag })));
 }
 $("ram").addEventListener("mousemove", ({ offsetX, offsetY, target }) => {
-  const byteSize = target.clientWidth / numColumns();
-  const offset = Math.floor(offsetY / byteSize) * numColumns() + Math.floor(offsetX / byteSize);
+  const row = Math.floor((offsetY * target.height) / target.clientHeight);
+  const offset = row * numColumns() + Math.floor((offsetX * target.width) / target.clientWidth);
   const { memory } = state.view;
   if (offset in memory) $("byte").textContent = `${formatAddress(addressOf(offset))} is ${memory[offset]}.`;
 });

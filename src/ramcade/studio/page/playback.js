@@ -1,17 +1,16 @@
 // The game's picture, the timeline and its buttons. The page keeps the time, and requests as many frames as are due.
 
 import { choose, isDown, takeInput } from "./controls.js";
-import {
-  $, element, emit, firstClickOnly, formatNumber, on, request, showError, showMessage, state, updateSession, updateView, userAction,
-} from "./core.js";
+import { $, element, emit, formatNumber, on, showError, state, updateSession, updateView, userAction, whileBusy } from "./core.js";
+import { isListening } from "./sound.js";
 
 const MAX_CATCH_UP_SECONDS = 0.1; // A longer delay slows the game down, and does not skip any of it.
 const REWIND_SPEED = 3;
 const REWIND_SECONDS = 2;
 
-let mode = "paused"; // Or "playing", or "replaying".
 let loopFinished = Promise.resolve();
 let scrubTarget = null; // The frame that the slider was last moved to, while a seek is under way.
+let hasListened = false;
 
 // Returns a listener that pauses the game and then runs `handler`, as a userAction.
 export function whilePaused(handler) {
@@ -22,27 +21,35 @@ export function whilePaused(handler) {
 }
 
 async function pause() {
-  mode = "paused";
+  state.mode = "paused";
   document.exitPointerLock();
   await loopFinished;
 }
 
-async function start(newMode) {
+function pauseIfPlaying() {
+  if (state.mode === "playing") pause();
+}
+
+// Starts "playing" or "replaying". `loop` must return soon after the mode has become "paused".
+export async function start(mode, loop = playFrames) {
   await pause();
-  mode = newMode;
+  state.mode = mode;
+  updateLabels();
   $("screen").focus();
   if (mode === "playing" && state.session.choices) $("screen").requestPointerLock()?.catch(() => {});
-  loopFinished = frameLoop().catch(showError).finally(() => {
-    mode = "paused";
+  loopFinished = loop().catch(showError).finally(() => {
+    state.mode = "paused";
+    document.exitPointerLock();
     updateLabels();
-    emit("pause").catch(showError);
+    if (state.view) emit("pause").catch(showError);
   });
 }
 
-async function frameLoop() {
+// Plays or replays in real time, until a pause, the episode's end, the end of a replay, or `shouldStop`.
+export async function playFrames(shouldStop = () => false) {
   let lastTime = performance.now();
   let framesDue = 0;
-  while (mode !== "paused") {
+  while (state.mode !== "paused" && !shouldStop()) {
     const now = await new Promise(requestAnimationFrame);
     const { rate } = state.session;
     const elapsedSeconds = Math.max(now - lastTime, 0) / 1000;
@@ -51,13 +58,23 @@ async function frameLoop() {
     const frames = Math.round(framesDue);
     if (frames < 1) continue;
     framesDue -= frames;
-    const rewinding = isDown("Backspace");
+    const { frame, length, end } = state.view;
+    const isRewinding = isDown("Backspace");
     const held = takeInput(frames);
-    if (rewinding) await updateView("seek", { frame: state.view.frame - REWIND_SPEED * frames });
-    else if (mode === "playing") await updateView("play", { held, frames });
-    else if (state.view.frame < state.view.length) await updateView("seek", { frame: state.view.frame + frames });
+    if (isRewinding) await updateView("seek", { frame: frame - REWIND_SPEED * frames });
+    else if (state.mode === "playing") await advance("play", { held, frames });
+    else if (frame < length) await advance("seek", { frame: frame + frames });
     else return;
+    if (state.mode === "playing" && state.view.end && !end) return;
   }
+}
+
+// Goes forward with sound, if the user is listening. The first sound may have to wait for the compiler.
+async function advance(name, args) {
+  const listen = isListening();
+  const advancing = updateView(name, { ...args, listen });
+  await (listen && !hasListened ? whileBusy(advancing) : advancing);
+  hasListened ||= listen;
 }
 
 // Seeks to the slider's frame. Only one request is in flight at a time, and it is for the latest position.
@@ -82,7 +99,9 @@ function hintText() {
   const { frame, length, end, agent } = state.view;
   const sentences = [];
   if (end) sentences.push(`The episode ended at frame ${formatNumber(end.frame)}: ${end.ending.replace("_", " ")}.`);
-  if (mode === "paused" && !agent) {
+  if (end && !agent) {
+    sentences.push("Rewind or restart. Nothing after the end earns a reward or goes into a demonstration.");
+  } else if (state.mode === "paused" && !agent) {
     if (frame < length) sentences.push("Playing from here replaces what follows. Your earlier play stays under Recording.");
     else sentences.push("Click the picture to play.");
   }
@@ -90,13 +109,16 @@ function hintText() {
 }
 
 function updateLabels() {
-  const { length, agent, drifted_at: driftedAt } = state.view;
+  $("drift").hidden = (state.view?.drifted_at ?? null) === null;
+  if (!state.view) return;
+  const { length, agent, end, drifted_at: driftedAt } = state.view;
   const playLabel = agent ? "Take over" : "Play";
-  $("play").textContent = mode === "paused" ? playLabel : "Pause";
+  $("play").textContent = state.mode === "paused" ? playLabel : "Pause";
   $("replay").disabled = !length;
   $("hint").textContent = hintText();
   $("hint").hidden = !$("hint").textContent;
-  $("drift").hidden = driftedAt === null;
+  $("hint").className = end ? "ended" : "";
+  $("terms-title").textContent = end ? "Final reward" : "Reward so far";
   if (driftedAt === null) return;
   $("drift").textContent =
     `This replay differs from the recording by frame ${formatNumber(driftedAt)}, so it is not what was played. ` +
@@ -122,7 +144,7 @@ function drawFrame() {
 }
 
 function valueRow([name, value]) {
-  return element("div", {}, element("span", {}, name), element("b", {}, formatNumber(value)));
+  return element("div", {}, element("span", { title: name }, name), element("b", {}, formatNumber(value)));
 }
 
 // Shows a button for each thing that can be crafted, placed or equipped in the block world.
@@ -140,29 +162,23 @@ function showChoices() {
   $("choices").replaceChildren(...rows);
 }
 
-async function saveDemonstration(args) {
-  showMessage(await request("save_demonstration", args));
-}
-
 on("view", drawFrame);
 on("session", showChoices);
+on("session", updateLabels);
 $("timeline").addEventListener("input", userAction(scrub));
-$("play").addEventListener("click", firstClickOnly(userAction(() => (mode === "paused" ? start("playing") : pause()))));
-$("play").addEventListener("keydown", (event) => {
-  if (event.repeat) event.preventDefault(); // A held Enter would click again.
-});
+$("play").addEventListener("click", userAction(() => (state.mode === "paused" ? start("playing") : pause())));
 $("screen").addEventListener("click", userAction(async () => {
-  if (state.session && mode === "paused" && !state.view.agent) await start("playing");
+  if (state.mode === "paused" && !state.view.agent) await start("playing");
 }));
 $("screen").addEventListener("keydown", (event) => {
   if (event.code === "Escape") pause();
 });
 document.addEventListener("pointerlockchange", () => {
-  if (!document.pointerLockElement && mode === "playing") pause();
+  if (!document.pointerLockElement) pauseIfPlaying();
 });
-document.addEventListener("visibilitychange", pause);
+document.addEventListener("visibilitychange", pauseIfPlaying);
 document.addEventListener("focusin", (event) => {
-  if (event.target.matches("textarea, form input")) pause();
+  if (event.target.matches("textarea, form input")) pauseIfPlaying();
 });
 $("replay").addEventListener("click", whilePaused(async () => {
   if (state.view.frame === state.view.length) await updateView("seek", { frame: 0 });
@@ -173,5 +189,3 @@ $("rewind").addEventListener("click", whilePaused(async () => {
   await emit("pause");
 }));
 $("restart").addEventListener("click", whilePaused(() => updateSession("restart")));
-$("save-demonstration").addEventListener("click", firstClickOnly(whilePaused(() => saveDemonstration({}))));
-$("save-dataset").addEventListener("click", firstClickOnly(whilePaused(() => saveDemonstration({ as_dataset: true }))));

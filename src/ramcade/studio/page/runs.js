@@ -1,102 +1,162 @@
-// Learning curves of runs as they train, and a watched policy's outputs and saliency.
+// The Train panel: starting, stopping and resuming runs, their curves, their policies playing, and downloads.
 
-import { $, element, formatAddress, formatNumber, note, on, request, state, updateSession, userAction } from "./core.js";
-import { refuseIfEdited } from "./editor.js";
-import { whilePaused } from "./playback.js";
+import {
+  $, element, fillMenu, formatNumber, formatPercent, on, request, showMessage, showPanel, showSession, sleep, state, userAction, whileBusy,
+} from "./core.js";
+import { isEdited, refuseIfEdited } from "./editor.js";
+import { followJob } from "./jobs.js";
+import { playFrames, start, whilePaused } from "./playback.js";
+import { plot } from "./plot.js";
 
-const POLL_MS = 2000;
-const PLOT_MARGIN = { left: 110, right: 20, top: 64, bottom: 46 };
+const POLL_MS = 1000;
+const MIN_EPISODE_MS = 15_000; // After this long, an episode gives way to one of a newer policy.
 
-let selectedRun = null;
-let drawnList = ""; // The list is redrawn only when it changes, so that its buttons keep the focus.
+let runs = [];
+let selectedName = null;
 
-const formatPercent = (fraction) => `${Math.round(100 * fraction)}%`;
+const selectedRun = () => runs.find((run) => run.name === selectedName);
 
-export async function refreshRuns() {
-  const runs = await request("runs");
-  selectedRun ??= runs.find((run) => !run.problem)?.name;
-  const list = JSON.stringify([runs, selectedRun]);
-  if (list !== drawnList) {
-    drawnList = list;
-    const empty = note("No runs are in the studio's folders yet. One from `ramcade train` shows here as it trains.");
-    $("run-list").replaceChildren(...(runs.length ? runs.map(runButton) : [empty]));
+export async function selectRun(name, { watch }) {
+  selectedName = name;
+  await showPanel("runs");
+  if (watch) await start("replaying", () => watchLive(name));
+}
+
+async function refreshRuns() {
+  runs = await request("runs");
+  if (!selectedRun()) selectedName = (runs.find((run) => run.training) ?? runs.find((run) => run.agent) ?? runs[0])?.name;
+  const run = selectedRun();
+  $("no-runs").hidden = Boolean(run);
+  $("run").hidden = !run;
+  $("training").hidden = !run && !state.view;
+  if (!run) return;
+  const options = runs.map(({ name, training }) => element("option", { value: name }, training ? `${name}, training` : name));
+  fillMenu($("run-list"), options, selectedName);
+  $("watch").disabled = !run.policy_time && !run.training;
+  $("stop").hidden = !run.training;
+  $("stop").disabled = run.job?.state !== "running";
+  $("resume").hidden = run.training;
+  $("resume").disabled = !run.agent;
+  $("download-video").disabled = $("download-policy").disabled = !run.policy_time;
+  const curve = run.agent ? await request("curve", { run: run.name }) : null;
+  if (run.name !== selectedName) return;
+  $("curves").hidden = !curve;
+  if (curve) drawCurves(curve);
+  showRunState(run, curve?.steps.at(-1));
+}
+
+function showRunState({ job, training, problem, agent, game }, steps) {
+  const failure = problem ?? (job?.state === "failed" && !training ? job.message : null);
+  const what = `${agent} on ${game}${steps ? `, ${formatNumber(steps)} steps` : ""}.`;
+  let text = what;
+  if (failure) text = failure;
+  else if (job?.state === "stopping") text = "Saving, and stopping.";
+  else if (training && !agent) text = job?.message || "Starting to train.";
+  else if (job?.state === "running") text = `Training ${what} It goes on if you close this page.`;
+  else if (training) text = `Training ${what} It can be stopped where it was started.`;
+  else if (!agent) text = "It was stopped before it began.";
+  Object.assign($("run-state"), { textContent: text, className: failure ? "error" : "" });
+}
+
+function drawCurves({ steps, has_success: hasSuccess, random, ...means }) {
+  function draw(canvas, key, title, format, range) {
+    const known = steps.map((_, i) => i).filter((i) => means[key][i] !== null);
+    const [xs, ys] = [steps, means[key]].map((values) => known.map((i) => values[i]));
+    plot(canvas, { title, xs, ys, random: random?.[key] ?? null, format, range });
   }
-  $("run").hidden = !runs.some((run) => run.name === selectedRun && !run.problem);
-  if ($("run").hidden) return;
-  const { steps, mean_return: returns, success_rate: successRates } = await request("curve", { run: selectedRun });
-  plot($("returns"), "Mean return", steps, returns, formatNumber);
-  plot($("successes"), "Success rate", steps, successRates, formatPercent, [0, 1]);
-  $("run-state").textContent = steps.length ? `${formatNumber(steps.at(-1))} steps` : "No episode has ended yet.";
+  const hasScore = means.mean_score.some((score) => score !== null);
+  draw($("returns"), "mean_return", "Mean return", formatNumber);
+  $("goals").hidden = !hasSuccess && !hasScore;
+  const prefersScore = hasScore && !means.success_rate.some(Boolean);
+  if (hasSuccess && !prefersScore) draw($("goals"), "success_rate", "Success", formatPercent, [0, 1]);
+  else if (hasScore) draw($("goals"), "mean_score", "Mean score", formatNumber);
 }
 
-function runButton({ name, game, agent, live, problem }) {
-  const onclick = userAction(async () => {
-    selectedRun = name;
+// Plays episodes of a run's best policy so far, until one of its last policy has been played, or the user pauses.
+async function watchLive(name) {
+  const current = () => runs.find((run) => run.name === name);
+  while (state.mode !== "paused" && !isEdited()) {
     await refreshRuns();
-  });
-  const summary = element("span", { className: "faint" }, problem ?? `${agent} on ${game}${live ? ", training" : ""}`);
-  return element("button", { onclick, ariaCurrent: name === selectedRun }, name, summary);
+    const { training, policy_time: policyTime } = current() ?? {};
+    if (!policyTime && !training) return;
+    const session = policyTime && (await whileBusy(request("watch", { run: name })));
+    if (!session) {
+      await sleep(POLL_MS / 2);
+      continue;
+    }
+    await showSession(session);
+    const began = performance.now();
+    await playFrames(() => performance.now() - began > MIN_EPISODE_MS && current()?.policy_time !== policyTime);
+    if (!training) return;
+  }
 }
 
-function plot(canvas, title, xs, ys, format, [low, high] = [Math.min(...ys), Math.max(...ys)]) {
-  const context = canvas.getContext("2d");
-  const { left, right, top, bottom } = PLOT_MARGIN;
-  const width = canvas.width - left - right;
-  const height = canvas.height - top - bottom;
-  context.reset();
-  Object.assign(context, { font: "22px system-ui, sans-serif", fillStyle: "#a3abb5", strokeStyle: "#6cb6ff", lineWidth: 3 });
-  context.fillText(ys.length ? `${title}: ${format(ys.at(-1))}` : title, 16, 34);
-  if (!ys.length) return;
-  xs.forEach((x, i) => context.lineTo(left + (width * x) / xs.at(-1), top + height * (1 - normalise(ys[i], low, high))));
-  context.stroke();
-  context.textAlign = "right";
-  context.fillText(format(high), left - 10, top + 8);
-  context.fillText(format(low), left - 10, top + height + 8);
-  context.fillText(`${formatNumber(xs.at(-1))} steps`, left + width, canvas.height - 12);
+async function train() {
+  refuseIfEdited();
+  const withDemonstrations = !$("demonstrations").hidden && $("use-demonstrations").checked;
+  const name = await request("train", { minutes: Number($("minutes").value), with_demonstrations: withDemonstrations });
+  await selectRun(name, { watch: true });
 }
 
-// Maps low to 0, and high to 1.
-function normalise(value, low, high) {
-  return (value - low) / (high - low || 1);
+async function resume() {
+  if (!$("training").reportValidity()) return;
+  await request("resume", { run: selectedName, minutes: Number($("minutes").value) });
+  await selectRun(selectedName, { watch: true });
 }
 
-function bar(label, fraction, text) {
-  const meter = element("meter", { value: fraction });
-  return element("div", { className: "bar" }, element("code", {}, label), meter, element("b", {}, text));
+async function countDemonstrations() {
+  if ($("runs").hidden) return;
+  const count = state.view ? await request("count_demonstrations").catch(() => 0) : 0;
+  $("demonstrations").hidden = !count;
+  $("demonstrations").lastChild.textContent = count === 1 ? "with my demonstration" : `with my ${count} demonstrations`;
 }
 
-function showPolicyOutputs() {
-  const { agent } = state.view;
-  $("inspector").hidden = !agent;
-  if (!agent) return;
-  const { kind, names, values } = agent;
-  const [low, high] = kind === "Value" ? [Math.min(...values), Math.max(...values)] : [0, 1];
-  $("values-title").textContent = `${kind} of each action`;
-  $("values").replaceChildren(...names.map((name, i) => bar(name, normalise(values[i], low, high), values[i].toFixed(2))));
-  $("saliency").replaceChildren(note("Shown while paused."));
+async function saveDemonstration(args) {
+  showMessage(await request("save_demonstration", args));
+  await countDemonstrations();
 }
 
-async function showSaliency() {
-  if (!state.view.agent || !state.session.buttons) return;
-  const bytes = await request("saliency");
-  const bars = bytes.map(({ address, value, saliency }) =>
-    bar(`${formatAddress(address)} = ${value}`, saliency / bytes[0].saliency, formatPercent(saliency)),
-  );
-  const caption = bytes.length
-    ? "How much of the best action's lead is lost if the byte has another value."
-    : "No single byte weakens the best action.";
-  $("saliency").replaceChildren(...bars, note(caption));
+function download(bytes, run, suffix) {
+  const href = URL.createObjectURL(new Blob([bytes]));
+  element("a", { href, download: run.split("/").at(-1) + suffix }).click();
+  setTimeout(() => URL.revokeObjectURL(href), 60_000);
+}
+
+async function downloadVideo() {
+  const run = selectedName;
+  const job = await request("start_video", { run });
+  const result = await followJob(job, `Making a video of ${run}`, "Drawing it takes about a quarter as long as the episode lasts.");
+  if (!result) return;
+  download(await request("video_file", { job }), run, ".mp4");
+  showMessage(`The video shows ${result.caption}.`);
 }
 
 async function pollRuns() {
-  if (!$("runs").hidden && !document.hidden) await refreshRuns().catch(() => {});
+  const isFollowed = !$("runs").hidden || state.session?.run;
+  if (isFollowed && !document.hidden) await refreshRuns().catch(() => {});
   setTimeout(pollRuns, POLL_MS);
 }
 
-on("view", showPolicyOutputs);
-on("pause", showSaliency);
+on("session", countDemonstrations);
+on("panel", async () => {
+  if (!$("runs").hidden) await Promise.all([refreshRuns(), countDemonstrations()]);
+});
+$("training").addEventListener("submit", whilePaused(train));
+$("run-list").addEventListener("change", userAction(() => selectRun($("run-list").value, { watch: false })));
 $("watch").addEventListener("click", whilePaused(async () => {
   refuseIfEdited();
-  await updateSession("watch", { run: selectedRun });
+  await selectRun(selectedName, { watch: true });
 }));
-pollRuns();
+$("stop").addEventListener("click", userAction(async () => {
+  await request("stop", { run: selectedName });
+  await refreshRuns();
+}));
+$("resume").addEventListener("click", whilePaused(resume));
+$("download-policy").addEventListener("click", userAction(async () => {
+  const run = selectedName;
+  download(await request("policy_file", { run }), run, ".safetensors");
+}));
+$("download-video").addEventListener("click", whilePaused(downloadVideo));
+$("save-demonstration").addEventListener("click", whilePaused(() => saveDemonstration({})));
+$("save-dataset").addEventListener("click", whilePaused(() => saveDemonstration({ as_dataset: true })));
+setTimeout(pollRuns, POLL_MS);
