@@ -10,6 +10,7 @@ import pytest
 import ramcade
 from ramcade.demos.recordings import read_recordings
 from ramcade.demos.trajectories import replay_demonstrations
+from ramcade.games.game import load_game
 from ramcade.jit import compiling
 from ramcade.runs.run import Run
 from ramcade.studio.server import running
@@ -267,9 +268,13 @@ def test_a_flag_is_found_and_named(page, folder):
     click(page, "On now")
     row = page.locator("#results form", has=page.get_by_text("u8(0x10) == 2", exact=True))
     type_into(row.locator("input"), "paused")
-    row.locator("button").click()
+    row.get_by_text("Add as a variable").click()
     expect(page.locator("#message")).to_contain_text("Added paused")
     assert value(page, "variables", "paused") == 1
+    page.once("dialog", lambda dialog: dialog.accept())
+    row.get_by_text("Make it the failure").click()
+    expect(page.locator("#hint")).to_contain_text("failure")
+    assert load_game(str(folder / "mine.toml")).file.episode.failure == "u8(0x10) == 2"
 
 
 def test_the_episodes_end_is_shown_and_respected(page, folder):

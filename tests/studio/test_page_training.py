@@ -54,7 +54,8 @@ def download(page, name):
 
 
 def pause(page):
-    click(page, "Pause")
+    page.keyboard.press("Escape")
+    wait_until_idle(page)
     expect(page.locator("#play")).to_have_text("Take over")
 
 
@@ -64,6 +65,7 @@ def test_a_rom_goes_from_the_picker_to_a_trained_agent_on_screen(page, new_tab, 
     rom.write_bytes(games.RESPAWNING)
     choose_rom(page, rom)
     expect(page.locator("#progress-steps")).to_contain_text("title screen", timeout=LONG_WAIT)
+    page.reload()
     wait_for_draft(page)
     expect(page.locator("#evidence")).to_contain_text(re.compile(r"u8\(0x14\)High confidence"))
     expect(page.locator("#contact-sheet")).to_be_visible()
@@ -130,6 +132,7 @@ def test_a_draft_that_is_not_fit_says_so_and_is_corrected_by_pointing(page, fold
         presses += more
         type_into(page.locator("#hint-value"), str(presses))
         click(page, "This number is the")
+        assert page.is_visible("#values-wanted") == (presses < 5)
     click(page, "I lost here")
     page.get_by_role("button", name="Remove: The game is lost").click()
     hold(page, "ArrowUp", 85)
@@ -138,6 +141,11 @@ def test_a_draft_that_is_not_fit_says_so_and_is_corrected_by_pointing(page, fold
         [re.compile(start) for start in ("^Play", *["^score"] * 3, "^The game")]
     )
 
+    page.click("#redraft")
+    expect(page.locator("#progress-steps")).to_contain_text("Playing at random")
+    page.click("#cancel-job")
+    expect(page.locator("#message")).to_contain_text("cancelled")
+    assert (folder / "locked.toml").read_text("utf-8") == first_draft
     page.click("#redraft")
     wait_for_draft(page)
     expect(page.locator("#message")).to_contain_text("kept as locked-earlier-1.toml")
@@ -201,6 +209,9 @@ def test_an_agents_episode_is_scrubbed_taken_over_and_downloaded(page, folder):
         assert video.streams.audio and video.streams.video[0].frames > 200
     page.click("#play")
     expect(page.locator("#inspector")).to_be_hidden()
+    open_game(page, "mine.toml")
+    expect(page.locator("#run-list")).to_have_value("")
+    expect(page.locator("#watch")).to_be_disabled()
 
 
 @pytest.mark.parametrize(("game", "options"), [("cavern", {"actions": every_action(BUTTONS)}), ("atari-breakout", {})])

@@ -4,7 +4,8 @@ import pytest
 
 from ramcade import RamcadeError
 from ramcade.demos.recordings import read_recordings
-from ramcade.games.game import LIBRARY
+from ramcade.games.game import LIBRARY, library, load_game
+from ramcade.runs.options import check_preset_names
 from ramcade.studio.folders import Folders, working_folder
 from ramcade.studio.jobs import TemporaryJobs
 from ramcade.studio.learning import Learning
@@ -76,6 +77,27 @@ def test_the_command_that_is_suggested_for_a_block_world_demonstration_trains(cl
     session.play({"forward": 1}, 40)
     command = shlex.split(Learning(session).save_demonstration().split("`")[1])
     assert cli(*command[1:], "--set", "updates=2", "--set", "validation_episodes=0").status == 0
+
+
+def test_training_uses_only_the_demonstrations_from_the_chosen_start(folder):
+    session = Session(Folders([folder]))
+    learning = Learning(session)
+    session.open("mine.toml")
+    session.play(0, 5)
+    learning.save_demonstration()
+    assert learning.count_demonstrations() == 1
+    session.restart("quest")
+    assert learning.count_demonstrations() == 0
+
+
+def test_a_misspelt_setting_in_a_preset_is_not_saved_and_the_library_has_none(folder):
+    session = Session(Folders([folder]))
+    text = session.open("mine.toml")["text"]
+    line = text.count("\n") + 2
+    with pytest.raises(RamcadeError, match=rf"mine.toml, line {line}: .*Did you mean 'entropy'"):
+        session.save_game(text + "[presets.default]\nppo = { entrpy = 0.1 }\n")
+    for name in library():
+        check_preset_names(load_game(name))
 
 
 def test_nothing_outside_the_folders_is_listed_read_or_written(folder, tmp_path):

@@ -16,6 +16,7 @@ from ramcade.agents.registry import AGENTS
 from ramcade.envs.make import backend_type
 from ramcade.errors import RamcadeError, choose, missing_extra, unknown
 from ramcade.files import PathLike
+from ramcade.games.game import Game
 from ramcade.policies.policy import Policy
 from ramcade.runs.config import RunConfig, RunSettings
 from ramcade.runs.demonstrations import SCRIPTED_EPISODES
@@ -196,6 +197,22 @@ def probe(config: RunConfig) -> RunConfig:
     """Return the config with what only play can find, such as the active bytes. Warn of a reward that stays at 0."""
     task = resolve(config.task)
     return config.replace(task=backend_type(task).probe_task(task, config.run.threads).config)
+
+
+def check_preset_names(game: Game) -> None:
+    """Refuse a game file whose presets name a setting that no agent has."""
+    known = [*TrainOptions.__annotations__, "agent"]
+
+    def check(table: Options, *location: str) -> None:
+        for name, value in table.items():
+            if name in _AGENT_TABLES and isinstance(value, dict):
+                check(value, *location, name)
+            elif name not in known:
+                with game.at(*location, name):
+                    raise RamcadeError(unknown("setting", name, known))
+
+    for preset, table in game.file.presets.items():
+        check(table, "presets", preset)
 
 
 def _preset_tables(config: TaskConfig, preset: str | None) -> tuple[list[Options], dict[str, Scaling]]:

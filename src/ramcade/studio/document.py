@@ -121,11 +121,9 @@ def numbered(path: Path, number: int) -> Path:
 
 
 def with_entry(text: str, table: str, name: str, value: Any) -> str:
-    """Return a game file's text with one more entry in a table, such as a variable or a start."""
+    """Return a game file's text with an entry of a table set, such as a variable or a start."""
     try:
         document = tomlkit.parse(text)
-        if name in document.get(table, {}):
-            raise RamcadeError(f"The game file's [{table}] already has {name!r}. Use another name.")
         if table == "starts" and table not in document:  # `power-on` is implied only while no start is listed.
             document[table] = {"power-on": {}}
         document.setdefault(table, tomlkit.table())[name] = value

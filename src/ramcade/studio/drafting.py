@@ -1,5 +1,6 @@
 """A draft's evidence, and correcting it by pointing at frames. Each correction is a hint, as `ramcade new` takes."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import takewhile
@@ -23,6 +24,7 @@ from ramcade.tasks.recording import save_all
 from ramcade.tasks.roms import identify_rom
 
 MAX_PICTURE_BYTES = 8 * MIB
+ENOUGH_VALUES = 3
 
 
 class Drafting:
@@ -38,7 +40,8 @@ class Drafting:
             file = tomlkit.document()
         opening = takewhile(lambda item: isinstance(item, Comment | Whitespace), (item for _, item in file.body))
         entries = [*_commented_entries(file.get("variables")), *_commented_entries(file.get("episode"))]
-        return {"notes": _comment_text(list(opening)), "entries": entries, "hints": self._describe_hints()}
+        hints = {"hints": self._describe_hints(), "values_wanted": self._values_wanted()}
+        return {"notes": _comment_text(list(opening)), "entries": entries, **hints}
 
     def contact_sheet(self) -> str | None:
         """Return the draft's contact sheet as a data URI, if there is one."""
@@ -110,6 +113,14 @@ class Drafting:
         HintsFile.parse(hints.unwrap(), "")
         write_bytes(self._beside("hints.toml"), tomlkit.dumps(hints).encode())
         return self.evidence()
+
+    def _values_wanted(self) -> dict[str, int]:
+        """Return how many more different values each hinted number needs, to tell it from other bytes."""
+        seen = defaultdict(set)
+        for moment in HintsFile.parse(self._read_hints().unwrap(), "").moments:
+            for name, value in moment.values.items():
+                seen[name].add(value)
+        return {name: ENOUGH_VALUES - len(values) for name, values in seen.items() if len(values) < ENOUGH_VALUES}
 
     def _describe_hints(self) -> list[str]:
         hints = HintsFile.parse(self._read_hints().unwrap(), "")

@@ -68,9 +68,9 @@ class Folders:
                 if len(folder.relative_to(root).parts) >= MAX_DEPTH:
                     subfolders.clear()
                 # Autosaves come last, and the newest of them first, so that they crowd nothing else out of a list.
-                visible = [name for name in subfolders if not name.startswith((".", "_"))]
+                visible = [name for name in subfolders if not (name.startswith((".", "_")) or name.endswith("-hints"))]
                 subfolders[:] = sorted(visible, key=lambda name: (name == AUTOSAVES, name))
-                for name in sorted(files, reverse=folder.name == AUTOSAVES):
+                for name in sorted(files, key=lambda name: Path(name).stem, reverse=folder.name == AUTOSAVES):
                     if kind := kind_of_file(name):
                         yield kind, folder / name
 

@@ -15,7 +15,7 @@ from ramcade.studio.document import with_entry
 from ramcade.studio.runs import Minutes, start_training
 from ramcade.studio.session import Session
 from ramcade.studio.timeline import Timeline
-from ramcade.tasks.recording import Recording, save_all
+from ramcade.tasks.recording import SUFFIX, Recording, save_all
 from ramcade.tasks.resolve import resolve
 from ramcade.tasks.roms import locate_rom
 
@@ -54,6 +54,8 @@ class Learning:
         _require_play(timeline)
         if not re.fullmatch(r"[\w -]{1,60}", name):
             raise RamcadeError("A start's name may have up to 60 letters, digits, spaces and hyphens.")
+        if name in document.game().file.starts:
+            raise RamcadeError(f"The game file already has a start {name!r}. Use another name.")
         played = session.current_task().config
         endings = played.load_game().start(played.start[0]).model_dump(include=set(Endings.model_fields))
         folder = session.folders.require_inside(document.path.with_name(f"{document.path.stem}-starts"))
@@ -70,8 +72,7 @@ class Learning:
 
     def count_demonstrations(self) -> int:
         """Return how many demonstrations `train` would use."""
-        folder = self._demonstrations_folder()
-        return len(recording_files(folder)) if folder.is_dir() else 0
+        return len(self._demonstrations())
 
     def train(self, minutes: Minutes, with_demonstrations: bool = False) -> str:
         """Start to train on the current game file, with the episode's start and reward. Return the run's name."""
@@ -85,9 +86,14 @@ class Learning:
             if session.document.original and config.folder:  # Its own file is not in the folders, or is gone.
                 session.save_game(session.document.text)
         if with_demonstrations:
-            options |= {"demos": self._demonstrations_folder(), "start": None}  # They bring their own starts.
-            options["agent"] = None if task.has_snapshots else CLONING_AGENT
+            options |= {"demos": self._demonstrations(), "agent": None if task.has_snapshots else CLONING_AGENT}
         return start_training(session.folders, session.game_name, options)
+
+    def _demonstrations(self) -> list[Path]:
+        """Return the saved demonstrations that begin at the episode's start."""
+        folder, starts = self._demonstrations_folder(), self._session.timeline.task.starts
+        files = recording_files(folder) if folder.is_dir() else []
+        return [path for path in files if path.suffix == SUFFIX and Recording.load(path).task.start == starts]
 
     def _demonstrations_folder(self) -> Path:
         """Return `demos/GAME`, or `demos/GAME-START` for a start that cannot share a run with the game's first."""

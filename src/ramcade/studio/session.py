@@ -11,8 +11,10 @@ from pydantic import Field
 from ramcade.demos.recordings import read_recording
 from ramcade.errors import RamcadeError, choose
 from ramcade.files import file_stem
+from ramcade.games.game import Game
 from ramcade.inspection.describe import list_games
-from ramcade.runs.evaluate import evaluate
+from ramcade.runs.evaluate import EvaluateOptions, evaluate
+from ramcade.runs.options import check_preset_names
 from ramcade.runs.run import POLICY
 from ramcade.runs.sources import load
 from ramcade.studio.adapters import Json, PageInput, adapter_type
@@ -174,7 +176,9 @@ class Session:
                 f"These edits began from {original[0]}, which has since been changed or closed, so nothing was saved. "
                 f"{REVERT_ADVICE}"
             )
-        edited = self._timeline_under(resolve(document.config_with_text(text, self._played_config)))
+        config = document.config_with_text(text, self._played_config)
+        check_preset_names(Game.parse(text, document.path.name, document.path.parent))
+        edited = self._timeline_under(resolve(config))
         self.autosave()
         document.save(text)
         return self._show_same_inputs(edited)
@@ -186,8 +190,12 @@ class Session:
         return self.describe()
 
     def name_variable(self, name: str, expression: str) -> Json | None:
-        """Add a variable to the game file."""
+        """Add a variable to the game file, or give one that it has another expression."""
         return self.save_game(with_entry(self.document.text, "variables", name.strip(), expression))
+
+    def set_failure(self, expression: str) -> Json | None:
+        """Make a condition the game file's `failure`."""
+        return self.save_game(with_entry(self.document.text, "episode", "failure", expression))
 
     # Watching a policy
 
@@ -198,7 +206,10 @@ class Session:
             return None
         policy = load(path)
         adapter_type(resolve(policy.task))  # Refuse a game that cannot be shown before playing it.
-        (recording,) = evaluate(policy, 1, seed=secrets.randbelow(2**32), threads=1).recordings
+        options: EvaluateOptions = {"episodes": 1, "seed": secrets.randbelow(2**32), "threads": 1}
+        if len(policy.task.start) > 1:
+            options["start"] = [secrets.choice(policy.task.start)]
+        (recording,) = evaluate(policy, **options).recordings
         inspector = PolicyInspector(policy, recording)
         self.show(Timeline.from_recording(recording))
         self._inspector, self._watched_run = inspector, run

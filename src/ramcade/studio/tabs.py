@@ -22,7 +22,7 @@ _METHODS: dict[type, str] = {
     Workspace: "first_to_open contents add_rom game_for_rom job_status stop_job",
     Runs: "runs curve stop resume policy_file start_video video_file",
     Session: "describe refresh open restart choose_reward replay play seek save_game apply_game name_variable "
-    "watch saliency",
+    "set_failure watch saliency",
     Learning: "save_demonstration save_start count_demonstrations train",
     Search: "search_results search_number search_flag undo_search new_search",
     Auditing: "start_audit findings show_finding",

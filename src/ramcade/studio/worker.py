@@ -33,13 +33,16 @@ def resume(folder: Path, run: str, minutes: float) -> Result:
 
 
 def draft(folder: Path, rom: str, out: str, **options: Any) -> Result:
-    """Draft a game file. One that is there already is kept under another name."""
+    """Draft a game file. One that is there already is kept under another name, and put back if no draft comes."""
     path = Path(out)
     earlier = first_unused(lambda number: path.with_stem(f"{path.stem}-earlier-{number}")) if path.exists() else None
     if earlier:
         move(path, earlier)
     try:
         drafted = ramcade.draft(rom, path, use_library=False, **options)
+    except KeyboardInterrupt:
+        path.unlink(missing_ok=True)  # A draft is written before it is checked.
+        raise
     finally:
         if earlier and not path.exists():
             move(earlier, path)

@@ -1,6 +1,6 @@
 // The audit of the reward, under the editor.
 
-import { $, element, note, on, request, sleep, state, updateSession, userAction } from "./core.js";
+import { $, element, note, on, request, sleep, state, updateSession, userAction, withCode } from "./core.js";
 import { refuseIfEdited } from "./editor.js";
 import { whilePaused } from "./playback.js";
 
@@ -14,7 +14,7 @@ function findingCard({ kind, term, message, suggestion }, number) {
   const onclick = whilePaused(() => updateSession("show_finding", { number }));
   const heading = element("b", {}, `${kind.replace("_", " ")}: ${term}`);
   const button = element("button", { onclick }, "Show the frame");
-  return element("article", {}, heading, element("p", {}, message), element("p", {}, suggestion), button);
+  return element("article", {}, heading, element("p", {}, ...withCode(message)), element("p", {}, ...withCode(suggestion)), button);
 }
 
 async function audit() {

@@ -17,16 +17,18 @@ async function refresh() {
   showEvidence(await request("evidence").catch((error) => ({ notes: error.message, entries: [], hints: [] })));
 }
 
-function showEvidence({ notes, entries, hints }) {
+function showEvidence({ notes, entries, hints, values_wanted: valuesWanted = {} }) {
   $("notes").replaceChildren(...withCode(notes));
   $("notes").className = notes.includes("Not fit to train on") ? "unfit" : "";
   const rows = entries.flatMap(({ name, expression, comment }) => [
     element("dt", {}, name),
-    element("dd", {}, element("code", {}, expression), note(comment)),
+    element("dd", { className: comment.startsWith("Low confidence") ? "doubtful" : "" }, element("code", {}, expression), note(comment)),
   ]);
   $("evidence").replaceChildren(...rows);
   $("hints").replaceChildren(...hints.map(hintRow));
-  $("redraft").className = hints.length ? "main" : "";
+  const wanted = Object.entries(valuesWanted).map(([name, count]) => `Point at ${name} ${count === 1 ? "once" : "twice"} more, with another value, or the draft may guess wrongly.`);
+  Object.assign($("values-wanted"), { textContent: wanted.join(" "), hidden: !wanted.length });
+  $("redraft").className = hints.length && !wanted.length ? "main" : "";
 }
 
 function hintRow(text, index) {

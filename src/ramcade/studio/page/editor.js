@@ -22,6 +22,8 @@ export async function restoreEdits(edits) {
   $("text").value = edits.text;
   document.body.classList.add("with-file");
   await showPanel("editor");
+  showMistake(null);
+  if (state.session?.problem) showMessage(`The editor has your edits. The file on disk has a mistake: ${state.session.problem}`, true);
 }
 
 // Makes a request that adds a named variable or start to the game file.

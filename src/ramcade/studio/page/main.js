@@ -5,10 +5,10 @@ import "./audit.js";
 import "./draft.js";
 import { isEdited } from "./editor.js";
 import "./memory.js";
-import { openGame, openRom } from "./opening.js";
+import { openGame, openRom, resumeDraft } from "./opening.js";
 import "./policy.js";
 import { restoreTab } from "./restore.js";
-import { selectRun } from "./runs.js";
+import { watchRun } from "./runs.js";
 
 on("session", async () => {
   const { session, view } = state;
@@ -44,11 +44,13 @@ addEventListener("focus", async () => {
 
 const load = userAction(async () => {
   const { game, rom, recording, run } = await request("first_to_open");
-  if (await restoreTab(game ?? rom ?? recording ?? run)) return;
+  const wasRestored = await restoreTab(game ?? rom ?? recording ?? run);
+  await resumeDraft();
+  if (wasRestored) return;
   if (game) await openGame(game);
   else if (rom) await openRom(rom);
   else if (recording) await updateSession("replay", { recording });
-  else if (run) await selectRun(run, { watch: true });
+  else if (run) await watchRun(run);
 });
 // A restarted server has a new token. The tab keeps its edits through the reload.
 addEventListener("hashchange", () => {

@@ -1,7 +1,7 @@
 // The heat map of RAM, and RAM search.
 
-import { $, element, formatAddress, formatNumber, on, request, state } from "./core.js";
-import { addToGameFile } from "./editor.js";
+import { $, element, formatAddress, formatNumber, on, request, showMessage, state, updateSession } from "./core.js";
+import { addToGameFile, refuseIfEdited } from "./editor.js";
 import { whilePaused } from "./playback.js";
 
 const HEAT_DECAY = 0.93;
@@ -69,11 +69,24 @@ function showResults(rows) {
   else $("results").replaceChildren(...rows.map(resultRow));
 }
 
+async function setFailure(expression) {
+  refuseIfEdited();
+  if (!confirm(`End episodes in failure when ${expression}, in place of any failure that [episode] has now?`)) return;
+  await updateSession("set_failure", { expression });
+  showMessage(`Episodes of ${state.session.file} now fail when \`${expression}\`.`);
+}
+
 function resultRow([expression, value]) {
   const name = element("input", { placeholder: "name", size: 10, required: true, ariaLabel: `A name for ${expression}` });
-  const onsubmit = whilePaused(() => addToGameFile("name_variable", { name: name.value, expression }));
-  const button = element("button", {}, "Add to the game file");
-  const children = [element("code", {}, expression), element("b", {}, formatNumber(value)), name, button];
+  Object.assign(name, { pattern: String.raw`\s*[\p{L}_][\p{L}\d_]*\s*`, title: "Letters, digits and _, such as game_over" });
+  const onsubmit = whilePaused(async () => {
+    const isTaken = state.view.variables.some(([each]) => each === name.value.trim());
+    if (isTaken && !confirm(`Replace the game file's ${name.value} with ${expression}?`)) return;
+    await addToGameFile("name_variable", { name: name.value, expression });
+  });
+  const children = [element("code", {}, expression), element("b", {}, formatNumber(value)), name, element("button", {}, "Add as a variable")];
+  const isFlag = /[=!]=/.test(expression);
+  if (isFlag) children.push(element("button", { type: "button", onclick: whilePaused(() => setFailure(expression)) }, "Make it the failure"));
   return element("form", { className: "row", onsubmit }, ...children);
 }
 

@@ -6,10 +6,12 @@ import { followJob } from "./jobs.js";
 import { whilePaused } from "./playback.js";
 
 const MAX_ROM_BYTES = 8 * 2 ** 20;
+const PENDING_DRAFT = "ramcade-studio-draft";
 const DRAFT_NOTE = "ramcade plays the game at random, and writes to its memory, to find out what the bytes mean. " +
   "That takes under a minute, and longer the first time, while the emulator is compiled.";
 
 let roms = [];
+let isLeaving = false;
 
 const option = (name) => element("option", { value: name }, name);
 const placeholder = (text) => element("option", { value: "", disabled: true }, text);
@@ -24,11 +26,23 @@ export async function openRom(rom) {
 
 // Opens a game file, once the job that drafts it, if there is one, has finished.
 export async function openDraft({ game, job }) {
-  const result = job ? await followJob(job, `Drafting ${game}`, DRAFT_NOTE) : {};
-  if (!result) return;
+  let result = {};
+  if (job) {
+    sessionStorage.setItem(PENDING_DRAFT, JSON.stringify({ game, job, token: location.hash }));
+    result = await followJob(job, `Drafting ${game}`, DRAFT_NOTE).finally(() => {
+      if (!isLeaving) sessionStorage.removeItem(PENDING_DRAFT);
+    });
+  }
+  if (!result) return showMessage("The draft was cancelled, and no game file has changed.");
   await openGame(game);
   if (state.view) await showPanel("draft");
-  if (result.earlier) showMessage(`Drafted ${game} again. The file as it was is kept as ${result.earlier}.`);
+  if (result.earlier) showMessage(`Drafted ${game} again. The file as it was, with any starts and edits, is kept as ${result.earlier}.`);
+}
+
+// Follows the draft that this tab was waiting for when it was reloaded, if there is one.
+export async function resumeDraft() {
+  const pending = JSON.parse(sessionStorage.getItem(PENDING_DRAFT));
+  if (pending?.token === location.hash) await openDraft(pending);
 }
 
 async function addRom(file) {
@@ -96,6 +110,9 @@ $("rom-file").addEventListener("change", whilePaused(async ({ target }) => {
   if (file) await addRom(file);
 }));
 
+addEventListener("beforeunload", () => {
+  isLeaving = $("progress").open; // Leaving makes the draft's requests fail, and it must not be forgotten for that.
+});
 addEventListener("dragover", (event) => {
   if (!event.dataTransfer.types.includes("Files")) return;
   event.preventDefault();

@@ -102,7 +102,7 @@ function hintText() {
   if (end && !agent) {
     sentences.push("Rewind or restart. Nothing after the end earns a reward or goes into a demonstration.");
   } else if (state.mode === "paused" && !agent) {
-    if (frame < length) sentences.push("Playing from here replaces what follows. Your earlier play stays under Recording.");
+    if (frame < length) sentences.push("Playing from here replaces what follows, which stays under Recording.");
     else sentences.push("Click the picture to play.");
   }
   return sentences.join(" ");
@@ -116,7 +116,6 @@ function updateLabels() {
   $("play").textContent = state.mode === "paused" ? playLabel : "Pause";
   $("replay").disabled = !length;
   $("hint").textContent = hintText();
-  $("hint").hidden = !$("hint").textContent;
   $("hint").className = end ? "ended" : "";
   $("terms-title").textContent = end ? "Final reward" : "Reward so far";
   if (driftedAt === null) return;
@@ -170,7 +169,7 @@ $("play").addEventListener("click", userAction(() => (state.mode === "paused" ? 
 $("screen").addEventListener("click", userAction(async () => {
   if (state.mode === "paused" && !state.view.agent) await start("playing");
 }));
-$("screen").addEventListener("keydown", (event) => {
+addEventListener("keydown", (event) => {
   if (event.code === "Escape") pause();
 });
 document.addEventListener("pointerlockchange", () => {

@@ -17,7 +17,7 @@ function showOutputs() {
   const { kind, names, values } = agent;
   const [low, high] = kind === "Value" ? [Math.min(...values), Math.max(...values)] : [0, 1];
   $("inspector").classList.toggle("many-actions", names.length > MAX_ACTIONS_IN_A_COLUMN);
-  $("values-title").textContent = `${kind} of each action`;
+  $("values-title").textContent = `${kind} of actions in ${state.session.run.split("/").at(-1)}`;
   $("values").replaceChildren(...names.map((name, i) => bar(name, (values[i] - low) / (high - low || 1), values[i].toFixed(2))));
   $("saliency").replaceChildren(note("Shown while paused."));
 }

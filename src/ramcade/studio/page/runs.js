@@ -12,26 +12,40 @@ const POLL_MS = 1000;
 const MIN_EPISODE_MS = 15_000; // After this long, an episode gives way to one of a newer policy.
 
 let runs = [];
-let selectedName = null;
+let selectedName;
+let openGame;
 
 const selectedRun = () => runs.find((run) => run.name === selectedName);
 
-export async function selectRun(name, { watch }) {
+export async function watchRun(name) {
   selectedName = name;
   await showPanel("runs");
-  if (watch) await start("replaying", () => watchLive(name));
+  await start("replaying", () => watchLive(name));
+}
+
+// Returns the open game's run that is training or was saved last, or any game's if none is open.
+function latestRun() {
+  const stem = (path) => path?.split("/").at(-1).replace(/\.toml$/, "");
+  const recency = (run) => (run.training ? Number.MAX_VALUE : (run.policy_time ?? 0));
+  const ofThisGame = runs.filter((run) => !state.session || stem(run.game) === stem(state.session.game));
+  return ofThisGame.sort((first, second) => recency(second) - recency(first))[0];
+}
+
+function runLabel({ name, training, job }) {
+  if (training) return `${name}, training`;
+  return job?.state === "failed" ? `${name}, failed` : name;
 }
 
 async function refreshRuns() {
   runs = await request("runs");
-  if (!selectedRun()) selectedName = (runs.find((run) => run.training) ?? runs.find((run) => run.agent) ?? runs[0])?.name;
-  const run = selectedRun();
-  $("no-runs").hidden = Boolean(run);
-  $("run").hidden = !run;
-  $("training").hidden = !run && !state.view;
-  if (!run) return;
-  const options = runs.map(({ name, training }) => element("option", { value: name }, training ? `${name}, training` : name));
-  fillMenu($("run-list"), options, selectedName);
+  if (!selectedRun()) selectedName = latestRun()?.name;
+  const run = selectedRun() ?? {};
+  $("no-runs").hidden = runs.length > 0;
+  $("run").hidden = !runs.length;
+  $("training").hidden = !runs.length && !state.view;
+  const options = runs.map((each) => element("option", { value: each.name }, runLabel(each)));
+  if (!run.name) options.unshift(element("option", { value: "", disabled: true }, "This game has no run yet"));
+  fillMenu($("run-list"), options, run.name ?? "");
   $("watch").disabled = !run.policy_time && !run.training;
   $("stop").hidden = !run.training;
   $("stop").disabled = run.job?.state !== "running";
@@ -45,16 +59,18 @@ async function refreshRuns() {
   showRunState(run, curve?.steps.at(-1));
 }
 
-function showRunState({ job, training, problem, agent, game }, steps) {
+function showRunState({ name, job, training, problem, agent, game }, steps) {
   const failure = problem ?? (job?.state === "failed" && !training ? job.message : null);
   const what = `${agent} on ${game}${steps ? `, ${formatNumber(steps)} steps` : ""}.`;
   let text = what;
-  if (failure) text = failure;
+  if (!name) text = "";
+  else if (failure) text = failure;
   else if (job?.state === "stopping") text = "Saving, and stopping.";
   else if (training && !agent) text = job?.message || "Starting to train.";
   else if (job?.state === "running") text = `Training ${what} It goes on if you close this page.`;
   else if (training) text = `Training ${what} It can be stopped where it was started.`;
   else if (!agent) text = "It was stopped before it began.";
+  else if (job?.state === "stopped") text = `Stopped ${what}`;
   Object.assign($("run-state"), { textContent: text, className: failure ? "error" : "" });
 }
 
@@ -95,20 +111,20 @@ async function train() {
   refuseIfEdited();
   const withDemonstrations = !$("demonstrations").hidden && $("use-demonstrations").checked;
   const name = await request("train", { minutes: Number($("minutes").value), with_demonstrations: withDemonstrations });
-  await selectRun(name, { watch: true });
+  await watchRun(name);
 }
 
 async function resume() {
   if (!$("training").reportValidity()) return;
   await request("resume", { run: selectedName, minutes: Number($("minutes").value) });
-  await selectRun(selectedName, { watch: true });
+  await watchRun(selectedName);
 }
 
 async function countDemonstrations() {
   if ($("runs").hidden) return;
   const count = state.view ? await request("count_demonstrations").catch(() => 0) : 0;
   $("demonstrations").hidden = !count;
-  $("demonstrations").lastChild.textContent = count === 1 ? "with my demonstration" : `with my ${count} demonstrations`;
+  $("demonstrations").lastChild.textContent = `with my ${count === 1 ? "demonstration" : `${count} demonstrations`}${state.session?.start ? " from this start" : ""}`;
 }
 
 async function saveDemonstration(args) {
@@ -137,15 +153,23 @@ async function pollRuns() {
   setTimeout(pollRuns, POLL_MS);
 }
 
+on("session", () => {
+  const { game, run } = state.session ?? {};
+  if (game !== openGame) selectedName = run ?? undefined;
+  openGame = game;
+});
 on("session", countDemonstrations);
 on("panel", async () => {
   if (!$("runs").hidden) await Promise.all([refreshRuns(), countDemonstrations()]);
 });
 $("training").addEventListener("submit", whilePaused(train));
-$("run-list").addEventListener("change", userAction(() => selectRun($("run-list").value, { watch: false })));
+$("run-list").addEventListener("change", (event) => {
+  selectedName = $("run-list").value; // A refresh may come while the game pauses.
+  whilePaused(refreshRuns)(event);
+});
 $("watch").addEventListener("click", whilePaused(async () => {
   refuseIfEdited();
-  await selectRun(selectedName, { watch: true });
+  await watchRun(selectedName);
 }));
 $("stop").addEventListener("click", userAction(async () => {
   await request("stop", { run: selectedName });
