@@ -105,6 +105,7 @@ function hintText() {
     if (frame < length) sentences.push("Playing from here replaces what follows, which stays under Recording.");
     else sentences.push("Click the picture to play.");
   }
+  if (agent && !end) sentences.push(`An episode of the best policy of ${state.session.run}.`);
   return sentences.join(" ");
 }
 
