@@ -62,7 +62,7 @@ def test_a_console_run_gets_every_table_and_plot_of_the_study(cli):
     assert study | {"Returns in evaluation"} <= plot_texts(page).keys()
     assert f"RAM: {sum(a < 0x800 for a in run.activity())} of 2,048 bytes changed" in plot_texts(page)["RAM activity"]
     with av.open(io.BytesIO(base64.b64decode(re.search(r"data:video/mp4;base64,([^\"]+)", page)[1]))) as clip:
-        assert len(list(clip.decode())) == 30
+        assert len(list(clip.decode(video=0))) == 30 and clip.streams.audio
 
     (row,), returns = table("training"), [episode["return"] for episode in run.episodes()]
     peak = max(run.metrics(), key=lambda row: row["max_q"])
