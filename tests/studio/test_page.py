@@ -244,7 +244,7 @@ def test_a_comparison_is_with_the_last_pause_too_and_can_be_undone(page):
     open_game(page, "mine.toml")
     show_panel(page, "RAM")
     began = value(page, "variables", "x")
-    hold(page, "ArrowRight", 40)
+    hold(page, "ArrowRight", 30)
     furthest = value(page, "variables", "x")
     while value(page, "variables", "x") >= furthest:
         hold(page, "ArrowLeft", 6)

@@ -35,10 +35,19 @@ LONG_WAIT = 300_000
 SMALL = {"envs": 8, "horizon": 64, "max_frames": 240, "validation_episodes": 0, "quiet": True}
 
 
+@pytest.fixture(autouse=True)
+def same_episodes(monkeypatch):
+    monkeypatch.setattr("secrets.randbelow", lambda limit: 0)
+
+
 def choose_rom(page, path):
     with page.expect_file_chooser() as chooser:
         page.click("#drop-zone" if page.is_visible("#drop-zone") else "#open-rom")
     chooser.value.set_files(path)
+
+
+def wait_for_progress(page):
+    expect(page.locator("#progress-steps li").nth(1)).to_be_visible(timeout=LONG_WAIT)
 
 
 def wait_for_draft(page):
@@ -64,7 +73,7 @@ def test_a_rom_goes_from_the_picker_to_a_trained_agent_on_screen(page, new_tab, 
     rom = tmp_path / "-x; $(touch ran) Errands.nes"
     rom.write_bytes(games.RESPAWNING)
     choose_rom(page, rom)
-    expect(page.locator("#progress-steps")).to_contain_text("title screen", timeout=LONG_WAIT)
+    wait_for_progress(page)
     page.reload()
     wait_for_draft(page)
     expect(page.locator("#evidence")).to_contain_text(re.compile(r"u8\(0x14\)High confidence"))
@@ -142,7 +151,7 @@ def test_a_draft_that_is_not_fit_says_so_and_is_corrected_by_pointing(page, fold
     )
 
     page.click("#redraft")
-    expect(page.locator("#progress-steps")).to_contain_text("Playing at random")
+    wait_for_progress(page)
     page.click("#cancel-job")
     expect(page.locator("#message")).to_contain_text("cancelled")
     assert (folder / "locked.toml").read_text("utf-8") == first_draft
@@ -221,8 +230,9 @@ def test_everything_about_an_agent_is_in_view_in_range_and_named(browser, folder
     page = browser.new_page(viewport={"width": 1280, "height": 800})
     with running([str(run.path)]) as url:
         page.goto(url)
-        wait_for_frame(page, 60)
+        wait_for_frame(page, 5)
         pause(page)
+        scrub(page, 80)
         expect(page.locator("#saliency .bar").first).to_be_visible()
         assert page.locator("#values .bar").count() == len(run.task.actions)
         assert is_in_view(

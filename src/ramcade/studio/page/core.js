@@ -25,11 +25,12 @@ export function note(text) {
   return element("p", { className: "faint" }, text);
 }
 
-// Replaces a menu's options, unless they are the same, since that would close it.
+// Sets a menu's options and value, unless they are as before, since the user may be choosing from it.
 export function fillMenu(select, options, selected) {
   const changed = element("select", {}, ...options);
-  if (changed.innerHTML !== select.innerHTML) select.replaceChildren(...changed.children);
-  select.value = selected;
+  if (changed.innerHTML === select.innerHTML && select.dataset.selected === selected) return;
+  select.replaceChildren(...changed.children);
+  select.value = select.dataset.selected = selected;
 }
 
 export function formatNumber(number) {

@@ -34,8 +34,8 @@ export async function openDraft({ game, job }) {
     });
   }
   if (!result) return showMessage("The draft was cancelled, and no game file has changed.");
+  if (state.session?.console) await showPanel("draft"); // Otherwise opening the game shows it.
   await openGame(game);
-  if (state.view) await showPanel("draft");
   if (result.earlier) showMessage(`Drafted ${game} again. The file as it was, with any starts and edits, is kept as ${result.earlier}.`);
 }
 
@@ -91,11 +91,11 @@ const MENU_ACTIONS = {
 
 on("session", refreshMenus);
 for (const [id, action] of Object.entries(MENU_ACTIONS)) {
-  $(id).addEventListener("change", whilePaused(async ({ target }) => {
-    const chosen = target.value;
-    target.value = state.session?.[id] ?? ""; // If the request is refused, the menu still names what is open.
-    await action(chosen);
-  }));
+  $(id).addEventListener("change", (event) => {
+    const chosen = $(id).value;
+    $(id).value = state.session?.[id] ?? ""; // If the request is refused, the menu still names what is open.
+    whilePaused(() => action(chosen))(event);
+  });
 }
 for (const id of ["game", "recording"]) {
   $(id).addEventListener("pointerenter", () => {
