@@ -206,11 +206,8 @@ def _copy_library_game(game: Game, path: Path, rom: str, timing: Timing | None, 
         document["label_files"] = label_files
     Game.parse(tomlkit.dumps(document), path.name, path.parent)  # This refuses a timing that the console lacks.
     write_bytes(path, tomlkit.dumps(document).encode())
-    compiler = Compiler(game, next(iter(game.file.starts)))
-    graph = compiler.graph
     variables = {}
-    for name, node in compiler.variables().items():
-        addresses = graph.addresses(graph.dependencies([node])).tolist()
+    for name, addresses in Compiler(game, next(iter(game.file.starts))).variable_addresses().items():
         variables[name] = {"expression": game.file.variables.get(name), "addresses": addresses}
     return Draft(path, variables, library=game.name)
 

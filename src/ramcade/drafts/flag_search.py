@@ -1,8 +1,7 @@
 """RAM search for a flag, such as game over: a byte that has one value, or one bit set, only while the flag is on."""
 
 from collections.abc import Iterable
-from copy import deepcopy
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 
@@ -26,9 +25,6 @@ class FlagCandidates:
         self._addresses = addresses
         self._seen_off = np.zeros((len(addresses), 256), bool)
         self._on = np.zeros((0, len(addresses)), np.uint8)
-
-    def copy(self) -> Self:
-        return deepcopy(self)
 
     def add_on(self, memory: Bytes) -> None:
         self._on = np.vstack([self._on, memory])

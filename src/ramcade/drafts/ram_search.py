@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from copy import deepcopy
 from typing import Literal, NamedTuple, Self
 
 import numpy as np
@@ -96,9 +95,6 @@ class Candidates:
         self._candidates = np.repeat(valid[None], len(DISPLAY_TRANSFORMS), axis=0)
         """Shape (transforms, encodings, bytes)."""
         self._has_compared_with_screen = False
-
-    def copy(self) -> Self:
-        return deepcopy(self)
 
     def narrow(self, comparison: Comparison, memory: Bytes, number: int = 0, or_since: Bytes | None = None) -> None:
         """Keep the candidates that equal `number`, or that compare so with their values at the last call.

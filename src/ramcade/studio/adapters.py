@@ -127,13 +127,11 @@ def adapter_type(task: Task) -> type[Adapter]:
 
 def _names_by_address(game: Game) -> dict[int, str]:
     """Return the name of each byte that has one: of the variable that reads the fewest bytes, or else of its label."""
-    compiler = Compiler(game, next(iter(game.file.starts)))
-    graph = compiler.graph
-    read_by = {name: graph.addresses(graph.dependencies([node])) for name, node in compiler.variables().items()}
+    read_by = Compiler(game, next(iter(game.file.starts))).variable_addresses()
     names: dict[int, str] = {}
     for name, addresses in sorted(read_by.items(), key=lambda entry: len(entry[1])):
         if len(addresses) <= MAX_NAMED_BYTES:
-            names = dict.fromkeys(addresses.tolist(), name) | names
+            names = dict.fromkeys(addresses, name) | names
     return {address: name for name, addresses in game.labels.items() for address in addresses} | names
 
 

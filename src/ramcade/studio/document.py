@@ -14,6 +14,7 @@ from tomlkit.exceptions import TOMLKitError
 from ramcade.errors import RamcadeError
 from ramcade.files import read_text, write_bytes
 from ramcade.games.game import Game, library, load_game
+from ramcade.inspection.describe import list_games
 from ramcade.studio.folders import Folders, enclosing_run
 from ramcade.tasks.config import TaskConfig
 from ramcade.tasks.defaults import with_defaults
@@ -91,6 +92,11 @@ class GameDocument:
 
     def _parse(self, text: str) -> Game:
         return Game.parse(text, self.path.name, self.path.parent)
+
+
+def playable_library() -> list[str]:
+    """Return the names of the library's games whose ROMs are at hand."""
+    return [game["name"] for game in list_games() if game["rom_found"]]
 
 
 def library_copy(folders: Folders, name: str) -> Path | None:

@@ -40,7 +40,8 @@ class Drafting:
             file = tomlkit.document()
         opening = takewhile(lambda item: isinstance(item, Comment | Whitespace), (item for _, item in file.body))
         entries = [*_commented_entries(file.get("variables")), *_commented_entries(file.get("episode"))]
-        hints = {"hints": self._describe_hints(), "values_wanted": self._values_wanted()}
+        _, parsed = self._read_hints()
+        hints = {"hints": _describe_hints(parsed), "values_wanted": _values_wanted(parsed)}
         return {"notes": _comment_text(list(opening)), "entries": entries, **hints}
 
     def contact_sheet(self) -> str | None:
@@ -56,7 +57,7 @@ class Drafting:
             raise RamcadeError(f"A hint must be within an episode's first {MAX_DEMO_FRAMES:,} frames. Restart.")
         if kind == "lost" and not timeline.frame:
             raise RamcadeError("Play until you have lost, and then press this.")
-        hints = self._read_hints()
+        hints, _ = self._read_hints()
         (path,) = save_all([timeline.recording(timeline.frame)], self._beside("hints"))
         hint: dict[str, Any] = {"recording": f"{path.parent.name}/{path.name}", "frame": timeline.frame}
         if kind == "start":
@@ -72,9 +73,9 @@ class Drafting:
 
     def remove_hint(self, index: int) -> Json:
         """Remove one of the hints that `evidence` lists. Its recording stays, since a game file may use it."""
-        if index not in range(len(self._describe_hints())):
+        hints, parsed = self._read_hints()
+        if index not in range(len(_describe_hints(parsed))):
             raise RamcadeError("There is no such hint.")
-        hints = self._read_hints()
         if "start" in hints and index == 0:
             del hints["start"]
         else:
@@ -100,40 +101,41 @@ class Drafting:
         path = self._session.document.path
         return self._session.folders.require_inside(path.with_name(f"{path.stem}-{ending}"))
 
-    def _read_hints(self) -> tomlkit.TOMLDocument:
+    def _read_hints(self) -> tuple[tomlkit.TOMLDocument, HintsFile]:
+        """Return the hints file as it was typed, and its validated contents."""
         path = self._beside("hints.toml")
         try:
             hints = tomlkit.parse(read_text(path, "hints file")) if path.exists() else tomlkit.document()
         except TOMLKitError as error:
             raise RamcadeError(f"{path.name} is not valid TOML: {error}. Correct that line.") from None
-        HintsFile.parse(hints.unwrap(), path.name)
-        return hints
+        return hints, HintsFile.parse(hints.unwrap(), path.name)
 
     def _write_hints(self, hints: tomlkit.TOMLDocument) -> Json:
         HintsFile.parse(hints.unwrap(), "")
         write_bytes(self._beside("hints.toml"), tomlkit.dumps(hints).encode())
         return self.evidence()
 
-    def _values_wanted(self) -> dict[str, int]:
-        """Return how many more different values each hinted number needs, to tell it from other bytes."""
-        seen = defaultdict(set)
-        for moment in HintsFile.parse(self._read_hints().unwrap(), "").moments:
-            for name, value in moment.values.items():
-                seen[name].add(value)
-        return {name: ENOUGH_VALUES - len(values) for name, values in seen.items() if len(values) < ENOUGH_VALUES}
 
-    def _describe_hints(self) -> list[str]:
-        hints = HintsFile.parse(self._read_hints().unwrap(), "")
-        described = []
-        if hints.start:
-            frame = hints.start.frame
-            described.append("Play begins where its file says" if frame is None else f"Play begins at frame {frame:,}")
-        for moment in hints.moments:
-            facts = [f"{name} is {value:,}" for name, value in moment.values.items()]
-            if moment.lost:
-                facts.append("The game is lost")
-            described.append(f"{' and '.join(facts)} at frame {moment.frame:,}")
-        return described
+def _values_wanted(hints: HintsFile) -> dict[str, int]:
+    """Return how many more different values each hinted number needs, to tell it from other bytes."""
+    seen = defaultdict(set)
+    for moment in hints.moments:
+        for name, value in moment.values.items():
+            seen[name].add(value)
+    return {name: ENOUGH_VALUES - len(values) for name, values in seen.items() if len(values) < ENOUGH_VALUES}
+
+
+def _describe_hints(hints: HintsFile) -> list[str]:
+    described = []
+    if hints.start:
+        frame = hints.start.frame
+        described.append("Play begins where its file says" if frame is None else f"Play begins at frame {frame:,}")
+    for moment in hints.moments:
+        facts = [f"{name} is {value:,}" for name, value in moment.values.items()]
+        if moment.lost:
+            facts.append("The game is lost")
+        described.append(f"{' and '.join(facts)} at frame {moment.frame:,}")
+    return described
 
 
 def _commented_entries(table: Any) -> Iterator[Json]:

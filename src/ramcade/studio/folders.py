@@ -84,7 +84,7 @@ def working_folder(path: Path) -> Path:
     """Return the folder to work in for a file or a folder. Nothing is saved inside a run or a sweep."""
     path = path.resolve()
     folder = path if path.is_dir() else path.parent
-    stored = [each for each in (folder, *folder.parents) if enclosing_run(each) or (each / SWEEP_INDEX).is_file()]
+    stored = [each for each in (folder, *folder.parents) if (each / CONFIG).is_file() or (each / SWEEP_INDEX).is_file()]
     if not stored:
         return folder
     outside = stored[-1].parent

@@ -1,5 +1,6 @@
 """The studio's RAM search, for a number or for a flag, with undo."""
 
+from copy import deepcopy
 from typing import Annotated, Literal, NamedTuple
 
 import numpy as np
@@ -47,7 +48,7 @@ class Search:
         memory = self._look()
         earlier = [step.candidates for step in self._steps if isinstance(step.candidates, Candidates)]
         addresses, _ = self._session.timeline.adapter.memory()
-        candidates = earlier[-1].copy() if earlier else Candidates(addresses, self._first_memory)
+        candidates = deepcopy(earlier[-1]) if earlier else Candidates(addresses, self._first_memory)
         candidates.narrow(comparison, memory, number, or_since=self._pauses[0])
         return self._add(_Step(candidates, f"= {number}" if comparison == "equals" else comparison))
 
@@ -55,7 +56,7 @@ class Search:
         """Keep the flags that have been off on every frame so far, or that are on at this one."""
         memory, timeline = self._look(), self._session.timeline
         earlier = [step.candidates for step in self._steps if isinstance(step.candidates, FlagCandidates)]
-        candidates = earlier[-1].copy() if earlier else FlagCandidates(timeline.adapter.memory()[0])
+        candidates = deepcopy(earlier[-1]) if earlier else FlagCandidates(timeline.adapter.memory()[0])
         if state == "on":
             candidates.add_on(memory)
         else:

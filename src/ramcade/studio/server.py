@@ -16,10 +16,10 @@ from fastapi.responses import JSONResponse
 from pydantic import ValidationError
 
 from ramcade.errors import RamcadeError, choose
-from ramcade.inspection.describe import list_games
 from ramcade.interrupts import terminating_as_interrupt
 from ramcade.jit import compiling
 from ramcade.log import say
+from ramcade.studio.document import playable_library
 from ramcade.studio.folders import Folders, enclosing_run, kind_of_file, working_folder
 from ramcade.studio.tabs import StaleTabError, Tabs
 from ramcade.studio.views import Binary
@@ -120,7 +120,7 @@ def _open_paths(paths: list[str]) -> Tabs:
         if not path.exists():
             if kind_of_file(path.name):
                 raise RamcadeError(f"There is no file {path}. Check the path.")
-            choose("game", str(path), {game["name"]: game for game in list_games() if game["rom_found"]})
+            choose("game", str(path), dict.fromkeys(playable_library()))
             first = {"game": str(path)}
         elif run := enclosing_run(path.resolve()):
             first = {"run": folders.name(run)}

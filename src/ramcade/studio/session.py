@@ -12,13 +12,12 @@ from ramcade.demos.recordings import read_recording
 from ramcade.errors import RamcadeError, choose
 from ramcade.files import file_stem
 from ramcade.games.game import Game
-from ramcade.inspection.describe import list_games
 from ramcade.runs.evaluate import EvaluateOptions, evaluate
 from ramcade.runs.options import check_preset_names
 from ramcade.runs.run import POLICY
 from ramcade.runs.sources import load
 from ramcade.studio.adapters import Json, PageInput, adapter_type
-from ramcade.studio.document import REVERT_ADVICE, GameDocument, library_copy, with_entry
+from ramcade.studio.document import REVERT_ADVICE, GameDocument, library_copy, playable_library, with_entry
 from ramcade.studio.folders import AUTOSAVES, Folders
 from ramcade.studio.inspector import PolicyInspector
 from ramcade.studio.runs import is_training
@@ -106,7 +105,7 @@ class Session:
 
     def open(self, game: str) -> Json | None:
         """Start an episode of a game file or a library game. A file that cannot be played opens for editing."""
-        library = {each["name"]: None for each in list_games() if each["rom_found"]}
+        library = dict.fromkeys(playable_library())
         path = choose("game", game, library | self.folders.find("game")) or library_copy(self.folders, game)
         if path is None:
             task = resolve(TaskConfig(game=game))

@@ -13,9 +13,8 @@ from ramcade.errors import RamcadeError, choose
 from ramcade.files import MIB, read_bytes, write_bytes, write_new
 from ramcade.games import roms
 from ramcade.games.game import library_game, names_a_rom
-from ramcade.inspection.describe import list_games
 from ramcade.studio.adapters import Json
-from ramcade.studio.document import library_copy, numbered, working_copy
+from ramcade.studio.document import library_copy, numbered, playable_library, working_copy
 from ramcade.studio.folders import Folders
 from ramcade.studio.jobs import TemporaryJobs
 
@@ -39,12 +38,11 @@ class Workspace:
     def contents(self) -> Json:
         """Return the names of what can be opened. A library game's working copy stands in for it."""
         folders = self._folders
-        library = [game["name"] for game in list_games() if game["rom_found"]]
         return {
             "folder": folders.name(folders.roots[0]),
             "files": list(folders.find("game")),
             "roms": list(folders.find("rom")),
-            "library": [name for name in library if not library_copy(folders, name)],
+            "library": [name for name in playable_library() if not library_copy(folders, name)],
             "recordings": list(folders.find("recording")),
         }
 

@@ -56,6 +56,11 @@ class Compiler:
         """Return the entries of [variables] and [memory]."""
         return {name: self.number(name) for name in [*self.game.file.variables, *self.game.file.memory]}
 
+    def variable_addresses(self) -> dict[str, list[int]]:
+        """Return the addresses that each of `variables` may read."""
+        graph = self.graph
+        return {name: graph.addresses(graph.dependencies([node])).tolist() for name, node in self.variables().items()}
+
     def terms(self, reward: str) -> dict[str, Node]:
         """Return the per-frame value of each term of a reward."""
         terms = {}
