@@ -111,6 +111,7 @@ def test_nothing_outside_the_folders_is_listed_read_or_written(folder, tmp_path)
     session.play(0, 5)
     with pytest.raises(RamcadeError, match="outside the studio's folders"):
         Learning(session).save_demonstration()
+    session.save_game(f"{text}# ../outside/x.state\n")  # A path in a comment is not one that the file already names.
     with pytest.raises(RamcadeError, match="outside the studio's folders"):
         session.save_game(f'{text}\n[starts.far]\nstate = "../outside/x.state"\n')
     assert [path.name for path in outside.iterdir()] == ["other.toml"]

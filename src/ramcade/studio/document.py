@@ -70,7 +70,7 @@ class GameDocument:
         """Return what `config` will once `text` is saved. It may name no new file outside the folders."""
         game = self._parse(text)
         for name in _referenced_files(game):
-            if name not in self.text:
+            if not self._names_file(name):
                 self.folders.require_inside(game.folder / Path(name).expanduser())
         return _carried_over({"game": str(self.path), "source": text, "folder": str(game.folder)}, played)
 
@@ -89,6 +89,13 @@ class GameDocument:
         write_bytes(self.folders.require_inside(self.path), text.encode())
         self.text = text
         self.original = None
+
+    def _names_file(self, name: str) -> bool:
+        """Return whether the saved text refers to a file. One that cannot be parsed was not saved by the studio."""
+        try:
+            return name in _referenced_files(self.game())
+        except RamcadeError:
+            return name in self.text
 
     def _parse(self, text: str) -> Game:
         return Game.parse(text, self.path.name, self.path.parent)

@@ -141,7 +141,7 @@ function download(bytes, run, suffix) {
 async function downloadVideo() {
   const run = selectedName;
   const job = await request("start_video", { run });
-  const result = await followJob(job, `Making a video of ${run}`, "Drawing it takes about a quarter as long as the episode lasts.");
+  const result = await followJob(job, `Making a video of ${run}`, "The longer the episode, the longer this takes.");
   if (!result) return;
   download(await request("video_file", { job }), run, ".mp4");
   showMessage(`The video shows ${result.caption}.`);
