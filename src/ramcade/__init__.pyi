@@ -1,3 +1,4 @@
+from .agents.custom import Agent as Agent
 from .audits.audit import audit as audit
 from .audits.findings import Audit as Audit
 from .consoles.nes.console import NES as NES
@@ -6,6 +7,7 @@ from .drafts.draft import draft as draft
 from .drafts.ram_search import RamSearch as RamSearch
 from .envs.blocks.minecraft import Minecraft as Minecraft
 from .envs.make import make as make
+from .envs.make import make_parallel as make_parallel
 from .envs.make import make_vec as make_vec
 from .envs.single import SingleEnv as SingleEnv
 from .envs.timestep import Episode as Episode
@@ -19,10 +21,12 @@ from .report.page import Report as Report
 from .report.page import write_report as write_report
 from .report.video import Video as Video
 from .report.watch import watch as watch
+from .runs.approval import approve as approve
 from .runs.demonstrations import demonstrate as demonstrate
 from .runs.evaluate import evaluate as evaluate
 from .runs.evaluation import Evaluation as Evaluation
 from .runs.export import export_onnx as export_onnx
+from .runs.logger import Logger as Logger
 from .runs.resume import resume as resume
 from .runs.run import Run as Run
 from .runs.sources import load as load
@@ -30,7 +34,6 @@ from .runs.trace import Trace as Trace
 from .search.solve import solve as solve
 from .sweeps.folder import Sweep as Sweep
 from .sweeps.sweep import sweep as sweep
-from .tasks.approval import approve as approve
 from .tasks.recording import Outcome as Outcome
 from .tasks.recording import Recording as Recording
 from .training import train as train

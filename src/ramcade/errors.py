@@ -78,14 +78,15 @@ def wrap_user_errors(who: str, advice: str = "") -> Iterator[None]:
 def describe_exception(who: str, error: BaseException, advice: str = "") -> str:
     """Return an exception's message with the innermost line of the user's code, or else with the advice."""
     message = f"{who} raised {type(error).__name__}: {error}"
-    frames = [
-        frame
-        for frame in traceback.extract_tb(error.__traceback__)
-        if not frame.filename.startswith(_library_prefixes())
-    ]
+    frames = [frame for frame in traceback.extract_tb(error.__traceback__) if not is_library_file(frame.filename)]
     if frames:
         return f"{message} ({Path(frames[-1].filename).name}, line {frames[-1].lineno})"
     return f"{message}. {advice}" if advice else message
+
+
+def is_library_file(path: str) -> bool:
+    """Return whether a file of code is ramcade's, Python's or an installed package's, and so not the user's."""
+    return path.startswith(_library_prefixes())
 
 
 @cache

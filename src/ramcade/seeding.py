@@ -20,6 +20,8 @@ MAX_EPISODES = 2**20
 NEXT_EPISODE, START, NOOPS, FIRST_FRAME = range(4)
 FIRST_ACTION = 2**48
 """A policy that samples draws the action which begins on frame n at FIRST_ACTION + n."""
+DRAW_STRIDE = 2**41
+"""An action that takes several draws has them this far apart."""
 
 
 class SeedRange(IntEnum):

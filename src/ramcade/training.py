@@ -13,11 +13,12 @@ from ramcade.log import say, suggested
 from ramcade.runs.options import TrainOptions
 from ramcade.runs.run import Run, check_vacant
 from ramcade.runs.train import train as train_on_game
+from ramcade.tasks.config import AnyGame
 
 
 def train(
-    game: PathLike,
-    agent: str | None = None,
+    game: AnyGame,
+    agent: PathLike | type | None = None,
     *,
     out: PathLike | None = None,
     preset: str | None = None,
@@ -29,15 +30,16 @@ def train(
     """Train an agent, and return its run.
 
     Args:
-        game: a library name, a game file, a Gymnasium id, or a ROM. A ROM is played by the game file of its name in the
-            working folder, or else by the library's, or else by one that is drafted there.
-        agent: the algorithm's name, `ppo` by default.
+        game: a library name, a game file, a Gymnasium id, a function that makes a Gymnasium env, or a ROM. A ROM is
+            played by the game file of its name in the working folder, or else by the library's, or else by a draft.
+        agent: the algorithm's name, `ppo` by default, or your own subclass of `ramcade.Agent`.
         out: the run's folder. The default is a new one in runs/.
         preset: a named group of settings.
         demos: recordings, their files or their folders, MineRL datasets, `scripted` or `solved`.
         init: a run or a policy whose weights this run starts from.
         options: the settings of the task (`start`, `obs` ...), of the run (`steps`, `minutes`, `seed` ...) and of the
-            agent (`learning_rate` ...). docs/training.md lists them.
+            agent (`learning_rate` ...). docs/training.md lists them. `network`, `wrap` and `callback` take your own
+            code, as docs/extending.md explains.
     """
     if isinstance(game, str | os.PathLike) and names_a_rom(game):
         if options.get("rom") is not None:

@@ -161,7 +161,7 @@ def test_each_kind_of_dense_policy_gives_its_scores(architecture):
 @pytest.mark.slow
 def test_an_evaluation_and_its_recordings(task):
     both = both_paths(task, record="agent")
-    policy = Policy.uniform({}, len(both[0].action_names), task.config)
+    policy = Policy.uniform({}, both[0].single_action_space, task.config)
     ours, theirs = (run_episodes(envs, PolicyActor(policy, envs), list(range(25))) for envs in both)
     for episode, expected in zip(ours, theirs, strict=True):
         assert (episode.outcome, episode.terms) == (expected.outcome, expected.terms)
@@ -175,7 +175,7 @@ def test_an_evaluation_and_its_recordings(task):
 @pytest.mark.parametrize("watched", [False, True])
 def test_evaluation_stops_stepping_the_envs_that_have_finished(watched):
     with make_env(resolve(configure("cavern", {"patience": 40, "sticky": 0.25})), 8) as envs:
-        actor = PolicyActor(Policy.uniform({}, len(envs.action_names), envs.task.config), envs)
+        actor = PolicyActor(Policy.uniform({}, envs.single_action_space, envs.task.config), envs)
         episodes = run_episodes(envs, actor, list(range(8)), on_step=(lambda *_: None) if watched else None)
         steps = [episode.outcome.steps for episode in episodes]
         assert len(set(steps)) > 1

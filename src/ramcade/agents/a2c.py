@@ -7,9 +7,9 @@ import math
 
 from pydantic import Field
 
-from ramcade.agents.base import AgentSettings, LayerWidths, Metrics
+from ramcade.agents.base import LayerWidths, Metrics, NetworkSettings
 from ramcade.agents.ppo import PPO, PPOSettings, mean_statistics
-from ramcade.envs.vector import VectorEnv
+from ramcade.envs.wrapped import AnyEnvs
 from ramcade.policies.spec import ActionMode, Activation, InputSpecs, Scaling
 from ramcade.types import Floats32
 
@@ -17,7 +17,7 @@ ITERATION_STEPS = 2048
 """An iteration holds as many rollouts as make about this many env steps."""
 
 
-class A2CSettings(AgentSettings):
+class A2CSettings(NetworkSettings):
     defaults_of_old_runs = PPOSettings.defaults_of_old_runs
 
     horizon: int = Field(8, ge=1, le=100_000)
@@ -55,7 +55,7 @@ class A2CSettings(AgentSettings):
 class A2C(PPO):
     Settings = A2CSettings
 
-    def __init__(self, envs: VectorEnv, inputs: InputSpecs, settings: A2CSettings, seed: int, device: str) -> None:
+    def __init__(self, envs: AnyEnvs, inputs: InputSpecs, settings: A2CSettings, seed: int, device: str) -> None:
         super().__init__(envs, inputs, PPOSettings(**settings.model_dump()), seed, device)
 
     def train_iteration(self) -> Metrics:
@@ -63,7 +63,7 @@ class A2C(PPO):
         statistics = []
         for _ in range(math.ceil(ITERATION_STEPS / (self.settings.horizon * self.settings.envs))):
             with self.collector.rollout() as buffer:
-                self.steps += buffer.actions.size
+                self.steps += buffer.size
                 self.compute_advantages(buffer)
                 statistics.append(self.gradient_step(buffer.batch(self.sequences(buffer)), learning_rate))
         return mean_statistics(statistics) | {"learning_rate": learning_rate}

@@ -10,8 +10,9 @@ from pydantic import BeforeValidator, Field
 from ramcade.config import Model
 from ramcade.demos.dataset import DemoDataset
 from ramcade.envs.make import MAX_ENVS
-from ramcade.envs.vector import VectorEnv
+from ramcade.envs.wrapped import AnyEnvs
 from ramcade.errors import RamcadeError, unknown
+from ramcade.policies.actions import action_fields
 from ramcade.policies.spec import MAX_NETWORK_INPUTS, InputSpecs, PolicySpec, check_width
 from ramcade.types import Arrays, Floats, Info, Mask, strip_prefix, with_prefix
 
@@ -34,11 +35,18 @@ class AgentSettings(Model):
     """Number of parallel envs."""
     schedule_steps: int = Field(500_000, ge=1)
     """Env steps over which schedules anneal, and the length of a run that has no other limit."""
+    action_mask: bool = True
+    """Choose only among the actions that `info["action_mask"]` allows, if the env gives one."""
 
     @classmethod
     def from_stored(cls, settings: dict[str, Any]) -> Self:
         """Return a run's settings, whichever release stored them."""
-        return cls.parse(cls.defaults_of_old_runs | settings, "settings")
+        return cls.parse({"action_mask": False} | cls.defaults_of_old_runs | settings, "settings")
+
+
+class NetworkSettings(AgentSettings):
+    network: str | None = None
+    """Your own feature extractor: a function from the observation space to a torch module."""
 
 
 class Agent(ABC):
@@ -52,15 +60,26 @@ class Agent(ABC):
     """Whether it learns from demonstrations' observations and actions, which `set_demonstrations` gives it."""
     learns_from_rewards: ClassVar[bool] = True
     """Whether it learns from its own episodes, so that a curriculum can help it."""
+    takes_array_actions: ClassVar[bool] = False
+    """Whether it can learn Box, MultiDiscrete and MultiBinary actions, and not only a choice from a list."""
     spec: PolicySpec
 
-    def __init__(self, envs: VectorEnv, inputs: InputSpecs, settings: Any, seed: int, device: str) -> None:
+    def __init__(self, envs: AnyEnvs, inputs: InputSpecs, settings: Any, seed: int, device: str) -> None:
         self.check_device(device)
         self.envs = envs
         self.inputs = inputs
         self.settings = settings
         self.seed = seed
-        self.num_actions = len(envs.action_names)
+        self._action_fields = action_fields(envs.single_action_space)
+        if self._action_fields["action_space"] and not self.takes_array_actions:
+            kind = "continuous" if self._action_fields["action_space"].kind == "continuous" else "array"
+            raise RamcadeError(
+                f"{envs.task.title} has {kind} actions, {envs.single_action_space}, and this agent chooses one action "
+                "from a list. Use ppo or a2c."
+            )
+        self.num_actions: int = self._action_fields["actions"]
+        """How many scores a policy gives. For a Discrete space, it is the number of actions."""
+        self.is_masked: bool = settings.action_mask and envs.action_masks is not None
         self.steps = 0
         """Env steps so far, summed over all envs."""
 
@@ -96,8 +115,21 @@ class Agent(ABC):
     def network_spec(self, **architecture: Any) -> PolicySpec:
         """Return the spec of a network, from the settings and any further fields of PolicySpec."""
         check_width(self.inputs, MAX_NETWORK_INPUTS)
-        from_settings = self.settings.model_dump(include={"hidden", "shared", "activation", "scaling", "rule"})
-        return PolicySpec(inputs=self.inputs, actions=self.num_actions, **from_settings, **architecture)
+        names = {"network", "hidden", "shared", "activation", "scaling", "rule"}
+        return self.policy_spec(**self.settings.model_dump(include=names) | architecture)
+
+    def policy_spec(self, **fields: Any) -> PolicySpec:
+        """Return the spec of a policy for the envs, given its other fields."""
+        return PolicySpec(inputs=self.inputs, masked=self.is_masked, **self._action_fields, **fields)
+
+    @property
+    def action_masks(self) -> Mask | None:
+        """Which actions each env allows now, shape (num_envs, num_actions), or None if there is no mask to obey."""
+        return self.envs.action_masks if self.is_masked else None
+
+    def final_action_masks(self, info: Info) -> Mask | None:
+        """Return `action_masks` as they were in the last state of each episode that a step has ended."""
+        return self.envs.final_action_masks(info) if self.is_masked else None
 
     def step_envs(self, actions: Any) -> tuple[Any, Floats, Mask, Mask, Info]:
         """Call `envs.step`, and count the steps."""

@@ -9,7 +9,7 @@ from ramcade.agents.learner import Learner
 from ramcade.agents.rollout_buffer import RolloutBuffer
 from ramcade.envs.timestep import ENDINGS, TRUNCATES, final_observations, outcome_signs
 from ramcade.envs.vector import VectorEnv
-from ramcade.policies.distributions import Categorical
+from ramcade.envs.wrapped import AnyEnvs
 from ramcade.policies.inference import dense_actor
 from ramcade.policies.spec import PolicySpec
 from ramcade.types import Arrays, strip_prefix, with_prefix
@@ -26,7 +26,7 @@ class RolloutCollector:
             if rollouts are compiled, and then on any number of threads, so that they all give the same weights.
     """
 
-    def __init__(self, envs: VectorEnv, spec: PolicySpec, learner: Learner, horizon: int, overlap: bool) -> None:
+    def __init__(self, envs: AnyEnvs, spec: PolicySpec, learner: Learner, horizon: int, overlap: bool) -> None:
         self._envs = envs
         self._spec = spec
         self._learner = learner
@@ -60,7 +60,7 @@ class RolloutCollector:
         results: list[RolloutBuffer] = []
         envs, spec = self._envs, self._spec
         actor = dense_actor(spec, self._learner.rollout_weights(), samples=True)
-        assert actor is not None
+        assert actor is not None and isinstance(envs, VectorEnv)
         with envs.start_rollout(actor, self._horizon) as (rollout, _):
             yield results
         truncated = TRUNCATES[rollout.end_reasons]
@@ -88,7 +88,9 @@ class RolloutCollector:
         stored = [np.empty((self._horizon, *part.shape), part.dtype) for part in observations]
         states = np.empty((*shape, spec.core), np.float32)
         logits = np.empty((*shape, spec.actions), np.float32)
-        actions, rewards = np.empty(shape, np.int64), np.empty(shape)
+        masks = np.ones((*shape, spec.actions), bool) if spec.masked else None
+        actions = []
+        rewards = np.empty(shape)
         dones, truncated = np.empty((2, *shape), bool)
         outcomes = np.zeros(shape, np.int8)
         finals = [[part[:0] for part in observations]]
@@ -99,8 +101,11 @@ class RolloutCollector:
                 rows[t] = part
             states[t] = self._state
             logits[t], _, self._state = self._learner.predict(observations, self._state)
-            actions[t] = Categorical(logits[t]).sample(envs.action_draws())
-            next_observations, rewards[t], terminated, truncated[t], info = envs.step(actions[t])
+            if masks is not None and (allowed := envs.action_masks) is not None:
+                masks[t] = allowed
+            distribution = spec.distribution(logits[t], None if masks is None else masks[t])
+            actions.append(distribution.sample(envs.action_draws(spec.draw_shape)))
+            next_observations, rewards[t], terminated, truncated[t], info = envs.step(spec.env_actions(actions[t]))
             observations = spec.preprocess(next_observations)
             dones[t] = terminated | truncated[t]
             if dones[t].any():
@@ -113,7 +118,7 @@ class RolloutCollector:
         return RolloutBuffer(
             observations=stored,
             states=states,
-            actions=actions,
+            actions=np.stack(actions),
             logits=logits,
             rewards=rewards,
             dones=dones,
@@ -123,6 +128,7 @@ class RolloutCollector:
             final_states=np.concatenate(final_states),
             next_observations=observations,
             next_states=self._state,
+            masks=masks,
         )
 
     def state_dict(self) -> Arrays:

@@ -13,11 +13,13 @@ from pydantic import Field
 from torch import Tensor
 from torch.nn.functional import huber_loss
 
-from ramcade.agents.base import AgentSettings, LayerWidths, Metrics
+from ramcade.agents.base import AgentSettings, LayerWidths, Metrics, NetworkSettings
 from ramcade.agents.neural import NeuralAgent
 from ramcade.agents.replay_buffer import ReplayBatch, ReplayBuffer
 from ramcade.envs.timestep import final_observations
 from ramcade.envs.vector import VectorEnv
+from ramcade.envs.wrapped import AnyEnvs
+from ramcade.policies.distributions import MASKED, apply_masks
 from ramcade.policies.spec import Activation, InputSpecs, Parts, Scaling
 from ramcade.types import Arrays, Indices, strip_prefix, with_prefix
 
@@ -25,7 +27,7 @@ MIN_PRIORITY = 1e-3
 """Added to each TD error, so that every transition can still be sampled."""
 
 
-class DQNSettings(AgentSettings):
+class DQNSettings(NetworkSettings):
     double: bool = False
     """Double DQN: the online network picks the next action, and the target network evaluates it."""
     dueling: bool = False
@@ -82,13 +84,14 @@ class DQN(NeuralAgent):
     Settings: ClassVar[type[AgentSettings]] = DQNSettings
     settings: DQNSettings
 
-    def __init__(self, envs: VectorEnv, inputs: InputSpecs, settings: DQNSettings, seed: int, device: str) -> None:
+    def __init__(self, envs: AnyEnvs, inputs: InputSpecs, settings: DQNSettings, seed: int, device: str) -> None:
         super().__init__(envs, inputs, settings, seed, device)
         self.network = self.build_network(head="dueling" if settings.dueling else "values")
         self.target_network = self.network.make_target()
         self.optimizer = torch.optim.Adam(self.network.parameters(), eps=1e-5, fused=True)
         observations = self.spec.preprocess(envs.observations)
-        self.buffer = ReplayBuffer(settings.replay_size, observations, envs.task.stack, settings.prioritised)
+        stack = envs.task.stack if isinstance(envs, VectorEnv) else 1  # A wrapper may have changed the stacks.
+        self.buffer = ReplayBuffer(settings.replay_size, observations, stack, settings.prioritised, self.action_masks)
         self.updates = 0
         """Gradient steps so far."""
         self.epsilons = np.full(envs.num_envs, self.scheduled_epsilon())
@@ -120,8 +123,11 @@ class DQN(NeuralAgent):
 
     def epsilon_greedy(self, q_values: NDArray[np.float32], rng: np.random.Generator) -> Indices:
         explores = rng.random(len(q_values)) < self.epsilons
-        random_actions = rng.integers(self.num_actions, size=len(q_values))
-        return np.where(explores, random_actions, q_values.argmax(axis=1))
+        if (masks := self.action_masks) is None:
+            random_actions = rng.integers(self.num_actions, size=len(q_values))
+        else:
+            random_actions = (masks + rng.random(masks.shape)).argmax(axis=1)
+        return np.where(explores, random_actions, apply_masks(q_values, masks).argmax(axis=1))
 
     def collect_step(self, actions: Indices) -> Parts:
         """Step the envs, add the transitions to the replay buffer, and return the next observations."""
@@ -129,8 +135,10 @@ class DQN(NeuralAgent):
         observations = self.spec.preprocess(next_observations)
         # A truncated episode would have gone on, so its last observation is kept to bootstrap from.
         last_observations = self.spec.preprocess(final_observations(info, truncated)) if truncated.any() else []
+        last_masks = self.final_action_masks(info) if truncated.any() else None
+        masks = self.action_masks, None if last_masks is None else last_masks[truncated]
         rewards = rewards * self.settings.reward_scale
-        self.buffer.add(actions, rewards, terminated, truncated, observations, last_observations)
+        self.buffer.add(actions, rewards, terminated, truncated, observations, last_observations, *masks)
         if self.settings.epsilon_curve == "linear":
             self.epsilons[:] = self.scheduled_epsilon()
         else:
@@ -181,6 +189,8 @@ class DQN(NeuralAgent):
         next_observations = self.tensors(batch.next_observations)
         target_q_values: Tensor = self.target_network(next_observations).scores
         selection_q_values = self.network(next_observations).scores if self.settings.double else target_q_values
+        if batch.next_masks is not None:
+            selection_q_values = torch.where(self.tensor(batch.next_masks), selection_q_values, MASKED)
         next_values = target_q_values.gather(1, selection_q_values.argmax(dim=1, keepdim=True))[:, 0]
         return self.tensor(batch.returns) + self.tensor(batch.discounts) * next_values
 

@@ -13,7 +13,7 @@ from torch import Tensor
 
 from ramcade.agents.base import Agent, parse_device
 from ramcade.demos.dataset import DemoDataset
-from ramcade.envs.vector import VectorEnv
+from ramcade.envs.wrapped import AnyEnvs
 from ramcade.errors import RamcadeError
 from ramcade.policies.network import Network
 from ramcade.policies.spec import InputSpecs, Parts, PolicySpec
@@ -26,7 +26,7 @@ class NeuralAgent(Agent):
     network: Network
     optimizer: torch.optim.Optimizer
 
-    def __init__(self, envs: VectorEnv, inputs: InputSpecs, settings: Any, seed: int, device: str) -> None:
+    def __init__(self, envs: AnyEnvs, inputs: InputSpecs, settings: Any, seed: int, device: str) -> None:
         super().__init__(envs, inputs, settings, seed, device)
         self.device = pick_device(device)
 

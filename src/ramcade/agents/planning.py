@@ -10,6 +10,7 @@ from pydantic import Field
 from ramcade.agents.base import AgentSettings, Metrics
 from ramcade.agents.tabular import TableAgent
 from ramcade.envs.vector import VectorEnv
+from ramcade.envs.wrapped import AnyEnvs
 from ramcade.errors import RamcadeError
 from ramcade.policies.spec import InputSpecs
 from ramcade.types import Floats
@@ -37,12 +38,14 @@ class Planner(TableAgent):
     settings: PlannerSettings
     learns_from_rewards = False
 
-    def __init__(self, envs: VectorEnv, inputs: InputSpecs, settings: PlannerSettings, seed: int, device: str) -> None:
+    def __init__(self, envs: AnyEnvs, inputs: InputSpecs, settings: PlannerSettings, seed: int, device: str) -> None:
         if envs.backend.transitions() is None:
             raise RamcadeError(
                 f"Planning needs a table of transitions, `env.P`, as FrozenLake has. {envs.task.name} has none: "
                 "use a model-free agent, such as q-learning or ppo."
             )
+        if not isinstance(envs, VectorEnv):
+            raise RamcadeError("Planning reads the game's own table of transitions, so it cannot use a wrapper.")
         super().__init__(envs, inputs, settings, seed, device)
         self._transitions = _read_transitions(envs, *self.q.shape)
         self.sweeps = 0
@@ -69,7 +72,8 @@ class Planner(TableAgent):
     def train_iteration(self) -> Metrics:
         self.q[:] = self.bellman_backup(self.optimal_values())
         for _ in range(DEMONSTRATION_STEPS):
-            self.step_envs(self.q[self.states(self.envs.observations)].argmax(axis=1))
+            q_values = self.q[self.states(self.envs.observations)]
+            self.step_envs(self.spec.choose_actions(q_values, self.action_masks, None))
         return {"sweeps": self.sweeps}
 
     @property
@@ -102,7 +106,7 @@ class PolicyIteration(Planner):
             policy[improves] = q_values.argmax(axis=1)[improves]
 
 
-def _read_transitions(envs: VectorEnv, num_states: int, num_actions: int) -> NDArray[np.void]:
+def _read_transitions(envs: AnyEnvs, num_states: int, num_actions: int) -> NDArray[np.void]:
     """Return one row for each outcome of each action in each state, or refuse a table that is not an MDP."""
     game = envs.task.name
     if envs.task.stack > 1:

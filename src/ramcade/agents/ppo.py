@@ -11,12 +11,12 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 from pydantic import Field
 
-from ramcade.agents.base import Agent, AgentSettings, LayerWidths, Metrics, parse_device
+from ramcade.agents.base import Agent, AgentSettings, LayerWidths, Metrics, NetworkSettings, parse_device
 from ramcade.agents.collector import RolloutCollector
 from ramcade.agents.learner import Prediction, make_learner
 from ramcade.agents.returns import IdleSteps, ReturnNormalizer, generalized_advantages
 from ramcade.agents.rollout_buffer import RolloutBatch, RolloutBuffer, minibatches
-from ramcade.envs.vector import VectorEnv
+from ramcade.envs.wrapped import AnyEnvs
 from ramcade.policies.distributions import Categorical
 from ramcade.policies.spec import ActionMode, Activation, InputSpecs, Scaling
 from ramcade.types import Arrays, Floats, Floats32, Indices, strip_prefix, with_prefix
@@ -28,7 +28,7 @@ CHUNK_SIZE = 512
 """A whole rollout goes through the network this many steps at a time, which bounds the memory that it takes."""
 
 
-class PPOSettings(AgentSettings):
+class PPOSettings(NetworkSettings):
     horizon: int = Field(32, ge=1, le=100_000)
     """Steps of each env in one rollout."""
     overlap: bool = False
@@ -95,8 +95,9 @@ class Loss(NamedTuple):
 class PPO(Agent):
     Settings: ClassVar[type[AgentSettings]] = PPOSettings
     settings: PPOSettings
+    takes_array_actions = True
 
-    def __init__(self, envs: VectorEnv, inputs: InputSpecs, settings: PPOSettings, seed: int, device: str) -> None:
+    def __init__(self, envs: AnyEnvs, inputs: InputSpecs, settings: PPOSettings, seed: int, device: str) -> None:
         super().__init__(envs, inputs, settings, seed, device)
         self.spec = self.network_spec(head="actor-critic", core=settings.core_size if settings.recurrent else 0)
         self.learner = make_learner(self.spec, seed, device)
@@ -113,7 +114,7 @@ class PPO(Agent):
         learning_rate = self.scheduled_learning_rate()
         statistics = []
         with self.collector.rollout() as buffer:  # With overlap, the next one is collected during this block.
-            self.steps += buffer.actions.size
+            self.steps += buffer.size
             self.compute_advantages(buffer)
             sequences = self.sequences(buffer)
             for _ in range(settings.epochs):
@@ -131,7 +132,7 @@ class PPO(Agent):
         for sequences in minibatches(self.sequences(buffer), CHUNK_SIZE):
             batch = buffer.batch(sequences)
             logits, values, _ = learner.predict(batch.observations, batch.state, batch.episode_starts)
-            buffer.log_probs.put(sequences, Categorical(logits).log_prob(batch.actions))
+            buffer.log_probs.put(sequences, self.spec.distribution(logits, batch.masks).log_prob(batch.actions))
             buffer.values.put(sequences, values)
 
         if settings.normalize_returns:
@@ -176,7 +177,7 @@ class PPO(Agent):
     def loss(self, batch: RolloutBatch, prediction: Prediction) -> Loss:
         """Differentiate the minibatch's mean of `policy_loss + value_weight * value_loss`, less the two bonuses."""
         settings = self.settings
-        distribution = Categorical(prediction.logits)
+        distribution = self.spec.distribution(prediction.logits, batch.masks)
         log_probs = distribution.log_prob(batch.actions)
         advantages = normalize(batch.advantages) * batch.importance_weights
         log_prob_gradients, statistics = self.policy_gradient(log_probs, batch.old_log_probs, advantages)

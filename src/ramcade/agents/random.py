@@ -1,11 +1,10 @@
 """The baseline: uniformly random actions."""
 
+import numpy as np
 from pydantic import Field
 
 from ramcade.agents.base import Agent, AgentSettings, Metrics
-from ramcade.envs.episodes import RandomActor
-from ramcade.envs.vector import VectorEnv
-from ramcade.policies.policy import Policy
+from ramcade.envs.wrapped import AnyEnvs
 from ramcade.policies.spec import InputSpecs
 from ramcade.types import Arrays
 
@@ -20,15 +19,18 @@ class RandomSettings(AgentSettings):
 class Random(Agent):
     Settings = RandomSettings
     learns_from_rewards = False
+    takes_array_actions = True
 
-    def __init__(self, envs: VectorEnv, inputs: InputSpecs, settings: RandomSettings, seed: int, device: str) -> None:
+    def __init__(self, envs: AnyEnvs, inputs: InputSpecs, settings: RandomSettings, seed: int, device: str) -> None:
         super().__init__(envs, inputs, settings, seed, device)
-        self.spec = Policy.uniform(inputs, self.num_actions, envs.task.config).spec
+        self.spec = self.policy_spec(head="uniform", rule="sampled")
 
     def train_iteration(self) -> Metrics:
-        actor = RandomActor(self.envs.num_envs, self.num_actions, self.iteration_rng())
+        rng = self.iteration_rng()
+        scores = np.zeros((self.envs.num_envs, self.num_actions), np.float32)
         for _ in range(HORIZON):
-            self.step_envs(actor())
+            draws = rng.random((len(scores), *self.spec.draw_shape))
+            self.step_envs(self.spec.choose_actions(scores, self.action_masks, draws))
         return {}
 
     def get_weights(self) -> Arrays:

@@ -4,6 +4,8 @@ from dataclasses import dataclass, field
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
+from ramcade.errors import RamcadeError, choose
+
 if TYPE_CHECKING:
     from ramcade.agents.base import Agent
 
@@ -11,7 +13,7 @@ if TYPE_CHECKING:
 @dataclass(frozen=True)
 class AgentEntry:
     entry_point: str
-    """The agent's module in this package, and its class."""
+    """The agent's module in this package and its class, or the reference of a user's class."""
     family: str
     """Presets give settings under this name, as well as under the agent's own."""
     overrides: dict[str, Any] = field(default_factory=dict)
@@ -19,7 +21,18 @@ class AgentEntry:
 
     def load(self) -> "type[Agent]":
         """Import the agent's class."""
-        agent: type[Agent] = resolve_name(f"{__package__}.{self.entry_point}")
+        from ramcade.agents.base import Agent, AgentSettings
+        from ramcade.tasks import user_code
+
+        is_users = user_code.is_reference(self.entry_point)
+        agent = user_code.load(self.entry_point) if is_users else resolve_name(f"{__package__}.{self.entry_point}")
+        name = user_code.short_name(self.entry_point)
+        if not (isinstance(agent, type) and issubclass(agent, Agent)):
+            raise RamcadeError(f"{name} is no agent. Give a subclass of ramcade.Agent, and not an instance of one.")
+        if missing := sorted(agent.__abstractmethods__):
+            raise RamcadeError(f"The agent {name} must define {' and '.join(missing)}.")
+        if not issubclass(agent.Settings, AgentSettings):
+            raise RamcadeError(f"{name}.Settings must be a subclass of ramcade.Agent.Settings.")
         return agent
 
 
@@ -39,3 +52,10 @@ AGENTS = {
     "policy-iteration": AgentEntry("planning:PolicyIteration", "planners"),
     "random": AgentEntry("random:Random", "random"),
 }
+
+
+def agent_entry(agent: str) -> AgentEntry:
+    """Return the entry of an agent's name, or of the reference of a user's class."""
+    from ramcade.tasks import user_code
+
+    return AgentEntry(agent, "own") if user_code.is_reference(agent) else choose("agent", agent, AGENTS)

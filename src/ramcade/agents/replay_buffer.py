@@ -35,6 +35,8 @@ class ReplayBatch:
     """Those that follow the last of those rewards."""
     discounts: NDArray[np.float32]
     """The discount of the value to bootstrap from: gamma to the power n, or 0 if the episode terminated."""
+    next_masks: Mask | None = None
+    """Which actions are allowed after `next_observations`."""
 
 
 class ReplayBuffer:
@@ -47,13 +49,22 @@ class ReplayBuffer:
     Args:
         observations: the current observation of each env.
         stack: the size of the env's frame stack.
+        masks: the current action mask of each env, if masks are to be kept.
     """
 
-    def __init__(self, capacity: int | None, observations: Parts, stack: int = 1, prioritised: bool = False) -> None:
+    def __init__(
+        self,
+        capacity: int | None,
+        observations: Parts,
+        stack: int = 1,
+        prioritised: bool = False,
+        masks: Mask | None = None,
+    ) -> None:
         self._num_envs = len(observations[0])
         self._stack = stack
         frames = self._newest_frames(observations)
         slot_bytes = sum(part[0].nbytes for part in frames) + SLOT_OVERHEAD_BYTES
+        slot_bytes += 0 if masks is None else masks.shape[1]
         capacity = capacity or min(DEFAULT_CAPACITY, DEFAULT_BYTES // slot_bytes)
         self._capacity = max(math.ceil(capacity / self._num_envs), stack + 2) * self._num_envs
         _check_memory(self._capacity, slot_bytes)
@@ -64,11 +75,12 @@ class ReplayBuffer:
         self._has_action = np.zeros(self._capacity, bool)
         self._terminated = np.zeros(self._capacity, bool)
         self._ages = np.zeros(self._capacity, np.uint8)  # Steps since the episode's start, up to the stack's size.
+        self._masks = None if masks is None else np.ones((self._capacity, masks.shape[1]), bool)
         self._priorities = SumTree(self._capacity) if prioritised else None
         self._max_priority = 1.0
         self._newest_slots = np.arange(self._num_envs) - self._num_envs
         self._size = 0
-        self._append(np.arange(self._num_envs), observations, 0)
+        self._append(np.arange(self._num_envs), observations, 0, masks)
 
     def add(
         self,
@@ -78,8 +90,10 @@ class ReplayBuffer:
         truncated: Mask,
         next_observations: Parts,
         final_observations: Parts,
+        next_masks: Mask | None = None,
+        final_masks: Mask | None = None,
     ) -> None:
-        """Store one step of every env. `final_observations` has a row for each truncated episode."""
+        """Store one step of every env. `final_observations` and `final_masks` have a row for each truncated episode."""
         slots = self._newest_slots.copy()
         self._actions[slots] = actions
         self._rewards[slots] = rewards
@@ -89,8 +103,10 @@ class ReplayBuffer:
             self._priorities.set(slots, self._max_priority)
         ages = np.minimum(self._ages[slots] + 1, self._stack)
         if truncated.any():
-            self._append(np.flatnonzero(truncated), final_observations, ages[truncated])
-        self._append(np.arange(self._num_envs), next_observations, np.where(terminated | truncated, 0, ages))
+            self._append(np.flatnonzero(truncated), final_observations, ages[truncated], final_masks)
+        self._append(
+            np.arange(self._num_envs), next_observations, np.where(terminated | truncated, 0, ages), next_masks
+        )
 
     def sample(self, batch_size: int, n_step: int, discount: float, rng: np.random.Generator) -> ReplayBatch:
         """Return a batch of n-step transitions, drawn uniformly or in proportion to their priorities."""
@@ -115,8 +131,9 @@ class ReplayBuffer:
             discounts = np.where(continues, discounts * np.float32(discount) * ~self._terminated[next_slots], discounts)
             next_slots = (next_slots + continues * self._num_envs) % self._capacity
         actions = self._actions[slots].astype(np.int64)
+        next_masks = None if self._masks is None else self._masks[next_slots]
         return ReplayBatch(
-            slots, self._observations(slots), actions, returns, self._observations(next_slots), discounts
+            slots, self._observations(slots), actions, returns, self._observations(next_slots), discounts, next_masks
         )
 
     def importance_weights(self, slots: Indices, beta: float) -> NDArray[np.float32]:
@@ -156,18 +173,22 @@ class ReplayBuffer:
             "terminal": self._terminated,
             "age": self._ages,
         }
+        if self._masks is not None:
+            columns["mask"] = self._masks
         return columns | {f"part{index}": frames for index, frames in enumerate(self._frames)}
 
     def _newest_frames(self, observations: Parts) -> Parts:
         return [part[:, -1] for part in observations] if self._stack > 1 else observations
 
-    def _append(self, env_ids: Indices, observations: Parts, ages: NDArray[Any] | int) -> None:
+    def _append(self, env_ids: Indices, observations: Parts, ages: NDArray[Any] | int, masks: Mask | None) -> None:
         slots = (self._newest_slots[env_ids] + self._num_envs) % self._capacity
         self._newest_slots[env_ids] = slots
         self._size = max(self._size, int(slots.max()) + 1)
         for stored, frames in zip(self._frames, self._newest_frames(observations), strict=True):
             stored[slots] = frames
         self._ages[slots] = ages
+        if self._masks is not None:
+            self._masks[slots] = True if masks is None else masks
         # The slot's old transition is gone, and so is the first frame of the stack that ends a few slots on.
         overwritten = np.concatenate([slots, (slots + (self._stack - 1) * self._num_envs) % self._capacity])
         self._has_action[overwritten] = False
@@ -193,6 +214,10 @@ class DemoReplayBuffer(ReplayBuffer):
         self._rewards[:size] = reward_scale * demos.rewards
         self._has_action[:size] = demos.actions != NO_ACTION
         self._terminated[demos.terminal_rows] = True
+        if spec.masked:
+            self._masks = np.ones((self._capacity, spec.actions), bool)
+            for row, mask in demos.action_masks.items():
+                self._masks[row] = mask
         self.set_priorities(np.flatnonzero(self._has_action), np.ones(demos.num_steps))
 
     def _observations(self, slots: Indices) -> Parts:

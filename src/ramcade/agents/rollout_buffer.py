@@ -17,11 +17,12 @@ class RolloutBatch(NamedTuple):
     observations: Parts
     state: Floats32
     episode_starts: Mask | None
-    actions: Indices
+    actions: NDArray[Any]
     old_log_probs: Floats32
     advantages: Floats32
     returns: Floats32
     importance_weights: Floats32 | float = 1.0
+    masks: Mask | None = None
 
 
 @dataclass
@@ -35,7 +36,8 @@ class RolloutBuffer:
     observations: Parts
     states: Floats32
     """The recurrent state before each step."""
-    actions: Indices
+    actions: NDArray[Any]
+    """As the distribution gave them, before any scaling to the env's bounds."""
     logits: Floats32
     """Those of the policy that played."""
     rewards: Floats
@@ -50,21 +52,28 @@ class RolloutBuffer:
     next_observations: Parts
     """What follows the rollout's last step, shape (num_envs, ...). The same goes for the states."""
     next_states: Floats32
+    masks: Mask | None = None
+    """Which actions were allowed."""
+
+    @property
+    def size(self) -> int:
+        """The number of env steps."""
+        return self.rewards.size
 
     def __post_init__(self) -> None:
-        self.log_probs, self.values, self.advantages, self.returns = np.zeros((4, *self.actions.shape), np.float32)
+        self.log_probs, self.values, self.advantages, self.returns = np.zeros((4, *self.rewards.shape), np.float32)
         self.importance_weights = np.ones_like(self.returns)
 
     def sequences(self, max_length: int) -> Indices:
         """Return indices into the flattened arrays, shape (sequences, length). The length divides the horizon."""
-        horizon, num_envs = self.actions.shape
+        horizon, num_envs = self.rewards.shape
         length = max(steps for steps in range(1, min(max_length, horizon) + 1) if horizon % steps == 0)
         rows: Indices = np.arange(horizon * num_envs).reshape(-1, length, num_envs)
         return rows.swapaxes(1, 2).reshape(-1, length)
 
     def observation_chunks(self, size: int) -> Iterator[Parts]:
         """Yield all the observations, `size` at a time."""
-        for first in range(0, self.actions.size, size):
+        for first in range(0, self.size, size):
             yield [_flatten(part)[first : first + size] for part in self.observations]
 
     def batch(self, sequences: Indices) -> RolloutBatch:
@@ -88,6 +97,7 @@ class RolloutBuffer:
             advantages=take(self.advantages),
             returns=take(self.returns),
             importance_weights=take(self.importance_weights),
+            masks=None if self.masks is None else take(self.masks),
         )
 
     def state_dict(self) -> Arrays:
@@ -96,7 +106,7 @@ class RolloutBuffer:
             value = getattr(self, field.name)
             if isinstance(value, list):
                 state |= {f"{field.name}.{index}": part for index, part in enumerate(value)}
-            else:
+            elif value is not None:
                 state[field.name] = value
         return state
 
@@ -104,8 +114,10 @@ class RolloutBuffer:
     def from_state_dict(cls, state: Arrays) -> "RolloutBuffer":
         values: dict[str, Any] = {}
         for field in fields(cls):
-            parts = strip_prefix(field.name, state)
-            values[field.name] = [parts[str(index)] for index in range(len(parts))] if parts else state[field.name]
+            if parts := strip_prefix(field.name, state):
+                values[field.name] = [parts[str(index)] for index in range(len(parts))]
+            elif field.name in state:
+                values[field.name] = state[field.name]
         return cls(**values)
 
 

@@ -12,9 +12,10 @@ from pydantic import Field
 
 from ramcade.agents.base import Agent, AgentSettings, Metrics
 from ramcade.envs.timestep import final_observations
-from ramcade.envs.vector import VectorEnv
-from ramcade.policies.spec import InputSpecs, PolicySpec
-from ramcade.types import Arrays, Indices
+from ramcade.envs.wrapped import AnyEnvs
+from ramcade.policies.distributions import apply_masks
+from ramcade.policies.spec import InputSpecs
+from ramcade.types import Arrays, Indices, Mask
 
 HORIZON = 32
 """Steps of each env in one iteration."""
@@ -56,14 +57,16 @@ class Transition(NamedTuple):
     next_action: int
     terminated: bool
     truncated: bool
+    next_mask: list[bool] | None = None
+    """Which actions are allowed in the next state."""
 
 
 class TableAgent(Agent):
     """An agent whose policy is greedy in a Q-table."""
 
-    def __init__(self, envs: VectorEnv, inputs: InputSpecs, settings: Any, seed: int, device: str) -> None:
+    def __init__(self, envs: AnyEnvs, inputs: InputSpecs, settings: Any, seed: int, device: str) -> None:
         super().__init__(envs, inputs, settings, seed, device)
-        self.spec = PolicySpec(inputs=inputs, actions=self.num_actions, head="table")
+        self.spec = self.policy_spec(head="table")
         self.q = np.zeros((math.prod(self.spec.table_shape()), self.num_actions), np.float32)
         """The Q-table, shape (states, actions)."""
 
@@ -84,12 +87,14 @@ class TabularControl(TableAgent):
     Settings: ClassVar[type[AgentSettings]] = TabularSettings
     settings: TabularSettings
 
-    def __init__(self, envs: VectorEnv, inputs: InputSpecs, settings: TabularSettings, seed: int, device: str) -> None:
+    def __init__(self, envs: AnyEnvs, inputs: InputSpecs, settings: TabularSettings, seed: int, device: str) -> None:
         super().__init__(envs, inputs, settings, seed, device)
         self.q[:] = settings.initial_value
         self.learning_rate = settings.learning_rate
         self.epsilon = settings.epsilon_start
-        self.actions = self.epsilon_greedy(self.states(envs.observations), np.random.default_rng(seed))
+        self.actions = self.epsilon_greedy(
+            self.states(envs.observations), np.random.default_rng(seed), self.action_masks
+        )
         """Chosen a step ahead, since SARSA learns from the very action that it takes next."""
 
     @abstractmethod
@@ -99,12 +104,13 @@ class TabularControl(TableAgent):
     def move_towards(self, state: int, action: int, target: float) -> None:
         self.q[state, action] += self.learning_rate * (target - self.q[state, action])
 
-    def epsilon_greedy(self, states: Indices, rng: np.random.Generator) -> Indices:
+    def epsilon_greedy(self, states: Indices, rng: np.random.Generator, masks: Mask | None = None) -> Indices:
         """Return an action for each state, with ties broken at random."""
-        q_values = self.q[states]
+        q_values = apply_masks(self.q[states], masks)
         is_best = q_values == q_values.max(axis=1, keepdims=True)
         explores = rng.random((len(states), 1)) < self.epsilon
-        actions: Indices = ((is_best | explores) + rng.random(q_values.shape)).argmax(axis=1)
+        candidates = is_best | (explores if masks is None else explores & masks)
+        actions: Indices = (candidates + rng.random(q_values.shape)).argmax(axis=1)
         return actions
 
     def train_iteration(self) -> Metrics:
@@ -118,13 +124,19 @@ class TabularControl(TableAgent):
         for _ in range(HORIZON):
             observations, rewards, terminated, truncated, info = self.step_envs(self.actions)
             new_states = self.states(observations)
-            new_actions = self.epsilon_greedy(new_states, rng)
+            masks = self.action_masks
+            new_actions = self.epsilon_greedy(new_states, rng, masks)
             # A truncated episode would have gone on, so it bootstraps from its own last state and not from the reset.
             next_states, next_actions = new_states.copy(), new_actions.copy()
             if truncated.any():
                 next_states[truncated] = self.states(final_observations(info, truncated))
-                next_actions[truncated] = self.epsilon_greedy(next_states[truncated], rng)
-            columns = states, self.actions, rewards, next_states, next_actions, terminated, truncated
+                if masks is not None and (final_masks := self.final_action_masks(info)) is not None:
+                    masks = np.where(truncated[:, None], final_masks, masks)
+                their_masks = None if masks is None else masks[truncated]
+                next_actions[truncated] = self.epsilon_greedy(next_states[truncated], rng, their_masks)
+            columns = [states, self.actions, rewards, next_states, next_actions, terminated, truncated]
+            if masks is not None:
+                columns.append(masks)
             for env_id, row in enumerate(zip(*(column.tolist() for column in columns), strict=True)):
                 self.update(env_id, Transition(*row))
             states, self.actions = new_states, new_actions
@@ -143,7 +155,8 @@ class QLearning(TabularControl):
     """Off-policy TD control: the target is r + gamma * max Q(s', a')."""
 
     def update(self, env_id: int, step: Transition) -> None:
-        next_value = 0 if step.terminated else max(self.q[step.next_state].tolist())
+        next_q_values = self.q[step.next_state][step.next_mask] if step.next_mask else self.q[step.next_state]
+        next_value = 0 if step.terminated else max(next_q_values.tolist())
         self.move_towards(step.state, step.action, step.reward + self.settings.discount * next_value)
 
 
@@ -160,7 +173,7 @@ class MonteCarlo(TabularControl):
 
     Settings = MonteCarloSettings
 
-    def __init__(self, envs: VectorEnv, inputs: InputSpecs, settings: TabularSettings, seed: int, device: str) -> None:
+    def __init__(self, envs: AnyEnvs, inputs: InputSpecs, settings: TabularSettings, seed: int, device: str) -> None:
         super().__init__(envs, inputs, settings, seed, device)
         self._trajectories: list[list[tuple[int, int, float]]] = [[] for _ in range(envs.num_envs)]
 

@@ -36,7 +36,9 @@ def register(commands: Any) -> None:
     add_set(parser, "actions=full")
 
     parser = add_command(commands, "approve", approve)
-    parser.add_argument("module", metavar="MODULE", help="the part of an env id before the colon, as in MODULE:Maze-v0")
+    parser.add_argument(
+        "module", metavar="CODE", help="a run, FILE.py:NAME, or the MODULE of an id such as MODULE:Maze-v0"
+    )
 
 
 def games(arguments: Namespace) -> CommandResult:
@@ -114,7 +116,7 @@ def check(arguments: Namespace) -> CommandResult:
 
 
 def approve(arguments: Namespace) -> CommandResult:
-    """let runs, policies and recordings import a Python module that you trust"""
+    """let runs, policies and recordings run Python code that you trust"""
     file = ramcade.approve(arguments.module)
     return CommandResult({"module": arguments.module, "file": str(file)}, f"Approved {arguments.module} ({file}).")
 

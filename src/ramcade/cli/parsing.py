@@ -13,7 +13,7 @@ FAILED = 1
 """The exit status of a command that ran, but found a problem or did not reach its goal."""
 USER_ERROR = 2
 
-GAME_HELP = "a library name (see `games`), a game file, or a Gymnasium id"
+GAME_HELP = "a library name (see `games`), a game file, a Gymnasium id, or FILE.py:NAME that makes an env"
 RULE_HELP = "action selection: greedy (deterministic) or sampled (stochastic)"
 
 Flags = dict[str, tuple[type, str]]
@@ -30,7 +30,7 @@ TASK_FLAGS: Flags = {
     "timing": (str, "ntsc or pal; the default is the game file's, or else the ROM's"),
 }
 
-_METAVARS = {"init": "RUN", "out": "DIR"}
+_METAVARS = {"init": "RUN", "out": "DIR"} | dict.fromkeys(("network", "wrap", "callback"), "FILE.py:NAME")
 _TEXT_SETTINGS = {"game", "agent", "preset", "rom", "timing", "out", "init"}
 """Settings that take a name or a path."""
 _NULLABLE_SETTINGS = {"patience", "max_frames", "threads", "passes"}

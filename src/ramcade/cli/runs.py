@@ -31,7 +31,10 @@ if TYPE_CHECKING:
     from ramcade.runs.run import Run
 
 _TRAIN_FLAGS: Flags = {
-    "agent": (str, f"the algorithm, ppo by default: {', '.join(AGENTS)}"),
+    "agent": (str, f"the algorithm, ppo by default: {', '.join(AGENTS)}; or your own, as FILE.py:NAME"),
+    "network": (str, "your own feature extractor: a function from the observation space to a torch module"),
+    "wrap": (str, "your own wrapper: a function from a vector env to a vector env"),
+    "callback": (str, "your own function of each iteration's metrics"),
     **TASK_FLAGS,
     "steps": (int, "total timesteps: stop after this many env steps"),
     "minutes": (float, "stop after this much wall-clock time"),
@@ -41,6 +44,8 @@ _TRAIN_FLAGS: Flags = {
     "device": (str, "cpu (the default), cuda or mps"),
     "out": (str, "the run's folder; the default is a new one in runs/"),
 }
+_POLICY_CODE = ("network", "agent", "wrap")
+_RESUME_CODE = (*_POLICY_CODE, "callback", "game")
 _POLICY_HELP = "a run, a policy file, a game that ships with a policy, `scripted`, or your own policy as FILE.py:NAME"
 
 
@@ -57,6 +62,7 @@ def register(commands: Any) -> None:
     parser.add_argument("--steps", type=int, help="the new total of env steps")
     parser.add_argument("--minutes", type=float, help="train for this much longer")
     parser.add_argument("--device", help="cpu, cuda or mps")
+    _add_code_flags(parser, *_RESUME_CODE)
 
     parser = add_command(commands, "eval", evaluate)
     parser.add_argument("run", metavar="RUN", help=_POLICY_HELP)
@@ -86,8 +92,8 @@ def train(arguments: Namespace) -> CommandResult:
 
 def resume(arguments: Namespace) -> CommandResult:
     """continue training a run from its last checkpoint"""
-    run = ramcade.resume(arguments.run, steps=arguments.steps, minutes=arguments.minutes, device=arguments.device)
-    return _training_result(run)
+    settings = {name: getattr(arguments, name) for name in ("steps", "minutes", "device", *_RESUME_CODE)}
+    return _training_result(ramcade.resume(arguments.run, **settings))
 
 
 def evaluate(arguments: Namespace) -> CommandResult:
@@ -133,12 +139,22 @@ def _add_evaluation_flags(parser: Parser) -> None:
     parser.add_argument("--seed", type=int, help="random seed of the episodes")
     parser.add_argument("--rule", choices=["greedy", "sampled"], help=RULE_HELP)
     add_flags(parser, TASK_FLAGS)
+    _add_code_flags(parser, *_POLICY_CODE)
     add_set(parser, "patience=1200, or a Gymnasium env's argument, env.is_slippery=false", ["sticky", "idle"])
+
+
+def _add_code_flags(parser: Parser, *names: str) -> None:
+    for name in names:
+        parser.add_argument(
+            f"--{name}", metavar="FILE.py:NAME", help=f"your {name} as it is now, in place of the run's"
+        )
 
 
 def _evaluation_settings(arguments: Namespace) -> dict[str, Any]:
     reserved = ("policy", "out", "trace", "baseline", "grid", "speed")
-    settings = read_settings(arguments, "game", "episodes", "seed", "rule", *TASK_FLAGS, reserved=reserved)
+    settings = read_settings(
+        arguments, "game", "episodes", "seed", "rule", *TASK_FLAGS, *_POLICY_CODE, reserved=reserved
+    )
     refuse_none(settings)
     return settings
 

@@ -47,7 +47,7 @@ def register(commands: Any) -> None:
 
 
 def sweep(arguments: Namespace) -> CommandResult:
-    """run a grid search: train and evaluate every run of a study, and write a report"""
+    """run a grid search or a hyperparameter search: train and evaluate every run of a study, and write a report"""
     from ramcade.sweeps.sweep import default_folder
 
     settings = read_settings(arguments, reserved=("study", "out", "workers", "ray", "quiet"))
@@ -68,7 +68,11 @@ def sweep(arguments: Namespace) -> CommandResult:
     totals = f"Runs in {swept.path}: {', '.join(f'{count} {state}' for state, count in states.items())}."
     lines.append(totals)
 
-    data = {"out": str(swept.path), "runs": rows, "skipped": list(swept.skipped_games), "report": None}
+    data: dict[str, Any] = {"out": str(swept.path), "runs": rows, "skipped": list(swept.skipped_games), "report": None}
+    if swept.index.search:
+        lines.append(_describe_best(swept))
+        data["trials"] = [trial.model_dump() for trial in swept.trials]
+        data["best"] = swept.best and swept.best.model_dump()
     if finished and not arguments.no_report:
         say("Writing the report.")
         try:
@@ -132,6 +136,16 @@ def _finished_rows(swept: "Sweep") -> list[tuple[str, str, str, str]]:
             success = f"{evaluation.success_rate:.0%}" if evaluation.has_success else ""
             rows.append((run.path.name, f"{run.steps:,}", success, f"{evaluation.mean_return:,.2f}"))
     return rows
+
+
+def _describe_best(swept: "Sweep") -> str:
+    from ramcade.sweeps.search import describe_settings
+
+    assert swept.index.search
+    if not (best := swept.best):
+        return "No trial has reached the target or finished."
+    number, objective = swept.trials.index(best) + 1, swept.index.search.objective
+    return f"The best trial is {number}, with {objective} {best.value:,.4g}: {describe_settings(best.settings)}"
 
 
 def _describe_report(page: "Report") -> str:

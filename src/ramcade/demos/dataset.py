@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from ramcade.errors import RamcadeError
 from ramcade.files import MIB, cache_folder
-from ramcade.types import Floats, Indices
+from ramcade.types import Floats, Indices, Mask
 
 IN_MEMORY_BYTES = 256 * MIB
 """For each part of the observation."""
@@ -27,6 +27,8 @@ class DemoDataset:
         """The first row of each episode."""
         self.terminal_rows: list[int] = []
         """The rows whose step terminated an episode. Truncations are not among them."""
+        self.action_masks: dict[int, Mask] = {}
+        """By row, if the env gives any."""
 
     def __len__(self) -> int:
         return len(self._actions)

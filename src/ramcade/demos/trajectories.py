@@ -56,6 +56,8 @@ def _add(
     for number, step in enumerate(replay(recording, envs, name=name)):
         if interval and number % interval == 0:
             snapshots.append(envs.snapshot(envs.env_ids))
+        if (masks := envs.action_masks) is not None:
+            demos.dataset.action_masks[len(demos.dataset)] = masks[0]
         if number == 0:
             demos.dataset.start_episode(envs.observation(0))
             continue

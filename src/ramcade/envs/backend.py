@@ -10,6 +10,7 @@ import numpy as np
 from gymnasium import Space, spaces
 
 from ramcade.envs.images import ImageFormat, image_format
+from ramcade.envs.info import with_masks
 from ramcade.envs.rollout import CompiledEnvs, EpisodeState
 from ramcade.errors import RamcadeError, unknown
 from ramcade.tasks.base import Task
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
 
 Inputs = Indices
 """Raw inputs as a recording stores them, one for each frame: a console's two pads, a command of the block world, or a
-Gymnasium env's action."""
+Gymnasium env's action. An action that is an array adds a last axis, and has its own dtype."""
 
 
 class EndReason(IntEnum):
@@ -80,15 +81,13 @@ class Backend(ABC):
     """The names of the options that `reset` takes."""
     plays_after_episode: ClassVar[bool] = False
     """Whether there is anything to see if an env plays on after its episode has ended."""
-    may_limit_instances: ClassVar[bool] = False
-    """Whether the env may allow only so many instances in a process, so that making validation envs can fail."""
 
     # Making one
 
     @classmethod
     @abstractmethod
     def create(cls, task: Any, num_envs: int, threads: int | None, render: bool, allow_fewer: bool) -> Self:
-        """Return a batch of `num_envs` envs or, with `allow_fewer`, of as many of those as can be made."""
+        """Return a batch of `num_envs` envs or, with `allow_fewer`, of fewer if they are costly."""
 
     @classmethod
     def check_task(cls, task: Any) -> None:
@@ -101,6 +100,11 @@ class Backend(ABC):
         On a console those are the addresses of the `active` observation.
         """
         return task
+
+    @classmethod
+    def traits(cls, task: Any) -> list[str]:
+        """Return what only a running env shows, and the defaults of training depend on. Each names a preset."""
+        return []
 
     @classmethod
     def describe_task(cls, task: Any) -> Info:
@@ -194,6 +198,10 @@ class Backend(ABC):
             raise RamcadeError(f"Expected {self.num_envs} whole actions from 0 to {count - 1}, not {actions!r:.80}.")
         return indices.astype(np.int64)
 
+    def action_meanings(self) -> list[str]:
+        """Return the actions' names as nes-py and ale-py spell them."""
+        return list(self.action_names)
+
     def batch_action(self, action: Any) -> Any:
         """Return one action as a batch of one."""
         return np.reshape(action, -1)
@@ -236,6 +244,14 @@ class Backend(ABC):
     def variables(self) -> Arrays:
         """Return the values that go into `info`, each of shape (num_envs,)."""
         return {}
+
+    def info(self, mask: Mask) -> Info:
+        """Return the `info` of the masked envs."""
+        return with_masks(self.variables(), mask)
+
+    def action_masks(self, info: Info | None = None) -> Mask | None:
+        """Return which actions each env allows, now or as an `info` says, or None if the game has no action masks."""
+        return None
 
     def probes(self) -> dict[str, Floats]:
         """Return the value of each of the task's probes after the last frame, shape (num_envs,)."""
@@ -287,11 +303,18 @@ class Backend(ABC):
         """Return the ROM, emulator and no-op start of an env's episode, or None if nothing is emulated."""
         return None
 
+    def ram(self, env_id: int) -> Bytes:
+        """Return one env's console RAM."""
+        raise AttributeError(f"{self.task.description}, and has no RAM.")
+
     def checksum(self, env_id: int) -> int | None:
         """Return a CRC-32 of one env's RAM, or None if there is no RAM."""
         return None
 
     # In-memory snapshots, for search and curricula
+
+    def check_restorable(self) -> None:
+        """Refuse if the episodes under way could not be restored from a saved state."""
 
     @property
     def max_snapshots(self) -> int:

@@ -15,7 +15,7 @@ from ramcade.errors import RamcadeError, unknown
 from ramcade.files import PathLike
 from ramcade.tasks.base import Task
 from ramcade.tasks.blocks import BlockTask
-from ramcade.tasks.config import TaskOptions
+from ramcade.tasks.config import AnyGame, TaskOptions
 from ramcade.tasks.console import ConsoleTask
 from ramcade.tasks.recording import Maker
 from ramcade.tasks.resolve import configure, resolve
@@ -23,6 +23,7 @@ from ramcade.tasks.resolve import configure, resolve
 if TYPE_CHECKING:
     from ramcade.envs.blocks.backend import BlockBackend
     from ramcade.envs.console.backend import ConsoleBackend
+    from ramcade.envs.two_players import TwoPlayerEnv
 
 MAX_ENVS = 65_536
 BACKENDS = {
@@ -37,12 +38,12 @@ RenderMode = Literal["rgb_array", "human"]
 
 
 def make(
-    game: PathLike, *, threads: int | None = None, render_mode: RenderMode | None = None, **options: Unpack[TaskOptions]
+    game: AnyGame, *, threads: int | None = None, render_mode: RenderMode | None = None, **options: Unpack[TaskOptions]
 ) -> SingleEnv:
     """Return one `gymnasium.Env`.
 
     Args:
-        game: a library name, a game file, or a Gymnasium id.
+        game: a library name, a game file, a Gymnasium id, or a function that makes a Gymnasium env.
         threads: for the emulator. The default is one for each core.
         options: how the game is played, such as `obs`, `actions` and `frame_skip`. docs/training.md lists them.
     """
@@ -50,7 +51,7 @@ def make(
 
 
 def make_vec(
-    game: PathLike,
+    game: AnyGame,
     num_envs: int = 1,
     *,
     autoreset_mode: AutoresetMode | str = AutoresetMode.SAME_STEP,
@@ -72,6 +73,29 @@ def make_vec(
     return make_env(task, num_envs, autoreset_mode=mode, threads=threads, render_mode=render_mode)
 
 
+def make_parallel(
+    game: PathLike,
+    *,
+    second_reward: str | None = None,
+    threads: int | None = None,
+    render_mode: RenderMode | None = None,
+    **options: Unpack[TaskOptions],
+) -> "TwoPlayerEnv":
+    """Return an NES game for two players, as a PettingZoo parallel env. It takes the options of `make`.
+
+    Args:
+        second_reward: the second player's reward. It is the name of one in the game file, `player_2` by default, or
+            else `opposite` or `same`, of the first player's.
+    """
+    from ramcade.envs.two_players import TwoPlayerEnv, with_second_reward
+
+    task = resolve(configure(game, options)).require_console("two players need an NES's two controllers")
+    if "active" in task.observations:
+        task = backend_type(task).probe_task(task, threads).require_console("")
+    task, share = with_second_reward(task, second_reward)
+    return TwoPlayerEnv(make_env(task, threads=threads, render_mode=render_mode), share)
+
+
 class EnvOptions(TypedDict, total=False):
     """The keyword arguments of `make_env`. Those without a note are VectorEnv's."""
 
@@ -82,7 +106,7 @@ class EnvOptions(TypedDict, total=False):
     on_episode_end: Callable[[Episode], None] | None
     threads: int | None
     allow_fewer: bool
-    """If a Gymnasium env limits its instances, make as many as it allows."""
+    """Make fewer envs if their observations are very large, or if each needs a process of its own."""
 
 
 @overload

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from gymnasium.vector import AutoresetMode
 
+from ramcade.envs.info import unbatch_info
 from ramcade.envs.vector import VectorEnv
 from ramcade.errors import RamcadeError
 from ramcade.types import Info
@@ -45,8 +46,7 @@ class SB3VecEnv(VecEnv):
         for env_id, episode in step.episodes.items():
             outcome = episode.outcome
             self.reset_infos[env_id] = infos[env_id]
-            final_info = {name: values.item(env_id) for name, values in _values(step.info["final_info"]).items()}
-            infos[env_id] = final_info | {
+            infos[env_id] = unbatch_info(step.info["final_info"], env_id) | {
                 "terminal_observation": step.info["final_obs"][env_id],
                 "TimeLimit.truncated": bool(step.truncated[env_id]),
                 "is_success": outcome.success,
@@ -75,14 +75,9 @@ class SB3VecEnv(VecEnv):
         return [wrapper_class.__name__ == "Monitor" for _ in self._get_indices(indices)]
 
     def _unbatch(self, info: Info) -> list[Info]:
-        columns = {name: values.tolist() for name, values in _values(info).items()}
-        return [{name: values[env_id] for name, values in columns.items()} for env_id in range(self.num_envs)]
+        current = {key: values for key, values in info.items() if key not in _FINAL_KEYS}
+        return [unbatch_info(current, env_id) for env_id in range(self.num_envs)]
 
     def _require_all(self, indices: Any) -> None:
         if len(set(self._get_indices(indices))) != self.num_envs:
             raise RamcadeError("The envs of a batch are one object, so they change together. Leave out `indices`.")
-
-
-def _values(info: Info) -> Info:
-    """Return a vector env's `info` without its masks, and without what it holds of the episodes that ended."""
-    return {name: values for name, values in info.items() if f"_{name}" in info and name not in _FINAL_KEYS}

@@ -4,9 +4,11 @@ from typing import Any
 
 import gymnasium
 
+from ramcade.envs.info import unbatch_info
+from ramcade.envs.states import EnvState
 from ramcade.envs.vector import RENDER_MODES, VectorEnv
 from ramcade.seeding import seed_list
-from ramcade.types import Info
+from ramcade.types import Bytes, Info
 
 
 class SingleEnv(gymnasium.Env[Any, Any]):
@@ -24,12 +26,12 @@ class SingleEnv(gymnasium.Env[Any, Any]):
         (seed,) = seed_list(seed, 1)
         super().reset(seed=seed)
         _, info = self.envs.reset(seed=seed, options=[{} if options is None else options])
-        return self.envs.observation(0), _unbatch(info)
+        return self.envs.observation(0), unbatch_info(info, 0)
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, Info]:
         step = self.envs.step_actions(self.envs.backend.batch_action(action))
-        observation = self.envs.observation(0)
-        return observation, step.rewards.item(), step.terminated.item(), step.truncated.item(), _unbatch(step.info)
+        info = unbatch_info(step.info, 0)
+        return self.envs.observation(0), step.rewards.item(), step.terminated.item(), step.truncated.item(), info
 
     def render(self) -> Any:
         return self.envs.backend.render(0) if self.render_mode == "rgb_array" else None
@@ -37,6 +39,25 @@ class SingleEnv(gymnasium.Env[Any, Any]):
     def close(self) -> None:
         self.envs.close()
 
+    # For tree search, and for scripts that were written for other emulators' envs
 
-def _unbatch(info: Info) -> Info:
-    return {key: values.item(0) for key, values in info.items() if f"_{key}" in info}
+    @property
+    def ram(self) -> Bytes:
+        """The console's RAM. On the NES it is the memory itself, so a write to it changes the game."""
+        return self.envs.backend.ram(0)
+
+    def get_ram(self) -> Bytes:
+        """Return a copy of the console's RAM."""
+        return self.ram.copy()
+
+    def get_action_meanings(self) -> list[str]:
+        return self.envs.backend.action_meanings()
+
+    def get_state(self) -> EnvState:
+        """Return a copy of the episode under way."""
+        return self.envs.get_state()
+
+    def set_state(self, state: EnvState) -> Any:
+        """Go back to a state from `get_state`, and return the observation."""
+        self.envs.set_state(state)
+        return self.envs.observation(0)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from copy import deepcopy
 from typing import Any, Generic, Self
 
 import gymnasium
@@ -15,12 +16,14 @@ from typing_extensions import TypeVar
 from ramcade.envs.backend import Backend, EndReason, Inputs
 from ramcade.envs.curriculum import BY_SEED, Curriculum
 from ramcade.envs.frame_stack import FrameStack
+from ramcade.envs.info import with_masks
 from ramcade.envs.recorder import Recorder
 from ramcade.envs.rollout import DenseActor, EpisodeState, Rollout
+from ramcade.envs.states import EnvState
 from ramcade.envs.timestep import ENDINGS, TERMINATES, TRUNCATES, Episode, TimeStep
 from ramcade.envs.window import Window
 from ramcade.errors import RamcadeError
-from ramcade.seeding import FIRST_ACTION, next_seed, seed_list, uniform
+from ramcade.seeding import DRAW_STRIDE, FIRST_ACTION, next_seed, seed_list, uniform
 from ramcade.tasks.recording import UNFINISHED, Maker, Outcome, Recording
 from ramcade.types import Arrays, Bytes, Floats, Indices, Info, Mask, Snapshots, strip_prefix, with_prefix
 
@@ -101,7 +104,7 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any], Generic[BackendT]):
         self._episodes_lost = False
         self._has_reset = True
         self._show()
-        return self.observations, _with_masks(self.backend.variables(), mask)
+        return self.observations, self.backend.info(mask)
 
     def step(self, actions: Any) -> tuple[Any, Floats, Mask, Mask, Info]:
         """Take one action in each env, and return (observations, rewards, terminated, truncated, info)."""
@@ -188,8 +191,8 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any], Generic[BackendT]):
             if self.autoreset_mode is AutoresetMode.SAME_STEP:
                 end_info = self._final_info(dones, end_info)
                 self._autoreset(dones)
-            end_info = _with_masks(end_info, dones)
-        info = _with_masks(self.backend.variables(), self._all_envs.copy()) | end_info
+            end_info = with_masks(end_info, dones)
+        info = self.backend.info(self._all_envs.copy()) | end_info
         self._show()
         return TimeStep(self.observations, rewards, terminated, truncated, info, inputs, reward_terms, episodes)
 
@@ -242,7 +245,7 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any], Generic[BackendT]):
         final_obs = np.full(self.num_envs, None, object)
         for env_id in np.flatnonzero(dones).tolist():
             final_obs[env_id] = self.observation(env_id)
-        return {"final_obs": final_obs, "final_info": _with_masks(self.backend.variables() | end_info, dones)}
+        return {"final_obs": final_obs, "final_info": self.backend.info(dones) | with_masks(end_info, dones)}
 
     # Compiled rollouts
 
@@ -278,9 +281,19 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any], Generic[BackendT]):
         end_reasons = rollout.end_reasons.max(axis=0)
         episodes += self._finish_episodes(end_reasons > 0, end_reasons).values()
 
-    def action_draws(self) -> Floats:
-        """Return for each env the number in [0, 1) with which a policy samples its next action."""
-        return uniform(self._seeds, FIRST_ACTION + self.backend.frames)
+    def action_draws(self, shape: tuple[int, ...] = ()) -> Floats:
+        """Return the numbers in [0, 1) with which a policy samples each env's next action, shape (num_envs, *shape)."""
+        offsets = FIRST_ACTION + DRAW_STRIDE * np.arange(math.prod(shape))
+        return uniform(self._seeds[:, None], self.backend.frames[:, None] + offsets).reshape(self.num_envs, *shape)
+
+    @property
+    def action_masks(self) -> Mask | None:
+        """Which actions each env allows now, shape (num_envs, actions), or None if the env gives no `action_mask`."""
+        return self.backend.action_masks()
+
+    def final_action_masks(self, info: Info) -> Mask | None:
+        """Return `action_masks` as they were in the last states of the episodes that a same-step reset has ended."""
+        return self.backend.action_masks(info["final_info"])
 
     # Resetting
 
@@ -348,9 +361,9 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any], Generic[BackendT]):
             raise RamcadeError("The first reset must reset every env. Leave out reset_mask.")
         return flags.astype(bool)
 
-    def _require_reset(self) -> None:
+    def _require_reset(self, method: str = "step") -> None:
         if not self._has_reset:
-            raise RamcadeError("Call reset() before step().")
+            raise RamcadeError(f"Call reset() before {method}().")
 
     def _show(self) -> None:
         if self.render_mode == "human":
@@ -362,6 +375,11 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any], Generic[BackendT]):
     def observations(self) -> Any:
         """A copy of the current observations of all envs."""
         return self.backend.assemble({name: buffer.copy() for name, buffer in self._stack.buffers.items()})
+
+    @property
+    def all_ended(self) -> bool:
+        """Whether every env's episode has ended, and waits for a reset."""
+        return bool(self._ended.all())
 
     def observation(self, env_id: int) -> Any:
         """Return a copy of one env's current observation."""
@@ -389,6 +407,39 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any], Generic[BackendT]):
         return self._recorders[env_id].recording(outcome or self.outcome(env_id))
 
     # Saving and restoring
+
+    def get_state(self) -> EnvState:
+        """Return a copy of every env's episode: the game, the reward's state, the frame stack and the seed."""
+        self._require_reset("get_state")
+        self.backend.check_restorable()
+        contents = self.snapshot(self.env_ids) if self.task.has_snapshots else deepcopy(self.state_dict())
+        return EnvState(self.task.config, contents, self._ended.copy())
+
+    def set_state(self, state: EnvState) -> Any:
+        """Go back to a state, and return the observations. On a console, the state of one env goes to every env."""
+        if not isinstance(state, EnvState):
+            raise RamcadeError(f"set_state takes what get_state returned, not {state!r:.60}.")
+        if state.config is not self.task.config and repr(state.config) != repr(self.task.config):
+            raise RamcadeError("This state is of an env that was made with another game or other options.")
+        count = len(state.ended)
+        if count != self.num_envs and (count != 1 or isinstance(state.contents, dict)):
+            raise RamcadeError(f"This state is of {count} envs, and there are {self.num_envs} here.")
+        if isinstance(state.contents, dict):
+            self.load_state_dict(deepcopy(state.contents))
+        else:
+            self.restore(state.contents.repeat(self.num_envs // count), self.env_ids)
+        self._ended[:] = state.ended
+        self._has_reset = True
+        return self.observations
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "VectorEnv[Any]":
+        backend = self.backend.create(self.task, self.num_envs, None, self.render_mode is not None, False)
+        copy = VectorEnv(backend, autoreset_mode=self.autoreset_mode, render_mode=self.render_mode)
+        for name in ("spec", "_np_random", "_np_random_seed", "action_space", "single_action_space"):
+            setattr(copy, name, deepcopy(getattr(self, name), memo))
+        if self._has_reset:
+            copy.set_state(self.get_state())
+        return copy
 
     def snapshot(self, env_ids: Indices) -> Snapshots:
         """Return copies of these envs' episodes, one record each, for any env with this task in this process."""
@@ -435,8 +486,3 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any], Generic[BackendT]):
         self._episodes_lost = not self.backend.set_state(state, self._seeds)
         self._ended[:] = False
         self._has_reset = True
-
-
-def _with_masks(values: Info, mask: Mask) -> Info:
-    """Pair each key with `_key`, which in a vector env's `info` says for which envs the value holds."""
-    return values | {f"_{key}": mask for key in values}

@@ -28,7 +28,7 @@ def load_policy(path: Path, task: TaskConfig | None = None) -> Policy:
     spec = PolicySpec.parse(metadata["blueprint"], str(path))
     with reported_as_damage(f"{path} is damaged: its weights do not fit its description"):
         policy = Policy(spec, weights, task)
-        if spec.head != "uniform":
+        if spec.head != "uniform" and not spec.network:  # Opening a file runs no code of a user's.
             _check_weights(policy)
     return policy
 

@@ -109,7 +109,12 @@ def dense_actor(spec: PolicySpec, weights: Arrays, samples: bool) -> DenseActor 
     if spec.head == "uniform":
         return DenseActor.uniform(spec.actions)
     parts = list(spec.inputs.values())
-    if spec.core or spec.head == "table" or any(part.kind not in ("numbers", "sparse") for part in parts):
+    if (
+        spec.core
+        or spec.network
+        or spec.head == "table"
+        or any(part.kind not in ("numbers", "sparse") for part in parts)
+    ):
         return None
     layers = [(weights[f"actor.{2 * i}.weight"], weights[f"actor.{2 * i}.bias"]) for i in range(len(spec.hidden) + 1)]
     embedding = weights["actor.0.embedding"] if spec.embedding_rows else np.zeros((0, 0), np.float32)

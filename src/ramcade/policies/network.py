@@ -16,19 +16,20 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import embedding_bag
 
+from ramcade.policies.scaling import Normalizer, OneHot
 from ramcade.policies.spec import (
     ACTOR_GAIN,
-    CLIP_OBSERVATION,
     CONVOLUTIONS,
     CRITIC_GAIN,
     EMBEDDING_STD,
     HIDDEN_GAIN,
-    VARIANCE_EPSILON,
     InputSpec,
+    Parts,
     PolicySpec,
-    Scaling,
 )
-from ramcade.types import Arrays
+from ramcade.policies.user_network import UserEncoder
+from ramcade.tensor_file import reported_as_damage
+from ramcade.types import Arrays, Floats32
 
 
 class Output(NamedTuple):
@@ -60,9 +61,11 @@ class Network(nn.Module):
         self.spec = spec
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(seed)
-            self.encoder = Encoder(spec)
+            self.encoder = UserEncoder(spec) if spec.network else Encoder(spec)
             self.core = RecurrentCore(self.encoder.width, spec.core, spec.embedding_rows) if spec.core else None
-            if spec.head == "dueling":
+            if spec.head == "own":
+                self.actor = nn.Sequential()
+            elif spec.head == "dueling":
                 self.actor = self._mlp(1 + spec.actions, ACTOR_GAIN).append(Dueling())
             else:
                 self.actor = self._mlp(spec.actions, ACTOR_GAIN)
@@ -133,6 +136,20 @@ class Network(nn.Module):
             layers.append(Dense(inputs, units, HIDDEN_GAIN, self._embedding_rows(layer)))
             layers.append(nn.ReLU() if self.spec.activation == "relu" else nn.Tanh())
         return layers.append(Dense(widths[-1], outputs, output_gain, self._embedding_rows(len(widths) - 1)))
+
+
+class TorchInference:
+    """Does the job of `NumPyNetwork` for a policy with a user's module, which only torch can run."""
+
+    def __init__(self, spec: PolicySpec, weights: Arrays) -> None:
+        self._network = Network(spec)
+        with reported_as_damage("The policy's weights do not fit the network", "Give the network that trained it."):
+            self._network.set_weights(weights)
+
+    @torch.no_grad()
+    def forward(self, observations: Parts, state: Floats32) -> tuple[Floats32, Floats32]:
+        output = self._network([torch.tensor(part) for part in observations], torch.tensor(state), with_values=False)
+        return output.scores.numpy(), output.state.numpy()
 
 
 class Dense(nn.Module):
@@ -234,59 +251,6 @@ class SparseRows(nn.Module):
     def forward(self, batch: Tensor) -> Tensor:
         entries = batch.reshape(-1, len(self.first_rows)).long()
         return torch.where(entries > 0, self.first_rows + entries, 0) - 1
-
-
-class Normalizer(nn.Module):
-    """Scales plain numbers. `standard` normalises by a running mean and variance, and `unit` divides bytes by 255."""
-
-    seen: Tensor
-    mean: Tensor
-    variance: Tensor
-
-    def __init__(self, spec: InputSpec, scaling: Scaling) -> None:
-        super().__init__()
-        self.width = spec.width
-        self.standardizes = scaling == "standard"
-        self.divisor = 255 if spec.dtype == "uint8" and scaling == "unit" else 1
-        self.register_buffer("seen", torch.zeros(()))
-        self.register_buffer("mean", torch.zeros(self.width))
-        self.register_buffer("variance", torch.ones(self.width))
-
-    def update(self, batch: Tensor) -> None:
-        """Merge a batch's mean and variance into the running ones (Chan and others, 1979)."""
-        if not self.standardizes:
-            return
-        batch = batch.reshape(-1, self.width).float()
-        mean = batch.mean(dim=0)
-        variance = (batch - mean).square_().mean(dim=0)
-        self.seen += len(batch)
-        share = len(batch) / self.seen
-        shift = mean - self.mean
-        self.variance += share * (variance - self.variance + (1 - share) * shift**2)
-        self.mean += share * shift
-
-    def forward(self, batch: Tensor) -> Tensor:
-        batch = batch.reshape(-1, self.width).to(torch.float32, copy=True)  # The rest works in place, for speed.
-        if not self.standardizes:
-            return batch.div_(self.divisor)
-        batch.sub_(self.mean).mul_((self.variance + VARIANCE_EPSILON).rsqrt())
-        return batch.clamp_(-CLIP_OBSERVATION, CLIP_OBSERVATION)
-
-
-class OneHot(nn.Module):
-    choices: Tensor
-    values: Tensor
-
-    def __init__(self, spec: InputSpec) -> None:
-        super().__init__()
-        choices, values = spec.one_hot_columns()
-        self.width = spec.width
-        self.num_choices = math.prod(spec.shape)
-        self.register_buffer("choices", torch.from_numpy(choices), persistent=False)
-        self.register_buffer("values", torch.from_numpy(values), persistent=False)
-
-    def forward(self, batch: Tensor) -> Tensor:
-        return (batch.reshape(-1, self.num_choices)[:, self.choices] == self.values).float()
 
 
 class NatureCNN(nn.Module):

@@ -11,12 +11,14 @@ import torch
 from google.protobuf.message import DecodeError  # type: ignore[import-untyped,unused-ignore]
 from torch import Tensor, nn
 
+from ramcade.policies.distributions import MASKED
 from ramcade.policies.network import Network
 from ramcade.policies.policy import Policy
+from ramcade.policies.spec import PolicySpec
 from ramcade.tasks.portable import without_paths
 
 OPSET = 18
-RESERVED_NAMES = ("action", "scores", "state", "next_state")
+RESERVED_NAMES = ("action", "scores", "state", "next_state", "action_mask")
 
 
 class _Exported(nn.Module):
@@ -26,14 +28,17 @@ class _Exported(nn.Module):
         super().__init__()
         self.spec = policy.spec
         self.network = Network(policy.spec)
-        self.network.set_weights(policy.weights)
+        self.network.set_weights(policy.network_weights)
 
     def forward(self, arguments: list[Tensor]) -> tuple[Tensor, ...]:
-        """A recurrent network's state follows the observation's parts, and its next state follows the scores."""
-        observations = [spec.subsample(part) for spec, part in zip(self.spec.inputs.values(), arguments, strict=False)]
-        output = self.network(observations, arguments[-1] if self.spec.core else None, with_values=False)
-        results = (output.scores.argmax(dim=1), output.scores)
-        return (*results, output.state) if self.spec.core else results
+        """The observation's parts are followed by any action mask, and then by a recurrent network's state."""
+        spec = self.spec
+        observations = [
+            spec.subsample(part, batch) for part, batch in zip(spec.inputs.values(), arguments, strict=False)
+        ]
+        output = self.network(observations, arguments[-1] if spec.core else None, with_values=False)
+        results = _action_and_scores(spec, output.scores, arguments)
+        return (*results, output.state) if spec.core else results
 
 
 class _ExportedTable(nn.Module):
@@ -41,15 +46,34 @@ class _ExportedTable(nn.Module):
 
     def __init__(self, policy: Policy) -> None:
         super().__init__()
+        self.spec = policy.spec
         sizes = policy.spec.table_shape()
         self.q = nn.Parameter(torch.tensor(policy.weights["actor.values"]), requires_grad=False)
         self.firsts = torch.tensor([first for spec in policy.spec.inputs.values() for first in spec.firsts or ()])
         self.strides = torch.tensor([math.prod(sizes[index + 1 :]) for index in range(len(sizes))])
 
     def forward(self, arguments: list[Tensor]) -> tuple[Tensor, ...]:
-        choices = torch.cat([part.reshape(part.shape[0], -1).long() for part in arguments], dim=1)
+        choices = torch.cat(
+            [part.reshape(part.shape[0], -1).long() for part in arguments[: len(self.spec.inputs)]], dim=1
+        )
         scores = self.q[((choices - self.firsts) * self.strides).sum(dim=1)]
+        return _action_and_scores(self.spec, scores, arguments)
+
+
+def _action_and_scores(spec: PolicySpec, scores: Tensor, arguments: list[Tensor]) -> tuple[Tensor, Tensor]:
+    """Do as `PolicySpec.choose_actions` does with no draws."""
+    if spec.masked:
+        scores = torch.where(arguments[len(spec.inputs)], scores, MASKED)
+    if not (space := spec.action_space):
         return scores.argmax(dim=1), scores
+    low, high = (torch.tensor(ends).float() for ends in space.bounds)
+    if space.kind == "choices":
+        actions = torch.stack([choice.argmax(dim=1) for choice in torch.split(scores, space.sizes, dim=1)], dim=1) + low
+    else:
+        centre, scale = (torch.tensor(each).float() for each in space.scaling())
+        actions = (centre + scale * scores[:, : len(low)]).maximum(low).minimum(high)
+    dtype = getattr(torch, space.dtype)
+    return (actions if dtype.is_floating_point else actions.round()).to(dtype).reshape(-1, *space.shape), scores
 
 
 def to_onnx(policy: Policy) -> bytes:
@@ -59,6 +83,9 @@ def to_onnx(policy: Policy) -> bytes:
     output_names = ["action", "scores"]
     # A batch of one would be taken for a constant size.
     example = [torch.zeros(2, *part.shape, dtype=getattr(torch, part.dtype)) for part in spec.inputs.values()]
+    if spec.masked:
+        example.append(torch.ones(2, spec.actions, dtype=torch.bool))
+        input_names.append("action_mask")
     if spec.core:
         example.append(torch.zeros(2, spec.core))
         input_names.append("state")

@@ -9,14 +9,17 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from ramcade.config import Model
-from ramcade.envs.images import Channels, ImageFormat
-from ramcade.envs.vector import VectorEnv
+from ramcade.envs.images import Channels, ImageFormat, image_format
+from ramcade.envs.wrapped import AnyEnvs, WrappedEnvs
 from ramcade.errors import RamcadeError
+from ramcade.policies.actions import ActionSpec
+from ramcade.policies.distributions import Categorical, Distribution, apply_masks
+from ramcade.types import Floats, Floats32, Mask
 
 ActionMode = Literal["greedy", "sampled"]
 Activation = Literal["relu", "tanh"]
 Scaling = Literal["standard", "unit", "none"]
-Head = Literal["actor-critic", "values", "dueling", "table", "uniform"]
+Head = Literal["actor-critic", "values", "dueling", "own", "table", "uniform"]
 
 Parts = list[NDArray[Any]]
 """A batch of observations as one array for each input, in the order of `PolicySpec.inputs`."""
@@ -121,9 +124,20 @@ class PolicySpec(Model):
 
     inputs: InputSpecs
     actions: int
+    """How many scores the network gives: one for each action, or those that `action_space` needs."""
+    action_space: ActionSpec | None = None
+    """For actions that are arrays. None is one choice among `actions`."""
+    masked: bool = False
+    """Whether it obeys the `action_mask` in an env's `info`."""
     head: Head
     """`actor-critic` gives logits and a state value. `values` and `dueling` give Q-values, and `table` looks them up.
-    `uniform` is the random policy."""
+    `uniform` is the random policy. With `own`, a user's module gives the scores itself."""
+    network: str | None = None
+    """The reference of a user's function that makes the feature extractor or, with the head `own`, of their agent."""
+    network_settings: dict[str, Any] = Field({})
+    """With the head `own`, the agent's settings."""
+    wrap: str | None = None
+    """The reference of a user's wrapper, if the policy observes or acts through one."""
     hidden: list[int] = Field([])
     core: int = 0
     """The width of the GRU, or 0 for a feed-forward network."""
@@ -137,12 +151,12 @@ class PolicySpec(Model):
     @property
     def gives_logits(self) -> bool:
         """Whether the policy's scores are logits. If not, they are Q-values."""
-        return self.head in ("actor-critic", "uniform")
+        return self.head in ("actor-critic", "uniform") or (self.head == "own" and self.rule == "sampled")
 
     @property
     def is_dense(self) -> bool:
-        """Whether it has only dense layers, with no convolutions and no GRU."""
-        return not self.core and all(spec.kind != "picture" for spec in self.inputs.values())
+        """Whether it has only dense layers, with no convolutions, no GRU and no module of a user's."""
+        return not self.core and not self.network and all(spec.kind != "picture" for spec in self.inputs.values())
 
     @property
     def dense_width(self) -> int:
@@ -151,7 +165,7 @@ class PolicySpec(Model):
 
     @property
     def embedding_rows(self) -> int:
-        return sum(spec.width for spec in self.inputs.values() if spec.kind == "sparse")
+        return 0 if self.network else sum(spec.width for spec in self.inputs.values() if spec.kind == "sparse")
 
     def first_rows(self) -> dict[int, NDArray[np.int64]]:
         """Return, by the index of each sparse input, the embedding table's row for the value 1 of each entry."""
@@ -167,9 +181,36 @@ class PolicySpec(Model):
         """Return a batch of observations as a list of parts with images subsampled, which is how buffers store them."""
         parts = []
         for name, spec in self.inputs.items():
-            parts.append(spec.subsample(observations[name] if name else observations))
+            parts.append(self.subsample(spec, observations[name] if name else observations))
             spec.check_range(parts[-1])
         return parts
+
+    def subsample(self, part: InputSpec, batch: Any) -> Any:
+        """Thin a large image, unless it goes to a user's network."""
+        return batch if self.network else part.subsample(batch)
+
+    @property
+    def draw_shape(self) -> tuple[int, ...]:
+        """The shape of the uniform random numbers that it takes to sample one action."""
+        return (self.action_space.num_draws,) if self.action_space else ()
+
+    def distribution(self, scores: Floats32, masks: Mask | None = None) -> Distribution:
+        scores = apply_masks(scores, masks)
+        return self.action_space.distribution(scores) if self.action_space else Categorical(scores)
+
+    def env_actions(self, actions: NDArray[Any]) -> NDArray[Any]:
+        """Return a distribution's actions as the env takes them."""
+        return self.action_space.to_env(actions) if self.action_space else actions
+
+    def choose_actions(self, scores: Floats32, masks: Mask | None, draws: Floats | None) -> NDArray[Any]:
+        """Return the env's action for each row of scores: a sample if there are draws, and otherwise the best."""
+        space = self.action_space
+        if draws is None and not space:
+            return np.asarray(apply_masks(scores, masks).argmax(axis=1))
+        if draws is not None and space and space.kind == "continuous" and self.head == "uniform":
+            return space.to_env(space.uniform(draws))
+        distribution = self.distribution(scores, masks)
+        return self.env_actions(distribution.mode() if draws is None else distribution.sample(draws))
 
     def table_shape(self) -> list[int]:
         """Return how many values each discrete input has, or refuse inputs that a Q-table cannot hold."""
@@ -191,9 +232,12 @@ class PolicySpec(Model):
             raise RamcadeError(f"The policy's table has no state for one of {choices.tolist()!r:.80}.") from None
 
 
-def input_specs(envs: VectorEnv) -> InputSpecs:
+def input_specs(envs: AnyEnvs) -> InputSpecs:
     """Return how a new network takes each part of the envs' observation."""
     space, backend = envs.single_observation_space, envs.backend
+    if isinstance(envs, WrappedEnvs) and space != envs.unwrapped.single_observation_space:
+        parts = space.items() if isinstance(space, spaces.Dict) else [("", space)]
+        return {name: InputSpec.from_space(part, image_format(part)) for name, part in parts}
 
     def part_spec(name: str, part: Space[Any]) -> InputSpec:
         if name in backend.sparse_parts:

@@ -1,38 +1,22 @@
 """A user's own policy: a function of one observation, or an object with `select_action(observation)`."""
 
-import ast
 import inspect
-import sys
 from pathlib import Path
-from types import ModuleType
 from typing import Any
 
 from ramcade.envs.vector import VectorEnv
 from ramcade.errors import RamcadeError, choose, wrap_user_errors
+from ramcade.tasks.user_code import read_named_file, run_file
 from ramcade.types import Mask
 
 
 def import_policy(text: str) -> Any:
     """Run the file of `file.py:name`, and return the policy of that name in it."""
-    file, _, name = (text, "", "") if text.lower().endswith(".py") else text.rpartition(":")
-    path = Path(file).expanduser().resolve()
-    if not path.is_file():
-        raise RamcadeError(f"There is no Python file {file}. Check the path.")
-    if not name:  # The file is only parsed, since `ramcade report *` may have swept up a stranger's.
-        with wrap_user_errors(file):
-            body = ast.parse(path.read_bytes(), path).body
-        defined = [node.name for node in body if isinstance(node, ast.FunctionDef | ast.ClassDef)]
-        raise RamcadeError(f"Say which policy of {file} to use, as in {file}:{defined[-1] if defined else 'NAME'}.")
-    module = ModuleType(f"_ramcade_policy_{path.stem}")
-    module.__file__ = str(path)
-    sys.modules[module.__name__] = module
-    for folder in (path.parent, Path.cwd()):  # It may import the files beside it, and those of its project.
-        if path.is_relative_to(folder) and str(folder) not in sys.path:
-            sys.path.append(str(folder))
-    with wrap_user_errors(file):
-        exec(compile(path.read_bytes(), path, "exec"), vars(module))  # A cached .pyc can miss a quick edit.
+    source, name = read_named_file(text, "policy")
+    module = run_file(source)
     candidates = {key: value for key, value in vars(module).items() if is_policy(value)}
-    return instantiate(vars(module)[name] if name in vars(module) else choose(f"policy in {file}", name, candidates))
+    where = f"policy in {Path(source.path).name}"
+    return instantiate(vars(module)[name] if name in vars(module) else choose(where, name, candidates))
 
 
 def instantiate(policy: Any) -> Any:

@@ -34,6 +34,10 @@ def evaluate_trained(section: Section, episodes: int) -> None:
     for variant in section.variants:
         for trial in variant.trials:
             try:
+                if trial.run and trial.run.config.external:
+                    trial.evaluation = Evaluation.load(trial.run)
+                    if trial.evaluation is None:
+                        raise RamcadeError("Call `Logger.evaluate` once its training is over.")
                 if trial.evaluation is None and trial.run:
                     trial.evaluation = Evaluation.load(trial.run, episodes)
                 if trial.evaluation is None:

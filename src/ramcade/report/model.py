@@ -24,14 +24,16 @@ from ramcade.runs.run import Run
 from ramcade.sweeps.study import Published
 from ramcade.tasks.base import Task
 from ramcade.tasks.config import TaskConfig
+from ramcade.tasks.gym import NATIVE_ACTIONS
 from ramcade.tasks.recording import Recording
 from ramcade.tasks.resolve import resolve
+from ramcade.tasks.user_code import code_name, short_name
 
 RULE_SETTINGS = ("start", "actions", "reward", "frame_skip", "patience", "max_frames", "rom", "timing", "power_on_ram")
 """With an env's arguments, the settings by which a report shows a task's rules."""
 RULES_COLUMN = "rules"
 """The column that numbers the rules that those settings do not tell apart, such as two versions of a game file."""
-IGNORED_RUN_SETTINGS = {"seed", "threads", "tensorboard", "save_seconds"}
+IGNORED_RUN_SETTINGS = {"seed", "threads", "tensorboard", "save_seconds", "callback"}
 """The runs of one variant may differ in these."""
 
 Settings = dict[str, str]
@@ -101,7 +103,9 @@ class Trial:
     @cached_property
     def _action_names(self) -> dict[int, str]:
         names = self.config.actions
-        if not names:  # Only the env knows them, and it may not be playable here.
+        if not names or self.config.actions == [
+            NATIVE_ACTIONS
+        ]:  # Only the env knows them, and it may not be playable here.
             with suppress(RamcadeError), make_env(self.task) as envs:
                 names = envs.action_names
         return dict(enumerate(names))
@@ -131,6 +135,11 @@ class Variant:
     def rules(self) -> TaskRules:
         """The rules under which it is evaluated."""
         return rules_of(self.evaluation_task)
+
+    @property
+    def is_playable(self) -> bool:
+        """Whether it has a policy. A run that a user's own loop logged has none."""
+        return not any(trial.run and trial.run.config.external for trial in self.trials)
 
     @property
     def rule_settings(self) -> Settings:
@@ -249,8 +258,10 @@ def task_settings(config: TaskConfig) -> Settings:
 def run_settings(config: RunConfig) -> Settings:
     """Return the settings of a run that a report shows: its agent, task, limits and hyperparameters."""
     others = config.run.model_dump(exclude=IGNORED_RUN_SETTINGS, exclude_none=True) | config.settings
-    formatted = {name: format_setting(value) for name, value in others.items() if value != []}
-    return {"agent": config.agent} | task_settings(config.task) | formatted
+    formatted = {
+        name: format_setting(value) for name, value in others.items() if value not in ([], None) or name == "hidden"
+    }
+    return {"agent": short_name(config.agent)} | task_settings(config.task) | formatted
 
 
 def format_setting(value: Any) -> str:
@@ -264,5 +275,5 @@ def format_setting(value: Any) -> str:
     if isinstance(value, float) and value.is_integer():
         return str(int(value))
     if isinstance(value, str | PurePath):
-        return file_name(str(value))
+        return file_name(code_name(str(value)))
     return json.dumps(value) if isinstance(value, int | float | None) else without_folders(str(value))

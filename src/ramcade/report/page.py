@@ -28,6 +28,7 @@ from ramcade.runs.evaluate import DEFAULT_EPISODES
 from ramcade.runs.evaluation import MAX_STORED_EPISODES
 from ramcade.tasks.approval import approve_named
 from ramcade.tasks.config import TaskOptions
+from ramcade.tasks.user_code import short_name
 
 HEADLINE_SETTINGS = ("agent", "obs", "start", "reward", "frame_skip", "steps", "minutes", "core_minutes")
 """These are listed at the top of a section, if its runs share them."""
@@ -82,7 +83,7 @@ def write_report(
     if not found.user_policies and (options or game is not None):
         option = next(iter(options), "game")
         raise RamcadeError(f"{option!r} is for a policy of your own, and a run plays as it was trained. Remove it.")
-    approve_named(game)
+    game = approve_named(game)
 
     sections = found.sections()
     episodes = episodes or _default_episodes(found, sections)
@@ -167,6 +168,7 @@ def _section_content(section: Section, anchor: str, clips: bool) -> dict[str, An
         "default_window": plots.default_window(section),
         "returns_by_time": plots.returns_by_time(section),
         "metrics": {name: plot for name in plots.METRICS if (plot := plots.metric(section, name))},
+        "own_metrics": plots.own_metrics(section),
         "action_values": plots.action_values(section),
         "activity": activity,
         "has_bands": any(len(variant.trials) > 1 for variant in section.with_runs),
@@ -176,7 +178,7 @@ def _section_content(section: Section, anchor: str, clips: bool) -> dict[str, An
 
 def _headline_settings(section: Section) -> dict[str, str]:
     """Return the game, and those of HEADLINE_SETTINGS and of the env's arguments that all the runs share."""
-    shared = {"game": Path(section.game).name}
+    shared = {"game": short_name(Path(section.game).name)}
     if not (variants := section.with_runs):
         return shared
     first = variants[0].settings
@@ -197,7 +199,8 @@ def _unfinished_run_warnings(section: Section) -> list[str]:
     sentences = []
     for _, trial, run in section.runs:
         limits = run.config.run
-        has_other_limit = limits.minutes or limits.core_minutes or limits.target
+        has_other_limit = limits.minutes or limits.core_minutes or limits.target or limits.callback
+        has_other_limit = has_other_limit or limits.target_return is not None
         if trial.steps < (limits.steps or 0) and not has_other_limit:
             sentences.append(f"{trial.name} has taken only {trial.steps:,} of its {limits.steps:,} steps.")
     return sentences
@@ -205,9 +208,8 @@ def _unfinished_run_warnings(section: Section) -> list[str]:
 
 def _maps(section: Section) -> tuple[str, list[Plot]] | None:
     """Return the label and the maps of the best policy, or None if there are none."""
-    if not section.ranked:
+    if not (best := next((variant for variant in section.ranked if variant.is_playable), None)):
         return None
-    best = section.ranked[0]
     try:
         maps = evaluations.make_maps(best.best_trial)
     except RamcadeError as error:
@@ -220,7 +222,8 @@ def _clips(section: Section) -> list[tuple[str, Video]]:
     """Return the label and the clip of the best trained policy, and of the best of the user's own."""
     best_by_kind: dict[str, Variant] = {}
     for variant in section.ranked:
-        best_by_kind.setdefault(variant.kind, variant)
+        if variant.is_playable:
+            best_by_kind.setdefault(variant.kind, variant)
     clips = []
     for variant in best_by_kind.values():
         try:

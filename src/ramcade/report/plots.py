@@ -14,6 +14,7 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 from ramcade.report.figures import COLOURS, GREY, LABEL_WIDTH, Plot, format_tick, make_panels, to_plot, wrap_label
 from ramcade.report.model import Section, Trial, Variant
 from ramcade.report.statistics import SMOOTHING_WINDOWS, Curve, align_seeds, confidence_interval, iqm
+from ramcade.runs.logs import METRIC_KEYS
 
 
 class Metric(NamedTuple):
@@ -33,6 +34,7 @@ METRICS = {
     "active_bytes": Metric("bytes", "Bytes that have changed so far", "More bytes change as the agent gets further."),
 }
 """The logged metrics that are plotted."""
+MAX_OWN_METRICS = 16
 MAX_VARIANTS = 24
 """A larger section has its best variants plotted, and all of them in its tables."""
 MAX_DOTS_PER_VARIANT = 300
@@ -100,13 +102,21 @@ def returns_by_time(section: Section) -> Plot | None:
 
 
 def metric(section: Section, name: str) -> Plot | None:
-    """Return the curves of one of METRICS, unless it is always zero."""
+    """Return the curves of a metric, unless it is always zero."""
     logs = (trial.metrics.curves for _, trial, _ in section.runs)
     if not any(name in curves and curves[name].values.any() for curves in logs):
         return None
-    y_label, title, note = METRICS[name]
+    y_label, title, note = METRICS.get(name, Metric("value", name))
     figure = _plot_curves(section, y_label, lambda trial: trial.metrics.curves.get(name), row_height=2.1)
     return to_plot(figure, title, note) if figure else None
+
+
+def own_metrics(section: Section) -> list[Plot]:
+    """Return the curves of the further metrics of the runs that have a user's code, or that a user's loop logged."""
+    logs = [trial.metrics.curves for _, trial, run in section.runs if run.config.code or run.config.external]
+    names = dict.fromkeys(name for curves in logs for name in curves if name not in {*METRICS, *METRIC_KEYS})
+    further = [name for name in names if not (name.startswith("q_") and name[2:].isdecimal())]
+    return [plot for name in further[:MAX_OWN_METRICS] if (plot := metric(section, name))]
 
 
 def action_values(section: Section) -> Plot | None:

@@ -3,7 +3,7 @@
 import tomllib
 import warnings
 from collections import deque
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ramcade.envs.make import make_env
 from ramcade.envs.playback import ReplayDrift, render_frames, replay
@@ -17,6 +17,7 @@ from ramcade.tasks.base import Task
 from ramcade.tasks.config import TaskConfig
 from ramcade.tasks.recording import Outcome, Recording
 from ramcade.tasks.resolve import given_options, resolve, resolve_recording
+from ramcade.tasks.user_code import names_a_file
 
 _RECORDING_OPTIONS = ("game", "rom", "timing")
 _EVALUATE_ARGUMENTS = ("episodes", "seed", "rule", "threads")
@@ -81,7 +82,10 @@ def recordings_as_made(source: Source, options: EvaluateOptions) -> list[Recordi
         is_default = value is None and name in _EVALUATE_ARGUMENTS
         if name not in _RECORDING_OPTIONS and not is_default:
             raise RamcadeError(f"A recording plays as it was made, so {name!r} cannot apply. Remove it.")
-    game, rom = options.get("game"), options.get("rom")
+    game: Any = options.get("game")
+    if callable(game) or names_a_file(game):
+        game = approve_named(game)
+    rom = options.get("rom")
     recordings = source.recordings(game, rom, options.get("timing"))
     if rom is not None:
         for recording in recordings:

@@ -30,6 +30,7 @@ from ramcade.sweeps.job import Job, task_identity
 from ramcade.tasks.config import TaskConfig
 from ramcade.tasks.portable import start_key
 from ramcade.tasks.resolve import resolve
+from ramcade.tasks.user_code import short_name
 
 PolicyT = TypeVar("PolicyT", Policy, Player)
 
@@ -143,7 +144,8 @@ def _sweep_sections(sweep: Sweep) -> Iterator[Section]:
             by_game[str(cell.settings["game"])].append(cell)
         for game, cells in by_game.items():
             entries = {cell.run: sweep.index.entries[cell.run] for cell in cells}
-            if all(entry.state == "skipped" for entry in entries.values()):
+            entries = {run: entry for run, entry in entries.items() if entry.state != "pruned"}
+            if entries and all(entry.state == "skipped" for entry in entries.values()):
                 continue
             variants = _grid_variants(grid, axes, [(cell, trials[cell.run]) for cell in cells if cell.run in trials])
             name, title = grid.name, grid.title
@@ -163,9 +165,9 @@ def _grid_variants(grid: IndexedGrid, axes: list[str], cells: list[tuple[Cell, T
     variants: dict[str, Variant] = {}
     for cell, trial in cells:
         assert trial.run
-        key = json.dumps([cell.settings[axis] for axis in axes], default=str)
+        key = json.dumps([cell.settings.get(axis) for axis in axes], default=str)
         if key not in variants:
-            as_written = {axis: format_setting(cell.settings[axis]) for axis in axes}
+            as_written = {axis: format_setting(cell.settings[axis]) for axis in axes if axis in cell.settings}
             published = next((row for row in grid.published if row.at.items() <= cell.settings.items()), None)
             variants[key] = Variant("trained", run_settings(trial.run.config) | as_written, [], published)
         if trial not in variants[key].trials:
@@ -182,7 +184,7 @@ def _group_runs(runs: dict[tuple[str | None, Path], Run]) -> list[Variant]:
     seed_counts: Counter[Hashable] = Counter()
     for (label, _), run in runs.items():
         job = Job.from_run(run)
-        settings = run_settings(run.config) | {"agent": label or run.config.agent}
+        settings = run_settings(run.config) | {"agent": label or short_name(run.config.agent)}
         if job.demos:
             settings["demos"] = str(len(job.demos))
         # Under one label, seeds may also have begun from other weights or other demonstrations.

@@ -1,12 +1,14 @@
 """A run's configuration, as its run.json stores it."""
 
-from typing import Any, Literal
+import math
+from typing import Any, Literal, Self
 
 from pydantic import Field
 
 from ramcade.config import Model
 from ramcade.tasks.base import Task
 from ramcade.tasks.config import StoredTaskConfig
+from ramcade.tasks.user_code import is_reference
 
 FORMAT = 1
 
@@ -21,6 +23,8 @@ class RunSettings(Model):
     """Stop after this much processor time in all, which other work on the machine hardly changes."""
     target: float | None = Field(None, gt=0, le=1)
     """Stop once a validation reaches this success rate."""
+    target_return: float | None = None
+    """Stop once a validation reaches this mean return."""
     device: str = "cpu"
     threads: int | None = Field(None, ge=1, le=1024)
     """Threads for the emulator. The default is one for each core."""
@@ -50,6 +54,21 @@ class RunSettings(Model):
     """Leave out the demonstrations with more frames or ticks than this."""
     tensorboard: bool = False
     """Also log for TensorBoard."""
+    wrap: str | None = None
+    """Your own function from a vector env to a vector env. A changed reward applies to training only."""
+    callback: str | None = None
+    """Your own function of each iteration's metrics. It can add to them, and stops the run by returning False."""
+
+    def with_share_of_limits(self, share: float) -> Self:
+        if share == 1:
+            return self
+        times = {name: limit * share for name in ("minutes", "core_minutes") if (limit := getattr(self, name))}
+        return self.replace(steps=self.steps and math.ceil(self.steps * share), **times)
+
+    def reaches_target(self, success_rate: float | None, mean_return: float | None) -> bool:
+        """Return whether a validation, if there was one, has reached either target."""
+        pairs = (success_rate, self.target), (mean_return, self.target_return)
+        return any(value is not None and target is not None and value >= target for value, target in pairs)
 
     def searches(self, task: Task) -> bool:
         """Return whether the teacher searches for routes in this task."""
@@ -65,3 +84,19 @@ class RunConfig(Model):
     settings: dict[str, Any]
     """The agent's hyperparameters."""
     task: StoredTaskConfig
+    external: bool = False
+    """Whether an outside training loop wrote the run, through a Logger. `agent` is then only a label."""
+
+    @property
+    def code(self) -> list[str]:
+        """The references of the user's code that the run needs."""
+        named: tuple[str | None, ...] = (
+            self.agent,
+            self.settings.get("network"),
+            self.run.wrap,
+            self.run.callback,
+            self.task.game,
+        )
+        if self.external:
+            named = (self.task.game,)
+        return [each for each in named if each and is_reference(each)]

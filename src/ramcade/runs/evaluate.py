@@ -8,7 +8,7 @@ from typing import Any, Protocol, Unpack
 from pydantic import Field
 
 from ramcade.config import Model
-from ramcade.envs.episodes import run_episodes, seeds_covering_starts
+from ramcade.envs.episodes import seeds_covering_starts
 from ramcade.envs.make import make_env
 from ramcade.errors import RamcadeError, RamcadeWarning
 from ramcade.files import PathLike
@@ -19,7 +19,7 @@ from ramcade.runs.players import Player, RandomPlayer, open_player
 from ramcade.runs.trace import Tracer
 from ramcade.seeding import MAX_EPISODES, SeedRange
 from ramcade.tasks.base import Task
-from ramcade.tasks.config import TaskConfig, TaskOptions
+from ramcade.tasks.config import AnyGame, TaskConfig, TaskOptions
 from ramcade.tasks.resolve import LIMITS, apply_options, configure, task_type, transfer
 
 DEFAULT_EPISODES = 30
@@ -36,7 +36,10 @@ class EvaluateOptions(TaskOptions, total=False):
     """The keyword arguments that tools such as `watch` pass on to `evaluate`."""
 
     episodes: int | None
-    game: PathLike | None
+    game: AnyGame | None
+    network: Any
+    agent: Any
+    wrap: Any
     seed: int
     rule: ActionMode | None
     threads: int | None
@@ -57,7 +60,10 @@ def evaluate(
     policy: AnyPolicy,
     episodes: int | None = None,
     *,
-    game: PathLike | None = None,
+    game: AnyGame | None = None,
+    network: Any = None,
+    agent: Any = None,
+    wrap: Any = None,
     seed: int = 0,
     rule: ActionMode | None = None,
     trace: bool = False,
@@ -72,13 +78,14 @@ def evaluate(
             of one observation, an object with `select_action(observation)` and perhaps `reset()`, or `file.py:name`.
         episodes: 30 by default, or one for each start if there are more starts. Several starts take turns.
         game: what to play. Your own policy needs it.
+        network, agent, wrap: your code as it is now, in place of the code that the policy was trained with.
         rule: `greedy` or `sampled`, in place of a trained policy's own.
         trace: keep every step.
         baseline: also play up to 30 episodes at random, or one for each start, as the result's `baseline`.
         options: those of `make`, such as `start`. `max_frames=None` and `patience=None` lift a run's limits.
     """
     checked = _Arguments.parse({"episodes": episodes, "seed": seed, "rule": rule, "threads": threads}, "")
-    player = open_player(policy, checked.rule)
+    player = open_player(policy, checked.rule, network=network, agent=agent, wrap=wrap)
     config = evaluation_config(player, game, options)
     evaluation = evaluate_player(player, config, checked.episodes, checked.seed, trace=trace, threads=checked.threads)
     count = len(evaluation.episodes)
@@ -93,7 +100,7 @@ def evaluate(
     return evaluation
 
 
-def evaluation_config(player: Player, game: PathLike | None, options: Mapping[str, Any]) -> TaskConfig:
+def evaluation_config(player: Player, game: AnyGame | None, options: Mapping[str, Any]) -> TaskConfig:
     """Return the task that a player was trained on, or the game that the user named, as evaluation plays it."""
     if game is not None:
         config = transfer(player.trained_on, configure(game)) if player.trained_on else configure(game)
@@ -110,7 +117,7 @@ def evaluation_config(player: Player, game: PathLike | None, options: Mapping[st
 
 
 def _random_play(task: Task, episodes: int, arguments: _Arguments) -> Evaluation | None:
-    """Return random play on the first of an evaluation's seeds, or None in an env whose actions are not discrete."""
+    """Return random play on the first of an evaluation's seeds, or None if actions are dictionaries."""
     try:
         task.require_arrays("random play")
     except RamcadeError:
@@ -136,6 +143,6 @@ def evaluate_player(
     num_envs = min(len(seeds), player.max_envs)
     with make_env(task, num_envs, threads=threads, record=player.made_by, allow_fewer=True) as envs:
         tracer = Tracer(envs) if trace else None
-        played = run_episodes(envs, player.actor(envs), seeds, tracer.add_step if tracer else None)
+        played = player.play(envs, seeds, tracer.add_step if tracer else None)
         traces = [tracer.traces[each] for each in seeds] if tracer else []
         return Evaluation.of(played, player.rule, envs.backend.has_success, traces)

@@ -12,6 +12,8 @@ from ramcade.files import MIB
 
 Row = dict[str, Any]
 
+RECENT_EPISODES = 100
+"""The logged means are over this many training episodes."""
 MAX_LINE_BYTES = MIB
 MAX_MAGNITUDE = 1e300
 """A larger number is taken for damage, since sums of such numbers would overflow."""

@@ -12,7 +12,7 @@ from typing import Any, Literal, get_args
 
 from pydantic.fields import FieldInfo
 
-from ramcade.agents.registry import AGENTS
+from ramcade.agents.registry import AGENTS, agent_entry
 from ramcade.envs.make import backend_type
 from ramcade.errors import RamcadeError, choose, missing_extra, unknown
 from ramcade.files import PathLike
@@ -20,6 +20,7 @@ from ramcade.games.game import Game
 from ramcade.policies.policy import Policy
 from ramcade.runs.config import RunConfig, RunSettings
 from ramcade.runs.demonstrations import SCRIPTED_EPISODES
+from ramcade.runs.hooks import CODE_OPTIONS, agent_reference, with_references
 from ramcade.runs.run import Run
 from ramcade.runs.scaling import Scaling, Speed
 from ramcade.runs.setting_names import our_name
@@ -30,9 +31,11 @@ from ramcade.tasks.config import TASK_OPTIONS, TaskConfig, TaskOptions
 from ramcade.tasks.recording import Recording
 from ramcade.tasks.resolve import follow_recordings, nest_env_arguments, resolve, task_type
 from ramcade.tasks.roms import inherit_rom
+from ramcade.tasks.user_code import is_reference, short_name
 
 PRESETS = Path(__file__).parent / "presets"
 DEFAULT_AGENT = "ppo"
+_ARGUMENTS = ("game", "agent", "out", "preset", "demos", "init", "quiet")
 _AGENT_TABLES = {*AGENTS, *(entry.family for entry in AGENTS.values())}
 
 
@@ -45,6 +48,7 @@ class TrainOptions(TaskOptions, total=False):
     minutes: float | None
     core_minutes: float | None
     target: float | None
+    target_return: float | None
     device: str | None
     threads: int | None
     validate_every: int
@@ -60,7 +64,11 @@ class TrainOptions(TaskOptions, total=False):
     shortest_demo: int | None
     longest_demo: int | None
     tensorboard: bool
+    wrap: PathLike | Callable[..., Any] | None
+    callback: PathLike | Callable[..., Any] | None
     # Most agents
+    network: PathLike | Callable[..., Any] | None
+    action_mask: bool
     envs: int
     schedule_steps: int
     horizon: int
@@ -119,7 +127,7 @@ class TrainOptions(TaskOptions, total=False):
 
 def make_run_config(
     game: PathLike,
-    agent: str | None,
+    agent: Any,
     preset: str | None,
     options: Mapping[str, Any],
     *,
@@ -135,12 +143,16 @@ def make_run_config(
     """
     task_config = TaskConfig.parse({"game": game}, "")
     kind = task_type(task_config)
-    presets, scalings = _preset_tables(task_config, preset)
+    options = with_references(options)
+    agent = agent_reference(agent)
+    presets, scalings = _preset_tables(task_config, preset, _traits(task_config, options, demos))
     agent = agent or next((str(table["agent"]) for table in reversed(presets) if "agent" in table), DEFAULT_AGENT)
-    entry = choose("agent", agent, AGENTS)
+    entry = agent_entry(agent)
     agent_type = entry.load()
     task_fields = {name: TaskConfig.model_fields[name] for name in TASK_OPTIONS}
     agent_fields = agent_type.Settings.model_fields
+    if taken := sorted(agent_fields.keys() & {*RunSettings.model_fields, *task_fields, *_ARGUMENTS}):
+        raise RamcadeError(f"The agent's setting {taken[0]!r} has the name of one of `train`'s. Rename it.")
     fields = agent_fields | RunSettings.model_fields | task_fields
     limits = {name for name, field in fields.items() if _is_optional_number(field)}
     # None lifts a limit. For any other setting, and for the frame skip that demonstrations imply, it is the default.
@@ -151,6 +163,12 @@ def make_run_config(
     for table in presets:
         values |= {name: value for name, value in table.items() if name not in _AGENT_TABLES and name != "agent"}
         values |= table.get(entry.family, {}) | table.get(agent, {})
+    if is_reference(agent):  # A preset's hyperparameters are meant for our agents.
+        values = {
+            name: value
+            for name, value in values.items()
+            if name in fields and (name == "envs" or name not in agent_fields)
+        }
     if demos:
         values |= kind.options_for_demos(demos, has_preset=bool(preset))
     elif agent_type.needs_demonstrations and not (
@@ -164,7 +182,12 @@ def make_run_config(
     if init:
         values |= {name: value for name, value in _options_of_policy(init).items() if name in fields}
     values = _expand_shorthands(values | entry.overrides | given, limits)
-    _refuse_unknown([name for name in values if name not in fields], list(fields), agent, task_config)
+    for name in CODE_OPTIONS:  # A game file may be a stranger's, so its presets cannot name code.
+        if values.get(name) and not is_reference(values[name]):
+            raise RamcadeError(f"A preset cannot set {name}. Give it to `train`, or in a study.")
+    if values.get("network") and "hidden" in fields:
+        values["hidden"] = given.get("hidden", init.spec.hidden if init else [])
+    _refuse_unknown([name for name in values if name not in fields], list(fields), short_name(agent), task_config)
 
     run = _run_settings(_pick(values, RunSettings.model_fields))
     chosen = agent_type.Settings.parse(_pick(values, agent_fields), "").model_dump(exclude_unset=True)
@@ -185,6 +208,8 @@ def make_run_config(
     has_demos = bool(demos or demos_to_come or run.datasets or run.scripted_demos)
     if has_demos:
         check_demos_used(config, task)
+        if run.wrap and agent_type.needs_demonstrations:
+            raise RamcadeError(f"{short_name(agent)} learns from recorded steps, which cannot pass through `wrap`.")
     if not demos_to_come:
         warn_of_unused(config, task, given, has_demos)
     if scaling and measure and "schedule_steps" not in chosen and (run.minutes or run.core_minutes):
@@ -215,7 +240,18 @@ def check_preset_names(game: Game) -> None:
         check(table, "presets", preset)
 
 
-def _preset_tables(config: TaskConfig, preset: str | None) -> tuple[list[Options], dict[str, Scaling]]:
+def _traits(config: TaskConfig, options: Mapping[str, Any], demos: Sequence[Recording]) -> list[str]:
+    """Return the traits of a Gymnasium env, with the arguments that it will be given."""
+    if "env" not in task_type(config).options:
+        return []
+    arguments = nest_env_arguments(options).get("env") or (demos[0].task.env if demos else {})
+    task = resolve(config.replace(env=arguments))
+    return backend_type(task).traits(task)
+
+
+def _preset_tables(
+    config: TaskConfig, preset: str | None, traits: list[str]
+) -> tuple[list[Options], dict[str, Scaling]]:
     """Return the tables of settings that apply, the weakest first, and by agent the defaults that scale."""
     kind = task_type(config)
     defaults, game_presets = kind.training_presets(config)
@@ -223,7 +259,8 @@ def _preset_tables(config: TaskConfig, preset: str | None) -> tuple[list[Options
     game_presets = shared_presets.pop("games", {}).get(config.game.lower(), {}) | game_presets
     console_presets = shared_presets.pop("consoles", {}).get(kind.console_of(config), {})
     scalings = {agent: Scaling(**table) for agent, table in console_presets.pop("scaling", {}).items()}
-    sources = (shared_presets, console_presets, game_presets)
+    by_trait = shared_presets.pop("traits", {})
+    sources = (shared_presets, *({"default": by_trait[trait]} for trait in traits), console_presets, game_presets)
     names = ["default"]
     if preset:
         choose("preset", preset, {"default": {}} | game_presets | shared_presets)
@@ -244,6 +281,8 @@ def _options_of_policy(policy: Policy) -> Options:
     """Return the options with which a run observes, acts and is built as the policy that it starts from."""
     options = policy.task.model_dump(include=set(task_type(policy.task).policy_options))
     options |= policy.spec.model_dump(include={"hidden", "shared", "activation", "scaling"})
+    options["wrap"] = policy.spec.wrap
+    options["network"] = None if policy.spec.head == "own" else policy.spec.network
     options["recurrent"] = bool(policy.spec.core)
     if policy.spec.core:
         options["core_size"] = policy.spec.core
@@ -275,7 +314,7 @@ def _refuse_unknown(names: list[str], known: list[str], agent: str, task_config:
 
 def _run_settings(values: Options) -> RunSettings:
     run = RunSettings.parse(values, "")
-    if run.target and not run.validation_episodes:
+    if (run.target or run.target_return is not None) and not run.validation_episodes:
         raise RamcadeError("The target is checked in validation, which is off. Set validation_episodes above 0.")
     if run.tensorboard and find_spec("tensorboard") is None:
         raise missing_extra("tensorboard", "Logging for TensorBoard")

@@ -4,9 +4,12 @@ import os
 from abc import ABC, abstractmethod
 from typing import Any, ClassVar
 
-from ramcade.envs.episodes import Actor
+from ramcade.envs.episodes import Actor, StepCallback, run_episodes
+from ramcade.envs.timestep import Episode
 from ramcade.envs.vector import VectorEnv
+from ramcade.envs.wrapped import AnyEnvs, WrappedEnvs
 from ramcade.errors import RamcadeError
+from ramcade.policies.actions import ActionSpec, action_fields
 from ramcade.policies.policy import Policy, PolicyActor
 from ramcade.policies.spec import ActionMode, InputSpecs, input_specs, same_observations
 from ramcade.policies.user import UserActor, import_policy, instantiate
@@ -35,6 +38,10 @@ class Player(ABC):
     def actor(self, envs: VectorEnv[Any]) -> Actor:
         """Return the function that chooses its actions in these envs, or refuse envs that it cannot play."""
 
+    def play(self, envs: VectorEnv[Any], seeds: list[int], on_step: StepCallback | None = None) -> list[Episode]:
+        """Play one episode for each seed, as `run_episodes` does."""
+        return run_episodes(envs, self.actor(envs), seeds, on_step)
+
 
 class TrainedPlayer(Player):
     made_by = "agent"
@@ -45,12 +52,18 @@ class TrainedPlayer(Player):
         self.trained_on = policy.task
         self.rule = self._mode = rule or policy.spec.rule
 
-    def actor(self, envs: VectorEnv[Any]) -> Actor:
-        spec, inputs, num_actions = self.policy.spec, input_specs(envs), len(envs.action_names)
-        if spec.actions != num_actions or not same_observations(spec.inputs, inputs):
+    def play(self, envs: VectorEnv[Any], seeds: list[int], on_step: StepCallback | None = None) -> list[Episode]:
+        if isinstance(view := self.policy.view_of(envs), WrappedEnvs):
+            return view.run_episodes(self.actor(view), seeds, on_step)
+        return super().play(envs, seeds, on_step)
+
+    def actor(self, envs: AnyEnvs) -> Actor:
+        spec, inputs, actions = self.policy.spec, input_specs(envs), action_fields(envs.single_action_space)
+        if (spec.actions, spec.action_space) != tuple(actions.values()) or not same_observations(spec.inputs, inputs):
             raise RamcadeError(
-                f"This policy was trained with {_describe(spec.inputs, spec.actions)}, and here {envs.task.name} has "
-                f"{_describe(inputs, num_actions)}. Leave those as they were, or train another policy."
+                f"This policy was trained with {_describe(spec.inputs, spec.actions, spec.action_space)}, and here "
+                f"{envs.task.name} has {_describe(inputs, **actions)}. Leave those as they were, or train another "
+                "policy."
             )
         return PolicyActor(self.policy, envs, self._mode)
 
@@ -66,7 +79,7 @@ class RandomPlayer(Player):
         return kind.resolve_scripted(config) if kind.has_scripted_player else resolve(config).without_observations()
 
     def actor(self, envs: VectorEnv[Any]) -> Actor:
-        return PolicyActor(Policy.uniform({}, len(envs.action_names), envs.task.config), envs)
+        return PolicyActor(Policy.uniform({}, envs.single_action_space, envs.task.config), envs)
 
 
 class ScriptedPlayer(Player):
@@ -93,14 +106,19 @@ class UserPlayer(Player):
         return UserActor(self.policy, envs)
 
 
-def open_player(given: Any, rule: ActionMode | None = None) -> Player:
-    """Return the player for a run, a policy, `scripted`, or a user's function, object, class or `file.py:name`."""
+def open_player(given: Any, rule: ActionMode | None = None, **code: Any) -> Player:
+    """Return the player for a run, a policy, `scripted`, or a user's function, object, class or `file.py:name`.
+
+    `code` are the arguments of `Policy.with_code`.
+    """
     if isinstance(given, Player):
         return given
     source = open_source(given, *PLAYERS)
     if source.kind in TRAINED_POLICIES:
-        return TrainedPlayer(source.policy(), rule)
+        return TrainedPlayer(source.policy().with_code(**code), rule)
     scripted = source.kind is SourceKind.SCRIPTED
+    if any(each is not None for each in code.values()):
+        raise RamcadeError("`network`, `agent` and `wrap` name the code of a trained policy. Remove them.")
     if rule:
         raise RamcadeError(
             f"{'A script' if scripted else 'Your own policy'} chooses its actions itself. Remove the rule."
@@ -114,10 +132,11 @@ def open_player(given: Any, rule: ActionMode | None = None) -> Player:
     return ScriptedPlayer()
 
 
-def _describe(inputs: InputSpecs, num_actions: int) -> str:
+def _describe(inputs: InputSpecs, actions: int, action_space: ActionSpec | None) -> str:
     parts = []
     for name, spec in inputs.items():
         states = spec.sizes if spec.kind == "choices" else None
         size = " x ".join(map(str, states or spec.shape))
         parts.append(f"{name} {size} {'states' if states else spec.dtype}".strip())
-    return f"{num_actions} actions and observations of {', '.join(parts)}"
+    described = f"actions of {action_space.space()}" if action_space else f"{actions} actions"
+    return f"{described} and observations of {', '.join(parts)}"

@@ -10,10 +10,13 @@ from ramcade.files import PathLike, remove_scratch
 from ramcade.log import suggested
 from ramcade.runs import train
 from ramcade.runs.checkpoint import CHECKPOINTS, drop_later_checkpoints, load_checkpoint
+from ramcade.runs.config import RunConfig
+from ramcade.runs.hooks import with_new_code
 from ramcade.runs.run import ACTIVITY, GAME, POLICY, Run, locked
 from ramcade.runs.trainer import Trainer
 from ramcade.tasks.config import TaskConfig
 from ramcade.tasks.portable import without_paths
+from ramcade.tasks.user_code import refuse_while_loading
 from ramcade.tensor_file import DamagedError, load_tensors
 from ramcade.types import Arrays
 
@@ -35,18 +38,42 @@ def resume(
     minutes: float | None = None,
     device: str | None = None,
     quiet: bool = False,
+    network: Any = None,
+    agent: Any = None,
+    wrap: Any = None,
+    callback: Any = None,
+    game: Any = None,
 ) -> Run:
-    """Go on from a run's last checkpoint: to `steps` in all, or for `minutes` more, or else to its own limit."""
+    """Go on from a run's last checkpoint: to `steps` in all, or for `minutes` more, or else to its own limit.
+
+    `network`, `agent`, `wrap`, `callback` and `game` give your code as it is now, in place of the run's.
+    """
+    refuse_while_loading("resume")
     run = Run.open(run)
-    old = run.config.run
-    settings = old.replace(device=device or old.device)
+    code = {"network": network, "agent": agent, "wrap": wrap, "callback": callback, "game": game}
+    config = with_new_code(run.config, code)
+    config = config.replace(run=config.run.replace(device=device or config.run.device))
+    return continue_training(run, config, steps=steps, minutes=minutes, quiet=quiet)
+
+
+def continue_training(
+    run: Run,
+    config: RunConfig,
+    *,
+    steps: int | None = None,
+    minutes: float | None = None,
+    quiet: bool = False,
+    share: float = 1,
+) -> Run:
+    """Resume a run under a config, which is then stored. A `share` below 1 pauses it that far towards its limit."""
+    settings = old = config.run
     if (steps, minutes) != (None, None):
-        settings = settings.replace(steps=steps, minutes=minutes, core_minutes=None, target=None)
+        settings = settings.replace(steps=steps, minutes=minutes, core_minutes=None, target=None, target_return=None)
     check_resumable(run)
     with locked(run.path), ExitStack() as cleanup:
         published = read_published(run)
         checkpoint = load_checkpoint(run.path)
-        trainer = Trainer(run.config.replace(run=settings), run.demos(), cleanup, checkpoint=checkpoint)
+        trainer = Trainer(config.replace(run=settings), run.demos(), cleanup, checkpoint=checkpoint)
         if published:
             _check_network(run, published.weights, trainer.agent.get_weights())
             trainer.keep_published(*published)
@@ -57,18 +84,20 @@ def resume(
             trainer.clock.lap_seconds = 0  # New time buys an iteration, however long the last one took.
 
         # All has loaded. Only from here on is any file changed.
-        run = run.with_settings(settings)
+        run = run.with_config(config.replace(run=settings))
         run.truncate_logs(checkpoint.metadata.logs if checkpoint else {})
         if checkpoint:
             drop_later_checkpoints(checkpoint)
         remove_scratch(run.path)
         del checkpoint, published  # A replay buffer is large.
-        train.run_training_loop(trainer, run, quiet)
+        train.run_training_loop(trainer, run, quiet, share)
     return run
 
 
 def check_resumable(run: Run) -> None:
     """Refuse a run whose checkpoints are gone. One that never reached its first has nothing to lose, and may begin."""
+    if run.config.external:
+        raise RamcadeError(f"{run.path} was logged by your own training loop, so ramcade cannot resume it.")
     if any((run.path / name).exists() for name in CHECKPOINTS):
         return
     if (run.path / POLICY).exists():

@@ -16,12 +16,13 @@ from ramcade.log import suggested
 from ramcade.policies.files import load_policy
 from ramcade.policies.policy import Policy
 from ramcade.runs.checkpoint import CHECKPOINTS
-from ramcade.runs.config import FORMAT, RunConfig, RunSettings
+from ramcade.runs.config import FORMAT, RunConfig
 from ramcade.runs.logs import Row, is_episode_row, is_metrics_row, read_rows
 from ramcade.tasks.base import Task
 from ramcade.tasks.recording import SUFFIX, Recording
 from ramcade.tasks.resolve import resolve, task_type
 from ramcade.tasks.states import MAX_STATE
+from ramcade.tasks.user_code import keep_copies
 
 CONFIG, GAME, POLICY, STARTS = "run.json", "game.toml", "policy.safetensors", "starts"
 METRICS, EPISODES, ACTIVITY, DEMOS = "metrics.jsonl", "episodes.jsonl", "activity.json", "demos"
@@ -64,15 +65,19 @@ class Run:
         for name, state in resolve(config.task).state_files().items():
             copies[name] = f"{STARTS}/{config.task.start.index(name)}.state"
             write_bytes(folder / copies[name], read_bytes(state, "save state", MAX_STATE))
+        keep_copies(config.code, folder)
         stored = config.replace(task=config.task.replace(source=None, states=copies))
         write_bytes(folder / CONFIG, stored.model_dump_json(indent=2).encode())
         return cls.open(folder)
 
-    def with_settings(self, settings: RunSettings) -> "Run":
-        """Store other limits for the run, and return it."""
-        stored = read_json(self.path / CONFIG, "run's settings", MAX_CONFIG_BYTES) | {"run": settings.model_dump()}
+    def with_config(self, config: RunConfig) -> "Run":
+        """Store other limits for the run, or other versions of the user's code, and return it."""
+        keep_copies(config.code, self.path)
+        stored = read_json(self.path / CONFIG, "run's settings", MAX_CONFIG_BYTES)
+        stored |= config.model_dump(include={"agent", "run", "settings"})
+        stored["task"]["game"] = config.task.game
         write_bytes(self.path / CONFIG, json.dumps(stored, indent=2).encode())
-        return Run(self.path, self.config.replace(run=settings))
+        return Run(self.path, config)
 
     def __fspath__(self) -> str:
         return str(self.path)
@@ -86,6 +91,8 @@ class Run:
 
     def policy(self) -> Policy:
         """Return the best policy."""
+        if self.config.external:
+            raise RamcadeError(f"{self.path} was logged by your own training loop, so it holds no policy.")
         if not (self.path / POLICY).exists():
             raise RamcadeError(f"The run {self.path} has saved no policy yet. Go on with {suggested('resume', self)}.")
         return load_policy(self.path / POLICY, self.config.task)

@@ -123,9 +123,12 @@ def open_source(value: Any, *accepted: SourceKind) -> Source:
     raise RamcadeError(f"{name} is {candidates[0].value}, not {wanted_text}.{_HINTS.get(candidates[0], '')}")
 
 
-def load(source: PathLike) -> Policy:
-    """Return the best policy of a run, the policy in a .safetensors file, or the one that ships for a library game."""
-    return open_source(source, *TRAINED_POLICIES).policy()
+def load(source: PathLike, *, network: Any = None, agent: Any = None, wrap: Any = None) -> Policy:
+    """Return the best policy of a run, the policy in a .safetensors file, or the one that ships for a library game.
+
+    `network`, `agent` and `wrap` give your code as it is now, in place of the code that it was trained with.
+    """
+    return open_source(source, *TRAINED_POLICIES).policy().with_code(network, agent, wrap)
 
 
 def _candidates(value: Any) -> Iterator[SourceKind]:

@@ -20,7 +20,9 @@ def measure_speed(config: RunConfig) -> Speed:
     seconds = min(60 * TRIAL_SHARE * (run.minutes or run.core_minutes or 0), MAX_TRIAL_SECONDS)
     speeds: list[Speed] = []
     with ExitStack() as cleanup:
-        trainer = Trainer(config.replace(run=run.replace(search_frames=0, scripted_demos=None)), [], cleanup)
+        trainer = Trainer(
+            config.replace(run=run.replace(search_frames=0, scripted_demos=None, callback=None)), [], cleanup
+        )
         trainer.play_and_learn()  # It compiles, and may play two rollouts.
         clock = trainer.clock
         clock.start()

@@ -16,7 +16,8 @@ VALUES_KEPT = 16_384
 @dataclass(frozen=True)
 class Transition:
     observation: Any
-    action: int
+    action: Any
+    """An index, or a list if actions are arrays."""
     action_name: str
     reward: float
     next_observation: Any
@@ -59,11 +60,12 @@ class Tracer:
 
     def add_step(self, observations: Any, actions: Any, step: TimeStep) -> None:
         for env_id, transitions in enumerate(self._under_way):
-            episode, action = step.episodes.get(env_id), int(actions[env_id])
+            episode, action = step.episodes.get(env_id), np.asarray(actions[env_id]).tolist()
+            names = self._envs.action_names
             transition = Transition(
                 observation=transitions[-1].next_observation if transitions else _copy_row(observations, env_id),
                 action=action,
-                action_name=self._envs.action_names[action],
+                action_name=names[action] if names else str(action),
                 reward=float(step.rewards[env_id]),
                 next_observation=_copy_row(step.observations, env_id),
                 ending=episode.outcome.ending if episode else "",

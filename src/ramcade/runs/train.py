@@ -23,7 +23,9 @@ from ramcade.runs.speed import measure_speed
 from ramcade.runs.tensorboard import TensorBoardWriter
 from ramcade.runs.trainer import Trainer
 from ramcade.tasks.approval import approve_named
+from ramcade.tasks.config import AnyGame
 from ramcade.tasks.recording import Recording
+from ramcade.tasks.user_code import refuse_while_loading, short_name
 
 RUNS = "runs"
 MAX_SAVING_SHARE = 0.03
@@ -31,8 +33,8 @@ MAX_SAVING_SHARE = 0.03
 
 
 def train(
-    game: PathLike,
-    agent: str | None = None,
+    game: AnyGame,
+    agent: PathLike | type | None = None,
     *,
     out: PathLike | None = None,
     preset: str | None = None,
@@ -42,8 +44,9 @@ def train(
     **options: Unpack[TrainOptions],
 ) -> Run:
     """Train an agent on a game, and return its run. `ramcade.train` explains the arguments, and takes a ROM too."""
-    approve_named(game)
-    for name, value in {"agent": agent, "preset": preset, "out": out, "init": init}.items():
+    refuse_while_loading("train")
+    name_of_game = approve_named(game)
+    for name, value in {"preset": preset, "out": out, "init": init}.items():
         if not isinstance(value, str | os.PathLike | None):
             raise RamcadeError(f"{name} takes a name or a path, not {value!r:.60}.")
     # Whatever can be refused is refused before any search or compiling.
@@ -53,11 +56,17 @@ def train(
     initial_policy = load(init) if init else None
     sources = demo_sources(demos)
     if any(source.kind is SourceKind.SOLVED for source in sources):
-        make_run_config(game, agent, preset, options, init=initial_policy, demos_to_come=True)
+        make_run_config(name_of_game, agent, preset, options, init=initial_policy, demos_to_come=True)
 
-    recordings, demo_options = open_demos(sources, game, options, partial(_solve, quiet=quiet))
+    recordings, demo_options = open_demos(sources, name_of_game, options, partial(_solve, quiet=quiet))
     config = make_run_config(
-        game, agent, preset, {**options, **demo_options}, demos=recordings, init=initial_policy, measure=measure_speed
+        name_of_game,
+        agent,
+        preset,
+        {**options, **demo_options},
+        demos=recordings,
+        init=initial_policy,
+        measure=measure_speed,
     )
     config = probe(config)
     with ExitStack() as cleanup:
@@ -72,14 +81,14 @@ def train(
     return run
 
 
-def run_training_loop(trainer: Trainer, run: Run, quiet: bool) -> None:
-    """Train until one of the run's limits, or until the process is asked to stop, and then save."""
-    limits, clock = run.config.run, trainer.clock
+def run_training_loop(trainer: Trainer, run: Run, quiet: bool, share: float = 1) -> None:
+    """Train until a `share` of one of the run's limits, or until the process is asked to stop, and then save."""
+    limits, clock = run.config.run.with_share_of_limits(share), trainer.clock
     max_steps = limits.steps or math.inf
 
     def is_done() -> bool:
-        reached_target = trainer.best_validation.success_rate >= (limits.target or math.inf)
-        return trainer.steps >= max_steps or clock.seconds_left(limits) <= 0 or reached_target or trainer.agent.finished
+        reached_limit = trainer.steps >= max_steps or clock.seconds_left(limits) <= 0
+        return reached_limit or trainer.reached_target or trainer.agent.finished or trainer.stop_requested
 
     with ProgressBar(quiet) as progress, deferred_interrupt() as stop, ExitStack() as cleanup:
         tensorboard = cleanup.enter_context(closing(TensorBoardWriter(run.path))) if limits.tensorboard else None
@@ -118,7 +127,7 @@ def _announce(trainer: Trainer, run: Run, progress: ProgressBar, is_done: bool) 
     if is_done:
         progress.say(f"{run.path} has already reached its limit. Give --steps or --minutes to go on.")
     else:
-        progress.say(f"Training {run.config.agent} on {run.config.task.game} in {run.path}")
+        progress.say(f"Training {short_name(run.config.agent)} on {short_name(run.config.task.game)} in {run.path}")
     demos = trainer.demos
     if demos.dataset.num_steps:
         progress.say(f"The demonstrations have {demos.dataset.num_steps:,} steps.")
@@ -142,5 +151,5 @@ def _solve(game: PathLike, **options: Any) -> Recording:
 
 
 def _new_run_folder(config: RunConfig) -> Path:
-    game = file_stem(Path(config.task.game).name.removesuffix(".toml"))
-    return new_folder(lambda number: Path(RUNS, f"{game}-{config.agent}-{number}"))
+    game = file_stem(Path(short_name(config.task.game)).name.removesuffix(".toml"))
+    return new_folder(lambda number: Path(RUNS, f"{game}-{file_stem(short_name(config.agent))}-{number}"))

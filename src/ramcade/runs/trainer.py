@@ -1,9 +1,10 @@
 """The Trainer: an agent and its envs, advanced one iteration at a time, with logging, validation and checkpoints."""
 
+import sys
 import warnings
 from collections import deque
 from collections.abc import Iterable
-from contextlib import ExitStack, closing
+from contextlib import AbstractContextManager, ExitStack, closing, nullcontext
 from statistics import fmean
 from typing import Any
 
@@ -12,13 +13,14 @@ from gymnasium.vector import AutoresetMode
 from numpy.typing import NDArray
 
 from ramcade.agents.base import Metrics
-from ramcade.agents.registry import AGENTS
+from ramcade.agents.registry import agent_entry
 from ramcade.envs.curriculum import NEVER, Curriculum
 from ramcade.envs.guide import SPAN
 from ramcade.envs.make import make_env
 from ramcade.envs.timestep import Episode
 from ramcade.envs.vector import VectorEnv
-from ramcade.errors import RamcadeError, RamcadeWarning, choose
+from ramcade.envs.wrapped import WRAPPER, WrappedEnvs
+from ramcade.errors import RamcadeError, RamcadeWarning, wrap_user_errors
 from ramcade.files import InUseError
 from ramcade.log import suggested
 from ramcade.policies.files import save_policy
@@ -28,20 +30,22 @@ from ramcade.runs.checkpoint import Checkpoint, CheckpointMetadata, save_checkpo
 from ramcade.runs.clock import Clock
 from ramcade.runs.config import RunConfig
 from ramcade.runs.demonstrations import load_demonstrations
-from ramcade.runs.logs import Row
+from ramcade.runs.hooks import call_callback, checked_metrics, seed_global_generators
+from ramcade.runs.logs import RECENT_EPISODES, Row
 from ramcade.runs.run import DEMOS, EPISODES, METRICS, POLICY, Run
 from ramcade.runs.teacher import Teacher
 from ramcade.runs.validation import UNVALIDATED, Validation, Validator
 from ramcade.seeding import SeedRange, episode_seeds
+from ramcade.tasks import user_code
 from ramcade.tasks.recording import Recording
 from ramcade.tasks.resolve import resolve
 from ramcade.tensor_file import reported_as_damage
 from ramcade.types import Arrays, strip_prefix, with_prefix
 
-RECENT_EPISODES = 100
-"""The logged means are over this many training episodes."""
 WEIGHTS_PER_STEP = 50
 """The weights are copied and checked once in as many env steps as copies this many of them for each step."""
+MAY_DIFFER_FROM_INIT = {"rule", "masked", "network", "network_settings", "wrap"}
+"""Fields of a PolicySpec. Whether a user's network is the same shows when its weights are loaded."""
 
 
 class Trainer:
@@ -63,9 +67,16 @@ class Trainer:
     ) -> None:
         self.config = config
         run = config.run
-        agent_type = choose("agent", config.agent, AGENTS).load()
+        agent_type = agent_entry(config.agent).load()
         settings = agent_type.Settings.from_stored(config.settings)
         task = resolve(config.task)
+        for reference in config.code:
+            user_code.load(reference)
+        self._seed_user_code(0)
+        if config.code and "torch" in sys.modules:
+            from ramcade.agents.neural import deterministic_torch
+
+            cleanup.enter_context(deterministic_torch())
 
         self.demos = cleanup.enter_context(closing(load_demonstrations(run, task, recordings)))
         if agent_type.needs_demonstrations and not self.demos.dataset.num_steps:
@@ -95,14 +106,21 @@ class Trainer:
         seeds = episode_seeds(SeedRange.TRAINING, run.seed, envs.num_envs)
         if not recordings:  # One step compiles what is left to compile, before the clock runs. A replay has done so.
             envs.reset(seed=seeds)
-            envs.step(np.zeros(envs.num_envs, np.int64))
+            _take_first_allowed_action(envs)
             self._new_episodes.clear()
         if curriculum:
             envs.curriculum = curriculum
             curriculum.choose_starts(0)
-        envs.reset(seed=seeds)
+        self.wrapped = WrappedEnvs(envs, run.wrap) if run.wrap else None
+        if self.wrapped and init and init.spec.wrap:
+            self.wrapped.load_trained(strip_prefix(WRAPPER, init.weights), freeze=False)
+        (self.wrapped or envs).reset(seed=seeds)
 
-        self.agent = agent_type(envs, self._input_specs(init, checkpoint), settings, run.seed, run.device)
+        inputs = self._input_specs(init, checkpoint)
+        with self._agent_errors():
+            self.agent = agent_type(self.wrapped or envs, inputs, settings, run.seed, run.device)
+        self.stop_requested = False
+        """Whether the user's callback has asked to stop."""
         cleanup.enter_context(self.agent.compute_context())
         if self.demos.dataset.num_steps:
             self.agent.set_demonstrations(self.demos.dataset)
@@ -118,14 +136,16 @@ class Trainer:
             self._start_from(init)
         if checkpoint:
             self._restore(checkpoint)
-        self._good_weights, self._good_steps = self.agent.get_weights(), self.steps
+        self._good_weights, self._good_steps = self._weights(), self.steps
         self._check_period = sum(array.size for array in self._good_weights.values()) // WEIGHTS_PER_STEP
-        if envs.backend.may_limit_instances and run.validation_episodes:
-            _ = self._validator.envs  # An env that allows only one instance is then refused before any training.
 
     @property
     def steps(self) -> int:
         return self.agent.steps
+
+    @property
+    def reached_target(self) -> bool:
+        return self.best_validation != UNVALIDATED and self.config.run.reaches_target(*self.best_validation)
 
     @property
     def unobserved_bytes(self) -> list[int]:
@@ -149,29 +169,57 @@ class Trainer:
             weights = self._checked_weights(run)
             validation = self._validate(weights)
             metrics |= {"validation_success_rate": validation.success_rate, "validation_return": validation.mean_return}
-            if validation >= self.best_validation:
+            if validation >= self.best_validation or self.config.run.reaches_target(*validation):
                 self._best_weights = weights
                 self.best_validation = validation
                 self._best_steps = self.steps
         episode_rows = self._take_episode_rows()
         self.clock.lap()
         row = self._metrics_row(metrics)
+        if self.config.run.callback:
+            self.stop_requested = not call_callback(self.config.run.callback, row)
         run.log(EPISODES, episode_rows)
         run.log(METRICS, [row])
         return row
 
     def play_and_learn(self) -> Metrics:
         """Run one iteration of the agent, and then let the teacher and the curriculum prepare the next."""
-        metrics = self.agent.train_iteration()
+        steps_before = self.steps
+        self._seed_user_code(steps_before)
+        with self._agent_errors():
+            metrics = self.agent.train_iteration()
+        if user_code.is_reference(self.config.agent):
+            who = f"{user_code.short_name(self.config.agent)}.train_iteration"
+            metrics = checked_metrics(metrics, who)
+            if self.steps <= steps_before:
+                raise RamcadeError(f"{who} took no env step. Play with `self.step_envs(actions)`, which counts them.")
         if self.teacher:
             self.teacher.update(self._new_episodes, self.steps)
         if self.envs.curriculum:
             self.envs.curriculum.update(self.envs, self.steps)
         return metrics
 
+    def _seed_user_code(self, steps: int) -> None:
+        if self.config.code:
+            seed_global_generators(self.config.run.seed, steps)
+
+    def _agent_errors(self) -> AbstractContextManager[None]:
+        """Return a context that reports a fault in the user's agent or network at the user's line."""
+        agent, network = self.config.agent, self.config.settings.get("network")
+        if user_code.is_reference(agent):
+            return wrap_user_errors(f"The agent {user_code.short_name(agent)}")
+        return wrap_user_errors(f"Training the network {user_code.short_name(network)}") if network else nullcontext()
+
+    def _weights(self) -> Arrays:
+        """Return a copy of the latest weights, with the state of a wrapper through which the policy plays."""
+        weights = self.agent.get_weights()
+        if self.wrapped and self.wrapped.changes_policy:
+            weights |= with_prefix(WRAPPER, self.wrapped.wrapper_state())
+        return weights
+
     def _checked_weights(self, run: Run) -> Arrays:
         """Return a copy of the latest weights, or stop the run if training has diverged."""
-        weights = self.agent.get_weights()
+        weights = self._weights()
         self._check_finite(run, weights.values())
         self._good_weights, self._good_steps = weights, self.steps
         return weights
@@ -231,7 +279,7 @@ class Trainer:
             rival_rank, rival = (*self.best_validation, self._best_steps), self._best_weights
         if rival is None or rival_rank[-1] == self.steps:
             return
-        weights = self.agent.get_weights()
+        weights = self._weights()
         is_behind = self._validate(weights) < rival_rank[:-1]
         if not (is_behind and self._validator.wins_rematch(self._policy(rival), self._policy(weights))):
             self._write_policy(run, weights, self.steps)
@@ -268,14 +316,20 @@ class Trainer:
             warnings.warn(f"{error} {remedy}", RamcadeWarning, stacklevel=1)
 
     def _policy(self, weights: Arrays) -> Policy:
-        return Policy(self.agent.spec, weights, self.envs.task.config)
+        spec = self.agent.spec
+        if strip_prefix(WRAPPER, weights):
+            spec = spec.replace(wrap=self.config.run.wrap)
+        return Policy(spec, weights, self.envs.task.config)
 
     # Checkpoints, and starting from another policy
 
     def save(self, run: Run) -> bool:
         """Write a checkpoint and the best policy. Return False if another program kept the checkpoint open."""
         weights = self._checked_weights(run)
-        arrays = with_prefix("agent", self.agent.state_dict())
+        with self._agent_errors():
+            arrays = with_prefix("agent", self.agent.state_dict())
+        if self.wrapped:
+            arrays |= with_prefix("wrapped", self.wrapped.state_dict())
         arrays |= with_prefix("env", self.envs.state_dict() | {"total": np.array(self.steps)})
         if curriculum := self.envs.curriculum:
             arrays |= with_prefix("curriculum", curriculum.state_dict(self.envs))
@@ -315,6 +369,8 @@ class Trainer:
                     f"it was trained along {followed_before} demonstrations, and {DEMOS}/ gives {followed}"
                 )
             self.envs.load_state_dict(strip_prefix("env", arrays))
+            if self.wrapped:
+                self.wrapped.load_state_dict(strip_prefix("wrapped", arrays))
             self.agent.load_state_dict(strip_prefix("agent", arrays))
             self.agent.steps = arrays["env.total"].item()
             if self.teacher:
@@ -332,7 +388,7 @@ class Trainer:
 
     def _input_specs(self, init: Policy | None, checkpoint: Checkpoint | None) -> InputSpecs:
         """Return how the network takes the observation: as stored weights did, or else in the default way."""
-        defaults = input_specs(self.envs)
+        defaults = input_specs(self.wrapped or self.envs)
         if checkpoint:
             if not same_observations(stored := checkpoint.input_specs(defaults), defaults):
                 raise RamcadeError(
@@ -343,7 +399,7 @@ class Trainer:
         return init.spec.inputs if init and same_observations(init.spec.inputs, defaults) else defaults
 
     def _start_from(self, policy: Policy) -> None:
-        ours, theirs = (spec.model_dump(exclude={"rule"}) for spec in (self.agent.spec, policy.spec))
+        ours, theirs = (spec.model_dump(exclude=MAY_DIFFER_FROM_INIT) for spec in (self.agent.spec, policy.spec))
         for name, value in ours.items():
             if value != theirs[name]:
                 raise RamcadeError(
@@ -351,7 +407,12 @@ class Trainer:
                     "here. Leave out the settings that change the network, and use the same kind of agent."
                 )
         with reported_as_damage("The policy of --init is damaged: its weights do not fit its description"):
-            self.agent.set_weights(policy.weights)
+            self.agent.set_weights(policy.network_weights)
+
+
+def _take_first_allowed_action(envs: VectorEnv) -> None:
+    spec = Policy.uniform({}, envs.single_action_space, envs.task.config).spec
+    envs.step(spec.choose_actions(np.zeros((envs.num_envs, spec.actions), np.float32), envs.action_masks, None))
 
 
 def _curriculum_of_first_release(arrays: Arrays, curriculum: Curriculum, envs: VectorEnv) -> Arrays:

@@ -3,15 +3,16 @@
 import warnings
 from collections.abc import Iterator
 
-from ramcade.agents.registry import AGENTS
+from ramcade.agents.registry import agent_entry
 from ramcade.errors import RamcadeError, RamcadeWarning
 from ramcade.runs.config import RunConfig
 from ramcade.tasks.base import Options, Task
+from ramcade.tasks.user_code import is_reference
 
 
 def check_demos_used(config: RunConfig, task: Task) -> None:
     """Refuse a run that has demonstrations, if they would have no effect on what it learns."""
-    agent_type, run = AGENTS[config.agent].load(), config.run
+    agent_type, run = agent_entry(config.agent).load(), config.run
     if agent_type.needs_demonstrations:
         return
     if not agent_type.learns_from_rewards:
@@ -46,7 +47,7 @@ def _unused_settings(config: RunConfig, task: Task, has_demos: bool) -> Iterator
         yield ["only_successes", "shortest_demo", "longest_demo"], "without --demos"
     if not task.has_snapshots:
         yield curriculum, "outside console games"
-    elif not AGENTS[config.agent].load().learns_from_rewards:
+    elif not agent_entry(config.agent).load().learns_from_rewards:
         yield curriculum, f"on {config.agent}, which does not learn from play"
     elif run.search_frames and not (run.backward or run.guide):
         yield ["search_frames"], "while backward is false and guide is 0"
@@ -59,10 +60,14 @@ def _unused_settings(config: RunConfig, task: Task, has_demos: bool) -> Iterator
         yield ["validate_every"], "while validation_episodes is 0"
     if "active" not in task.observations:
         yield ["active"], "unless obs includes active"
-    if not config.settings.get("recurrent"):
-        yield ["core_size", "unroll"], "unless recurrent is true"
     if type(task).console_of(task.config) != "nes":
         yield ["overlap"], "outside NES games, whose rollouts are compiled"
+    elif run.wrap or config.settings.get("network"):
+        yield ["overlap"], "with your own network or wrapper"
+    if is_reference(config.agent):  # Its settings may share a name with ours, and not its meaning.
+        return
+    if not config.settings.get("recurrent"):
+        yield ["core_size", "unroll"], "unless recurrent is true"
     if config.settings.get("normalize_returns"):
         yield ["reward_scale"], "unless normalize_returns is false"
     if not config.settings.get("prioritised"):

@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ramcade.envs.episodes import run_episodes, seeds_covering_starts
+from ramcade.envs.episodes import seeds_covering_starts
 from ramcade.envs.make import make_env
 from ramcade.envs.vector import VectorEnv
-from ramcade.policies.policy import Policy, PolicyActor
+from ramcade.policies.policy import Policy
 from ramcade.runs.config import RunSettings
-from ramcade.runs.players import EVALUATION_ENVS
+from ramcade.runs.players import EVALUATION_ENVS, TrainedPlayer
 from ramcade.seeding import SeedRange
 from ramcade.tasks.base import Task
 from ramcade.tasks.recording import Outcome
@@ -47,7 +47,8 @@ class Validator:
     @cached_property
     def envs(self) -> VectorEnv:
         num_envs = min(self._run.validation_episodes, EVALUATION_ENVS)
-        return self._cleanup.enter_context(make_env(self._task.for_evaluation(), num_envs, threads=self._run.threads))
+        envs = make_env(self._task.for_evaluation(), num_envs, threads=self._run.threads, allow_fewer=True)
+        return self._cleanup.enter_context(envs)
 
     def validate(self, policy: Policy) -> Validation:
         outcomes = self._play(policy, self._seeds(self._run.validation_episodes))
@@ -69,7 +70,7 @@ class Validator:
         return seeds_covering_starts(self.envs.task, SeedRange.VALIDATION, self._run.seed, count)
 
     def _play(self, policy: Policy, seeds: list[int]) -> list[Outcome]:
-        return [episode.outcome for episode in run_episodes(self.envs, PolicyActor(policy, self.envs), seeds)]
+        return [episode.outcome for episode in TrainedPlayer(policy).play(self.envs, seeds)]
 
 
 def _is_clearly_positive(differences: Floats) -> bool:

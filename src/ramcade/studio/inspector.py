@@ -6,6 +6,7 @@ import numpy as np
 
 from ramcade.envs.make import make_env
 from ramcade.envs.playback import replay
+from ramcade.errors import RamcadeError
 from ramcade.policies.policy import Policy
 from ramcade.tasks.console import ConsoleTask
 from ramcade.tasks.recording import Recording
@@ -35,6 +36,10 @@ class PolicyInspector:
     """Replays an episode, and keeps the policy's scores and recurrent state at every step."""
 
     def __init__(self, policy: Policy, recording: Recording) -> None:
+        if policy.spec.wrap or policy.spec.action_space:
+            raise RamcadeError(
+                "The inspector shows policies that choose from the game's list of actions, with no wrapper."
+            )
         self._policy = policy
         self._recording = recording
         self._task = resolve_recording(recording)

@@ -48,7 +48,7 @@ class RemoteWorker:
     def ready(self) -> None:
         """Do nothing. The call returns once the cluster has scheduled the actor."""
 
-    def start(self, files: Files, rom: tuple[str, bytes] | None, episodes: int) -> None:
+    def start(self, files: Files, rom: tuple[str, bytes] | None, episodes: int, share: float | None) -> None:
         """Write a run's files and its ROM, given as a name and contents, and start training in the background."""
         self._scratch = tempfile.TemporaryDirectory(prefix="ramcade-")
         self._folder = Path(self._scratch.name, "run")
@@ -62,7 +62,7 @@ class RemoteWorker:
         _write_files(files, self._folder)
         self._sent = _stamps(self._folder)
         self._worker = LocalWorker()
-        self._outcome: Future[str] = ThreadPoolExecutor(1).submit(self._worker.finish, self._folder, episodes)
+        self._outcome: Future[str] = ThreadPoolExecutor(1).submit(self._worker.finish, self._folder, episodes, share)
 
     def poll(self, stopping: bool, with_files: bool) -> tuple[str | None, Files]:
         """Return what `Worker.finish` returned, or None while the run goes on, and the files that have changed."""
@@ -84,7 +84,7 @@ class RayWorker:
         self._say = say
         self._stopped = threading.Event()
 
-    def finish(self, folder: Path, episodes: int) -> str:
+    def finish(self, folder: Path, episodes: int, share: float | None = None) -> str:
         import ray
 
         run = Run.open(folder)
@@ -92,7 +92,7 @@ class RayWorker:
             actor_type: Any = ray.remote(RemoteWorker)
             actor = actor_type.options(**resources(run.config.run), scheduling_strategy="SPREAD").remote()
             try:
-                return self._train_on(actor, run, episodes)
+                return self._train_on(actor, run, episodes, share)
             except ray.exceptions.RayTaskError as error:  # The node is alive, and a retry would fail the same way.
                 return f"On its node: {error.cause}"
             except ray.exceptions.RayError as error:
@@ -109,7 +109,7 @@ class RayWorker:
     def close(self) -> None:
         self.stop()
 
-    def _train_on(self, actor: Any, run: Run, episodes: int) -> str:
+    def _train_on(self, actor: Any, run: Run, episodes: int, share: float | None) -> str:
         """Send a run to an actor, and fetch its files until it ends. Return what went wrong, or "" if nothing did."""
         import ray
 
@@ -120,7 +120,7 @@ class RayWorker:
         if task_type(task).has_game_file:
             path = locate_rom(task)
             rom = path.name, path.read_bytes()
-        ray.get(actor.start.remote(_read_changed(run.path, {}), rom, episodes))
+        ray.get(actor.start.remote(_read_changed(run.path, {}), rom, episodes, share))
 
         problem: str | None = None
         trained = False

@@ -10,13 +10,14 @@ from ramcade.config import Model
 from ramcade.files import MIB, PathLike, read_bytes, read_json, write_bytes, write_new
 from ramcade.runs.evaluation import MAX_STORED_EPISODES, Evaluation
 from ramcade.runs.run import Run
+from ramcade.sweeps.objectives import COSTS, Objective
 from ramcade.sweeps.study import Published, Values
 
 FORMAT = 1
 INDEX = "sweep.json"
 MAX_INDEX_BYTES = 64 * MIB
 
-State = Literal["waiting", "finished", "failed", "skipped"]
+State = Literal["waiting", "finished", "failed", "skipped", "pruned"]
 
 
 class Entry(Model):
@@ -46,6 +47,35 @@ class IndexedGrid(Model):
     cells: list[Cell]
 
 
+class Trial(Model):
+    """One choice of a search's settings, with a run for each seed."""
+
+    settings: Values
+    """Those that were searched."""
+    state: Literal["running", "finished", "pruned", "failed"] = "running"
+    intermediate: list[float] = Field([])
+    """The mean return or success rate at each point where it could be pruned, and at its end."""
+    value: float | None = None
+    """The objective, averaged over the seeds. For a cost, it is None if any seed missed the target."""
+
+
+class SearchState(Model):
+    """All that it takes to go on with a search."""
+
+    objective: Objective
+    definition: str
+    """A digest of the study, apart from its budget. The trials of another study are not comparable."""
+    seconds: float = 0
+    """How much of the time budget has been used."""
+    trials: list[Trial] = Field([])
+
+    @property
+    def best(self) -> Trial | None:
+        sign = -1 if self.objective in COSTS else 1
+        valued = [(sign * trial.value, trial) for trial in self.trials if trial.value is not None]
+        return max(valued, key=lambda pair: pair[0])[1] if valued else None
+
+
 class Index(Model):
     """The contents of sweep.json."""
 
@@ -57,6 +87,7 @@ class Index(Model):
     grids: list[IndexedGrid]
     entries: dict[str, Entry]
     """Each run, by the name of its folder."""
+    search: SearchState | None = None
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
@@ -69,8 +100,8 @@ class Index(Model):
             for cell in grid.cells:
                 if cell.run not in self.entries:
                     raise ValueError(f"The grid {grid.name!r} has the run {cell.run!r}, which the entries lack.")
-                if missing := {"game", *grid.axes} - cell.settings.keys():
-                    raise ValueError(f"In the grid {grid.name!r}, the run {cell.run!r} has no {min(missing)}.")
+                if "game" not in cell.settings:
+                    raise ValueError(f"In the grid {grid.name!r}, the run {cell.run!r} has no game.")
         return self
 
 
@@ -99,6 +130,16 @@ class Sweep:
     def runs(self) -> list[Run]:
         """The runs that have finished."""
         return [Run.open(self.path / name) for name, entry in self.index.entries.items() if entry.state == "finished"]
+
+    @property
+    def trials(self) -> list[Trial]:
+        """A search's trials, in the order in which they began."""
+        return self.index.search.trials if self.index.search else []
+
+    @property
+    def best(self) -> Trial | None:
+        """A search's best trial, with its `settings` and its `value`, if any has one."""
+        return self.index.search.best if self.index.search else None
 
     @property
     def skipped_games(self) -> dict[str, str]:

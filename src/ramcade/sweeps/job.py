@@ -8,8 +8,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
-from ramcade.agents.registry import AGENTS
-from ramcade.errors import RamcadeError, choose
+from ramcade.agents.registry import agent_entry
+from ramcade.errors import RamcadeError
 from ramcade.files import read_text, write_bytes
 from ramcade.policies.policy import Policy
 from ramcade.runs.checkpoint import CHECKPOINTS
@@ -17,9 +17,10 @@ from ramcade.runs.clock import Clock
 from ramcade.runs.config import RunConfig
 from ramcade.runs.evaluate import evaluate
 from ramcade.runs.evaluation import Evaluation
-from ramcade.runs.resume import COSMETIC, resume
+from ramcade.runs.resume import COSMETIC, continue_training
 from ramcade.runs.run import CONFIG, METRICS, POLICY, Run
 from ramcade.runs.trainer import Trainer
+from ramcade.sweeps.objectives import SEARCH_SEED, Scores
 from ramcade.tasks.approval import approve_named
 from ramcade.tasks.config import TaskConfig
 from ramcade.tasks.portable import start_key
@@ -27,6 +28,7 @@ from ramcade.tasks.recording import Recording
 from ramcade.tasks.resolve import task_type
 from ramcade.tasks.starts import state_file
 from ramcade.tasks.states import state_digest
+from ramcade.tasks.user_code import is_reference, trust_copies
 from ramcade.types import Arrays
 
 ORIGIN = "init.sha256"
@@ -64,16 +66,25 @@ class Job:
     def identity(self) -> str:
         """A digest that does not depend on how the settings were spelt, or on which release stored them.
 
-        It imports the agent, and so perhaps torch, to fill in the defaults of its settings.
+        It imports a built-in agent, and so perhaps torch, to fill in the defaults of its settings. It runs no code of
+        a user's.
         """
         config = self.config
-        settings = choose("agent", config.agent, AGENTS).load().Settings.from_stored(config.settings)
+        settings = config.settings
+        if not (config.external or is_reference(config.agent)):
+            # A run from before action masks were obeyed counts as one with the default.
+            settings = (
+                agent_entry(config.agent)
+                .load()
+                .Settings.from_stored({"action_mask": True} | settings)
+                .model_dump(mode="json")
+            )
         demos = [
             [[start_key(demo.task, name) for name in demo.task.start], demo.seed, demo.inputs] for demo in self.demos
         ]
         run_settings = config.run.model_dump(exclude={"tensorboard", "save_seconds"})
         task = task_identity(config.task)
-        return _digest([config.agent, run_settings, settings.model_dump(mode="json"), task, demos, self.origin])
+        return _digest([config.agent, run_settings, settings, task, demos, self.origin])
 
     @property
     def first_release_identity(self) -> str:
@@ -134,14 +145,23 @@ def _digest(data: Any) -> str:
 # What a worker does
 
 
-def finish_run(folder: Path, episodes: int) -> None:
-    """Train a run to its limit unless it is there already, then evaluate its policy and store the evaluation."""
+def finish_run(folder: Path, episodes: int, share: float | None = None) -> None:
+    """Train a run to its limit unless it is there already, then evaluate its policy and store the evaluation.
+
+    A search gives the `share` of the limit to train to, and the run is then also scored for it.
+    """
     run = Run.open(folder)
-    approve_named(run.config.task.game)  # The sweep has checked it, but a Ray node has its own list of approvals.
+    # The sweep has checked the run's code, but a Ray node has its own list of approvals.
+    approve_named(run.config.task.game)
+    trust_copies(run.config.code, folder)
     if _needs_training(run):
-        run = resume(run)
+        run = continue_training(run, run.config, share=share or 1)
         (run.path / CHECKPOINTS[-1]).unlink(missing_ok=True)  # The spare copy of a replay buffer is large.
-    evaluate(run, episodes, threads=run.config.run.threads).save(run)
+    threads = run.config.run.threads
+    if share:
+        Scores.of(evaluate(run, episodes, seed=SEARCH_SEED, threads=threads)).save(folder, share)
+    if share in (None, 1):
+        evaluate(run, episodes, threads=threads).save(run)
 
 
 def _needs_training(run: Run) -> bool:
@@ -164,13 +184,13 @@ def _reached_limit(run: Run) -> bool:
     limits = run.config.run
     last_rows = deque([{"steps": 0, "seconds": 0.0, "core_seconds": 0.0}], maxlen=2)
     for row in run.iter_metrics():
-        if limits.target and (row.get("validation_success_rate") or 0) >= limits.target:
+        if limits.reaches_target(row.get("validation_success_rate"), row.get("validation_return")):
             return True
         last_rows.append(row)
     if len(last_rows) == 1:
         return False
     previous, last = last_rows
-    if AGENTS[run.config.agent].family == "planners":  # These converge in their first iteration.
+    if agent_entry(run.config.agent).family == "planners":  # These converge in their first iteration.
         return True
     if limits.steps and last["steps"] >= limits.steps:
         return True

@@ -27,27 +27,38 @@ from ramcade.sweeps.study import Grid, Study
 from ramcade.tasks.approval import approve_named, check_approved
 from ramcade.tasks.config import RECORDED_START, STATE_SUFFIX, TaskConfig
 from ramcade.tasks.resolve import task_type
+from ramcade.tasks.user_code import code_name, names_a_file
 
 PATH_SETTINGS = ("game", "rom", "active", "demos", "init")
+CODE_SETTINGS = ("game", "agent", "network", "wrap", "callback")
 MAX_NAME_LENGTH = 80
 
 JobOrError = Job | RamcadeError
 
 
-def plan_grid(grid: Grid, on_cluster: bool = False) -> list[JobOrError]:
-    """Return the job of each cell, or the error in its settings. Refuse a grid in which every cell has an error."""
-    jobs: list[JobOrError] = []
-    load_once = cache(load)
-    solve_once = cache(solve)
-    for cell in grid.cells():
-        options = {"threads": 1} | {key: _resolve_paths(key, value, grid.file.parent) for key, value in cell.items()}
+class GridPlanner:
+    """Makes the jobs of a grid's cells. What they share, such as a search for demonstrations, is done once."""
+
+    def __init__(self, grid: Grid, on_cluster: bool = False) -> None:
+        self.grid = grid
+        self._on_cluster = on_cluster
+        self._load_once = cache(load)
+        self._solve_once = cache(solve)
+
+    def job(self, cell: dict[str, Any]) -> JobOrError:
+        """Return the job of a cell, or the error in its settings."""
+        resolved = {key: _resolve_paths(key, value, self.grid.file.parent) for key, value in cell.items()}
         try:
-            jobs.append(_make_job(options, on_cluster, load_once, solve_once))
+            return _make_job({"threads": 1} | resolved, self._on_cluster, self._load_once, self._solve_once)
         except RamcadeError as error:
-            jobs.append(error)
-    if all(isinstance(job, RamcadeError) for job in jobs):
-        raise RamcadeError(f"{grid.where}: {jobs[0]}")
-    return jobs
+            return error
+
+    def jobs(self) -> list[JobOrError]:
+        """Return the job of each cell. Refuse a grid in which every cell has an error."""
+        jobs = [self.job(cell) for cell in self.grid.cells()]
+        if all(isinstance(job, RamcadeError) for job in jobs):
+            raise RamcadeError(f"{self.grid.where}: {jobs[0]}")
+        return jobs
 
 
 def _make_job(options: dict[str, Any], on_cluster: bool, load_policy: Callable[[str], Policy], solver: Solver) -> Job:
@@ -56,7 +67,7 @@ def _make_job(options: dict[str, Any], on_cluster: bool, load_policy: Callable[[
     agent = _pop_name(options, "agent")
     preset = _pop_name(options, "preset")
     init_path = _pop_name(options, "init")
-    approve_named(game)
+    game = approve_named(game)
     node_device = _node_device(options.get("device")) if on_cluster else None
     if node_device:
         options["device"] = "cpu"  # This machine need not have the nodes' GPUs.
@@ -96,7 +107,7 @@ class Planner:
         self.study = study
         self.jobs: dict[str, Job] = {}
         """The runs that have yet to finish, by name."""
-        self._entries: dict[str, Entry] = {}
+        self.entries: dict[str, Entry] = {}
         self._names_by_identity: dict[str, str] = {}
         self._configs: dict[str | None, RunConfig] = {}
         self._skipped_names: dict[str, str] = {}
@@ -111,7 +122,7 @@ class Planner:
                 warnings.warn(message, RamcadeWarning, stacklevel=3)
 
     def index(self, jobs_by_grid: list[list[JobOrError]], earlier: Index | None = None) -> Index:
-        """Return the sweep's index, given what `plan_grid` returned for each grid. This fills `jobs`.
+        """Return the sweep's index, given the jobs of each grid. This fills `jobs`.
 
         `earlier` is the index that the folder holds, if any.
         """
@@ -120,12 +131,12 @@ class Planner:
         grids = []
         for grid, jobs in zip(study.grids, jobs_by_grid, strict=True):
             cells = [
-                Cell(settings=cell, run=self._add(grid, cell, self._as_it_began(job, next(earlier_runs, None))))
+                Cell(settings=cell, run=self.add(grid, cell, self._as_it_began(job, next(earlier_runs, None))))
                 for cell, job in zip(grid.cells(), jobs, strict=True)
             ]
             texts = {"name": grid.name, "title": grid.title, "notes": grid.notes}
             grids.append(IndexedGrid(**texts, axes=grid.axes, published=grid.published, cells=cells))
-        return Index(title=study.title, notes=study.notes, episodes=study.episodes, grids=grids, entries=self._entries)
+        return Index(title=study.title, notes=study.notes, episodes=study.episodes, grids=grids, entries=self.entries)
 
     def _runs_of_same_study(self, earlier: Index | None) -> Iterator[str]:
         """Yield the run of each cell of an earlier index, if its cells are exactly this study's."""
@@ -152,8 +163,11 @@ class Planner:
             task = task.replace(**stored.task.model_dump(include={"source", "folder", "actions"}))
         return replace(job, config=stored.replace(task=task))
 
-    def _add(self, grid: Grid, cell: dict[str, Any], job: JobOrError) -> str:
-        """Add a cell's entry, unless an earlier cell is the same run, and return the run's name."""
+    def add(self, grid: Grid, cell: dict[str, Any], job: JobOrError, stem: str | None = None) -> str:
+        """Add a cell's entry, unless an earlier cell is the same run, and return the run's name.
+
+        `stem` names a new run, in place of the cell's settings.
+        """
         if isinstance(job, RamcadeError):
             return self._add_problem(grid, cell, "failed", job)
         try:
@@ -166,14 +180,14 @@ class Planner:
         try:
             if not self._known_name(job):  # A stored config may list the active bytes, which only a probe finds.
                 job = self._probe(job)
-            name = self._known_name(job) or self._new_name(grid, {"agent": job.config.agent} | cell)
+            name = self._known_name(job) or self._new_name(grid, {"agent": job.config.agent} | cell, stem)
             self._names_by_identity[job.identity] = name
         except RamcadeError as error:
             return self._add_problem(grid, cell, "failed", error)
-        if name not in self._entries:
+        if name not in self.entries:
             folder = self.folder / name
             finished = (folder / CONFIG).exists() and Evaluation.load(Run.open(folder), self.study.episodes)
-            self._entries[name] = Entry(settings=cell, state="finished" if finished else "waiting")
+            self.entries[name] = Entry(settings=cell, state="finished" if finished else "waiting")
             if not finished:
                 self.jobs[name] = job
         return name
@@ -181,7 +195,7 @@ class Planner:
     def _add_problem(self, grid: Grid, cell: dict[str, Any], state: State, error: RamcadeError) -> str:
         """Add the entry of a cell that cannot be run, and return its name."""
         name = self._new_name(grid, cell)
-        self._entries[name] = Entry(settings=cell, state=state, problem=str(error))
+        self.entries[name] = Entry(settings=cell, state=state, problem=str(error))
         return name
 
     def _known_name(self, job: Job) -> str | None:
@@ -195,14 +209,19 @@ class Planner:
             self._probed_tasks[key] = probe(config.replace(run=config.run.replace(threads=None))).task
         return job.with_task(self._probed_tasks[key])
 
-    def _new_name(self, grid: Grid, cell: dict[str, Any]) -> str:
+    def _new_name(self, grid: Grid, cell: dict[str, Any], stem: str | None = None) -> str:
         """Return an unused folder name made of the cell's game, its agent and its other axes, with the seed last."""
+        cell = {key: code_name(value) for key, value in cell.items()}
         words = [Path(str(cell["game"])).name.removesuffix(".toml"), cell.get("agent", "")]
         axes = sorted((key for key in grid.axes if key not in ("game", "agent")), key=lambda key: key == "seed")
-        words += [f"{key}-{cell[key]}" for key in axes]
-        stem = re.sub(r"[^a-z0-9_.]+", "-", "-".join(map(str, words)).lower())[:MAX_NAME_LENGTH].strip("-.") or "run"
+        words += [f"{key}-{cell[key]}" for key in axes if key in cell]
+        stem = (
+            stem
+            or re.sub(r"[^a-z0-9_.]+", "-", "-".join(map(str, words)).lower())[:MAX_NAME_LENGTH].strip("-.")
+            or "run"
+        )
         names = (stem if number == 1 else f"{stem}-{number}" for number in count(1))
-        return next(name for name in names if name not in self._entries and not (self.folder / name).exists())
+        return next(name for name in names if name not in self.entries and not (self.folder / name).exists())
 
 
 def _check_rom_found(config: TaskConfig) -> None:
@@ -220,6 +239,9 @@ def _resolve_paths(key: str, value: Any, folder: Path) -> Any:
         return [_resolve_paths(key, each, folder) for each in value]
     if not isinstance(value, str) or not value or (key == "game" and value in library()):
         return value
+    if key in CODE_SETTINGS and names_a_file(value):
+        file, colon, name = value.rpartition(":")
+        return _resolve_path(file, folder) + colon + name if file else _resolve_path(value, folder)
     if key == "start":
         as_one_file = _resolve_start(value, folder)  # A file's name may have commas.
         if as_one_file != value:

@@ -3,7 +3,7 @@
 import math
 import re
 import tomllib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 from pathlib import Path
 from typing import Any, Literal
@@ -14,11 +14,14 @@ from ramcade.config import Model
 from ramcade.errors import RamcadeError, check_format
 from ramcade.files import PathLike, read_text
 from ramcade.runs.evaluation import MAX_STORED_EPISODES
+from ramcade.sweeps.objectives import Objective
 
 FORMAT = 1
 MAX_RUNS = 5_000
 LISTS_OF_NUMBERS = ("hidden", "active")
 """Settings whose single value is a list of numbers, which could be mistaken for an axis."""
+VARIANTS = "variants"
+"""An axis whose values are tables of settings, for settings that change together."""
 
 Values = dict[str, JsonValue]
 
@@ -42,9 +45,24 @@ class GridTable(Model):
     """All the other keys of the table."""
 
 
+class SearchTable(Model):
+    """The [search] table, which makes a study a hyperparameter search."""
+
+    trials: int | None = Field(None, ge=1, le=MAX_RUNS)
+    """The budget in trials. Each trains one run for each seed."""
+    minutes: float | None = Field(None, gt=0)
+    """The budget in time. No trial begins after it."""
+    objective: Objective = "return"
+    prune: bool = True
+    """Stop a trial that is below the median of the finished ones, at a quarter or at half of its training."""
+    seed: int = Field(0, ge=0, lt=2**32)
+    """Of the sampler."""
+
+
 class StudyFile(GridTable):
     format: Literal[1] = 1
     evaluation_episodes: int = Field(30, ge=1, le=MAX_STORED_EPISODES)
+    search: SearchTable | None = None
     include: list[str] = Field([])
     grids: dict[str, GridTable] = Field({})
 
@@ -68,7 +86,13 @@ class Grid:
 
     @property
     def axes(self) -> list[str]:
-        return [key for key, values in self.choices.items() if len(values) > 1]
+        axes = [key for key, values in self.choices.items() if len(values) > 1 and key != VARIANTS]
+        return list(dict.fromkeys([*(key for variant in self.choices.get(VARIANTS, ()) for key in variant), *axes]))
+
+    @property
+    def ranges(self) -> dict[str, Any]:
+        """The settings that are given as a range, for a search."""
+        return {key: values[0] for key, values in self.choices.items() if len(values) == 1 and is_range(values[0])}
 
     @property
     def size(self) -> int:
@@ -76,7 +100,9 @@ class Grid:
 
     def cells(self) -> list[dict[str, Any]]:
         """Return the settings of each combination."""
-        return [dict(zip(self.choices, values, strict=True)) for values in product(*self.choices.values())]
+        cells = [dict(zip(self.choices, values, strict=True)) for values in product(*self.choices.values())]
+        variants = [cell.pop(VARIANTS, {}) for cell in cells]
+        return [cell | variant for cell, variant in zip(cells, variants, strict=True)]
 
 
 @dataclass(frozen=True)
@@ -86,17 +112,40 @@ class Study:
     episodes: int
     """The number of episodes in each run's evaluation."""
     grids: list[Grid]
+    search: SearchTable | None = None
 
 
 def read_study(path: PathLike, overrides: dict[str, Any] | None = None) -> Study:
     """Return the study in a file and in those that it includes. `overrides` replace settings in every grid."""
-    overriding_choices = _choices(GridTable.parse({"settings": overrides or {}}, ""), "")
+    settings = {key: value for key, value in (overrides or {}).items() if key.partition(".")[0] != "search"}
+    overriding_choices = _choices(GridTable.parse({"settings": settings}, ""), "")
     study = _read(Path(path).expanduser(), overriding_choices, seen=set())
+    study = replace(study, search=_search_with_overrides(study.search, overrides or {}))
     if not study.grids:
         raise RamcadeError(f"{path} has no grid, and includes none. Add a table such as [grids.first].")
+    if study.search:
+        if len(study.grids) > 1:
+            raise RamcadeError(f"{path} has {len(study.grids)} grids, and a search takes one. Split the file.")
+        if VARIANTS in study.grids[0].choices:
+            raise RamcadeError(f"{path}: a search cannot have {VARIANTS}. Give each setting a list or a range.")
+        if not (study.search.trials or study.search.minutes):
+            raise RamcadeError(f"{path}: [search] needs a budget. Add a line such as: trials = 40")
+        return study
+    for grid in study.grids:
+        if ranged := [key for key in grid.ranges if not key.startswith("env.")]:
+            raise RamcadeError(f"{grid.where}: {ranged[0]} is a range, which needs a [search] table. Add one.")
     if (size := sum(grid.size for grid in study.grids)) > MAX_RUNS:
         raise RamcadeError(f"{path} asks for {size:,} runs, and a sweep may have {MAX_RUNS:,}. Shorten some lists.")
     return study
+
+
+def _search_with_overrides(search: SearchTable | None, overrides: dict[str, Any]) -> SearchTable | None:
+    """Return the [search] table, changed by any `search` dictionary or `search.NAME` among the overrides."""
+    changes = {key.removeprefix("search."): value for key, value in overrides.items() if key.startswith("search.")}
+    if not isinstance(table := overrides.get("search") or {}, dict):
+        raise RamcadeError("search is a table. Write --set search.trials=40, or in Python, search={'trials': 40}.")
+    changes = table | changes
+    return SearchTable.parse(dict(search or {}) | changes, "search") if changes else search
 
 
 def _read(path: Path, overrides: dict[str, list[Any]], seen: set[Path]) -> Study:
@@ -112,6 +161,8 @@ def _read(path: Path, overrides: dict[str, list[Any]], seen: set[Path]) -> Study
     for other in (path.parent / Path(name).expanduser() for name in file.include):
         if other.resolve() not in seen:
             included = _read(other, overrides, seen)
+            if included.search:
+                raise RamcadeError(f"{other} is a search, so it cannot be included. Sweep it by itself.")
             grids += included.grids
             episodes = max(episodes, included.episodes)
     tables = file.grids
@@ -119,16 +170,18 @@ def _read(path: Path, overrides: dict[str, list[Any]], seen: set[Path]) -> Study
         tables = {path.stem: GridTable(title=file.title, notes=file.notes, published=file.published)}
     for name, table in tables.items():
         choices = shared | _choices(table, f"{path}, grid {name!r}: ") | overrides
+        if VARIANTS in choices:  # An override replaces a variant's own value too.
+            choices[VARIANTS] = [{key: each[key] for key in each if key not in overrides} for each in choices[VARIANTS]]
         grid = Grid(name, table.title or name, table.notes, table.published, choices, path)
         _check_grid(grid)
         grids.append(grid)
-    return Study(file.title or path.stem, file.notes, episodes, grids)
+    return Study(file.title or path.stem, file.notes, episodes, grids, file.search)
 
 
 def _check_grid(grid: Grid) -> None:
     if "game" not in grid.choices:
         raise RamcadeError(f'{grid.where} names no game. Add a line such as: game = "mario"')
-    if unset := [key for row in grid.published for key in row.at if key not in grid.choices]:
+    if unset := [key for row in grid.published for key in row.at if key not in {*grid.choices, *grid.axes}]:
         raise RamcadeError(f"{grid.where}: `published` names {unset[0]!r}, which the grid does not set. Correct it.")
 
 
@@ -159,7 +212,9 @@ def _choices(table: GridTable, where: str) -> dict[str, list[Any]]:
     flat: dict[str, Any] = {}
     for key, value in table.settings.items():
         settings: dict[str, Any]
-        if not isinstance(value, dict):
+        if key == VARIANTS:
+            settings = {key: _variants(value, where)}
+        elif not isinstance(value, dict) or (key != "env" and is_range(value)):
             settings = {key.replace("-", "_"): value}
         elif key == "env":
             settings = {f"env.{name}": argument for name, argument in value.items()}
@@ -174,6 +229,24 @@ def _choices(table: GridTable, where: str) -> dict[str, list[Any]]:
     for key, values in choices.items():
         _check_values(key, values, where)
     return choices
+
+
+def _variants(value: Any, where: str) -> list[dict[str, Any]]:
+    """Return the settings of each variant, each of which has one value."""
+    if not isinstance(value, list) or not all(isinstance(each, dict) and VARIANTS not in each for each in value):
+        raise RamcadeError(
+            f'{where}{VARIANTS} is a list of tables, such as [{{ agent = "ppo" }}, {{ agent = "dqn" }}].'
+        )
+    variants = []
+    for table in value:
+        variant = {key.replace("-", "_"): each for key, each in table.items()}
+        arguments = variant.pop("env") if isinstance(variant.get("env"), dict) else {}
+        variants.append(variant | {f"env.{name}": each for name, each in arguments.items()})
+    return variants
+
+
+def is_range(value: Any) -> bool:
+    return isinstance(value, dict) and not value.keys().isdisjoint({"low", "high"})
 
 
 def _check_values(key: str, values: list[Any], where: str) -> None:

@@ -1,8 +1,6 @@
 """`sweep`: training and evaluating the runs of a study that are not finished yet, on a pool of workers."""
 
 from collections import Counter, deque
-from collections.abc import Callable
-from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
@@ -21,15 +19,16 @@ from ramcade.sweeps.cluster import RayWorker
 from ramcade.sweeps.folder import INDEX, Sweep
 from ramcade.sweeps.job import Job
 from ramcade.sweeps.nodes import connected
-from ramcade.sweeps.planning import Planner, plan_grid
+from ramcade.sweeps.planning import GridPlanner, Planner
+from ramcade.sweeps.pool import Say, WorkerPool, worker_pool
+from ramcade.sweeps.search import Search
+from ramcade.sweeps.search_space import SearchSpace
 from ramcade.sweeps.study import read_study
 from ramcade.sweeps.worker import LocalWorker, Worker
-from ramcade.tasks.approval import check_approved
 from ramcade.tasks.config import PathText
+from ramcade.tasks.user_code import reference_to, refuse_while_loading, short_name
 
 MAX_WORKERS = 1024
-
-Say = Callable[[str], None]
 
 
 class _Arguments(Model):
@@ -56,7 +55,8 @@ def sweep(
     """Train and evaluate every run of a study file, and return the sweep. Called again, it does only what is left.
 
     Args:
-        study: a TOML file of settings, in which each list is an axis of a grid search.
+        study: a TOML file of settings, in which each list is an axis of a grid search. With a [search] table, Optuna
+            chooses among its lists and ranges.
         out: the sweep's folder. The default is runs/ and the study's name.
         workers: the number of parallel runs. The default is one for each core.
         ray: the address of a Ray cluster to train on: `HOST:PORT`, or `auto`.
@@ -65,10 +65,13 @@ def sweep(
     _Arguments.parse({"study": study, "out": out, "workers": workers, "ray": ray}, "")
     if workers is not None and not 1 <= workers <= MAX_WORKERS:
         raise RamcadeError(f"The number of workers must be from 1 to {MAX_WORKERS:,}, not {workers}.")
-    parsed = read_study(study, settings)
+    refuse_while_loading("sweep")
+    parsed = read_study(study, _with_code_named(settings))
     folder = default_folder(study) if out is None else Path(out).expanduser()
     _stored_sweep(folder)  # An unusable folder is refused before planning, which may run a search.
-    jobs_by_grid = [plan_grid(grid, on_cluster=ray is not None) for grid in parsed.grids]
+    grid_planners = [GridPlanner(grid, on_cluster=ray is not None) for grid in parsed.grids]
+    space = SearchSpace(grid_planners[0], parsed.search) if parsed.search else None
+    jobs_by_grid = [] if space else [each.jobs() for each in grid_planners]
 
     say = partial(log.say, quiet=quiet)
     with terminating_as_interrupt(), ExitStack() as cleanup:
@@ -77,17 +80,42 @@ def sweep(
         say(f"Checking the runs of {study}.")
         planner = Planner(folder, parsed)
         earlier = _stored_sweep(folder)
-        swept = Sweep(folder, planner.index(jobs_by_grid, earlier.index if earlier else None))
+        earlier_index = earlier.index if earlier else None
+        search = Search(space, planner, earlier_index) if space else None
+        swept = search.swept if search else Sweep(folder, planner.index(jobs_by_grid, earlier_index))
         if earlier and (kept := earlier.keep_if_superseded(swept.index)):
             report = log.suggested("report", kept)
             say(f"The last sweep in {folder} had runs that this one lacks. Its index is kept, for {report}.")
         swept.save()
-        threads = max((job.config.run.threads or 1 for job in planner.jobs.values()), default=1)
-        num_workers = min(workers or max(1, cores // threads), len(planner.jobs))
+
+        jobs = [space.example] if space else list(planner.jobs.values())
+        threads = max((job.config.run.threads or 1 for job in jobs), default=1)
+        num_workers = min(workers or max(1, cores // threads), MAX_WORKERS if search else len(jobs))
+        members: list[Worker] = [LocalWorker() if ray is None else RayWorker(say) for _ in range(num_workers)]
+        pool = cleanup.enter_context(worker_pool(members, parsed.episodes, say))
+        if search:
+            return search.run(pool, say)
         _announce(swept, num_workers, say)
-        pool: list[Worker] = [LocalWorker() if ray is None else RayWorker(say) for _ in range(num_workers)]
         _run_jobs(swept, planner.jobs, pool, say)
     return swept
+
+
+def _with_code_named(settings: dict[str, Any]) -> dict[str, Any]:
+    """Return a sweep's settings with each function or class replaced by its reference, which workers can load."""
+
+    def named(name: str, value: Any) -> Any:
+        if isinstance(value, list):
+            return [named(name, each) for each in value]
+        if not callable(value):
+            return value
+        if ":" not in (reference := reference_to(value, name)):
+            raise RamcadeError(
+                f"A sweep's runs train in other processes, which cannot see {short_name(reference)}. Define it at the "
+                f"top level of a file, and give {name} as FILE.py:NAME. In a notebook, %%writefile writes one."
+            )
+        return reference
+
+    return {name: named(name, value) for name, value in settings.items()}
 
 
 def _stored_sweep(folder: Path) -> Sweep | None:
@@ -119,50 +147,19 @@ def _announce(swept: Sweep, workers: int, say: Say) -> None:
     say(f"Sweeping in {swept.path}: {states['finished']} finished before, {states['waiting']} to do{at_once}.")
 
 
-def _run_jobs(swept: Sweep, jobs: dict[str, Job], pool: list[Worker], say: Say) -> None:
+def _run_jobs(swept: Sweep, jobs: dict[str, Job], pool: WorkerPool, say: Say) -> None:
     """Give each job to the next idle worker, and update the index as each one ends."""
     # Lower seeds go first, so that a sweep which is interrupted has a run for every configuration.
     waiting = deque(sorted(jobs, key=lambda name: jobs[name].config.run.seed))
-    idle = list(pool)
-    busy: dict[Future[str], tuple[Worker, str]] = {}
     num_ended = 0
-    with ExitStack() as cleanup:
-        # On exit, in this order: the workers are told to stop, their threads are joined, and they are closed.
-        for worker in pool:
-            cleanup.callback(worker.close)
-        threads = cleanup.enter_context(ThreadPoolExecutor(len(pool) or 1))
-        for worker in pool:
-            cleanup.callback(worker.stop)
-        try:
-            while waiting or busy:
-                while waiting and idle:
-                    worker = idle.pop()
-                    name = waiting.popleft()
-                    future = threads.submit(_run_job, worker, swept.path / name, jobs[name], swept.index.episodes)
-                    busy[future] = worker, name
-                # On Windows, Ctrl-C cannot interrupt a wait that has no timeout.
-                for future in wait(busy, timeout=1, return_when=FIRST_COMPLETED).done:
-                    worker, name = busy.pop(future)
-                    idle.append(worker)
-                    problem = future.result()
-                    swept.set_state(name, "failed" if problem else "finished", problem)
-                    num_ended += 1
-                    say(f"[{num_ended}/{len(jobs)}] {name} {_describe_outcome(swept, name)}")
-        except KeyboardInterrupt:
-            say("Saving the runs under way. The same command goes on from here.")
-            raise
-
-
-def _run_job(worker: Worker, folder: Path, job: Job, episodes: int) -> str:
-    """Create a job's run and have a worker finish it. Return what went wrong, or "" if nothing did."""
-    try:
-        job.create_run(folder)
-        check_approved(Run.open(folder).config.task)
-        return worker.finish(folder, episodes)
-    except RamcadeError as error:
-        return str(error)
-    except OSError as error:
-        return f"Cannot use {error.filename or folder}: {error.strerror}."
+    while waiting or pool.busy:
+        while waiting and pool.idle:
+            name = waiting.popleft()
+            pool.start(swept.path / name, jobs[name])
+        for name, problem in pool.wait():
+            swept.set_state(name, "failed" if problem else "finished", problem)
+            num_ended += 1
+            say(f"[{num_ended}/{len(jobs)}] {name} {_describe_outcome(swept, name)}")
 
 
 def _describe_outcome(swept: Sweep, name: str) -> str:

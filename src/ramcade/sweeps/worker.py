@@ -16,17 +16,17 @@ import traceback
 from contextlib import suppress
 from pathlib import Path
 from queue import SimpleQueue
-from typing import Any, Protocol
+from typing import Protocol
 
 from ramcade.errors import RamcadeError
+from ramcade.parallel import start_worker_process
 
 LOG = "sweep.log"
-ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
 
 
 class Worker(Protocol):
-    def finish(self, folder: Path, episodes: int) -> str:
-        """Train a run to its limit, and store its evaluation. Return what went wrong, or "" if nothing did."""
+    def finish(self, folder: Path, episodes: int, share: float | None = None) -> str:
+        """Have `finish_run` train and evaluate a run. Return what went wrong, or "" if nothing did."""
 
     def stop(self) -> None:
         """Save the run under way, and make `finish` return. Any thread may call this."""
@@ -42,17 +42,17 @@ class LocalWorker:
         self._stopped = False
         self._lock = threading.Lock()
 
-    def finish(self, folder: Path, episodes: int) -> str:
+    def finish(self, folder: Path, episodes: int, share: float | None = None) -> str:
         with self._lock:
             if self._stopped:
                 return "It was interrupted."
             if self._process is None or self._process.poll() is not None:
                 self._reap()
-                self._process = _spawn()
+                self._process = start_worker_process(__name__)
             process = self._process
             assert process.stdin and process.stdout
             with suppress(OSError):  # A process that has died is reported below.
-                process.stdin.write(json.dumps([str(folder.resolve()), episodes]).encode() + b"\n")
+                process.stdin.write(json.dumps([str(folder.resolve()), episodes, share]).encode() + b"\n")
                 process.stdin.flush()
         if reply := process.stdout.readline():
             return str(json.loads(reply))
@@ -74,24 +74,6 @@ class LocalWorker:
                 pass
 
 
-def _spawn() -> "subprocess.Popen[bytes]":
-    # The worker gets our import path, so that it finds the module of a `module:Env-v0` too.
-    paths = os.pathsep.join(path or str(Path.cwd()) for path in sys.path)
-    # Ctrl-C must arrive once, through the sweep: a second one would skip the saving.
-    detached: dict[str, Any]
-    if sys.platform == "win32":
-        detached = {"creationflags": subprocess.CREATE_NEW_PROCESS_GROUP}
-    else:
-        detached = {"start_new_session": True}
-    return subprocess.Popen(
-        [sys.executable, "-P", "-m", __name__],
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        env=os.environ | ONE_THREAD | {"PYTHONPATH": paths},
-        **detached,
-    )
-
-
 def _serve() -> None:
     """Run the worker process's main loop."""
     replies = os.fdopen(os.dup(1), "w", buffering=1)
@@ -109,12 +91,12 @@ def _serve() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     threading.Thread(target=listen, daemon=True).start()
     while line := jobs.get():
-        folder, episodes = json.loads(line)
+        folder, episodes, share = json.loads(line)
         try:
             with Path(folder, LOG).open("ab") as log:
                 os.dup2(log.fileno(), 1)
                 os.dup2(log.fileno(), 2)
-            finish_run(Path(folder), episodes)
+            finish_run(Path(folder), episodes, share)
             problem = ""
         except Exception as error:
             traceback.print_exc()

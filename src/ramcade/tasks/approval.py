@@ -15,10 +15,13 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+import gymnasium
+
 from ramcade.errors import RamcadeError
-from ramcade.files import PathLike, write_bytes
+from ramcade.files import write_bytes
 from ramcade.games import roms
 from ramcade.log import suggested
+from ramcade.tasks import user_code
 from ramcade.tasks.config import TaskConfig
 
 ATARI_MODULE = "ale_py"
@@ -28,7 +31,7 @@ _approved_in_process: set[Path] = set()
 """The approvals given in this process, so that naming a module works even if the ramcade home is read-only."""
 
 
-def approve(module: str) -> Path:
+def approve_module(module: str) -> Path:
     """Let stored runs, policies, recordings and sweeps import this module from now on. Return the module's file.
 
     Args:
@@ -44,17 +47,30 @@ def approve(module: str) -> Path:
     return file
 
 
-def approve_named(game: PathLike | None) -> None:
-    """Approve the module, if any, of a game that the user gave. Never pass a game that was read from a stored file."""
-    if isinstance(game, str) and (module := _module_of(game)):
+def approve_named(game: Any) -> Any:
+    """Approve the code, if any, of a game that the user gave, and return the game as a TaskConfig takes it.
+
+    Never pass a game that was read from a stored file.
+    """
+    if isinstance(game, gymnasium.Env | gymnasium.vector.VectorEnv):
+        raise RamcadeError(
+            "Training and evaluation need many instances of an env, so give a function that makes one: "
+            "`lambda: MyEnv(size=5)`, or the env's class."
+        )
+    if callable(game) or user_code.names_a_file(game):
+        return user_code.reference_to(game, "the game")
+    if isinstance(game, str) and (module := module_of(game)):
         with suppress(RamcadeError):  # A missing module is reported when the env is made.
-            approve(module)
+            approve_module(module)
+    return game
 
 
 def check_approved(config: TaskConfig) -> None:
     """Refuse a task that could import a module that the user has not named, through its id or its env's arguments."""
+    if user_code.is_reference(config.game):
+        user_code.check_approved(config.game)
     for game in (config.game, *_strings(config.env)):
-        module = _module_of(game)
+        module = module_of(game)
         if not module or module == ATARI_MODULE or module in sys.modules or (file := _locate(module)) is None:
             continue
         approval = _approval_file(module, file)
@@ -75,9 +91,9 @@ def import_approved(module: str) -> None:
     import_module(module)
 
 
-def _module_of(game: str) -> str:
+def module_of(game: str) -> str:
     """Return the module that an env id names, or "" if `game` is no such id."""
-    if ":" in game and TaskConfig(game=game).kind == "gymnasium":
+    if ":" in game and not user_code.is_reference(game) and TaskConfig(game=game).kind == "gymnasium":
         return game.rpartition(":")[0]
     return ""
 

@@ -5,7 +5,7 @@ Runs, policies and recordings all hold one, so its field names are part of their
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypedDict
@@ -18,6 +18,7 @@ from ramcade.games.blocks import BLOCK_GAMES
 from ramcade.games.game import LIBRARY, Game, load_game
 from ramcade.games.schema import MAX_FRAME_SKIP, Endings, Start
 from ramcade.tasks.arguments import decode_arguments, encode_arguments
+from ramcade.tasks.user_code import is_reference
 
 BOOT = "boot"
 """A start that every game has: the console as it is switched on, before its first frame."""
@@ -28,6 +29,8 @@ DEFAULT_RAM = "zeros"
 MAX_FRAMES = 2**40
 
 Timing = Literal["ntsc", "pal"]
+AnyGame = PathLike | Callable[..., Any]
+"""A game as a user gives it."""
 TaskKind = Literal["console", "blocks", "gymnasium"]
 
 _MAX_COMMAS_IN_A_PATH = 16
@@ -37,7 +40,7 @@ _GYMNASIUM_ID = re.compile(r"(?!retro:)([\w.]+:)?([\w-]+/)?[\w.-]+-v\d+")
 class GameOptions(TypedDict, total=False):
     """The keyword arguments that say how a game is played, whatever its start. TaskConfig's fields explain them."""
 
-    actions: str | Sequence[str] | None
+    actions: str | Sequence[str | Sequence[str]] | None
     reward: str | None
     frame_skip: int | None
     rom: PathLike | None
@@ -80,6 +83,13 @@ def _split_at(separators: str) -> BeforeValidator:
         return [name.strip() for name in re.split(f"[{separators}]", value)] if isinstance(value, str) else value
 
     return BeforeValidator(split)
+
+
+def _join_buttons(action: Any) -> Any:
+    """Return an action that is a list of buttons, as in nes-py's `[["NOOP"], ["right", "A"]]`, as a combination."""
+    if isinstance(action, list | tuple) and all(isinstance(button, str) for button in action):
+        return "+".join(action) or "NOOP"
+    return action
 
 
 def _split_starts(value: Any) -> Any:
@@ -148,12 +158,12 @@ class RecordedStart(Model):
 
 class TaskConfig(Model):
     game: PathText
-    """A library name, a game file, or a Gymnasium id."""
+    """A library name, a game file, a Gymnasium id, or the reference of a function that makes a Gymnasium env."""
     start: Annotated[list[PathText], BeforeValidator(_split_starts)] = Field([])
     """The start states of episodes: one, several, or `all`."""
     obs: Annotated[list[str], _split_at(",+")] = Field([])
     """The kinds of observation. Several make a dictionary."""
-    actions: Annotated[list[str], _split_at(",")] = Field([], max_length=256)
+    actions: Annotated[list[Annotated[str, BeforeValidator(_join_buttons)]], _split_at(",")] = Field([], max_length=256)
     """The name of an action set, or a list of button combinations."""
     reward: str | None = None
     """The name of one of the game file's reward functions."""
@@ -201,7 +211,7 @@ class TaskConfig(Model):
         """Which type of task this resolves to. Only this package asks: all other code uses the Task's methods."""
         if self.source is None and self.game.lower() in BLOCK_GAMES:
             return "blocks"
-        if self.source is None and _GYMNASIUM_ID.fullmatch(self.game):
+        if self.source is None and (_GYMNASIUM_ID.fullmatch(self.game) or is_reference(self.game)):
             return "gymnasium"
         return "console"
 

@@ -69,9 +69,10 @@ class Recording(Model):
     made_by: Maker
     task: StoredTaskConfig
     seed: Count = 0
-    inputs: list[tuple[Annotated[int, Field(ge=-(2**31), lt=2**63)], Count]] = Field(repr=False)
+    inputs: list[tuple[Annotated[int, Field(ge=-(2**31), lt=2**63)] | tuple[float, ...], Count]] = Field(repr=False)
     """Run-length coded: each input, and how many times it repeats. On a console an input is one frame of
-    `pad 1 + 256 * pad 2`; in the block world, one tick's command; and in a Gymnasium env, one step's action."""
+    `pad 1 + 256 * pad 2`; in the block world, one tick's command; and in a Gymnasium env, one step's action, which is
+    a number or a flat array."""
     emulation: Emulation | None = None
     outcome: Outcome | None = None
 
@@ -82,6 +83,9 @@ class Recording(Model):
         kind = self.task.kind
         if (kind == "console") != (self.emulation is not None):
             raise ValueError("A recording has `emulation` if, and only if, its game is on a console.")
+        sizes = {len(value) if isinstance(value, tuple) else None for value, _ in self.inputs}
+        if sizes - {None} and (kind != "gymnasium" or len(sizes) > 1):
+            raise ValueError("Only a Gymnasium env's inputs may be arrays, and then all of one size.")
         if kind == "blocks" and not are_valid(np.array([value for value, _ in self.inputs], np.int64)):
             raise ValueError("One of its inputs is no command of the block world.")
         return self
@@ -107,7 +111,7 @@ class Recording(Model):
 
     @property
     def actions(self) -> Indices:
-        """The inputs one by one, shape (length,)."""
+        """The inputs one by one, shape (length,) or, if they are arrays, (length, entries)."""
         return unpack(self.inputs)
 
     @property
@@ -147,14 +151,16 @@ def save_all(recordings: Iterable[Recording], folder: Path) -> list[Path]:
     return [write_new(lambda number: folder / f"episode-{number:03}{SUFFIX}", each.to_bytes()) for each in recordings]
 
 
-def pack(inputs: Iterable[int]) -> list[tuple[int, int]]:
+def pack(inputs: Iterable[Any]) -> list[tuple[Any, int]]:
     """Return inputs run-length coded."""
-    return [(int(value), len(list(run))) for value, run in groupby(inputs)]
+    return [(tuple(value) if isinstance(value, list) else int(value), len(list(run))) for value, run in groupby(inputs)]
 
 
-def unpack(inputs: list[tuple[int, int]]) -> Indices:
-    values, repeats = np.array(inputs, np.int64).reshape(-1, 2).T
-    return np.repeat(values, repeats)
+def unpack(inputs: list[tuple[Any, int]]) -> Indices:
+    if not inputs:
+        return np.zeros(0, np.int64)
+    values, repeats = zip(*inputs, strict=True)
+    return np.repeat(np.array(values), repeats, axis=0)
 
 
 def to_pads(inputs: Indices) -> Bytes:

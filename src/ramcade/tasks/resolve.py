@@ -10,11 +10,12 @@ from ramcade.files import PathLike
 from ramcade.tasks.approval import approve_named
 from ramcade.tasks.base import Options, Task
 from ramcade.tasks.blocks import BlockTask
-from ramcade.tasks.config import TaskConfig, TaskKind
+from ramcade.tasks.config import AnyGame, TaskConfig, TaskKind
 from ramcade.tasks.console import ConsoleTask
 from ramcade.tasks.gym import GymTask
 from ramcade.tasks.recording import Recording
 from ramcade.tasks.roms import inherit_rom, with_rom_identity
+from ramcade.tasks.user_code import short_name
 
 TASK_TYPES: dict[TaskKind, type[Task]] = {"console": ConsoleTask, "blocks": BlockTask, "gymnasium": GymTask}
 LIMITS = ("patience", "max_frames")
@@ -32,13 +33,12 @@ def task_type(config: TaskConfig) -> type[Task]:
     return TASK_TYPES[config.kind]
 
 
-def configure(game: PathLike, options: Mapping[str, Any] | None = None) -> TaskConfig:
+def configure(game: AnyGame, options: Mapping[str, Any] | None = None) -> TaskConfig:
     """Return the config of a game that the user has named, with the user's options.
 
     Naming a `module:Env-v0` approves its module, so never pass a game that was read from a stored file.
     """
-    approve_named(game)
-    return apply_options(TaskConfig.parse({"game": game}, ""), options or {})
+    return apply_options(TaskConfig.parse({"game": approve_named(game)}, ""), options or {})
 
 
 def apply_options(config: TaskConfig, options: Mapping[str, Any]) -> TaskConfig:
@@ -106,6 +106,8 @@ def transfer(trained: TaskConfig, named: TaskConfig) -> TaskConfig:
     if not is_same_game(trained, named):
         # What the policy observes and does carries over. Starts, rewards, ROMs and arguments belong to the old game.
         kept = [name for name in (*ConsoleTask.policy_options, "patience") if name in task_type(named).options]
+        if "gymnasium" in (trained.kind, named.kind) and trained.kind != named.kind:
+            kept.remove("actions")
         return inherit_rom(named.replace(**{name: getattr(trained, name) for name in kept}), trained)
     listed = named.load_game().file.starts if named.kind == "console" else {}
     states = {start: copy for start, copy in trained.states.items() if start not in listed}
@@ -118,7 +120,8 @@ def is_same_game(first: TaskConfig, second: TaskConfig) -> bool:
     if first.kind != second.kind:
         return False
     if first.kind != "console":
-        return first.game.rpartition(":")[2].lower() == second.game.rpartition(":")[2].lower()
+        first_name, second_name = (short_name(config.game).rpartition(":")[2].lower() for config in (first, second))
+        return first_name == second_name
     if Path(first.game).name.lower() != Path(second.game).name.lower():
         return False
     first_hashes, second_hashes = (set(config.load_game().file.sha1) for config in (first, second))

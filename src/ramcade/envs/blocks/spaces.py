@@ -62,11 +62,24 @@ def _batch_enum(space: Enum, n: int = 1) -> Enum:
     return Enum(space.values, (n, *(space.shape or ())))
 
 
+class ActionSpace(spaces.Dict):
+    """MineRL's dictionary of actions."""
+
+    def noop(self) -> dict[str, Any]:
+        """Return the action that does nothing."""
+        return {
+            name: "none" if isinstance(part, Enum) else np.zeros(part.shape or (), part.dtype)[()]
+            for name, part in self.items()
+        }
+
+    no_op = noop
+
+
 def action_space(game: BlockGame) -> spaces.Dict:
     """Return MineRL's action space for a game."""
     parts: dict[str, Space[Any]] = {key: spaces.Discrete(2) for key in KEYS}
     parts["camera"] = spaces.Box(-180, 180, (2,), np.float32)
-    return spaces.Dict(parts | {name: Enum(values) for name, values in game.all_choices.items()})
+    return ActionSpace(parts | {name: Enum(values) for name, values in game.all_choices.items()})
 
 
 def observation_spaces(game: BlockGame) -> dict[str, Space[Any]]:

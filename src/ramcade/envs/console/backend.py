@@ -60,6 +60,7 @@ _PROGRESS = np.dtype(
     ]
 )
 _FIRST_PAD = 0xFF
+_ALE_ORDER = {"UP": 0, "DOWN": 0, "LEFT": 1, "RIGHT": 1}  # ale-py writes UPRIGHTFIRE.
 
 
 class ConsoleBackend(Backend):
@@ -325,6 +326,18 @@ class ConsoleBackend(Backend):
         progress = self.progress[env_id]
         checksums = [(0, self._start_checksums[progress["start"]])]
         return Emulation.on(self.console, idle=int(progress["idle"]), checksums=checksums)
+
+    def ram(self, env_id: int) -> Bytes:
+        return self.console.ram_of(env_id)
+
+    def action_meanings(self) -> list[str]:
+        combinations = [
+            name.split("+") if pad else ["NOOP"] for name, pad in zip(self.action_names, self.buttons, strict=True)
+        ]
+        if self.task.game.file.console != "atari":
+            return [" ".join(buttons) for buttons in combinations]
+        shouted = [{button.strip().upper() for button in buttons} for buttons in combinations]
+        return ["".join(sorted(buttons, key=lambda button: _ALE_ORDER.get(button, 2))) for buttons in shouted]
 
     def checksum(self, env_id: int) -> int:
         return checksum(self.console.ram_of(env_id))

@@ -11,7 +11,7 @@ from matplotlib.colors import ListedColormap, Normalize
 from matplotlib.patches import Rectangle
 from numpy.typing import NDArray
 
-from ramcade.envs.gym.instance import make_instance
+from ramcade.envs.gym.make import make_instance
 from ramcade.errors import RamcadeError
 from ramcade.report.figures import COLOURS, Plot, make_panels, to_plot, wrap_label
 from ramcade.report.model import Section, Trial
