@@ -9,6 +9,7 @@ python -m benchmarks.cartpole
 
 import time
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
@@ -55,8 +56,10 @@ LIMITS = {"ppo": 15, "a2c": 10, "dueling-double-dqn": 25}
 class Referee:
     """Keeps the clock and evaluates the policy, in the same way for both sides."""
 
+    game = GAME
+
     def __init__(self, limit):
-        self.envs = gymnasium.make_vec(GAME, EPISODES)
+        self.envs = gymnasium.make_vec(self.game, EPISODES)
         self.limit = limit
         self.checks = 0
         self.steps = 0
@@ -88,10 +91,9 @@ class Referee:
         return True
 
 
-def ours(agent, seed, limit):
+def ours(agent, seed, referee):
     with TemporaryDirectory() as folder, ExitStack() as cleanup:
-        referee = Referee(limit)
-        config = make_run_config(GAME, agent, None, {"seed": seed})
+        config = make_run_config(referee.game, agent, None, {"seed": seed})
         trainer = Trainer(config, [], cleanup)
         run = Run.create(Path(folder), config)
 
@@ -104,10 +106,9 @@ def ours(agent, seed, limit):
     return referee
 
 
-def theirs(agent, seed, limit):
-    referee = Referee(limit)
-    algorithm, num_envs, steps, settings = PEERS[agent]
-    model = algorithm("MlpPolicy", make_vec_env(GAME, num_envs, seed=seed), **settings, seed=seed, device="cpu")
+def theirs(peer, seed, referee):
+    algorithm, num_envs, steps, settings = peer
+    model = algorithm("MlpPolicy", make_vec_env(referee.game, num_envs, seed=seed), **settings, seed=seed, device="cpu")
 
     def act(observations):
         return model.predict(observations, deterministic=True)[0]
@@ -136,9 +137,10 @@ def main():
     print("|---" * 8 + "|")
     with deterministic_torch():
         for agent, seeds in SEEDS.items():
-            for side in (ours, theirs):
-                side(agent, 0, limit=0)  # torch imports more of itself when it is first used
-            pairs = [[side(agent, seed, LIMITS[agent]) for side in (ours, theirs)] for seed in range(seeds)]
+            sides = partial(ours, agent), partial(theirs, PEERS[agent])
+            for side in sides:
+                side(0, Referee(0))  # torch imports more of itself when it is first used
+            pairs = [[side(seed, Referee(LIMITS[agent])) for side in sides] for seed in range(seeds)]
             (our_time, our_cells), (their_time, their_cells) = map(cells, zip(*pairs, strict=True))
             print(f"| {agent} | {our_cells} | {their_cells} | {their_time / our_time:.1f} |", flush=True)
 

@@ -7,6 +7,7 @@ from gymnasium import spaces
 import ramcade
 from ramcade.runs.export import export_onnx
 from tests.agents.tiny import build, collect, run_iterations
+from tests.runs.small import same
 
 
 class Recall(gymnasium.Env):
@@ -43,6 +44,19 @@ def run(tmp_path_factory):
 def test_only_a_recurrent_policy_learns_what_takes_memory(run, tmp_path):
     assert ramcade.evaluate(run, 100).mean_return == 1
     assert ramcade.evaluate(train(tmp_path / "plain"), 100).mean_return < 0.7
+
+
+@pytest.mark.slow
+def test_recurrent_behavioural_cloning_remembers_resumes_and_warm_starts_ppo(run, tmp_path):
+    demos = ramcade.evaluate(run, 40).recordings
+    settings = {"demos": demos, "recurrent": True, "core_size": 16, "hidden": [16], "batch_size": 32, "unroll": 4}
+    settings |= {"learning_rate": 0.01, "horizon": 4, "validation_episodes": 0, "quiet": True}
+    cloned = ramcade.train("tiny/Recall-v0", "bc", out=tmp_path / "bc", steps=256, **settings)
+    assert ramcade.evaluate(cloned, 50).mean_return == 1
+    half = ramcade.train("tiny/Recall-v0", "bc", out=tmp_path / "half", steps=128, **settings)
+    assert same(cloned, ramcade.resume(half, steps=256, quiet=True))
+    tuned = ramcade.train("tiny/Recall-v0", out=tmp_path / "ppo", init=cloned, steps=1, quiet=True)
+    assert tuned.metrics()[0]["mean_return"] > 0.9
 
 
 def test_reset_clears_the_envs_that_it_names(run):

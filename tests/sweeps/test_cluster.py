@@ -70,6 +70,16 @@ def test_a_sweep_on_two_nodes_with_no_shared_disk_outlives_one_of_them(tmp_path)
         steps = 32
         seed = 2
     """)
+    (caller / "mine.py").write_text("def mark(metrics):\n    metrics['marked'] = 1\n")
+    (caller / "search.toml").write_text("""
+        evaluation_episodes = 2
+        game = "FrozenLake-v1"
+        agent = "sarsa"
+        steps = 1
+        callback = "mine.py:mark"
+        discount = { low = 0.5, high = 1 }
+        search = { trials = 1, prune = false }
+    """)
     with tempfile.TemporaryDirectory() as short:  # Ray's sockets need a short path
         command = [*UNSHARE, sys.executable, two_nodes.__file__, slow_flag]
         options = {"capture_output": True, "text": True, "timeout": two_nodes.SECONDS + 20}
@@ -85,6 +95,9 @@ def test_a_sweep_on_two_nodes_with_no_shared_disk_outlives_one_of_them(tmp_path)
     assert (report["head_status"], report["left_running"]) == (0, [])
     assert [row["state"] for row in report["runs"]] == ["finished"] * 3, done.stderr
     assert not list(caller.glob("out/*/checkpoint.previous.*"))
+
+    assert report["trials"] == ["finished"], done.stderr
+    assert Run.open(caller / "searched" / "trial-1-seed-0").metrics()[0]["marked"] == 1
 
     *slow, console = (Run.open(caller / row["run"]) for row in report["runs"])
     # More than one loss may be reported: Ray can place work on a node before it notices the death.

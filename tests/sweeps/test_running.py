@@ -13,8 +13,8 @@ import pytest
 from filelock import FileLock
 
 import ramcade
+from ramcade import parallel
 from ramcade.runs.run import Run, locked
-from ramcade.sweeps import worker
 from ramcade.sweeps.folder import Sweep
 from ramcade.sweeps.sweep import sweep
 from tests.sweeps.faulty_env import FAULTY
@@ -142,9 +142,9 @@ def test_sigterm_to_every_process_saves_the_runs_under_way(tmp_path):
 
 def test_on_windows_a_worker_is_out_of_the_reach_of_ctrl_c(monkeypatch):
     windows = SimpleNamespace(PIPE=-1, CREATE_NEW_PROCESS_GROUP=0x200, Popen=lambda _, **options: options)
-    monkeypatch.setattr(worker, "subprocess", windows)
-    monkeypatch.setattr(worker, "sys", SimpleNamespace(platform="win32", path=[], executable="python.exe"))
-    assert worker._spawn()["creationflags"] == 0x200
+    monkeypatch.setattr(parallel, "subprocess", windows)
+    monkeypatch.setattr(parallel, "sys", SimpleNamespace(platform="win32", path=[], executable="python.exe"))
+    assert parallel.start_worker_process("module")["creationflags"] == 0x200
 
 
 @pytest.mark.parametrize("wrong", [{"out": 5}, {"workers": "2"}, {"workers": 1.5}, {"ray": True}])

@@ -69,6 +69,8 @@ def main(slow_flag):
     threading.Thread(target=kill_half_way, daemon=True).start()
     cluster.FETCH_SECONDS = 0
     report["runs"] = ramcade.sweep("study.toml", "out", ray="auto").rows()
+    searched = ramcade.sweep("search.toml", "searched", ray="auto")
+    report["trials"] = [trial.state for trial in searched.trials]
     daemons = head.children()
     head.terminate()
     report["head_status"] = head.wait()

@@ -21,7 +21,7 @@ from ramcade.runs.resume import COSMETIC, continue_training
 from ramcade.runs.run import CONFIG, METRICS, POLICY, Run
 from ramcade.runs.trainer import Trainer
 from ramcade.sweeps.objectives import SEARCH_SEED, Scores
-from ramcade.tasks.approval import approve_named
+from ramcade.tasks.approval import approve_module_of
 from ramcade.tasks.config import TaskConfig
 from ramcade.tasks.portable import start_key
 from ramcade.tasks.recording import Recording
@@ -152,7 +152,7 @@ def finish_run(folder: Path, episodes: int, share: float | None = None) -> None:
     """
     run = Run.open(folder)
     # The sweep has checked the run's code, but a Ray node has its own list of approvals.
-    approve_named(run.config.task.game)
+    approve_module_of(run.config.task.game)
     trust_copies(run.config.code, folder)
     if _needs_training(run):
         run = continue_training(run, run.config, share=share or 1)

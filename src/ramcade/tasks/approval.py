@@ -59,10 +59,16 @@ def approve_named(game: Any) -> Any:
         )
     if callable(game) or user_code.names_a_file(game):
         return user_code.reference_to(game, "the game")
-    if isinstance(game, str) and (module := module_of(game)):
+    if isinstance(game, str):
+        approve_module_of(game)
+    return game
+
+
+def approve_module_of(game: str) -> None:
+    """Approve the module, if any, that an env id names."""
+    if module := module_of(game):
         with suppress(RamcadeError):  # A missing module is reported when the env is made.
             approve_module(module)
-    return game
 
 
 def check_approved(config: TaskConfig) -> None:

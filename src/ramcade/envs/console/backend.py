@@ -60,7 +60,11 @@ _PROGRESS = np.dtype(
     ]
 )
 _FIRST_PAD = 0xFF
-_ALE_ORDER = {"UP": 0, "DOWN": 0, "LEFT": 1, "RIGHT": 1}  # ale-py writes UPRIGHTFIRE.
+_ALE_WORDS = {name: name for name in ("NOOP", "UP", "DOWN", "LEFT", "RIGHT", "SELECT")} | {
+    "A": "FIRE",
+    "START": "RESET",
+}
+"""In the order in which ale-py joins them, as in UPRIGHTFIRE."""
 
 
 class ConsoleBackend(Backend):
@@ -336,8 +340,8 @@ class ConsoleBackend(Backend):
         ]
         if self.task.game.file.console != "atari":
             return [" ".join(buttons) for buttons in combinations]
-        shouted = [{button.strip().upper() for button in buttons} for buttons in combinations]
-        return ["".join(sorted(buttons, key=lambda button: _ALE_ORDER.get(button, 2))) for buttons in shouted]
+        held = [{button.strip().upper() for button in buttons} for buttons in combinations]
+        return ["".join(word for button, word in _ALE_WORDS.items() if button in buttons) for buttons in held]
 
     def checksum(self, env_id: int) -> int:
         return checksum(self.console.ram_of(env_id))

@@ -15,7 +15,7 @@ from gymnasium.envs.registration import EnvSpec
 
 from ramcade.errors import RamcadeError, describe_exception, missing_extra, unknown, wrap_user_errors
 from ramcade.tasks import user_code
-from ramcade.tasks.approval import approve_named
+from ramcade.tasks.approval import approve_module_of
 from ramcade.tasks.classic import classic_env_of
 from ramcade.tasks.config import TaskConfig
 from ramcade.tasks.gym import GymTask, env_parameters, find_creator
@@ -177,7 +177,7 @@ def install_creator(config: TaskConfig, pickled: bytes | None) -> None:
         gymnasium.registry[creator.id] = creator
     elif creator:
         user_code.register(config.game, creator)
-    approve_named(config.game)
+    approve_module_of(config.game)
 
 
 def _check_spaces(env: gymnasium.Env[Any, Any], name: str) -> None:
