@@ -92,6 +92,18 @@ class Doubling(VectorWrapper):
         return 2 * observations, *rest
 
 
+def test_a_wrapper_finds_the_last_observations_in_evaluation_too(tmp_path):
+    class Complete(Doubling):
+        def step(self, actions):
+            observations, rewards, terminated, truncated, info = super().step(actions)
+            for env_id in np.flatnonzero(terminated | truncated):
+                info["final_obs"][env_id] = 2 * info["final_obs"][env_id]
+            return observations, rewards, terminated, truncated, info
+
+    run = ramcade.train("CartPole-v1", out=tmp_path, wrap=Complete, steps=256, **QUICK)
+    assert ramcade.load(run).spec.wrap and len(ramcade.evaluate(run, 3).episodes) == 3
+
+
 class Undeclared(VectorWrapper):
     def __init__(self, envs):
         super().__init__(envs)

@@ -30,17 +30,20 @@ def batch_info(infos: list[Info]) -> Info:
     return batch
 
 
-def unbatch_info(info: Info, env_id: int) -> Info:
-    """Return one env's part of a vector env's `info`."""
-    single = {}
+def unbatch_info(info: Info, num_envs: int) -> list[Info]:
+    """Return each env's part of a vector env's `info`."""
+    infos: list[Info] = [{} for _ in range(num_envs)]
     for key, values in info.items():
-        if (present := info.get(f"_{key}")) is None or not present[env_id]:
+        if (present := info.get(f"_{key}")) is None:
             continue
         if isinstance(values, dict):
-            single[key] = unbatch_info(values, env_id)
-        else:
-            single[key] = values.item(env_id) if values.ndim == 1 else values[env_id]
-    return single
+            values = unbatch_info(values, num_envs)
+        elif values.ndim == 1:
+            values = values.tolist()
+        for each, value, is_present in zip(infos, values, present.tolist(), strict=True):
+            if is_present:
+                each[key] = value
+    return infos
 
 
 def _stack(values: list[Any]) -> Any:

@@ -43,10 +43,11 @@ class SB3VecEnv(VecEnv):
     def step_wait(self) -> tuple[Any, Any, Any, list[Info]]:
         step = self.envs.step_actions(self._actions)
         infos = self._unbatch(step.info)
+        final_infos = unbatch_info(step.info["final_info"], self.num_envs) if step.episodes else []
         for env_id, episode in step.episodes.items():
             outcome = episode.outcome
             self.reset_infos[env_id] = infos[env_id]
-            infos[env_id] = unbatch_info(step.info["final_info"], env_id) | {
+            infos[env_id] = final_infos[env_id] | {
                 "terminal_observation": step.info["final_obs"][env_id],
                 "TimeLimit.truncated": bool(step.truncated[env_id]),
                 "is_success": outcome.success,
@@ -76,7 +77,7 @@ class SB3VecEnv(VecEnv):
 
     def _unbatch(self, info: Info) -> list[Info]:
         current = {key: values for key, values in info.items() if key not in _FINAL_KEYS}
-        return [unbatch_info(current, env_id) for env_id in range(self.num_envs)]
+        return unbatch_info(current, self.num_envs)
 
     def _require_all(self, indices: Any) -> None:
         if len(set(self._get_indices(indices))) != self.num_envs:

@@ -26,11 +26,11 @@ class SingleEnv(gymnasium.Env[Any, Any]):
         (seed,) = seed_list(seed, 1)
         super().reset(seed=seed)
         _, info = self.envs.reset(seed=seed, options=[{} if options is None else options])
-        return self.envs.observation(0), unbatch_info(info, 0)
+        return self.envs.observation(0), unbatch_info(info, 1)[0]
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, Info]:
         step = self.envs.step_actions(self.envs.backend.batch_action(action))
-        info = unbatch_info(step.info, 0)
+        (info,) = unbatch_info(step.info, 1)
         return self.envs.observation(0), step.rewards.item(), step.terminated.item(), step.truncated.item(), info
 
     def render(self) -> Any:

@@ -116,4 +116,4 @@ class TwoPlayerEnv(ParallelEnv):  # type: ignore[misc]
         return {player: self.envs.observation(0) for player in PLAYERS}
 
     def _infos(self, info: Info) -> dict[str, Info]:
-        return {player: unbatch_info(info, 0) for player in PLAYERS}
+        return {player: unbatch_info(info, 1)[0] for player in PLAYERS}

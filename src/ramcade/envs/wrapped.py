@@ -11,6 +11,7 @@ from gymnasium.vector import AutoresetMode, VectorActionWrapper, VectorObservati
 from gymnasium.vector.utils import concatenate, create_empty_array, iterate
 
 from ramcade.envs.gym.actions import read_masks
+from ramcade.envs.info import with_masks
 from ramcade.envs.timestep import Episode, TimeStep
 from ramcade.envs.vector import VectorEnv
 from ramcade.errors import RamcadeError, wrap_user_errors
@@ -41,8 +42,12 @@ class _Innermost(VectorWrapper):
         step = envs.step_actions(actions, skip_ended=envs.autoreset_mode is AutoresetMode.DISABLED)
         if self.on_step:
             self.on_step(before, actions, step)
-        self.final_observations = list(step.info.get("final_obs", ()))
-        return envs.observations, step.rewards, step.terminated, step.truncated, step.info
+        info = step.info
+        if step.dones.any() and "final_obs" not in info:  # In evaluation, an env stays in its episode's last state.
+            finals = (envs.observation(env_id) if done else None for env_id, done in enumerate(step.dones))
+            info = info | with_masks({"final_obs": np.fromiter(finals, object), "final_info": info}, step.dones)
+        self.final_observations = list(info.get("final_obs", ()))
+        return envs.observations, step.rewards.copy(), step.terminated, step.truncated, info
 
 
 class WrappedEnvs:

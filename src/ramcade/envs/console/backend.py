@@ -60,10 +60,7 @@ _PROGRESS = np.dtype(
     ]
 )
 _FIRST_PAD = 0xFF
-_ALE_WORDS = {name: name for name in ("NOOP", "UP", "DOWN", "LEFT", "RIGHT", "SELECT")} | {
-    "A": "FIRE",
-    "START": "RESET",
-}
+_ALE_WORDS = {name: name for name in ("NOOP", "UP", "DOWN", "LEFT", "RIGHT")} | {"A": "FIRE"}
 """In the order in which ale-py joins them, as in UPRIGHTFIRE."""
 
 

@@ -7,6 +7,7 @@ from contextlib import ExitStack, closing, suppress
 from functools import cached_property
 from typing import Any, Self
 
+import gymnasium
 import numpy as np
 from gymnasium import Space, spaces
 
@@ -24,6 +25,9 @@ from ramcade.types import Arrays, Bytes, Floats, Indices, Info, Mask, strip_pref
 
 MAX_PROCESSES = 64
 EVALUATION_PROCESSES = 2
+
+_traits: dict[tuple[str, str], tuple[Any, list[str]]] = {}
+"""By game and arguments, since a sweep asks for each of its runs. The spec shows if the id is registered anew."""
 
 
 class GymBackend(Backend):
@@ -64,16 +68,23 @@ class GymBackend(Backend):
     @classmethod
     def traits(cls, task: GymTask) -> list[str]:
         """An env that cannot be made has none. Its error comes when it is played."""
-        traits = []
+        key, env_id = (task.name, repr(task.config.env)), task.name.rpartition(":")[2]
+        try:
+            if key not in _traits or _traits[key][0] is not gymnasium.registry.get(env_id):
+                traits = cls._find_traits(task)
+                _traits[key] = gymnasium.registry.get(env_id), traits
+            return _traits[key][1]
+        except RamcadeError:
+            return []
+
+    @classmethod
+    def _find_traits(cls, task: GymTask) -> list[str]:
         task = task.replace(actions=[NATIVE_ACTIONS]).without_observations()
-        with suppress(RamcadeError), closing(cls.create(task, 2, None, False, allow_fewer=True)) as backend:
-            if isinstance(backend.action_space, spaces.Box):
-                traits.append("continuous")
-            elif not isinstance(backend.action_space, spaces.Discrete):
-                traits.append("factored")
-            if backend._in_processes:
-                traits.append("one-instance")
-        return traits
+        with closing(cls.create(task, 2, None, False, allow_fewer=True)) as backend:
+            traits = ["one-instance"] if backend._in_processes else []
+            if isinstance(backend.action_space, spaces.Discrete):
+                return traits
+            return ["continuous" if isinstance(backend.action_space, spaces.Box) else "factored", *traits]
 
     @classmethod
     def describe_task(cls, task: GymTask) -> Info:
@@ -240,7 +251,7 @@ class GymBackend(Backend):
     def action_masks(self, info: Info | None = None) -> Mask | None:
         if not self._gives_masks:
             return None
-        infos = self._infos if info is None else [unbatch_info(info, env_id) for env_id in range(self.num_envs)]
+        infos = self._infos if info is None else unbatch_info(info, self.num_envs)
         given = [each.get("action_mask") for each in infos]
         return self._action_converter.masks(given)
 
