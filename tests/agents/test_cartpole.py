@@ -20,7 +20,7 @@ def test_the_benchmarks_referee_passes_only_a_policy_that_balances():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("side", [cartpole.ours, cartpole.theirs])
-def test_the_benchmark_gives_up_on_either_side_at_the_same_step(side):
-    referee = side("a2c", seed=0, limit=0.001)
+@pytest.mark.parametrize(("side", "agent"), [(cartpole.ours, "a2c"), (cartpole.theirs, cartpole.PEERS["a2c"])])
+def test_the_benchmark_gives_up_on_either_side_at_the_same_step(side, agent):
+    referee = side(agent, 0, cartpole.Referee(limit=0.001))
     assert (referee.steps, referee.solved) == (cartpole.CHECK_STEPS, False)

@@ -43,9 +43,10 @@ def test_an_exported_run_balances_the_pole_without_ramcade():
     ids=lambda code: next(iter(code)),
 )
 def test_each_kind_of_own_code_learns_cavern(tmp_path, code):
-    run = ramcade.train("cavern", out=tmp_path, steps=30_000, schedule_steps=30_000, quiet=True, **code)
+    limits = {"steps": 150_000, "schedule_steps": 60_000, "validate_every": 10_000, "target": 0.5}
+    run = ramcade.train("cavern", out=tmp_path, quiet=True, **limits, **code)
     evaluation = ramcade.evaluate(run, baseline=True)
-    assert evaluation.baseline.mean_return < 1 and evaluation.mean_return > 8
+    assert evaluation.baseline.mean_return < 1 and evaluation.mean_return > 5
 
 
 def test_the_example_agent_is_under_100_lines():

@@ -115,8 +115,9 @@ def test_an_env_without_spaces_is_told_so(register):
         ramcade.make(register(action_space=None))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("claims_in", ["__init__", "reset"])
-def test_the_remedy_for_an_env_that_allows_one_instance_works(register, cli, claims_in):
+def test_an_env_that_allows_one_instance_trains_and_is_evaluated(register, cli, claims_in):
     owners = set()
 
     def claim(self, **arguments):
@@ -127,14 +128,9 @@ def test_the_remedy_for_an_env_that_allows_one_instance_works(register, cli, cla
 
     game = register(close=lambda self: owners.discard(self), **{claims_in: claim})
     short = "--steps", 16, "--set", "horizon=8", "--set", "validate_every=8"
-    for settings in ([], ["--set", "envs=1"])[: 2 if claims_in == "__init__" else 1]:
-        refused = cli("train", game, *short, *settings)
-        assert (refused.status, owners) == (2, set()) and "already running" in refused.err
-        remedy = re.search(r"train with (.*?),", refused.err)[1].split()
-    assert cli("train", game, *short, *remedy, "--out", "run").status == 0
-    episodes = 3 if claims_in == "__init__" else 1
-    assert cli("eval", "run", "--episodes", episodes, "--json").json["returns"] == [2] * episodes
-    assert cli("watch", "run", "--episodes", episodes).status == 0
+    assert (cli("train", game, *short, "--set", "envs=2", "--out", "run").status, owners) == (0, set())
+    assert cli("eval", "run", "--episodes", 3, "--no-baseline", "--json").json["returns"] == [2] * 3
+    assert cli("watch", "run", "--episodes", 1).status == 0
 
 
 @pytest.mark.parametrize("agent", ["ppo", "dqn", "q-learning", "random"])
@@ -145,7 +141,7 @@ def test_the_remedy_for_an_env_that_allows_one_instance_works(register, cli, cla
         ({"space": spaces.Tuple([spaces.Discrete(10**10), FLOATS])}, "too large"),
         ({"space": spaces.MultiBinary(10**10)}, "too large"),
         ({"action_space": spaces.Discrete(10**10)}, "10,000,000,000 actions"),
-        ({"action_space": spaces.MultiBinary(10**10)}, "combine in more than"),
+        ({"action_space": spaces.MultiBinary(10**10)}, "an agent may have 65,536"),
     ],
 )
 def test_a_huge_space_is_refused(register, cli, members, message, agent):

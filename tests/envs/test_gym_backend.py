@@ -85,7 +85,7 @@ def test_an_env_may_say_what_success_is(echo, said, ending):
 
 
 def test_an_env_with_no_limit_gets_one():
-    assert ramcade.make_vec("CliffWalking-v1").backend.instances[0].spec.max_episode_steps == 10_000
+    assert ramcade.make_vec("CliffWalking-v1").backend.instances[0].env.spec.max_episode_steps == 10_000
 
 
 @pytest.mark.parametrize(
@@ -98,7 +98,6 @@ def test_an_env_with_no_limit_gets_one():
         ("no_such_module:Maze-v0", {}, "needs the module no_such_module"),
         ("maze.py:Maze-v0", {}, "Write maze:Maze-v0"),
         ("FrozenLake-v1", {"map_name": None}, r"""never saw.*'env.desc=\["S"""),
-        ("Pendulum-v1", {}, "continuous actions"),
         ("FrozenLake-v1", {"is_slipery": False}, "Did you mean 'is_slippery'"),
         ("FrozenLake-v1", {"is_slippery": "no"}, "must be true or false, not 'no'"),
         ("FrozenLake-v1", {"map_name": "5x5"}, "refuses the arguments.*5x5"),
@@ -112,7 +111,7 @@ def test_what_cannot_be_made_is_refused_with_the_cause(game, arguments, message)
 
 
 def test_a_refused_env_leaves_no_run_behind(cli, tmp_path):
-    result = cli("train", "Pendulum-v1", "--out", "run")
+    result = cli("train", "Pendulum-v1", "--agent", "dqn", "--out", "run")
     assert (result.status, list(tmp_path.iterdir())) == (2, [])
 
 
@@ -121,7 +120,7 @@ def test_actions_that_do_not_count_from_zero_reach_the_env_as_its_own(echo):
     envs = ramcade.make_vec(game)
     envs.reset(seed=0)
     envs.step([0])
-    assert envs.backend.instances[0].unwrapped.taken == [-1]
+    assert envs.backend.instances[0].env.unwrapped.taken == [-1]
     assert ramcade.evaluate(lambda _: -1, 1, game=game).best.actions.tolist() == [-1] * 3
 
 
@@ -132,7 +131,7 @@ def test_multidiscrete_and_multibinary_actions_are_flattened(echo, space, last):
     envs.reset(seed=0)
     index = envs.single_action_space.n - 1
     envs.step([index])
-    assert envs.backend.instances[0].unwrapped.taken[0].tolist() == last
+    assert envs.backend.instances[0].env.unwrapped.taken[0].tolist() == last
     assert ramcade.evaluate(lambda _: last, 1, game=game).best.actions.tolist() == [index] * 3
 
 

@@ -17,7 +17,7 @@ import ramcade
 from ramcade.runs.evaluation import Evaluation
 from ramcade.runs.run import Run
 from ramcade.sweeps.folder import Sweep
-from ramcade.sweeps.planning import Planner, plan_grid
+from ramcade.sweeps.planning import GridPlanner, Planner
 from ramcade.sweeps.study import read_study
 from tests.sweeps.faulty_env import FAULTY
 
@@ -108,7 +108,7 @@ def test_a_sweep_is_shown_by_grid_with_intervals_over_seeds_and_published_figure
     """)
     study = read_study("study.toml")
     planner = Planner(Path("out"), study)
-    swept = Sweep(Path("out"), planner.index([plan_grid(study.grids[0])]))
+    swept = Sweep(Path("out"), planner.index([GridPlanner(study.grids[0]).jobs()]))
     for name, job in list(planner.jobs.items())[:-1]:
         job.create_run(swept.path / name)
         run = ramcade.resume(swept.path / name, quiet=True)

@@ -61,7 +61,8 @@ def test_a_gamepad_walks_looks_and_attacks_and_losing_the_pointer_pauses(page, f
     expect(page.locator("#play")).to_have_text("Play")
     actions = exported_actions(page, folder)
     assert actions["forward"].any() and actions["jump"].any() and actions["attack"].any()
-    assert not actions["right"].any() and actions["camera"][:, 1].max() == 6
+    turns = actions["camera"][:, 1]  # On a busy machine, two polls of the gamepad may fall in one tick.
+    assert not actions["right"].any() and turns[turns != 0].min() == 6
 
 
 def test_each_control_of_a_gamepad_presses_its_button_and_a_closed_tab_loses_nothing(page, new_tab, folder):

@@ -9,7 +9,7 @@ from ramcade import RamcadeError, Recording
 from ramcade.policies.network import Network
 from ramcade.policies.spec import PolicySpec, input_specs
 from ramcade.sweeps.job import Job, weights_digest
-from ramcade.sweeps.planning import plan_grid
+from ramcade.sweeps.planning import GridPlanner
 from ramcade.sweeps.study import read_study
 
 STUDIES = Path(__file__).parents[2] / "studies"
@@ -27,7 +27,7 @@ def test_each_list_is_an_axis(tmp_path):
     (grid,) = study(tmp_path, text).grids
     assert grid.axes == ["seed", "env.is_slippery"]
     assert [(c["seed"], c["env.is_slippery"]) for c in grid.cells()] == [(0, True), (0, False), (1, True), (1, False)]
-    config = plan_grid(grid)[1].config
+    config = GridPlanner(grid).jobs()[1].config
     assert (config.settings["hidden"], config.task.env, config.run.threads) == ([8, 8], {"is_slippery": False}, 1)
 
 
@@ -40,7 +40,7 @@ def test_a_grid_overrides_the_top_and_the_caller_overrides_both(tmp_path):
 
 def test_a_save_state_is_found_from_the_study_files_folder(tmp_path):
     (tmp_path / "mine.state").write_bytes(ramcade.make_vec("cavern").backend.console.save())
-    (job,) = plan_grid(study(tmp_path, 'game = "cavern"\nstart = "mine.state"').grids[0])
+    (job,) = GridPlanner(study(tmp_path, 'game = "cavern"\nstart = "mine.state"').grids[0]).jobs()
     assert job.config.task.start == [str(tmp_path / "mine.state")]
 
 
@@ -80,7 +80,7 @@ def test_files_that_include_each_other_are_each_read_once(tmp_path):
 )
 def test_a_mistake_is_named(tmp_path, text, complaint):
     with pytest.raises(RamcadeError, match=complaint):
-        plan_grid(study(tmp_path, text).grids[0])
+        GridPlanner(study(tmp_path, text).grids[0]).jobs()
 
 
 def test_identity_follows_the_rules_of_a_game_and_not_their_spelling(tmp_path):
@@ -88,7 +88,7 @@ def test_identity_follows_the_rules_of_a_game_and_not_their_spelling(tmp_path):
     for name, text in {"a": rules, "b": f"# a comment\n{rules}", "c": rules.replace("= 1", "= 2")}.items():
         (tmp_path / f"{name}.toml").write_text(text)
     grid = study(tmp_path, 'game = ["a.toml", "b.toml", "c.toml"]\nsteps = 5').grids[0]
-    a, b, c = plan_grid(grid)
+    a, b, c = GridPlanner(grid).jobs()
     assert a.identity == b.identity != c.identity
     stored_before_a_setting_existed = {key: value for key, value in a.config.settings.items() if key != "unroll"}
     assert Job(a.config.replace(settings=stored_before_a_setting_existed)).identity == a.identity
@@ -107,7 +107,7 @@ def test_the_digest_of_initial_weights_follows_the_networks_order_as_in_the_firs
 def test_every_run_of_the_other_studies_can_be_planned(name, monkeypatch):
     demo = Recording.load(STUDIES.parent / "tests" / "stored" / "cavern.rec")
     monkeypatch.setattr("ramcade.sweeps.planning.solve", lambda *_, **__: demo)
-    jobs = [job for grid in read_study(STUDIES / name).grids for job in plan_grid(grid)]
+    jobs = [job for grid in read_study(STUDIES / name).grids for job in GridPlanner(grid).jobs()]
     assert [type(job).__name__ for job in jobs] == ["Job"] * OTHERS[name]
 
 
@@ -115,14 +115,14 @@ def test_every_run_of_the_other_studies_can_be_planned(name, monkeypatch):
 def test_every_run_of_the_whole_study_can_be_planned():
     grids = read_study(STUDIES / "barajas2020.toml", {"seed": 0}).grids
     assert {grid.file.name for grid in grids} | {"barajas2020.toml", *OTHERS} == {p.name for p in STUDIES.iterdir()}
-    jobs = [job for grid in grids for job in plan_grid(grid)]
+    jobs = [job for grid in grids for job in GridPlanner(grid).jobs()]
     assert [str(job) for job in jobs if not isinstance(job, Job)] == []
     assert {job.config.task.game for job in jobs} == {"mario", "cavern", *USER_ROM_GAMES}
 
 
 def test_the_mario_grid_is_the_published_one():
     grids = read_study(STUDIES / "mario-grid.toml").grids
-    configs = [job.config for grid in grids for job in plan_grid(grid)]
+    configs = [job.config for grid in grids for job in GridPlanner(grid).jobs()]
     cells = list(product([4, 6, 12], [32, 64, 128]))
     assert [(config.task.frame_skip, config.settings["batch_size"]) for config in configs] == cells
     published = [row for grid in grids for row in grid.published]

@@ -102,6 +102,9 @@ class Index(Model):
                     raise ValueError(f"The grid {grid.name!r} has the run {cell.run!r}, which the entries lack.")
                 if "game" not in cell.settings:
                     raise ValueError(f"In the grid {grid.name!r}, the run {cell.run!r} has no game.")
+            # A variant may leave out a setting that another has.
+            if grid.cells and (unset := set(grid.axes).difference(*(cell.settings for cell in grid.cells))):
+                raise ValueError(f"In the grid {grid.name!r}, no run has {min(unset)}.")
         return self
 
 
