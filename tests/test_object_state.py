@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pytest
 import torch
+from gymnasium import spaces
 
 from ramcade import RamcadeError
 from ramcade.object_state import load_state, save_state
@@ -24,6 +25,7 @@ class Owner:
         self.log_alpha = torch.zeros(1, requires_grad=True)
         self.optimizer = torch.optim.Adam([self.log_alpha])
         self.generators = np.random.default_rng(0), np.random.RandomState(0), random.Random(0), torch.Generator()
+        self.space = spaces.Dict({"a": spaces.Discrete(10**9)}, seed=0)
 
     def advance(self):
         self.counts[1, "a"] += 1
@@ -32,7 +34,7 @@ class Owner:
         (self.log_alpha - 1).square().sum().backward()
         self.optimizer.step()
         *others, of_torch = self.generators
-        draws = [each.random() for each in others], torch.rand(1, generator=of_torch).item()
+        draws = [each.random() for each in others], torch.rand(1, generator=of_torch).item(), self.space.sample()
         return dict(self.counts), self.before.tolist(), self.after.tolist(), self.log_alpha.item(), draws
 
 

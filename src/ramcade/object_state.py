@@ -27,7 +27,7 @@ Node = list[Any]
 
 _KEEP: Node = ["keep"]
 _SEQUENCES = {each.__name__: each for each in (list, tuple, set, frozenset, deque)}
-_NEVER_SAVED = (Space, Env, VectorEnv, BaseModel, io.IOBase, Enum, type)
+_NEVER_SAVED = (Env, VectorEnv, BaseModel, io.IOBase, Enum, type)
 _STATEFUL_PACKAGES = ("gymnasium", "types")
 """Plain objects are saved if their class is the user's, or from the owner's own package, or from one of these."""
 
@@ -86,6 +86,8 @@ class _Saver:
         if torch and isinstance(value, torch.Tensor):
             as_bytes = value.detach().cpu().contiguous().reshape(-1).view(torch.uint8).numpy()
             return ["tensor", self._array(as_bytes), str(value.dtype).removeprefix("torch."), value.shape]
+        if isinstance(value, Space):
+            return ["space", [self.save(each._np_random) for each in _with_subspaces(value)]]
         if isinstance(value, bytes):
             return ["bytes", value.hex()]
         if isinstance(value, np.random.Generator):
@@ -191,6 +193,11 @@ class _Loader:
         generator.bit_generator.state = self.load(None, node)
         return generator
 
+    def _load_space(self, built: Any, nodes: list[Node]) -> Any:
+        for space, node in zip(_with_subspaces(built) if isinstance(built, Space) else (), nodes, strict=False):
+            space._np_random = self.load(space._np_random, node)
+        return built
+
     def _load_random(self, built: Any, node: Node) -> Any:
         generator = built if isinstance(built, random.Random) else random.Random()
         generator.setstate(self.load(None, node))
@@ -242,6 +249,13 @@ class _Loader:
         if not hasattr(built, attribute):
             raise RamcadeError(f"{self._name} cannot be restored, since it was not made at the start. Make it there.")
         return built
+
+
+def _with_subspaces(space: Space[Any]) -> list[Space[Any]]:
+    """Return a space and all those inside it. Each has a generator of its own."""
+    inner = getattr(space, "spaces", ())
+    parts = inner.values() if isinstance(inner, dict) else inner
+    return [space, *(each for part in parts for each in _with_subspaces(part))]
 
 
 def _namespace(owner: Any) -> dict[str, Any]:

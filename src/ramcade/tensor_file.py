@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import textwrap
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -61,8 +62,9 @@ def reported_as_damage(problem: str, remedy: str = "") -> Iterator[None]:
     try:
         yield
     except (SafetensorError, OSError, ValueError, LookupError, TypeError, RuntimeError, ArithmeticError) as error:
-        detail = f"it lacks {error}" if isinstance(error, KeyError) else " ".join(str(error).split())
-        raise DamagedError(f"{problem}: {detail:.200}".rstrip(".") + f". {remedy}".rstrip()) from error
+        detail = f"it lacks {error}" if isinstance(error, KeyError) else str(error)
+        detail = textwrap.shorten(detail, 200, placeholder=" and more")
+        raise DamagedError(f"{problem}: {detail}".rstrip(".") + f". {remedy}".rstrip()) from error
 
 
 def _set_aside(path: Path, target: Path) -> None:

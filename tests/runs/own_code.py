@@ -39,7 +39,7 @@ class Bandit(ramcade.Agent):
     def train_iteration(self):
         for _ in range(8):
             observations = self.batch(self.envs.observations)
-            actions = self.rng.integers(self.num_actions, size=self.envs.num_envs)
+            actions = (self.envs.action_space.sample() + self.rng.integers(9)) % self.num_actions
             self.replay.append(Transition(observations, actions, self.step_envs(actions)[1]))
         sample = random.choice(self.replay)
         scores = self.network(sample.observations).scores[range(self.envs.num_envs), sample.actions]

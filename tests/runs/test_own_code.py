@@ -189,6 +189,8 @@ class Clashing(own_code.Bandit):
         ({"agent": own_code.Bandit, "learning_rat": 1}, "Unknown Bandit setting.*Did you mean 'learning_rate'"),
         ({"callback": lambda metrics: metrics.update(note="text")}, "A metric has a name and one number"),
         ({"game": gymnasium.make("CartPole-v1")}, "give a function that makes one"),
+        ({"game": lambda: gymnasium.wrappers.NormalizeReward(gymnasium.make("CartPole-v1"))}, "train with wrap="),
+        ({"wrap": [own_code.CountBonus]}, "Combine wrappers"),
         ({"game": lambda: 3}, "must return one gymnasium.Env"),
     ],
 )

@@ -75,7 +75,7 @@ class Agent(ABC):
             kind = "continuous" if self._action_fields["action_space"].kind == "continuous" else "array"
             raise RamcadeError(
                 f"{envs.task.title} has {kind} actions, {envs.single_action_space}, and this agent chooses one action "
-                "from a list. Use ppo or a2c."
+                "from a list. Use ppo or a2c, or an agent of your own that sets `takes_array_actions`."
             )
         self.num_actions: int = self._action_fields["actions"]
         """How many scores a policy gives. For a Discrete space, it is the number of actions."""

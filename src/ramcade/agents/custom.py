@@ -66,6 +66,8 @@ class Agent(NeuralAgent):
             if head not in ("values", "dueling", "actor-critic"):
                 raise RamcadeError(f"The head is 'values', 'dueling' or 'actor-critic', not {head!r}.")
             return super().build_network(head=head)
+        if head != "values":
+            raise RamcadeError(f"`make_network` gives the scores itself, so it takes no {head!r} head. Remove one.")
         if self.settings.network:
             raise RamcadeError(f"{type(self).__name__} makes its own network. Leave out `network`.")
         own = {

@@ -21,6 +21,8 @@ from ramcade.types import Arrays, Floats, Info, Mask
 
 WRAPPER = "wrapper"
 """The prefix of a wrapper's state among a policy's weights."""
+_NOT_STATE = ("env", "_observation_space", "_single_observation_space", "_action_space", "_single_action_space")
+"""The attributes of a VectorWrapper that are not saved."""
 _INTERFACE = "It must take a vector env, and return one with Gymnasium's `reset` and `step`."
 
 
@@ -72,6 +74,7 @@ class WrappedEnvs:
         """What the user's function returned."""
         self.single_observation_space = self.outer.single_observation_space
         self.single_action_space = self.outer.single_action_space
+        self.observation_space, self.action_space = self.outer.observation_space, self.outer.action_space
         self.observations: Any = None
         self._info: Info = {}
         self._changes_masks = False
@@ -83,7 +86,8 @@ class WrappedEnvs:
         """Whether it has changed an observation, an action or a mask, so that the policy cannot play without it."""
 
     def _apply(self, wrap: Callable[[Any], Any]) -> gymnasium.vector.VectorEnv[Any, Any, Any]:
-        with wrap_user_errors(self._name, _INTERFACE):
+        advice = f"{_INTERFACE} Gymnasium's wrappers of vector envs are in gymnasium.wrappers.vector."
+        with wrap_user_errors(self._name, advice):
             try:
                 outer = wrap(self._inner)
             except (ValueError, AssertionError):
@@ -248,7 +252,7 @@ class WrappedEnvs:
         return [episodes[seed] for seed in dict.fromkeys(seeds)]
 
     def wrapper_state(self) -> Arrays:
-        return save_state(self._wrappers(), skip=["env"])
+        return save_state(self._wrappers(), skip=_NOT_STATE)
 
     def load_trained(self, state: Arrays, freeze: bool) -> None:
         """Give the wrappers the state that training left, but for what is sized for training's number of envs."""
@@ -258,7 +262,7 @@ class WrappedEnvs:
 
     def state_dict(self) -> Arrays:
         progress = _Progress(self.observations, self._info.get("action_mask"), self.changes_policy, self._changes_masks)
-        return save_state([progress, *self._wrappers()], skip=["env"])
+        return save_state([progress, *self._wrappers()], skip=_NOT_STATE)
 
     def load_state_dict(self, state: Arrays) -> None:
         progress = _Progress(None, None, False, False)

@@ -92,6 +92,8 @@ class Network(nn.Module):
                 sequence after another. Without it, each row of the batch is a sequence of one step.
             with_values: False skips the critic.
         """
+        if not isinstance(observations, list):
+            raise TypeError("a network takes a list of tensors, which an agent makes with `self.batch(observations)`")
         features = self.encoder(observations)
         if self.core is not None:
             features, state = self.core(features, state, episode_starts)

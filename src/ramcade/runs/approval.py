@@ -5,6 +5,7 @@ from pathlib import Path
 
 from ramcade.errors import RamcadeError
 from ramcade.files import PathLike
+from ramcade.log import say
 from ramcade.runs.run import CONFIG, Run
 from ramcade.tasks import user_code
 from ramcade.tasks.approval import approve_module, module_of
@@ -21,6 +22,8 @@ def approve(module: PathLike) -> Path:
     if Path(given, CONFIG).expanduser().is_file():
         run = Run.open(given)
         approved = user_code.approve_copies(run.config.code, run.path)
+        for reference in approved:
+            say(f"It may now run {reference.rpartition('@')[0]}.")
         if env_module := module_of(run.config.task.game):
             return approve_module(env_module)
         if not approved:

@@ -3,11 +3,12 @@
 import math
 import random
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
+from gymnasium import Space
 
 from ramcade.errors import RamcadeError, wrap_user_errors
 from ramcade.runs.config import RunConfig
@@ -20,6 +21,8 @@ CODE_OPTIONS = ("network", "wrap", "callback")
 
 def with_references(options: Mapping[str, Any]) -> dict[str, Any]:
     """Return a user's options with each piece of code replaced by its reference. An empty name or `none` is no code."""
+    if isinstance(options.get("wrap"), list | tuple):
+        raise RamcadeError("wrap takes one function. Combine wrappers in it, as in `lambda envs: Outer(Inner(envs))`.")
     references = {
         name: None if options[name] in (None, "", "none") else user_code.reference_to(options[name], name)
         for name in CODE_OPTIONS
@@ -54,9 +57,11 @@ def with_new_code(config: RunConfig, given: Mapping[str, Any]) -> RunConfig:
     )
 
 
-def seed_global_generators(seed: int, steps: int) -> None:
-    """Seed Python's, NumPy's and torch's own generators, so that a user's code repeats itself after a resume."""
+def seed_global_generators(seed: int, steps: int, spaces: Iterable[Space[Any]] = ()) -> None:
+    """Seed Python's, NumPy's, torch's and some spaces' generators, so that a user's code repeats after a resume."""
     value = int(np.random.SeedSequence([seed, steps]).generate_state(1)[0])
+    for offset, space in enumerate(spaces):
+        space.seed(value + offset)
     random.seed(value)
     np.random.seed(value)
     if torch := sys.modules.get("torch"):

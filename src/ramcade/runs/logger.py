@@ -18,7 +18,7 @@ from ramcade.runs.evaluation import MAX_STORED_EPISODES, Evaluation
 from ramcade.runs.hooks import checked_metrics, loggable
 from ramcade.runs.logs import RECENT_EPISODES
 from ramcade.runs.players import open_player
-from ramcade.runs.run import EPISODES, METRICS, Run, check_vacant, locked
+from ramcade.runs.run import CONFIG, EPISODES, METRICS, Run, check_vacant, locked
 from ramcade.tasks.config import AnyGame, TaskOptions
 from ramcade.tasks.resolve import configure, resolve
 
@@ -61,6 +61,8 @@ class Logger:
         fields = {"agent": label, "run": RunSettings.parse({"seed": seed}, ""), "settings": stored, "task": task}
         config = RunConfig.parse(fields | {"external": True}, "")
         folder = Path(out).expanduser()
+        if (folder / CONFIG).exists():
+            raise RamcadeError(f"{folder} already holds a run. Give the Logger a new folder for each.")
         check_vacant(folder)
         with locked(folder):
             check_vacant(folder)

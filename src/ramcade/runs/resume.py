@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from ramcade.errors import RamcadeError, RamcadeWarning
 from ramcade.files import PathLike, remove_scratch
-from ramcade.log import suggested
+from ramcade.log import say, suggested
 from ramcade.runs import train
 from ramcade.runs.checkpoint import CHECKPOINTS, drop_later_checkpoints, load_checkpoint
 from ramcade.runs.config import RunConfig
@@ -76,6 +76,7 @@ def continue_training(
         trainer = Trainer(config.replace(run=settings), run.demos(), cleanup, checkpoint=checkpoint)
         if published:
             _check_network(run, published.weights, trainer.agent.get_weights())
+            say(f"Going on from step {trainer.steps:,}, once the run's policy has been checked.", quiet=quiet)
             trainer.keep_published(*published)
         if steps is not None and steps < min(trainer.steps, old.steps or math.inf):
             raise RamcadeError(f"{run.path} has already taken {trainer.steps:,} steps. --steps is the total: raise it.")

@@ -19,7 +19,7 @@ from ramcade.envs.guide import SPAN
 from ramcade.envs.make import make_env
 from ramcade.envs.timestep import Episode
 from ramcade.envs.vector import VectorEnv
-from ramcade.envs.wrapped import WRAPPER, WrappedEnvs
+from ramcade.envs.wrapped import WRAPPER, AnyEnvs, WrappedEnvs
 from ramcade.errors import RamcadeError, RamcadeWarning, wrap_user_errors
 from ramcade.files import InUseError
 from ramcade.log import suggested
@@ -72,7 +72,8 @@ class Trainer:
         task = resolve(config.task)
         for reference in config.code:
             user_code.load(reference)
-        self._seed_user_code(0)
+        if config.code:
+            seed_global_generators(run.seed, 0)
         if config.code and "torch" in sys.modules:
             from ramcade.agents.neural import deterministic_torch
 
@@ -117,6 +118,7 @@ class Trainer:
         (self.wrapped or envs).reset(seed=seeds)
 
         inputs = self._input_specs(init, checkpoint)
+        self._seed_user_code(0)
         with self._agent_errors():
             self.agent = agent_type(self.wrapped or envs, inputs, settings, run.seed, run.device)
         self.stop_requested = False
@@ -201,7 +203,9 @@ class Trainer:
 
     def _seed_user_code(self, steps: int) -> None:
         if self.config.code:
-            seed_global_generators(self.config.run.seed, steps)
+            views: list[AnyEnvs] = [self.envs, self.wrapped] if self.wrapped else [self.envs]
+            spaces = [space for envs in views for space in (envs.action_space, envs.single_action_space)]
+            seed_global_generators(self.config.run.seed, steps, spaces)
 
     def _agent_errors(self) -> AbstractContextManager[None]:
         """Return a context that reports a fault in the user's agent or network at the user's line."""

@@ -220,7 +220,8 @@ def _choices(table: GridTable, where: str) -> dict[str, list[Any]]:
             settings = {f"env.{name}": argument for name, argument in value.items()}
         else:
             raise RamcadeError(
-                f"{where}[{key}] is not a table of a study. Put settings at the top, or in [grids.NAME]."
+                f"{where}[{key}] is not a table of a study. Put settings at the top, or in [grids.NAME]. "
+                "A search's range has the keys `low` and `high`."
             )
         if repeated := settings.keys() & flat.keys():
             raise RamcadeError(f"{where}{min(repeated)} is given twice. Remove one.")

@@ -32,9 +32,12 @@ def explain_foreign_id(env_id: str) -> str | None:
     if not (found := our_game(env_id)):
         return None
     game, start = found
-    in_python = f"ramcade.make({game!r}, start={start!r})" if start else f"ramcade.make({game!r})"
-    on_command_line = f"{game} --start {start}" if start else game
+    options: dict[str, object] = {"start": start} if start else {}
+    if "NoFrameskip" in env_id and game in library():
+        options["frame_skip"] = 1
+    arguments = ", ".join([repr(game), *(f"{name}={value!r}" for name, value in options.items())])
+    on_command_line = " ".join([game, *(f"--{name.replace('_', '-')} {value}" for name, value in options.items())])
     return (
-        f"No package has registered {env_id}. Here it is `{on_command_line}`, or in Python, {in_python}. "
+        f"No package has registered {env_id}. Here it is `{on_command_line}`, or in Python, ramcade.make({arguments}). "
         "docs/porting.md lists the differences."
     )

@@ -107,8 +107,9 @@ def read_named_file(text: str, what: str) -> tuple[SourceFile, str]:
         raise RamcadeError(f"There is no Python file {file}. Check the path.")
     source = SourceFile(_read(path), str(path))
     if not name:  # The file is only parsed, since `ramcade report *` may have swept up a stranger's.
-        defined = _definitions(source)
-        raise RamcadeError(f"Say which {what} of {file} to use, as in {file}:{defined[-1] if defined else 'NAME'}.")
+        defined = _definitions(source) or ["NAME"]
+        others = f" It also defines {', '.join(defined[:-1])}." if defined[1:] else ""
+        raise RamcadeError(f"Say which {what} of {file} to use, as in {file}:{defined[-1]}.{others}")
     return source, name
 
 

@@ -294,8 +294,8 @@ class GymBackend(Backend):
             for env_id, instance in enumerate(self.instances):
                 for value in state[f"actions.{env_id}"].tolist():
                     self._add_step(env_id, value, instance.step(self._action_converter.decode(value)))
-        if not self._observes(strip_prefix("seen", state)):
-            message = f"{self.task.name} does not repeat itself from a seed, so it goes on differently."
+        if not (self._observes(strip_prefix("seen", state)) and np.allclose(self._returns, state["paid"][:, 0])):
+            message = f"{self.task.title} does not repeat itself from a seed, so it goes on differently."
             warnings.warn(message, RamcadeWarning, stacklevel=2)
         return True
 

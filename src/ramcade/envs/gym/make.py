@@ -5,6 +5,7 @@ import os
 import pickle
 import sys
 import warnings
+from collections.abc import Iterator
 from contextlib import ExitStack, suppress
 from typing import Any
 
@@ -134,17 +135,28 @@ def _call(task: GymTask, creator: Any, render_mode: str | None) -> gymnasium.Env
     env = creator(**arguments)
     if not isinstance(env, gymnasium.Env):
         raise RamcadeError(f"{task.title} must return one gymnasium.Env, not {env!r:.60}.")
+    for wrapper in _wrappers(env):
+        if isinstance(wrapper, gymnasium.wrappers.NormalizeObservation | gymnasium.wrappers.NormalizeReward):
+            env.close()
+            name = type(wrapper).__name__
+            raise RamcadeError(
+                f"{task.title} applies {name}, whose statistics would reach neither a checkpoint nor evaluation. "
+                f"Leave it out, and train with wrap=gymnasium.wrappers.vector.{name} if you need it."
+            )
     if render_mode and render_mode != env.render_mode and render_mode in env.metadata.get("render_modes", ()):
         env.unwrapped.render_mode = render_mode
     return gymnasium.wrappers.TimeLimit(env, time_limit) if time_limit else env
 
 
-def _has_time_limit(env: gymnasium.Env[Any, Any]) -> bool:
+def _wrappers(env: gymnasium.Env[Any, Any]) -> Iterator[gymnasium.Env[Any, Any]]:
     while isinstance(env, gymnasium.Wrapper):
-        if isinstance(env, gymnasium.wrappers.TimeLimit):
-            return True
+        yield env
         env = env.env
-    return bool(env.spec and env.spec.max_episode_steps)
+
+
+def _has_time_limit(env: gymnasium.Env[Any, Any]) -> bool:
+    is_wrapped = any(isinstance(wrapper, gymnasium.wrappers.TimeLimit) for wrapper in _wrappers(env))
+    return is_wrapped or bool(env.spec and env.spec.max_episode_steps)
 
 
 # Making the env in a worker process
