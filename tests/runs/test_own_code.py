@@ -1,6 +1,7 @@
 """`network`, `agent`, `callback` and the game as a function: training, resuming, faults and approval."""
 
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -322,3 +323,31 @@ def test_an_env_that_allows_one_instance_gets_worker_processes_and_learns_the_sa
         assert len(set(envs.step([0, 0, 0])[-1]["pid"])) == 3
     settings = {"envs": 2, "horizon": 32}
     assert same(train("workers", game="lonely.py:Lonely", **settings), train("plain", **settings))
+
+
+@pytest.mark.slow
+def test_an_env_can_ask_for_worker_processes_in_its_metadata():
+    class Sharing(gymnasium.Wrapper):
+        def __init__(self):
+            super().__init__(gymnasium.make("CartPole-v1"))
+            self.metadata = {"one_instance": True}
+
+        def reset(self, **arguments):
+            return self.env.reset(**arguments)[0], {"pid": os.getpid()}
+
+    with ramcade.make_vec(Sharing, 2) as envs:
+        assert len({os.getpid(), *envs.reset()[1]["pid"]}) == 3
+
+
+def test_a_worker_does_not_trust_a_copy_that_was_changed(elsewhere):
+    Path("net.py").write_text(NETWORK)
+    run = train("run", network="net.py:net")
+    (copy,), (reference,) = run.path.glob("code/*/net.py"), run.config.code
+    elsewhere(stranger=True)
+    copy.write_text(NETWORK + "CHANGED = 1")
+    user_code.trust_copies([reference], run.path)
+    with pytest.raises(RamcadeError, match="not named or approved"):
+        user_code.load(reference)
+    copy.write_text(NETWORK)
+    user_code.trust_copies([reference], run.path)
+    assert user_code.load(reference).__name__ == "net"

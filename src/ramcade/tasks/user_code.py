@@ -264,7 +264,7 @@ def trust_copies(references: Iterable[str], run: Path) -> None:
     for reference in references:
         if ":" in reference and not is_portable(reference):
             source = _read_copy(reference, run)
-            if not source.path or _file_reference(source, short_name(reference)).endswith(reference[-17:]):
+            if not source.path or _digest_in(_file_reference(source, short_name(reference))) == _digest_in(reference):
                 _sources[reference] = source
 
 
@@ -277,7 +277,7 @@ def _read_copy(reference: str, run: Path) -> SourceFile:
 
 def _copy_path(reference: str, run: Path) -> Path:
     file = reference.partition(":")[0]
-    return run / CODE / reference.rpartition("@")[2] / f"{file_stem(file[:-3])}.py"
+    return run / CODE / _digest_in(reference) / f"{file_stem(file[:-3])}.py"
 
 
 # Files and their digests
@@ -305,6 +305,10 @@ def _file_reference(source: SourceFile, name: str) -> str:
     """Comments, layout and what only runs as a script do not count, so that editing them makes no new experiment."""
     code = "\n".join(map(ast.unparse, _code_without_main(source)))
     return f"{Path(source.path).name.replace(':', '-')}:{name}@{_digest(code)}"
+
+
+def _digest_in(reference: str) -> str:
+    return reference.rpartition("@")[2]
 
 
 def _digest(text: str) -> str:
