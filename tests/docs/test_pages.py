@@ -63,7 +63,7 @@ def test_the_example_of_the_autoreset_modes_runs():
 def test_the_examples_of_your_own_code_and_of_porting_run(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     names = run_examples((ROOT / "docs" / "extending.md").read_text("utf-8"), {"__name__": __name__})
-    assert len(list(tmp_path.glob("runs/*/run.json"))) == 6 and any(names["terminations"].values())
+    assert len(list(tmp_path.glob("runs/*/run.json"))) == 6 and names["env"].agents == []
     assert run_examples((ROOT / "docs" / "porting.md").read_text("utf-8"), {})["twin"].action_space.n == 3
 
 
