@@ -1,7 +1,7 @@
 """`ramcade.Agent`: the base class of a user's own learning algorithm."""
 
 from abc import abstractmethod
-from typing import Any, ClassVar
+from typing import Any
 
 from gymnasium import Space
 from pydantic import Field
@@ -37,8 +37,6 @@ class Agent(NeuralAgent):
         """Observation normalisation."""
         rule: ActionMode = "greedy"
         """How the trained policy picks actions in evaluation."""
-
-    takes_array_actions: ClassVar[bool] = False
 
     def __init__(self, envs: AnyEnvs, inputs: InputSpecs, settings: Any, seed: int, device: str) -> None:
         super().__init__(envs, inputs, settings, seed, device)

@@ -68,13 +68,18 @@ def seed_global_generators(seed: int, steps: int, spaces: Iterable[Space[Any]] =
         torch.manual_seed(value)
 
 
+def as_python_number(value: Any) -> Any:
+    """Return a NumPy or torch value of one element as a Python number, and anything else as it is."""
+    return value.item() if hasattr(value, "item") and math.prod(getattr(value, "shape", ())) == 1 else value
+
+
 def checked_metrics(metrics: Any, who: str) -> dict[str, float]:
     """Return a user's metrics as plain numbers, or refuse them. A NaN or an infinity stays, for the caller to judge."""
     if not isinstance(metrics, Mapping | None):
         raise RamcadeError(f"{who} must give a dictionary of metrics, not {metrics!r:.60}.")
     checked: dict[str, float] = {}
     for name, value in (metrics or {}).items():
-        number = value.item() if hasattr(value, "item") and math.prod(getattr(value, "shape", ())) == 1 else value
+        number = as_python_number(value)
         if not isinstance(name, str) or not isinstance(number, Real):
             raise RamcadeError(f"{who} gave the metric {name!r} as {value!r:.40}. A metric has a name and one number.")
         if name in METRIC_KEYS:

@@ -1,7 +1,6 @@
 """The Logger, by which a training loop of the user's own writes a run's folder for `report`."""
 
 import json
-import math
 import time
 from collections import deque
 from collections.abc import Mapping
@@ -15,7 +14,7 @@ from ramcade.files import PathLike
 from ramcade.runs.config import RunConfig, RunSettings
 from ramcade.runs.evaluate import AnyPolicy, evaluate_player
 from ramcade.runs.evaluation import MAX_STORED_EPISODES, Evaluation
-from ramcade.runs.hooks import checked_metrics, loggable
+from ramcade.runs.hooks import as_python_number, checked_metrics, loggable
 from ramcade.runs.logs import RECENT_EPISODES
 from ramcade.runs.players import open_player
 from ramcade.runs.run import CONFIG, EPISODES, METRICS, Run, check_vacant, locked
@@ -80,7 +79,7 @@ class Logger:
     ) -> None:
         """Log a training episode that ended after `steps` env steps in all."""
         given = {"steps": steps, "episode_return": episode_return, "length": length, "success": success, "score": score}
-        episode = _Episode.parse({name: _as_python(value) for name, value in given.items()}, "log_episode")
+        episode = _Episode.parse({name: as_python_number(value) for name, value in given.items()}, "log_episode")
         self._advance_to(episode.steps)
         self._recent.append(episode)
         self._has_unlogged_episodes = True
@@ -91,7 +90,7 @@ class Logger:
     def log(self, steps: int, metrics: Mapping[str, float] | None = None, **more: float) -> None:
         """Log an iteration: your metrics, with the time so far and the means of the latest episodes."""
         own = loggable(checked_metrics({**(metrics or {}), **more}, "Your loop"))
-        self._advance_to(_Step.parse({"steps": _as_python(steps)}, "log").steps)
+        self._advance_to(_Step.parse({"steps": as_python_number(steps)}, "log").steps)
         recent = self._recent
         row = {
             "steps": self._steps,
@@ -120,11 +119,6 @@ class Logger:
                 f"`steps` counts all env steps so far, and it has gone from {self._steps:,} to {steps:,}."
             )
         self._steps = steps
-
-
-def _as_python(value: Any) -> Any:
-    """Return a NumPy or torch value of one element as a Python number."""
-    return value.item() if hasattr(value, "item") and math.prod(value.shape) == 1 else value
 
 
 def _as_json(value: Any) -> Any:
