@@ -1,6 +1,6 @@
 """How well `ramcade new` drafts games whose true game files are in the library, and how well agents then play them.
 
-python -m benchmarks.drafting roms/*.nes --out drafts --minutes 0           # only draft, and judge starts and endings
+python -m benchmarks.drafting roms/*.nes --out drafts --core-minutes 0      # only draft, and judge starts and endings
 python -m benchmarks.drafting roms/*.nes --out drafts                       # also train on each draft
 python -m benchmarks.drafting roms/*.nes --out drafts --true-file --search  # also on each true file, and search
 
@@ -29,6 +29,7 @@ ENDING_EPISODES, AGENT_EPISODES, RANDOM_EPISODES = 20, 30, 100
 MAX_EARLY, MAX_LATE = 120, 300
 """A draft ends an episode where the game is lost if it does so at most so many frames before, or after."""
 NEVER = 10**9
+SEARCH_SECONDS = 20
 
 
 def judge_file(true_game, draft, rom, **changes):
@@ -97,8 +98,8 @@ def goals(game, rom, recordings):
     return [record(task, recording.actions, "agent").outcome.total_reward for recording in recordings]
 
 
-def trained_recordings(game, rom, out, minutes):
-    run = ramcade.train(game, rom=rom, minutes=minutes, out=out, quiet=True)
+def trained_recordings(game, rom, out, core_minutes):
+    run = ramcade.train(game, rom=rom, core_minutes=core_minutes, threads=1, out=out, quiet=True)
     evaluation = ramcade.evaluate(run, AGENT_EPISODES)
     ramcade.watch(evaluation.best, out / "best.mp4", speed=4)
     return evaluation.recordings
@@ -111,22 +112,23 @@ def study(rom, options):
     draft = ramcade.draft(rom, path, use_library=False, seed=options.seed, force=True, quiet=True)
     row = {"game": true_game.name, "core_seconds": round(time.process_time() - began, 1), "fit": not draft.problems}
     row["begins_in_play"], row["right_endings"] = judge_start_and_endings(true_game, draft, rom)
-    if not options.minutes:
+    if not options.core_minutes:
         return row
 
     config = configure(true_game.name, {"rom": rom, "reward": "goal"})
     random = evaluate_player(RandomPlayer(), config, RANDOM_EPISODES).returns
-    played = trained_recordings(draft.path, rom, options.out / f"{rom.stem}-draft", options.minutes)
+    played = trained_recordings(draft.path, rom, options.out / f"{rom.stem}-draft", options.core_minutes)
     row["random"], row["random_90th_percentile"] = np.mean(random), np.percentile(random, 90)
     row["on_draft"] = np.mean(goals(judge_file(true_game, draft, rom), rom, played))
     row["beats_random"] = bool(
         np.mean(np.less(random, row["on_draft"])) >= 0.9 and row["on_draft"] >= 1.5 * row["random"]
     )
     if options.true_file:
-        played = trained_recordings(true_game.name, rom, options.out / f"{rom.stem}-true", options.minutes)
+        played = trained_recordings(true_game.name, rom, options.out / f"{rom.stem}-true", options.core_minutes)
         row["on_true_file"] = np.mean(goals(true_game.name, rom, played))
     if options.search:
-        (row["search"],) = goals(true_game.name, rom, [ramcade.solve(true_game.name, rom=rom, minutes=1, quiet=True)])
+        found = ramcade.solve(true_game.name, rom=rom, seconds=SEARCH_SECONDS, threads=1, quiet=True)
+        (row["search"],) = goals(true_game.name, rom, [found])
     return row
 
 
@@ -134,10 +136,10 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("roms", type=Path, nargs="+")
     parser.add_argument("--out", type=Path, required=True, help="a new folder")
-    parser.add_argument("--minutes", type=float, default=3, help="of each training run; 0 only drafts")
+    parser.add_argument("--core-minutes", type=float, default=3, help="of each training run; 0 only drafts")
     parser.add_argument("--seed", type=int, default=0, help="of the drafts")
     parser.add_argument("--true-file", action="store_true", help="train on the true file too")
-    parser.add_argument("--search", action="store_true", help="search for a minute on the true file")
+    parser.add_argument("--search", action="store_true", help="search on the true file")
     arguments = parser.parse_args()
     for each in arguments.roms:
         print(json.dumps(study(each, arguments)), flush=True)
