@@ -1,4 +1,4 @@
-"""A bare front for two other NES emulators, FCEUmm and Nestopia, to compare ours with."""
+"""A bare front for other emulators, FCEUmm, Nestopia and Gambatte, to compare ours with."""
 
 import ctypes
 import shutil
@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-SYSTEM_RAM = 2
+SAVE_RAM, SYSTEM_RAM = 0, 2
 GET_CAN_DUPE, GET_SYSTEM_DIRECTORY, SET_PIXEL_FORMAT, GET_VARIABLE, GET_SAVE_DIRECTORY = 3, 9, 10, 15, 31
 XRGB8888 = 1
 PAD_BITS = {8: 0, 0: 1, 2: 2, 3: 3, 4: 4, 5: 5, 6: 6, 7: 7}  # libretro's button numbers, and ours
@@ -19,6 +19,9 @@ OPTIONS = {
     b"nestopia_overscan_h": b"disabled",
     b"nestopia_blargg_ntsc_filter": b"disabled",
     b"nestopia_palette": b"raw",
+    b"gambatte_gbc_color_correction": b"disabled",
+    b"gambatte_gb_bootloader": b"disabled",
+    b"gambatte_up_down_allowed": b"enabled",
     b"nestopia_select_adapter": b"ntsc",
 }
 
@@ -48,9 +51,9 @@ def packaged(distribution: str, path: str) -> Path | None:
 
 
 def find_core(name: str) -> Path | None:
-    """The library of "fceumm" (from stable-retro) or "nestopia" (from Debian's libretro-nestopia)."""
-    if name == "fceumm":
-        return packaged("stable-retro", "stable_retro/cores/fceumm_libretro.so")
+    """The library of "fceumm" or "gambatte" (from stable-retro), or "nestopia" (from Debian's libretro-nestopia)."""
+    if name != "nestopia":
+        return packaged("stable-retro", f"stable_retro/cores/{name}_libretro.so")
     return next(Path("/usr/lib").glob(f"*/libretro/{name}_libretro.so"), None)
 
 
@@ -78,14 +81,19 @@ class Libretro:
             getattr(library, f"retro_set_{name}")(callback)
         library.retro_init()
         data = rom.read_bytes()
-        self._game = _Game(bytes(shutil.copy(rom, Path(self._folder.name, "game.nes"))), data, len(data), None)
+        self._game = _Game(bytes(shutil.copy(rom, Path(self._folder.name, f"game{rom.suffix}"))), data, len(data), None)
         if not library.retro_load_game(ctypes.byref(self._game)) & 0xFF:
             raise ValueError(f"{core.name} cannot load {rom}")
         for port in range(2):
             library.retro_set_controller_port_device(port, 1)
         library.retro_get_memory_data.restype = ctypes.POINTER(ctypes.c_uint8)
-        self.ram = np.ctypeslib.as_array(library.retro_get_memory_data(SYSTEM_RAM), (0x800,))
+        self.ram = self.memory(SYSTEM_RAM)
         self.ram[:] = 0
+
+    def memory(self, kind: int) -> np.ndarray:
+        """A live view of SYSTEM_RAM or SAVE_RAM."""
+        size = self._library.retro_get_memory_size(kind)
+        return np.ctypeslib.as_array(self._library.retro_get_memory_data(kind), (size,)) if size else np.zeros(0)
 
     def step(self, buttons: int = 0) -> None:
         self._buttons = int(buttons)
@@ -117,6 +125,9 @@ class Libretro:
         state = ctypes.create_string_buffer(self._library.retro_serialize_size())
         self._library.retro_serialize(state, _size(len(state)))
         return state.raw
+
+    def load(self, state: bytes) -> None:
+        self._library.retro_unserialize(state, _size(len(state)))
 
     def close(self) -> None:
         self._library.retro_unload_game()

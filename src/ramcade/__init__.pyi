@@ -1,6 +1,7 @@
 from .agents.custom import Agent as Agent
 from .audits.audit import audit as audit
 from .audits.findings import Audit as Audit
+from .consoles.gameboy.console import GameBoy as GameBoy
 from .consoles.nes.console import NES as NES
 from .drafts.draft import Draft as Draft
 from .drafts.draft import draft as draft

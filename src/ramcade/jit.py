@@ -5,10 +5,11 @@ import inspect
 import os
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from types import ModuleType
-from typing import TYPE_CHECKING, Any, TypeVar, cast, get_type_hints
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar, cast, get_type_hints
 
 import numpy as np
 from llvmlite import ir
@@ -39,6 +40,32 @@ else:
     u64 = np.uint64
 
 
+NEVER = 1 << 60
+"""The time of an event that is not scheduled."""
+
+
+@dataclass(frozen=True)
+class Field:
+    """A record field's layout, the range that a loaded save state may give it, and whether save states hold it."""
+
+    high: int = 0xFF
+    low: int = 0
+    dtype: str = "<i8"
+    shape: tuple[int, ...] = ()
+    stored: bool = True
+
+
+Flag = Annotated[int, Field(1)]
+Byte = Annotated[int, Field(0xFF)]
+Word = Annotated[int, Field(0xFFFF)]
+Time = Annotated[int, Field(NEVER, low=-(1 << 20))]
+Derived = Annotated[int, Field(stored=False)]
+
+
+def byte_array(*shape: int) -> Field:
+    return Field(dtype="u1", shape=shape)
+
+
 def fields(record: type) -> dict[str, Any]:
     """Return the `Annotated` metadata of each field of a class, by field name."""
     return {name: hint.__metadata__[0] for name, hint in get_type_hints(record, include_extras=True).items()}
@@ -50,9 +77,20 @@ def record_dtype(record: type) -> np.dtype[Any]:
     return np.dtype((np.record, np.dtype(layout, align=True)))
 
 
+def field_offsets(dtype: np.dtype[Any]) -> dict[str, int]:
+    """Return where each field of a record begins, in bytes."""
+    return {name: field[1] for name, field in (dtype.fields or {}).items()}
+
+
 def inline(function: F) -> F:
     """Mark a function to be inlined into the compiled functions that call it. It stays callable as plain Python."""
     return cast(F, register_jitable(forceinline=True, no_cfunc_wrapper=True)(function))
+
+
+@inline
+def to_int(value: int) -> int:
+    """Return a byte or a bool as a 64-bit integer. Unlike `i64(value)`, this also takes a symbolic value."""
+    return value + i64(0)
 
 
 def noinline(function: F) -> F:
@@ -85,6 +123,7 @@ def kernel_including(*modules: ModuleType) -> Callable[[F], F]:
 def _compile_lazily(function: F, modules: Sequence[ModuleType], **options: bool) -> F:
     folder = Path(inspect.getfile(function)).parent
     sources = [*sorted([*folder.glob("*.py"), *folder.glob("*.toml")]), Path(__file__)]
+    sources.append(Path(__file__).with_name("llvm.py"))
     sources += [Path(inspect.getfile(module)) for module in modules]
     digest = hashlib.sha256(b"".join(map(Path.read_bytes, sources)) + os.getenv("NUMBA_BOUNDSCHECK", "").encode())
     function.__qualname__ += f"_{digest.hexdigest()[:16]}"
@@ -132,6 +171,16 @@ def _call_c_function(typing_context: Any, address: Any, first: Any, second: Any,
     return types.int64(*[types.int64] * 4), emit
 
 
+def _byte_at(typing_context: Any, address: Any) -> Any:
+    """Return the byte at a host address."""
+
+    def emit(context: Any, builder: Any, sig: Any, arguments: Sequence[Any]) -> Any:
+        return builder.load(builder.inttoptr(arguments[0], ir.IntType(8).as_pointer()))
+
+    return types.uint8(types.int64), emit
+
+
+byte_at = intrinsic(_byte_at)
 fetch_and_increment = intrinsic(_fetch_and_increment)
 call_c_function = intrinsic(_call_c_function)
 

@@ -14,7 +14,7 @@ from ramcade.files import file_stem
 
 def register(commands: Any) -> None:
     parser = add_command(commands, "games", games)
-    parser.add_argument("--retro", action="store_true", help="list stable-retro's NES games instead")
+    parser.add_argument("--retro", action="store_true", help="list stable-retro's NES and Game Boy games instead")
 
     roms = commands.add_parser("roms", help="register your ROMs: roms add PATH...")
     parser = add_command(roms.add_subparsers(metavar="add", required=True), "add", add_roms)

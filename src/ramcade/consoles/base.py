@@ -19,8 +19,11 @@ SAMPLE_RATE = 48_000
 class NativeMachines(NamedTuple):
     """What compiled code needs to run a console's machines itself."""
 
+    console: str
+    """Its key in `CONSOLES`."""
     memory: Bytes
-    """Each machine as raw bytes, as a snapshot has them, shape (count, size). Console RAM comes first."""
+    """Each machine as raw bytes, as a snapshot has them, shape (count, size)."""
+    ram_offset: int
     wram_offset: int
     offsets: Callable[[Indices], Indices]
     """Takes CPU addresses, and returns where their bytes are in a machine."""
@@ -50,7 +53,7 @@ class Console(ABC):
     """Whether a save state can be trusted after `core` has changed."""
     has_sound = False
     drawing = True
-    """Whether the screen is needed on every step. If not, a console that renders as it runs (the Game Boy) runs
+    """Whether the screen is needed on every step. If not, a console that renders as it runs (PyBoy) runs
     faster, but its `screen` is slow and one frame ahead."""
 
     @property

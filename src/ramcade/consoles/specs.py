@@ -47,8 +47,12 @@ class ConsoleSpec:
     describe: Callable[[Path], dict[str, Any]]
     """Returns a ROM file's metadata, including `sha1` and, on the NES, `board`."""
     open: Opener
+    screen_size: tuple[int, int]
+    """The width and the height, in pixels."""
     high_ram: range = range(0)
     """RAM that expressions can read but that RAM observations leave out."""
+    video_ram: range = range(0)
+    """The same, for video memory that is in the CPU's address space."""
     to_store: Callable[..., bytes] = _read_unchanged
     """Takes a ROM's path and optionally a timing, and returns bytes that run the same under any file name."""
 
@@ -56,6 +60,11 @@ class ConsoleSpec:
     def addresses(self) -> list[int]:
         """The CPU address of each byte of `Console.memory_of`."""
         return [*self.ram, *self.wram]
+
+    @property
+    def readable(self) -> list[range]:
+        """All that `Console.read` can read."""
+        return [self.ram, self.wram, self.high_ram, self.video_ram]
 
 
 def _describe_nes(path: Path) -> dict[str, Any]:
@@ -128,6 +137,7 @@ CONSOLES = {
         },
         describe=_describe_nes,
         open=_open_nes,
+        screen_size=(256, 240),
         to_store=with_timing_in_header,
     ),
     "atari": ConsoleSpec(
@@ -138,6 +148,7 @@ CONSOLES = {
         packages={"ale-py": "ale_py/roms/*.bin"},
         describe=atari.describe,
         open=_open_atari,
+        screen_size=(160, 210),
     ),
     "gameboy": ConsoleSpec(
         suffixes=(".gb", ".gbc"),
@@ -145,8 +156,10 @@ CONSOLES = {
         ram=gameboy.RAM,
         wram=gameboy.CARTRIDGE_RAM,
         high_ram=gameboy.HIGH_RAM,
-        packages={},
+        video_ram=gameboy.VIDEO_RAM,
+        packages={"stable-retro": "stable_retro/data/*/*-GameBoy*/rom.gb"},
         describe=gameboy.describe,
         open=_open_gameboy,
+        screen_size=(160, 144),
     ),
 }

@@ -34,12 +34,12 @@ def list_games() -> list[Info]:
 
 
 def list_retro_games() -> list[Info]:
-    """Return a summary of each of stable-retro's NES games."""
+    """Return a summary of each of stable-retro's NES and Game Boy games."""
     return [
         {
             "name": integration.PREFIX + name,
-            "console": "nes",
-            "rom_found": roms.look_up("nes", integration.hashes(folder)) is not None,
+            "console": integration.console_of(name),
+            "rom_found": roms.look_up(integration.console_of(name), integration.hashes(folder)) is not None,
             "starts": [state.stem for state in integration.states(folder)] or ["power-on"],
         }
         for name, folder in integration.integrations().items()

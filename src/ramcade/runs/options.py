@@ -257,7 +257,10 @@ def _preset_tables(
     defaults, game_presets = kind.training_presets(config)
     shared_presets = tomllib.loads((PRESETS / f"{kind.kind}.toml").read_text("utf-8"))
     game_presets = shared_presets.pop("games", {}).get(config.game.lower(), {}) | game_presets
-    console_presets = shared_presets.pop("consoles", {}).get(kind.console_of(config), {})
+    by_console = shared_presets.pop("consoles", {})
+    console_presets = by_console.get(kind.console_of(config), {})
+    if "same_as" in console_presets:
+        console_presets = by_console[console_presets["same_as"]]
     scalings = {agent: Scaling(**table) for agent, table in console_presets.pop("scaling", {}).items()}
     by_trait = shared_presets.pop("traits", {})
     sources = (shared_presets, *({"default": by_trait[trait]} for trait in traits), console_presets, game_presets)

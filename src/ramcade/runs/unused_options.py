@@ -60,8 +60,10 @@ def _unused_settings(config: RunConfig, task: Task, has_demos: bool) -> Iterator
         yield ["validate_every"], "while validation_episodes is 0"
     if "active" not in task.observations:
         yield ["active"], "unless obs includes active"
-    if type(task).console_of(task.config) != "nes":
-        yield ["overlap"], "outside NES games, whose rollouts are compiled"
+    if "rewards" not in task.observations:
+        yield ["recent_rewards"], "unless obs includes rewards"
+    if type(task).console_of(task.config) not in ("nes", "gameboy"):
+        yield ["overlap"], "outside NES and Game Boy games, whose rollouts are compiled"
     elif run.wrap or config.settings.get("network"):
         yield ["overlap"], "with your own network or wrapper"
     if is_reference(config.agent):  # Its settings may share a name with ours, and not its meaning.

@@ -60,6 +60,7 @@ class TaskOptions(PlayOptions, total=False):
 
     obs: str | Sequence[str] | None
     stack: int | None
+    recent_rewards: int | None
     idle: int | None
     sticky: float | None
     patience: int | None
@@ -128,6 +129,8 @@ class RomIdentity(Model):
     timing: Timing | None = None
     board: dict[str, Any] | None = None
     """What an NES header says of the cartridge, such as its mapper."""
+    emulator: Literal["ramcade", "pyboy"] | None = None
+    """A Game Boy's. A task that was stored without one was played on PyBoy, and stays on it."""
     path: str | None = None
     """The task's `rom` at the time. If that has changed since, the user has named another file."""
     legacy: bool = False
@@ -171,6 +174,8 @@ class TaskConfig(Model):
     """The frames for which each action is repeated."""
     stack: int = Field(1, ge=1, le=64)
     """Frame stacking: how many of the latest observations the agent sees."""
+    recent_rewards: int = Field(8, ge=1, le=1024)
+    """How many steps the `rewards` observation shows."""
     rom: PathText | None = None
     any_rom: bool = False
     """Accept a ROM that the game file does not list."""

@@ -30,7 +30,7 @@ _UNUSED_IN_PLAY = {
     "title", "verified", "sha1", "rom", "timing", "obs", "actions", "frame_skip", "features", "bits", "search",
     "presets",
 }  # fmt: skip
-_OBSERVATION_WITHOUT_FEATURES = {"nes": "scene"}
+_OBSERVATION_WITHOUT_FEATURES = {"nes": "scene", "gameboy": "scene"}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -53,7 +53,7 @@ class ConsoleTask(Task):
     kind = "console"
     noun = "a console game"
     options = tuple(name for name in TaskConfig.model_fields if name != "env")
-    policy_options = ("obs", "active", "actions", "frame_skip", "stack")
+    policy_options = ("obs", "active", "actions", "frame_skip", "stack", "recent_rewards")
     # No-op starts and sticky actions keep one memorised input sequence from passing for skill.
     evaluation_options: ClassVar[Options] = {"idle": 30, "sticky": 0.25}
     has_game_file = True

@@ -17,6 +17,10 @@ from ramcade.tasks.config import DEFAULT_RAM, RomIdentity, TaskConfig
 def open_console(config: TaskConfig, count: int = 1, threads: int | None = None) -> Console:
     """Return `count` machines at power-on, with the task's ROM, timing, board and power-on RAM."""
     path, identity = identify_rom(config)
+    if identity.emulator == "pyboy":
+        from ramcade.consoles.gameboy.pyboy.console import PyBoyConsole  # It needs the `gameboy` extra.
+
+        return PyBoyConsole(path, count, threads)
     power_on_ram = config.power_on_ram or DEFAULT_RAM
     return config.load_game().spec.open(path, count, threads, identity.timing, identity.board, power_on_ram)
 
@@ -39,7 +43,11 @@ def identify_rom(config: TaskConfig) -> tuple[Path, RomIdentity]:
         header |= {"timing": read_rom(path).header_timing, "board": header["board"] | {"prg_ram": PRG_RAM}}
     timing = config.timing or known.timing or game.file.timing or header.get("timing")
     board = known.board or header.get("board")
-    return path, RomIdentity(sha1=header["sha1"], timing=timing, board=board, path=config.rom or known.path)
+    identity = RomIdentity(sha1=header["sha1"], timing=timing, board=board, path=config.rom or known.path)
+    if game.file.console == "gameboy":
+        was_stored = known.legacy or known.sha1 is not None
+        identity = identity.replace(emulator=known.emulator or ("pyboy" if was_stored else "ramcade"))
+    return path, identity
 
 
 def locate_rom(config: TaskConfig) -> Path:
@@ -69,6 +77,8 @@ def inherit_rom(config: TaskConfig, other: TaskConfig) -> TaskConfig:
         identity = identify_rom(other)[1]
     if (timing := config.load_game().file.timing) not in (None, other.load_game().file.timing):
         identity = identity.replace(timing=timing)  # The user has changed the timing in the game file.
+    if identity.emulator:  # A policy that was trained on PyBoy does not depend on it.
+        identity = identity.replace(emulator="ramcade")
     config = with_rom_identity(config, identity)
     return config.replace(power_on_ram=config.power_on_ram or other.power_on_ram) if config.rom_identity else config
 

@@ -11,7 +11,7 @@ import pytest
 from benchmarks.accuracy import SUITES, our_verdict
 from ramcade import NES
 from ramcade.consoles.nes.core import bus, cpu, interpreter, ppu
-from ramcade.consoles.nes.core.state import NEVER
+from ramcade.jit import NEVER
 from tests.consoles.nes.cartridges import machine_bytes
 
 pytestmark = pytest.mark.slow

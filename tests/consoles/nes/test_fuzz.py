@@ -9,8 +9,9 @@ import pytest
 from ramcade import RamcadeError
 from ramcade.consoles.nes import savestate
 from ramcade.consoles.nes.core.opcodes import OPCODES
-from ramcade.consoles.nes.core.state import HOT, NEVER
 from ramcade.consoles.nes.ines import MAPPERS, parse_rom
+from ramcade.jit import NEVER
+from ramcade.llvm import HOT
 from tests.consoles.nes.cartridges import console, header, image, machine_bytes, run
 
 JAMS = [number for number, opcode in enumerate(OPCODES) if opcode.name == "jam"]

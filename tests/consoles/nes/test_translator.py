@@ -7,7 +7,7 @@ import pytest
 
 from ramcade import RamcadeWarning
 from ramcade.consoles.nes import console as console_module
-from ramcade.consoles.nes.translator import background
+from ramcade.consoles.translator import background
 from tests.consoles.nes.cartridges import WAIT_FOR_VBLANK, assemble, console, image, machine_bytes, poke
 
 BUSY = "loop: inc $0; lda $0; adc $1; sta $1; jmp loop"
@@ -88,7 +88,7 @@ def test_a_cache_that_cannot_be_written_costs_only_time(cache):
 
 
 def test_the_folders_used_longest_ago_are_deleted(cache, monkeypatch):
-    monkeypatch.setattr("ramcade.consoles.nes.translator.cache.MAX_ROMS", 1)
+    monkeypatch.setattr("ramcade.consoles.translator.cache.MAX_ROMS", 1)
     for source in (BUSY, f"nop; {BUSY}"):
         translate_and_compare(image(source), frames=2)
     assert len(list(cache.glob("translations/*"))) == 1

@@ -1,1 +1,1 @@
-"""The Game Boy and Game Boy Color, emulated by PyBoy."""
+"""The Game Boy and Game Boy Color."""

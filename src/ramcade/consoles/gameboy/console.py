@@ -1,141 +1,154 @@
-"""A batch of Game Boys, each emulated by its own PyBoy."""
+"""A batch of Game Boys."""
 
-from importlib.metadata import version
-from itertools import groupby
+import os
+from functools import lru_cache
+from typing import Any, ClassVar
 
 import numpy as np
-from numpy.typing import NDArray
 
-from ramcade.consoles.base import Console
-from ramcade.consoles.gameboy.machine import Machine, ReadPlan
-from ramcade.consoles.gameboy.rom import CARTRIDGE_RAM, RAM, read_rom
-from ramcade.consoles.savestate import pack, unpack
+from ramcade.consoles.compiled import CompiledConsole, check_int
+from ramcade.consoles.gameboy import gambatte, power, savestate
+from ramcade.consoles.gameboy.core import lcd, render, state
+from ramcade.consoles.gameboy.core.scheduler import run_frames
+from ramcade.consoles.gameboy.core.state import MACHINE_OFFSETS, Array
+from ramcade.consoles.gameboy.rom import CARTRIDGE_RAM, FRAME_RATE, HIGH_RAM, RAM, VIDEO_RAM, Rom, read_rom
+from ramcade.consoles.gameboy.translator.emitter import target
+from ramcade.consoles.gameboy.video import HIDDEN_Y
+from ramcade.consoles.savestate import unpack
+from ramcade.consoles.translator.background import Translator
 from ramcade.errors import RamcadeError
 from ramcade.files import PathLike
-from ramcade.parallel import ThreadPool, usable_cores
-from ramcade.types import Bytes, Indices, Snapshots
+from ramcade.jit import prepare
+from ramcade.types import Bytes, Indices
 
-FORMAT = 1
-MAGIC = b"ramcade Game Boy state\n"
-MAX_MACHINES = 1024
-"""Each machine takes a few megabytes."""
-MAX_READ_PLANS = 64
+_MEMORY = MACHINE_OFFSETS["memory"]
 
 
-class GameBoy(Console):
-    """`count` Game Boys that run one ROM, on up to `threads` threads (by default, one for each core).
+class GameBoy(CompiledConsole):
+    """A batch of Game Boys that run one ROM, from power-on. For a ROM that can use colour, they are Game Boy Colors.
 
-    The second controller is ignored, and the cartridge's battery RAM starts empty.
+    Args:
+        rom: A .gb or .gbc file.
+        count: The number of machines.
+        threads: The number of threads to run them on. The default is one for each core.
+        skip_idle: Whether translated code skips idle loops. It changes only the speed.
+        translate: Whether to translate the game's code to the host's. It changes only the speed.
     """
 
-    core = f"pyboy-{version('pyboy')}"
+    name = "gameboy"
+    core = "gameboy-1"
     timing = "ntsc"
-    frame_rate = 4_194_304 / 70_224
-    fast_state = False
-    portable_states = False
+    frame_rate = FRAME_RATE
+    ram_offset = _MEMORY + state.WORK_RAM
+    wram_offset = _MEMORY + state.CARTRIDGE_RAM
+    memory_map: ClassVar = {
+        VIDEO_RAM: _MEMORY + state.VRAM,
+        CARTRIDGE_RAM: wram_offset,
+        RAM: ram_offset,
+        HIGH_RAM: _MEMORY + state.HIGH_RAM,
+    }
+    address_advice = "The Game Boy's is at 0x8000-0xdfff, and at 0xff80-0xfffe."
 
-    def __init__(self, rom: PathLike, count: int = 1, threads: int | None = None) -> None:
-        if count > MAX_MACHINES:
-            raise RamcadeError(f"There may be {MAX_MACHINES:,} Game Boys at once, not {count:,}. Use fewer envs.")
-        self._rom = read_rom(rom)
-        self.sha1 = self._rom.sha1
-        self.count = count
-        self.threads = min(threads or usable_cores(), count)
-        self._machines = [Machine(self._rom) for _ in range(count)]
-        self._read_plans: dict[bytes, ReadPlan] = {}
-        self._pool = ThreadPool(self.threads, "ramcade-gameboy")
-        self._spare: Machine | None = None
+    def __init__(
+        self,
+        rom: PathLike | Rom,
+        count: int = 1,
+        threads: int | None = None,
+        skip_idle: bool = True,
+        translate: bool = True,
+    ) -> None:
+        if not isinstance(rom, Rom | str | os.PathLike):
+            raise RamcadeError(f"rom must be the path of a .gb or .gbc file, not {type(rom).__name__}.")
+        super().__init__(count, threads)
+        self.rom = rom if isinstance(rom, Rom) else read_rom(rom)
+        self.sha1 = self.rom.sha1
+        carts, self.translator = _shared_cartridge(self.rom, bool(skip_idle), bool(translate))
+        self._allocate(power.power_on(carts[0]), _MEMORY + power.memory_size(carts[0]), carts)
+        self._memory = self._bytes[:, _MEMORY:]
 
     @property
     def ram(self) -> Bytes:
-        """A copy of console RAM, shape (count, 8192). Column 0 is the address 0xC000."""
-        return self.read(np.arange(RAM.start, RAM.stop))
+        """Work RAM, C000-DFFF, shape (count, 8192). On the Color, that is banks 0 and 1."""
+        return self._memory[:, state.WORK_RAM : state.WORK_RAM + len(RAM)]
 
     @property
     def wram(self) -> Bytes:
-        return self.read(np.arange(CARTRIDGE_RAM.start, CARTRIDGE_RAM.stop))
+        """The first bank of cartridge RAM, A000-BFFF, shape (count, 8192)."""
+        return self._memory[:, state.CARTRIDGE_RAM : state.CARTRIDGE_RAM + len(CARTRIDGE_RAM)]
 
-    @property
-    def jammed(self) -> NDArray[np.bool_]:
-        return np.zeros(self.count, np.bool_)
+    def _prepare(self, arguments: tuple[Any, ...]) -> Any:
+        prepare(run_frames, arguments, "the Game Boy core (about 15 seconds)")
+        return run_frames
 
-    def ram_of(self, index: int) -> Bytes:
-        return self._gather([self._machines[index]], np.arange(RAM.start, RAM.stop)).ravel()
-
-    def run(self, pads: Bytes, watch: Indices) -> Bytes:
-        """Run the frames, and return the watched bytes after the last only, shape (count, 1, len(watch)).
-
-        Stopping PyBoy after each frame would cost more than running it.
-        """
-        inputs = [[(pad, len(list(run))) for pad, run in groupby(row)] for row in pads[:, :, 0].tolist()]
-        # Threads take machines from one list iterator, whose `next` is atomic.
-        pending = iter(list(zip(self._machines, inputs, strict=True)))
-
-        def work() -> None:
-            for machine, machine_inputs in pending:
-                machine.play(machine_inputs, self.drawing)
-
-        self._pool.run(work, [()] * self.threads)
-        return self.read(watch)[:, None]
-
-    def read(self, addresses: Indices) -> Bytes:
-        return self._gather(self._machines, addresses)
+    def reset(self, index: int | None = None) -> None:
+        """Switch one machine off and on again, or all of them. Cartridge RAM is kept."""
+        cartridge_ram = slice(state.CARTRIDGE_RAM, int(self._carts["colour_banks"][0]))
+        for i in range(self.count) if index is None else [self._check_index(index)]:
+            machine = power.power_on(self._carts[0])
+            machine["memory"][0, cartridge_ram] = self._memory[i, cartridge_ram]
+            self._raw[i] = self._to_snapshot(machine)
 
     def write(self, index: int, address: int, value: int) -> None:
-        self._machines[index].write(address, value)
+        (offset,) = self.offsets([address])
+        self._bytes[self._check_index(index), offset] = check_int("value", value, 0, 0xFF)
 
     def screen(self, index: int = 0) -> Bytes:
-        return self._machines[index].screen()
+        picture = np.full((lcd.HEIGHT, lcd.WIDTH, 3), 0xFF, np.uint8)
+        if not self._machines["first_frame"][self._check_index(index)]:  # Otherwise the LCD is blank.
+            arguments = (self._copy(index), int(self.rom.colour), picture)
+            prepare(render.draw, arguments, "the Game Boy renderer (a few seconds)")
+            render.draw(*arguments)
+        return picture
 
-    def snapshot(self, indices: Indices) -> Snapshots:
-        return np.fromiter((self._machines[index].snapshot() for index in indices), object)
+    def video(self) -> tuple[Bytes, Bytes, Indices]:
+        """Return each machine's sprites, tile maps and scroll, laid out as `NES.video` has them.
 
-    def restore(self, snapshots: Snapshots, indices: Indices) -> None:
-        for snapshot, index in zip(np.broadcast_to(snapshots, len(indices)), indices, strict=True):
-            self._machines[index].restore(snapshot)
+        Sprites have shape (count, 40, 4): y, tile, attributes and x. They count from the screen's corner. As on the
+        NES, y is one less than the top line, and it is 255 for a sprite that is off the screen.
+
+        The two tile maps have shape (count, 2048). The scroll is SCX + 256 * SCY.
+        """
+        oam = self._memory[:, state.OAM : state.OAM + state.OAM_SIZE]
+        y, x, tile, attributes = (oam[:, field::4] for field in range(4))
+        is_shown = (y > 0) & (y < lcd.HEIGHT + 16) & (x > 0) & (x < lcd.WIDTH + 8)
+        top = np.where(is_shown, np.maximum(y, 17) - 17, HIDDEN_Y).astype(np.uint8)
+        sprites = np.stack([top, tile, attributes, np.maximum(x, 8) - 8], axis=2)
+        tile_maps = self._memory[:, render.TILE_MAPS : render.TILE_MAPS + 2 * render.MAP_SIZE]
+        return sprites, tile_maps, self._memory[:, lcd.SCX] + 256 * self._memory[:, lcd.SCY].astype(np.int64)
+
+    def displayed_nametables(self) -> Indices:
+        """Return which of its two tile maps is each machine's background."""
+        selected: Indices = (self._memory[:, lcd.LCDC] & lcd.BACKGROUND_MAP != 0).astype(np.int64)
+        return selected
+
+    def sprite_table(self) -> Bytes:
+        return self.video()[0]
 
     def save(self, index: int = 0) -> bytes:
-        machine = self._machines[index]
-        parts = {"state": machine.save(), "core": self.core.encode(), "drawn": machine.drawn}
-        return pack(MAGIC, FORMAT, self.sha1, parts)
+        return savestate.save(self._copy(index), self._carts[0], self.sha1)
 
     def load(self, state: bytes, index: int = 0) -> None:
-        """Overwrite one machine with a state from `save`, or with one of PyBoy's, which does not name its ROM."""
-        if not isinstance(state, bytes):
-            raise RamcadeError("This is not a Game Boy save state. Use the bytes that save() returned.")
-        drawn = False
-        core = None
-        if state.startswith(MAGIC):
-            state, drawn, core = self._unpack(state)
-        # A failed load corrupts its machine, so load into a spare one and swap it in.
-        self._spare = self._spare or Machine(self._rom)
-        try:
-            self._spare.load(state, drawn)
-        except ValueError as error:
-            self._spare = None
-            origin = f"It was made with {core}" if core else "It may be of another game, emulator or PyBoy"
-            raise RamcadeError(
-                f"{self.core} cannot read this save state: {error}. {origin}. Install the PyBoy that saved it, or "
-                "begin from a script or a recording, which outlast upgrades."
-            ) from None
-        self._machines[index], self._spare = self._spare, self._machines[index]
+        """Overwrite one machine with a state from `save`, from Gambatte or from PyBoy. Theirs do not name the ROM."""
+        index = self._check_index(index)
+        if not isinstance(state, bytes | bytearray | memoryview):
+            raise RamcadeError(f"This is not a Game Boy save state. Pass the bytes of one, not {type(state).__name__}.")
+        self._raw[index] = self._to_snapshot(self._machine_in(bytes(state)))
 
-    def close(self) -> None:
-        self._pool.close()
+    def _machine_in(self, state: bytes) -> Array:
+        cart = self._carts[0]
+        if state.startswith(savestate.MAGIC):
+            with unpack(state, savestate.MAGIC, savestate.FORMAT, self.sha1) as arrays:
+                if arrays["format"] == savestate.FORMAT:
+                    return savestate.to_machine(arrays, cart)
+        elif gambatte.is_state(state):
+            return gambatte.load(state, cart)
+        from ramcade.consoles.gameboy.pyboy import conversion  # It needs the `gameboy` extra.
 
-    def _gather(self, machines: list[Machine], addresses: Indices) -> Bytes:
-        """Return the bytes at `addresses`, shape (len(machines), len(addresses))."""
-        addresses = np.asarray(addresses, np.int64)
-        key = addresses.tobytes()
-        plan = self._read_plans.get(key)
-        if plan is None:
-            if len(self._read_plans) == MAX_READ_PLANS:
-                self._read_plans.clear()
-            plan = self._read_plans[key] = ReadPlan(addresses, self._rom.colour)
-        values = np.frombuffer(b"".join([machine.read(plan) for machine in machines]), np.uint8)
-        return values.reshape(len(machines), plan.length).take(plan.columns, axis=1)
+        return conversion.load(state, self.rom, cart)
 
-    def _unpack(self, state: bytes) -> tuple[bytes, bool, str]:
-        """Return PyBoy's own state, whether it holds a rendered frame, and the emulator version that saved it."""
-        with unpack(state, MAGIC, FORMAT, self.sha1) as arrays:
-            return arrays["state"].tobytes(), bool(arrays["drawn"]), arrays["core"].tobytes().decode()
+
+@lru_cache(maxsize=4)
+def _shared_cartridge(rom: Rom, skip_idle: bool, translate: bool) -> tuple[Array, Translator | None]:
+    """Return an array of one `Cart`, and its translator. All consoles with one ROM share them."""
+    carts = power.load_cartridge(rom, skip_idle)
+    return carts, Translator(carts, target(carts[0], rom)) if translate else None

@@ -14,11 +14,12 @@ from ramcade.consoles.nes import power, savestate, state_files
 from ramcade.consoles.nes.core import apu, cpu, mappers, vram
 from ramcade.consoles.nes.core.cartridge import AXROM, MMC1, MMC2, MMC3, NROM, PRG_RAM
 from ramcade.consoles.nes.core.scheduler import run_frames
-from ramcade.consoles.nes.core.state import BANK, NEVER, Array, Cart, Machine
+from ramcade.consoles.nes.core.state import BANK, Array, Cart, Machine
 from ramcade.consoles.nes.core.timing import PICTURE_END, dot_now
 from ramcade.consoles.nes.ines import MAPPERS, Rom
 from ramcade.consoles.savestate import damaged
 from ramcade.errors import RamcadeError
+from ramcade.jit import NEVER
 
 RAW_SECTIONS = (7, 8)
 """FCEUX's movie and picture, which are not lists of fields."""

@@ -9,10 +9,10 @@ from ramcade.consoles.nes.core import apu, bus, cpu, mappers, vram
 from ramcade.consoles.nes.core.cartridge import AXROM, CNROM, MMC1, MMC3, NROM, UXROM
 from ramcade.consoles.nes.core.interpreter import RESET_VECTOR
 from ramcade.consoles.nes.core.scheduler import run_frames
-from ramcade.consoles.nes.core.state import BANK, CART, MACHINE, NEVER, PRG, Array, Cart, Machine
+from ramcade.consoles.nes.core.state import BANK, CART, MACHINE, PRG, Array, Cart, Machine
 from ramcade.consoles.nes.core.timing import LINE, dot_now
 from ramcade.consoles.nes.ines import Rom
-from ramcade.jit import prepare
+from ramcade.jit import NEVER, prepare
 
 MIRRORINGS = {"horizontal": vram.HORIZONTAL, "vertical": vram.VERTICAL, "four-screen": vram.FOUR_SCREEN}
 TRAINER_START = 0x1000

@@ -19,6 +19,7 @@ from ramcade.envs.console.random_play import random_play, terms_on_constant_byte
 from ramcade.envs.images import ImageFormat
 from ramcade.envs.rollout import CompiledEnvs, EpisodeState
 from ramcade.errors import RamcadeError, RamcadeWarning, choose
+from ramcade.files import MIB
 from ramcade.games.rules.runtime import CellHasher, Rules
 from ramcade.log import suggested
 from ramcade.tasks.base import Task
@@ -48,6 +49,7 @@ OBSERVERS: dict[str, type[Observer]] = {
 }
 
 MAX_SNAPSHOTS, MAX_SLOW_SNAPSHOTS = 4096, 256
+MAX_SNAPSHOT_BYTES = 256 * MIB
 
 # What is tracked for each env. The names are part of the checkpoint format.
 _PROGRESS = np.dtype(
@@ -381,7 +383,9 @@ class ConsoleBackend(Backend):
 
     @property
     def max_snapshots(self) -> int:
-        return MAX_SNAPSHOTS if self.console.fast_state else MAX_SLOW_SNAPSHOTS
+        if not self.console.fast_state:
+            return MAX_SLOW_SNAPSHOTS
+        return min(MAX_SNAPSHOTS, MAX_SNAPSHOT_BYTES // self.start_states.itemsize)
 
     def snapshot(self, env_ids: Indices) -> Arrays:
         fields = {

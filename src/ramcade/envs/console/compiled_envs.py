@@ -64,6 +64,7 @@ class CompiledConsoleEnvs(CompiledEnvs):
         assert backend.previous_ram is not None
         consoles = arrays.Consoles(
             machines.memory,
+            machines.ram_offset,
             machines.run_frame,
             machines.cartridge,
             start_states,

@@ -15,7 +15,6 @@ from ramcade.types import Bytes, Floats, Indices
 
 RECENT_STEPS = 3
 """How many screens or actions are shown."""
-RECENT_REWARDS = 8
 CHUNK = 32
 """Visited cells are kept in squares with this side."""
 
@@ -83,7 +82,8 @@ class RecentRewards(RollingHistory):
 
     def __init__(self, machines: Machines) -> None:
         super().__init__(machines)
-        self.history = np.zeros((self.console.count, 1 + RECENT_REWARDS, len(machines.rules.terms)), np.float32)
+        shape = (self.console.count, 1 + machines.task.config.recent_rewards, len(machines.rules.terms))
+        self.history = np.zeros(shape, np.float32)
 
     def update(self, actions: Indices, reward_terms: Floats) -> None:
         self.history[:, 2:] = self.history[:, 1:-1]

@@ -115,7 +115,7 @@ class ActiveBytes(RamBytes):
     def __init__(self, machines: Machines) -> None:
         super().__init__(machines)
         addresses, spec = machines.task.config.active or [], machines.task.game.spec
-        if outside := set(addresses) - {*spec.addresses, *spec.high_ram}:
+        if outside := [address for address in addresses if not any(address in each for each in spec.readable)]:
             raise RamcadeError(f"There is no RAM at the active address {min(outside):#x}. Remove it from the list.")
         self._addresses = np.array(addresses, np.int64)
 
@@ -194,7 +194,7 @@ class SpriteGrid(Observer):
         game = machines.task.game
         position = game.require_position("The `sprites` observation")
         if self.console.sprite_table() is None:
-            raise RamcadeError("The `sprites` observation is for the NES only. Try `thumbnails`.")
+            raise RamcadeError(f"The emulator {self.console.core} has no `sprites` observation. Try `thumbnails`.")
         if position.camera is None:
             raise RamcadeError(f"The `sprites` observation needs `camera` in the [position] table of {game.name}.")
 

@@ -6,9 +6,12 @@ import numpy as np
 from gymnasium import Space, spaces
 from numpy.typing import NDArray
 
+from ramcade.consoles.gameboy import video as gameboy_video
+from ramcade.consoles.gameboy.core import lcd, render
+from ramcade.consoles.gameboy.core import state as gameboy_state
 from ramcade.consoles.nes import video
 from ramcade.consoles.nes.core import state, vram
-from ramcade.envs.console.compiled import scene
+from ramcade.envs.console.compiled import scene, screen
 from ramcade.envs.console.compiled.scene import LOCATION_MAXIMUMS, SCENE_MAXIMUMS, SCENE_MEMORY, Scenes
 from ramcade.envs.console.history import HistoryObserver
 from ramcade.envs.console.observations import Machines, Observer
@@ -16,17 +19,17 @@ from ramcade.errors import RamcadeError
 from ramcade.jit import kernel_including
 from ramcade.types import Bytes, Floats, Indices
 
-SCENE_MODULES = (scene, video, state, vram)
+SCENE_MODULES = (scene, screen, video, state, vram, gameboy_video, gameboy_state, lcd, render)
 """Those that a kernel which observes scenes compiles in."""
 
 
 def blank_scenes(machines: Machines) -> Scenes:
     """Return a Scenes that has the position alone, which is all that `location` needs."""
     rows = np.array([node.row for node in machines.rules.position], np.int64)
-    view = np.array([0, 0, video.WIDTH, video.HEIGHT], np.int64)
+    view = np.array([0, 0, *machines.task.game.spec.screen_size], np.int64)
     if (position := machines.task.position) and position.view:
         view = np.minimum(position.view, view[[2, 3, 2, 3]])
-    return Scenes(np.zeros((0, 0), np.uint8), 0, machines.rules.table, rows, view, np.zeros(0, SCENE_MEMORY))
+    return Scenes(np.zeros((0, 0), np.uint8), 0, False, machines.rules.table, rows, view, np.zeros(0, SCENE_MEMORY))
 
 
 class Scene(HistoryObserver):
@@ -38,10 +41,15 @@ class Scene(HistoryObserver):
         super().__init__(machines)
         native = self.console.native()
         if native is None:
-            raise RamcadeError("The `scene` observation is for the NES only. Try `active` or `thumbnails`.")
+            raise RamcadeError(
+                f"The emulator {self.console.core} has no `scene` observation. Try `active` or `thumbnails`."
+            )
         memories = np.zeros(self.console.count, SCENE_MEMORY)
         self.scenes = blank_scenes(machines)._replace(
-            machines=native.memory, cartridge=native.cartridge, memories=memories
+            machines=native.memory,
+            cartridge=native.cartridge,
+            is_gameboy=native.console == "gameboy",
+            memories=memories,
         )
         self._env_ids = np.arange(self.console.count)
 
@@ -49,9 +57,7 @@ class Scene(HistoryObserver):
         _update(self.scenes, env_ids, True)
 
     def before_last_frame(self) -> None:
-        sprite_table = self.console.sprite_table()
-        assert sprite_table is not None
-        self.scenes.memories["last_frame_oam"] = sprite_table.reshape(self.console.count, -1)
+        _before_last_frame(self.scenes)
 
     def update(self, actions: Indices, reward_terms: Floats) -> None:
         _update(self.scenes, self._env_ids, False)
@@ -88,6 +94,12 @@ class Location(Observer):
 
     def space(self, shape: tuple[int, ...]) -> Space[Any]:
         return spaces.MultiDiscrete(LOCATION_MAXIMUMS + 1, np.int32)
+
+
+@kernel_including(*SCENE_MODULES)
+def _before_last_frame(scenes: Scenes) -> None:
+    for env_id in range(len(scenes.memories)):
+        scene.before_last_frame(scenes, env_id)
 
 
 @kernel_including(*SCENE_MODULES)

@@ -12,7 +12,7 @@ from typing import Any
 
 import tomlkit
 
-from ramcade.consoles.specs import CONSOLES
+from ramcade.consoles.specs import CONSOLES, ConsoleSpec
 from ramcade.errors import RamcadeError, RamcadeWarning, unknown
 from ramcade.files import PathLike, check_output, read_text, write_bytes
 from ramcade.games.game import Game
@@ -22,7 +22,6 @@ from ramcade.games.retro.lua import Table, int_if_whole
 from ramcade.games.rules.compiler import RESERVED, Compiler
 from ramcade.games.schema import FORMAT
 
-NES = CONSOLES["nes"]
 MAX_ACTIONS = 256
 
 _COMPARISONS = {
@@ -70,7 +69,8 @@ def game_file_text(source: Path, out_folder: Path) -> str:
     if not data.is_file():
         raise RamcadeError(f"{folder} is not a stable-retro integration: it has no data.json. Give one game's folder.")
     scenario = Scenario.read(path) if path.is_file() else Scenario()
-    converter = _Converter(Data.read(data), scenario, path)
+    console = integration.console_of(folder.name)
+    converter = _Converter(Data.read(data), scenario, path, CONSOLES[console])
     terms = converter.terms()
     ending = converter.ending()
     if not terms:
@@ -83,12 +83,14 @@ def game_file_text(source: Path, out_folder: Path) -> str:
 
     document = tomlkit.document()
     document.add(tomlkit.comment("Converted from a stable-retro integration. docs/game-files.md explains each key."))
-    document.update(format=FORMAT, title=re.sub(r"-Nes(-v\d+)?$", "", folder.name), console="nes")
-    document["timing"] = tomlkit.item("ntsc").comment("stable-retro runs European ROMs at this timing too")
+    document.update(format=FORMAT, title=re.sub(r"-(Nes|GameBoy|GbColor)(-v\d+)?$", "", folder.name), console=console)
+    if console == "nes":
+        document["timing"] = tomlkit.item("ntsc").comment("stable-retro runs European ROMs at this timing too")
     if known := integration.hashes(folder):
         document["sha1"] = known
-    if (rom := find_file(folder, "rom.nes")).is_file():
-        document["rom"] = path_text(rom)
+    for suffix in CONSOLES[console].suffixes:
+        if (rom := find_file(folder, f"rom{suffix}")).is_file():
+            document["rom"] = path_text(rom)
     tables: dict[str, dict[str, Any]] = {
         "actions": converter.actions(),
         "variables": converter.variables,
@@ -144,7 +146,8 @@ def _integer_expression(kind: str, big_endian: bool, address: int, width: int) -
 class _Converter:
     """Builds the tables of a game file from data.json and the scenario at `path`."""
 
-    def __init__(self, data: Data, scenario: Scenario, path: Path) -> None:
+    def __init__(self, data: Data, scenario: Scenario, path: Path, spec: ConsoleSpec) -> None:
+        self.spec = spec
         self.scenario = scenario
         self.path = path
         self.names: dict[str, str] = {}
@@ -153,10 +156,11 @@ class _Converter:
         self.memory: dict[str, Table] = {}
         for name, variable in data.info.items():
             first, last = variable.address, variable.address + int(variable.type[-1]) - 1
-            if not any(first in memory and last in memory for memory in (NES.ram, NES.wram)):
+            if not any(first in memory and last in memory for memory in spec.readable):
+                ranges = " or ".join(f"from {each[0]} to {each[-1]}" for each in spec.readable if each)
                 raise RamcadeError(
-                    f"{path.with_name('data.json')}: {name!r} is at {first} ({first:#x}), where an NES has no RAM. "
-                    "Addresses are decimal, from 0 to 2047 or from 24576 to 32767."
+                    f"{path.with_name('data.json')}: {name!r} is at {first} ({first:#x}), where the console has no "
+                    f"RAM. Addresses are decimal, {ranges}."
                 )
             taken = {*RESERVED, *self.variables, *(data.info.keys() - {name})}
             self.names[name] = _unused_name(_identifier(name), taken)
@@ -169,7 +173,7 @@ class _Converter:
             return {}
         if math.prod(map(len, groups)) > MAX_ACTIONS:
             raise RamcadeError(f"{self.path}: `actions` makes more than {MAX_ACTIONS} button sets. Use fewer.")
-        spelling = {button.upper(): button for button in NES.buttons}
+        spelling = {button.upper(): button for button in self.spec.buttons}
         actions = []
         for combination in product(*groups):
             buttons = [spelling.get(button, button) for button_set in combination for button in button_set]

@@ -19,10 +19,16 @@ TYPE = re.compile(r"(><|<>|>=|<=|[<>=|])([uidn])([1-8])")
 Number = Annotated[float, Field(strict=True)]  # stable-retro would read a quoted number as 0.
 
 _OTHER_CONSOLES = re.compile(
-    r"-(32x|Arcade|Atari2600|Dreamcast|GameBoy|GameGear|GbAdvance|GbColor|Genesis|N64|NintendoDs|PCEngine|Saturn|SCD"
+    r"-(32x|Arcade|Atari2600|Dreamcast|GameGear|GbAdvance|Genesis|N64|NintendoDs|PCEngine|Saturn|SCD"
     r"|Sms|Snes)(-v\d+)?$",
     re.IGNORECASE,
 )
+_GAME_BOY = re.compile(r"-(GameBoy|GbColor)(-v\d+)?$", re.IGNORECASE)
+
+
+def console_of(name: str) -> str:
+    """Return the console of an integration, which its name says. One whose name does not is taken for the NES's."""
+    return "gameboy" if _GAME_BOY.search(name) else "nes"
 
 
 def is_retro(name: str) -> bool:
@@ -31,12 +37,13 @@ def is_retro(name: str) -> bool:
 
 
 def integrations() -> dict[str, Path]:
-    """Return the folder of each NES integration, by name, without importing stable-retro."""
+    """Return the folder of each NES and Game Boy integration, by name, without importing stable-retro."""
     spec = find_spec("stable_retro")
     if spec is None or spec.origin is None:
         raise missing_extra("retro", "stable-retro's catalogue")
-    folders = (Path(spec.origin).parent / "data" / "stable").glob("*-Nes-v*")
-    return {folder.name: folder for folder in sorted(folders)}
+    stable = Path(spec.origin).parent / "data" / "stable"
+    # A name without its console means the last that fits, and so the NES's game.
+    return {folder.name: folder for system in ("GameBoy", "Nes") for folder in sorted(stable.glob(f"*-{system}-v*"))}
 
 
 def find(name: str) -> Path:
@@ -54,9 +61,11 @@ def find(name: str) -> Path:
 
 
 def refuse_other_consoles(name: str) -> None:
-    """Raise an error if an integration's name says that it is not for the NES."""
+    """Raise an error if an integration's name says that it is not for the NES or the Game Boy."""
     if match := _OTHER_CONSOLES.search(name):
-        raise RamcadeError(f"{name} is for the {match[1]}, and only NES integrations run here. See `ramcade games`.")
+        raise RamcadeError(
+            f"{name} is for the {match[1]}, and only NES and Game Boy integrations run here. See `ramcade games`."
+        )
 
 
 def _check_type(text: str) -> str:

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from ramcade.consoles.nes.core.llvm import compile_once
-from ramcade.consoles.nes.core.state import NEVER, SOUND_LOG_ROWS, Cart, Machine
-from ramcade.jit import i64, inline
+from ramcade.consoles.nes.core.state import SOUND_LOG_ROWS, Cart, Machine
+from ramcade.jit import NEVER, i64, inline
+from ramcade.llvm import compile_once
 
 # The values that a length counter can be loaded with.
 LENGTHS = np.array(

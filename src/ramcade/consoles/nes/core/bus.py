@@ -2,10 +2,9 @@
 
 from ramcade.consoles.nes.core import apu, mappers, ppu
 from ramcade.consoles.nes.core.cartridge import MAX_PRG, PRG_RAM
-from ramcade.consoles.nes.core.cpu import to_int
-from ramcade.consoles.nes.core.llvm import compile_once
 from ramcade.consoles.nes.core.state import PRG, Cart, Machine
-from ramcade.jit import i64, inline
+from ramcade.jit import i64, inline, to_int
+from ramcade.llvm import compile_once
 
 PPU = 0x2000
 APU = 0x4000

@@ -5,19 +5,13 @@ symbolic values, to emit code. So they use only arithmetic: none of them branche
 """
 
 from ramcade.consoles.nes.core.state import Machine
-from ramcade.jit import i64, inline
+from ramcade.jit import inline, to_int
 
 STACK = 0x100
 BREAK = 0x10
 """The B flag. It exists only in the copy of the status register that BRK and PHP push."""
 SIGN_BITS = 0x8080
 """The N flag is set if `nz` has either of these bits. Bit 15 lets BIT and PLP set N and Z together."""
-
-
-@inline
-def to_int(value: int) -> int:
-    """Return a byte or a bool as a 64-bit integer. Unlike `i64(value)`, this also takes a symbolic value."""
-    return value + i64(0)
 
 
 @inline

@@ -10,10 +10,10 @@ import numpy as np
 
 from ramcade.consoles.nes.core import apu, bus, cpu, ppu
 from ramcade.consoles.nes.core.interpreter import step
-from ramcade.consoles.nes.core.llvm import compile_once, scratch_machine
 from ramcade.consoles.nes.core.opcodes import OPCODES, Access
-from ramcade.consoles.nes.core.state import NEVER, Cart, Machine
-from ramcade.jit import i64, inline
+from ramcade.consoles.nes.core.state import Cart, Machine, scratch_machine
+from ramcade.jit import NEVER, i64, inline
+from ramcade.llvm import compile_once
 
 MAX_LOOP_LENGTH = 64  # instructions
 PROBE_PERIOD = 128

@@ -4,9 +4,9 @@ Each takes the byte that the instruction reads (or else its operand), and return
 the instruction writes none. Assigning a result to `nes.nz` sets N and Z.
 """
 
-from ramcade.consoles.nes.core.cpu import BREAK, SIGN_BITS, pull, push, set_status, status, to_int
+from ramcade.consoles.nes.core.cpu import BREAK, SIGN_BITS, pull, push, set_status, status
 from ramcade.consoles.nes.core.state import Machine
-from ramcade.jit import inline
+from ramcade.jit import inline, to_int
 
 
 @inline

@@ -4,10 +4,10 @@ import numpy as np
 
 from ramcade.consoles.nes.core import apu, bus, cpu, ppu
 from ramcade.consoles.nes.core.cartridge import MMC1
-from ramcade.consoles.nes.core.llvm import compile_once, switch
 from ramcade.consoles.nes.core.opcodes import OPCODES, PAGE_CROSSING_MODES, Access
-from ramcade.consoles.nes.core.state import NEVER, PRG, Cart, Machine
-from ramcade.jit import i64, inline
+from ramcade.consoles.nes.core.state import PRG, Cart, Machine
+from ramcade.jit import NEVER, i64, inline
+from ramcade.llvm import compile_once, switch
 
 NMI_VECTOR = 0xFFFA
 RESET_VECTOR = 0xFFFC
@@ -22,8 +22,8 @@ CYCLES = np.array([opcode.cycles for opcode in OPCODES], np.int8)
 ACCESSES = np.array([opcode.access for opcode in OPCODES], np.int8)
 CAN_CROSS = np.array([opcode.mode in PAGE_CROSSING_MODES for opcode in OPCODES])
 
-effective_address = switch([opcode.address for opcode in OPCODES])
-operate = switch([opcode.operation for opcode in OPCODES])
+effective_address = switch(Machine, [opcode.address for opcode in OPCODES])
+operate = switch(Machine, [opcode.operation for opcode in OPCODES])
 
 
 @inline

@@ -13,10 +13,10 @@ from ramcade.consoles.nes.core.cartridge import (
     PRG_RAM,
     UXROM,
 )
-from ramcade.consoles.nes.core.llvm import compile_once
-from ramcade.consoles.nes.core.state import BANK, NEVER, PRG, Cart, Machine
+from ramcade.consoles.nes.core.state import BANK, PRG, Cart, Machine
 from ramcade.consoles.nes.core.timing import dot_now
-from ramcade.jit import i64, inline
+from ramcade.jit import NEVER, i64, inline
+from ramcade.llvm import compile_once
 
 MMC1_EMPTY = 0x10
 """The shift register before its first bit."""

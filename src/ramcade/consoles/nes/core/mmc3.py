@@ -1,9 +1,9 @@
 """MMC3's scanline counter, which counts the rising edges of the PPU's address line 12 (A12)."""
 
 from ramcade.consoles.nes.core import vram
-from ramcade.consoles.nes.core.state import NEVER, Cart, Machine
+from ramcade.consoles.nes.core.state import Cart, Machine
 from ramcade.consoles.nes.core.timing import LINE, NO_DOT, PICTURE_END, cycle_after, times_passed
-from ramcade.jit import inline
+from ramcade.jit import NEVER, inline
 
 SPRITE_FETCH = 260
 BACKGROUND_FETCH = 324

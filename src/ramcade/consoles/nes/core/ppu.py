@@ -2,8 +2,7 @@
 
 from ramcade.consoles.nes.core import mmc3, sprites, vram
 from ramcade.consoles.nes.core.cartridge import MMC2, MMC3
-from ramcade.consoles.nes.core.llvm import compile_once
-from ramcade.consoles.nes.core.state import NEVER, Cart, Machine
+from ramcade.consoles.nes.core.state import Cart, Machine
 from ramcade.consoles.nes.core.timing import (
     LINE,
     PICTURE_END,
@@ -16,7 +15,8 @@ from ramcade.consoles.nes.core.timing import (
     frame_length,
 )
 from ramcade.consoles.nes.core.vram import NMI_ENABLED, OVERFLOW, RENDERING, SPRITE_0_HIT, VBLANK
-from ramcade.jit import i64, inline
+from ramcade.jit import NEVER, i64, inline
+from ramcade.llvm import compile_once
 
 CONTROL, MASK, STATUS, OAM_ADDRESS, OAM_DATA, SCROLL, ADDRESS, DATA = range(8)
 NAMETABLES = 0x2000

@@ -4,10 +4,10 @@ import numpy as np
 
 from ramcade.consoles.nes.core import sprites, vram
 from ramcade.consoles.nes.core.cartridge import MMC2
-from ramcade.consoles.nes.core.llvm import link
 from ramcade.consoles.nes.core.state import Array, Cart, Machine
 from ramcade.consoles.nes.core.timing import LINE, PICTURE_END
 from ramcade.jit import i64, inline, kernel
+from ramcade.llvm import link
 
 WIDTH = 256
 HEIGHT = 240

@@ -1,9 +1,9 @@
 """The core's entry point: it runs a frame as translated code wherever it can, and through the interpreter elsewhere."""
 
-from ramcade.consoles.nes.core import apu, bus, idle, interpreter, ppu, translated
-from ramcade.consoles.nes.core.llvm import address_of, cart_at, compile_once, link, machine_at
-from ramcade.consoles.nes.core.state import Array, Cart, Machine
-from ramcade.jit import fetch_and_increment, inline, kernel
+from ramcade.consoles.nes.core import apu, idle, interpreter, ppu, translated
+from ramcade.consoles.nes.core.state import Array, Cart, Machine, cart_at, machine_at
+from ramcade.jit import byte_at, fetch_and_increment, inline, kernel
+from ramcade.llvm import address_of, compile_once, link
 
 SAMPLE_PERIOD = 7
 """One frame in this many adds to `Cart.interpreted`, since each write passes it from core to core."""
@@ -74,7 +74,7 @@ def run_frames(
 ) -> None:
     """Run the machines at the host address `machines` for one frame per row of `pads`, shape (machines, frames, 2).
 
-    The bytes at the addresses `watch` go into `trace`, (machines, frames, len(watch)), after each frame. Threads call
+    The bytes at the offsets `watch` go into `trace`, (machines, frames, len(watch)), after each frame. Threads call
     this with the same arguments, and claim machines through `next_machine`, a counter that starts at 0.
     """
     cart = cart_at(cart_address)
@@ -90,6 +90,6 @@ def run_frames(
         for row in range(pads.shape[1]):
             run_frame(nes, cart, pads[index, row, 0] + 256 * pads[index, row, 1])
             for column in range(len(watch)):
-                trace[index, row, column] = bus.peek(nes, cart, watch[column])
+                trace[index, row, column] = byte_at(machines + index * machine_size + watch[column])
         index = fetch_and_increment(next_machine)
     link()

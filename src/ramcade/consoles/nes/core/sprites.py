@@ -2,10 +2,10 @@
 
 from ramcade.consoles.nes.core import vram
 from ramcade.consoles.nes.core.cartridge import MMC2
-from ramcade.consoles.nes.core.llvm import compile_once, scratch_machine
-from ramcade.consoles.nes.core.state import Cart, Machine
+from ramcade.consoles.nes.core.state import Cart, Machine, scratch_machine
 from ramcade.consoles.nes.core.timing import LINE, NO_DOT
 from ramcade.jit import i64, inline, u64
+from ramcade.llvm import compile_once
 
 BEHIND = 0x20
 FLIP_X = 0x40

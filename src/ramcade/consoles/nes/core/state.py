@@ -6,57 +6,33 @@ the annotations. Fields whose names end in `_at` are times, in CPU cycles since 
 The names of `Machine`'s fields are the keys of stored save states, so they must not change.
 """
 
-from dataclasses import dataclass
 from typing import Annotated, Any
 
 from numpy.typing import NDArray
 
 from ramcade.consoles.nes.core.cartridge import MAX_CHR, MAX_PRG, MAX_PRG_RAM, PRG_RAM
-from ramcade.jit import record_dtype
+from ramcade.jit import Byte, Derived, Field, Flag, Time, Word, byte_array, field_offsets, record_dtype
+from ramcade.llvm import record_at, scratch_record
 
-NEVER = 1 << 60
-"""The time of an event that is not scheduled."""
 BANK = 0x2000
 """The size of the smallest PRG bank."""
 PRG = 0x8000
 """The CPU address at which PRG begins."""
 LOCATIONS = PRG + MAX_PRG // BANK * PRG
 """A location names a place in the code: its CPU address, plus $8000 times the number of its bank if banks switch."""
-HOT = 32
-"""An instruction that has been interpreted this many times is worth translating."""
 LOG_ROWS = 256
 LOG_COLUMNS = 12
 SOUND_LOG_ROWS = 12_000
 """More than a program can write in a frame."""
 
 
-@dataclass(frozen=True)
-class Field:
-    """A field's layout, the range that a loaded save state may give it, and whether save states hold it."""
-
-    high: int = 0xFF
-    low: int = 0
-    dtype: str = "<i8"
-    shape: tuple[int, ...] = ()
-    stored: bool = True
-
-
-def _bytes(*shape: int) -> Field:
-    return Field(dtype="u1", shape=shape)
-
-
 Array = NDArray[Any]
-Flag = Annotated[int, Field(1)]
-Byte = Annotated[int, Field(0xFF)]
-Word = Annotated[int, Field(0xFFFF)]
-Time = Annotated[int, Field(NEVER, low=-(1 << 20))]
-Derived = Annotated[int, Field(stored=False)]
 
 
 class Machine:
     """The state of one console: RAM, the registers of each chip, and the cartridge's mapper and RAM."""
 
-    ram: Annotated[Array, _bytes(0x800)]
+    ram: Annotated[Array, byte_array(0x800)]
 
     # CPU
     cycle: Time
@@ -94,8 +70,8 @@ class Machine:
 
     # Controllers
     strobe: Flag
-    pads: Annotated[Array, _bytes(2)]
-    pad_shifts: Annotated[Array, _bytes(2)]
+    pads: Annotated[Array, byte_array(2)]
+    pad_shifts: Annotated[Array, byte_array(2)]
 
     # PPU
     frame: Time
@@ -133,7 +109,7 @@ class Machine:
     frame_irq_at: Time
     channels_enabled: Byte
     channels_halted: Byte
-    lengths: Annotated[Array, _bytes(4)]
+    lengths: Annotated[Array, byte_array(4)]
     dmc_control: Byte
     dmc_length: Byte
     dmc_remaining: Annotated[int, Field(0xFF1)]
@@ -141,13 +117,13 @@ class Machine:
     dmc_at: Time
     """When the DMC next empties its one-byte buffer."""
     dmc_irq_at: Time
-    sound_registers: Annotated[Array, _bytes(0x20)]
+    sound_registers: Annotated[Array, byte_array(0x20)]
     """The last value that was written to each of the APU's registers, from which sound can begin at any frame."""
 
     # Mapper
     bank_select: Byte
     """MMC1's control register, or MMC3's bank select."""
-    bank_registers: Annotated[Array, _bytes(8)]
+    bank_registers: Annotated[Array, byte_array(8)]
     """MMC1: CHR 0, CHR 1, PRG. MMC2: PRG, then four of CHR. MMC3: R0-R7. Other boards: their one latch."""
     mirroring: Annotated[int, Field(4)]
     mmc1_shift: Annotated[int, Field(0x1F)]
@@ -165,11 +141,11 @@ class Machine:
     chr_pages: Annotated[Array, Field(dtype="u1", shape=(8,), stored=False)]
     """The 1 KiB CHR bank that is mapped to each 1 KiB of the pattern tables."""
 
-    palette: Annotated[Array, _bytes(0x20)]
-    oam: Annotated[Array, _bytes(0x100)]
-    nametables: Annotated[Array, _bytes(0x1000)]
-    wram: Annotated[Array, _bytes(0x2000)]
-    chr_ram: Annotated[Array, _bytes(0x2000)]
+    palette: Annotated[Array, byte_array(0x20)]
+    oam: Annotated[Array, byte_array(0x100)]
+    nametables: Annotated[Array, byte_array(0x1000)]
+    wram: Annotated[Array, byte_array(0x2000)]
+    chr_ram: Annotated[Array, byte_array(0x2000)]
     log: Annotated[Array, Field(0xFFFF, dtype="<u2", shape=(LOG_ROWS, LOG_COLUMNS))]
     """The PPU's registers after each change during the visible frame. `render` draws the frame from these rows."""
     wram_banks: Annotated[Array, Field(dtype="u1", shape=(MAX_PRG_RAM // PRG_RAM, PRG_RAM), stored=False)]
@@ -192,18 +168,18 @@ class Cart:
     """In units of 1 KiB; 0 means CHR RAM."""
     pal: Derived
     skip_idle: Derived
-    prg: Annotated[Array, _bytes(MAX_PRG)]
-    chr: Annotated[Array, _bytes(MAX_CHR)]
+    prg: Annotated[Array, byte_array(MAX_PRG)]
+    chr: Annotated[Array, byte_array(MAX_CHR)]
 
     # Shared by all threads without a lock. These fields decide only how fast the code runs, and never a result.
-    idle_lengths: Annotated[Array, _bytes(LOCATIONS)]
+    idle_lengths: Annotated[Array, byte_array(LOCATIONS)]
     """The number of instructions in the idle loop that was seen to start at each location, or 0. See `idle`."""
-    idle_lifetimes: Annotated[Array, _bytes(LOCATIONS)]
+    idle_lifetimes: Annotated[Array, byte_array(LOCATIONS)]
     interpreted: Derived
     """An estimate of the sum of `Machine.interpreted` over all frames and machines."""
-    run_counts: Annotated[Array, _bytes(LOCATIONS)]
+    run_counts: Annotated[Array, byte_array(LOCATIONS)]
     """The profile: how often each location was interpreted for lack of a translation, up to `HOT`."""
-    ram_code: Annotated[Array, _bytes(PRG, 3)]
+    ram_code: Annotated[Array, byte_array(PRG, 3)]
     """The bytes of the instruction that was last counted at each address in RAM."""
     blocks: Annotated[Array, Field(shape=(LOCATIONS,))]
     """The host address of the translated block that starts at each location, or 0."""
@@ -223,5 +199,9 @@ class Cart:
 
 MACHINE = record_dtype(Machine)
 CART = record_dtype(Cart)
-MACHINE_OFFSETS = {name: field[1] for name, field in (MACHINE.fields or {}).items()}
-CART_OFFSETS = {name: field[1] for name, field in (CART.fields or {}).items()}
+MACHINE_OFFSETS = field_offsets(MACHINE)
+CART_OFFSETS = field_offsets(CART)
+
+machine_at = record_at(Machine)
+cart_at = record_at(Cart)
+scratch_machine = scratch_record(Machine)

@@ -4,34 +4,21 @@ Translated code does not poll for interrupts. It gets a budget of cycles that en
 a block that could overrun it. While it runs, `nes.cycle` is the end of the budget, and its own `clock` counts up to 0.
 """
 
-from collections.abc import Sequence
-from typing import Any
-
-from llvmlite import ir
-
 from ramcade.consoles.nes.core import apu, bus, interpreter, ppu
 from ramcade.consoles.nes.core.idle import is_probed, location
-from ramcade.consoles.nes.core.llvm import compiled_as
-from ramcade.consoles.nes.core.state import HOT, PRG, Cart, Machine
+from ramcade.consoles.nes.core.state import PRG, Cart, Machine
 from ramcade.jit import i64, inline
+from ramcade.llvm import HOT, compiled_as, emit_block_call
 
-CALLING_CONVENTION = "preserve_nonecc"
-"""It passes all of a block's arguments in registers, on x86-64 and on AArch64."""
 MAX_BLOCK_CYCLES = 64
 """No path through a block takes longer."""
 MIN_BUDGET = 12
 """With fewer cycles than this before the next event, few blocks could run."""
 
 
-def _emit_call(context: Any, builder: Any, arguments: Sequence[Any]) -> None:
-    address, *values = arguments
-    block_type = ir.FunctionType(ir.VoidType(), [value.type for value in values])
-    builder.call(builder.inttoptr(address, block_type.as_pointer()), values, cconv=CALLING_CONVENTION)
-
-
-@compiled_as(_emit_call)
+@compiled_as(emit_block_call)
 def call_block(
-    address: int, nes: Machine, cart: Cart, a: int, x: int, y: int, nz: int, carry: int, sp: int, clock: int, pc: int
+    address: int, nes: Machine, cart: Cart, a: int, x: int, y: int, nz: int, carry: int, sp: int, clock: int
 ) -> None:
     """Call a translated block. It jumps on to others, and the last one stores the registers in `nes`."""
 
@@ -57,7 +44,7 @@ def run(nes: Machine, cart: Cart) -> None:
         if not block or nes.jammed or nes.deadline - nes.cycle < MIN_BUDGET:
             return
         clock = start_clock(nes, budget(nes, cart))
-        call_block(block, nes, cart, nes.a, nes.x, nes.y, nes.nz, nes.carry, nes.sp, clock, nes.pc)
+        call_block(block, nes, cart, nes.a, nes.x, nes.y, nes.nz, nes.carry, nes.sp, clock)
         if not nes.interrupt_due:
             apu.steal_cycles(nes, cart)
             return

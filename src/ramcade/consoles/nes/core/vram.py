@@ -3,10 +3,10 @@
 import numpy as np
 
 from ramcade.consoles.nes.core.cartridge import MMC2
-from ramcade.consoles.nes.core.llvm import compile_once
 from ramcade.consoles.nes.core.state import LOG_ROWS, Cart, Machine
 from ramcade.consoles.nes.core.timing import LINE, line_of, times_passed
 from ramcade.jit import i64, inline
+from ramcade.llvm import compile_once
 
 # PPUCTRL
 INCREMENT_32 = 0x04

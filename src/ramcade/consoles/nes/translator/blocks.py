@@ -1,10 +1,5 @@
-"""Decoding the instructions that the profile found, and dividing them into blocks.
+"""Decoding the 6502 instructions that the profile found."""
 
-A block has one entry and any number of exits: it is a tree of instructions, which forks at each branch. An instruction
-that can be reached in two ways starts a block of its own.
-"""
-
-from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,6 +8,7 @@ from ramcade.consoles.nes.core import bus, cpu
 from ramcade.consoles.nes.core.opcodes import OPCODES, Access, Opcode
 from ramcade.consoles.nes.core.state import BANK, PRG, Cart
 from ramcade.consoles.nes.core.translated import MAX_BLOCK_CYCLES
+from ramcade.consoles.translator.blocks import Blocks
 
 MAX_WAIT_LOOP = 8  # instructions
 _TESTS = ("lda", "ldx", "ldy", "cmp", "cpx", "cpy", "and", "ora", "nop")
@@ -80,6 +76,14 @@ class Instruction:
         return [] if opcode.name in ("rts", "rti") else [self.following]
 
     @property
+    def is_call(self) -> bool:
+        return self.opcode.name == "jsr"
+
+    @property
+    def renews_budget(self) -> bool:
+        return self.uses_port
+
+    @property
     def max_cycles(self) -> int:
         return self.opcode.cycles + (2 if self.opcode.mode == "rel" else self.opcode.may_cross_page)
 
@@ -127,23 +131,12 @@ def wait_loop_at(cart: Cart, location: int) -> list[Instruction]:
     return []
 
 
-class Program:
-    """Instructions that are translated together, and the locations at which their blocks start."""
+class Program(Blocks[Instruction]):
+    max_block_cycles = MAX_BLOCK_CYCLES
 
     def __init__(self, instructions: Iterable[Instruction], switches_prg: bool, entries: Iterable[int] = ()) -> None:
-        self.instructions = {instruction.location: instruction for instruction in instructions}
         self._switches_prg = switches_prg
-        ways_in = Counter(
-            location for instruction in self.instructions.values() for location in self._successors(instruction)
-        )
-        self.entries = {location for location in self.instructions if ways_in[location] != 1}
-        self.entries |= self.instructions.keys() & entries
-        for instruction in self.instructions.values():
-            # Every loop has a jump backwards. A subroutine's callers may not all be known yet.
-            is_call = instruction.opcode.name == "jsr"
-            self.entries |= {each for each in self._successors(instruction) if is_call or each <= instruction.location}
-        for entry in sorted(self.entries):
-            self._split_long_paths(entry)
+        super().__init__(instructions, entries)
 
     def location_of(self, source: Instruction, address: int) -> int | None:
         """Return the location of the address at which `source` goes on, or None if its bank is not known."""
@@ -153,30 +146,3 @@ class Program:
         if address // BANK == source.address // BANK and not may_switch_banks:
             return source.location + address - source.address
         return None
-
-    def max_cycles_from(self, instruction: Instruction) -> int:
-        """Return the most cycles from the start of an instruction to its block's end, or to the next I/O access."""
-        if instruction.uses_port:
-            return instruction.max_cycles
-        return instruction.max_cycles + self.max_cycles_after(instruction)
-
-    def max_cycles_after(self, instruction: Instruction) -> int:
-        rest = [self.instructions[each] for each in self._successors(instruction) if each not in self.entries]
-        return max(map(self.max_cycles_from, rest), default=0)
-
-    def _successors(self, instruction: Instruction) -> list[int]:
-        locations = [self.location_of(instruction, address) for address in instruction.successors]
-        return [location for location in locations if location is not None and location in self.instructions]
-
-    def _split_long_paths(self, entry: int) -> None:
-        """Start new blocks wherever a path from this entry would take more than MAX_BLOCK_CYCLES."""
-        waiting = [(entry, 0)]
-        while waiting:
-            location, cycles = waiting.pop()
-            instruction = self.instructions[location]
-            if cycles + instruction.max_cycles > MAX_BLOCK_CYCLES:
-                self.entries.add(location)
-                cycles = 0
-            for successor in self._successors(instruction):
-                if successor not in self.entries:
-                    waiting.append((successor, cycles + instruction.max_cycles))

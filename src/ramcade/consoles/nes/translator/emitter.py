@@ -1,37 +1,33 @@
-"""Emitting a program's blocks as LLVM IR.
-
-Each block is a function whose arguments are the 6502's registers, and blocks jump to each other by tail calls, so the
-registers stay in the host's. A block goes back to the interpreter through `@leave`, with the state that it had at the
-start of an instruction. It can therefore give up on anything that is rare.
-"""
+"""Emitting the 6502's instructions as LLVM IR."""
 
 from copy import copy
-from typing import Any
+from pathlib import Path
+from typing import Any, ClassVar
 
 from ramcade.consoles.nes.core import apu, bus, cpu, ppu
 from ramcade.consoles.nes.core.cartridge import PRG_RAM
 from ramcade.consoles.nes.core.opcodes import Access
 from ramcade.consoles.nes.core.state import BANK, CART_OFFSETS, MACHINE_OFFSETS, PRG, Cart
-from ramcade.consoles.nes.core.translated import CALLING_CONVENTION
-from ramcade.consoles.nes.translator.blocks import Instruction, Program, wait_loop_at
-from ramcade.consoles.nes.translator.symbolic import Function, Symbol, Value, bounds
-
-BLOCK_TABLE = "blocks"
-"""The module's one public symbol: the address of each block, in the order of their locations."""
-
-# A block's arguments after the machine and the cartridge, as `translated.call_block` passes them, with their bounds.
-_REGISTERS = {"a": 0xFF, "x": 0xFF, "y": 0xFF, "nz": 0xFFFF, "carry": 1, "sp": 0xFF}
-_PARAMETERS = ", ".join(["ptr %nes", "ptr %cart", *(f"i64 %{name}" for name in (*_REGISTERS, "clock", "pc"))])
+from ramcade.consoles.nes.ines import Rom
+from ramcade.consoles.nes.translator.blocks import Instruction, Program, decode, wait_loop_at
+from ramcade.consoles.translator.background import Target
+from ramcade.consoles.translator.emitter import Emitter, State
+from ramcade.consoles.translator.symbolic import Function, Symbol, Value, bounds
 
 
-def emit_module(program: Program, cart: Cart) -> str:
-    """Return the LLVM IR of all of a program's blocks."""
-    entries = sorted(program.entries)
-    functions = [_Emitter(program, cart).leave_function(), _Emitter(program, cart).dispatch_function()]
-    functions += [_Emitter(program, cart).block(entry) for entry in entries]
-    table = ", ".join(f"ptr @block{entry}" for entry in entries)
-    unlikely = '!0 = !{!"branch_weights", i32 1, i32 1000}'
-    return "\n".join([*functions, f"@{BLOCK_TABLE} = constant [{len(entries)} x ptr] [{table}]", unlikely])
+def target(cart: Cart, rom: Rom) -> Target:
+    """Return what the translator needs to know of a cartridge."""
+
+    def program(locations: list[int]) -> Program:
+        return Program(filter(None, [decode(cart, location) for location in locations]), bool(cart.switches_prg))
+
+    return Target(
+        key=f"{rom.sha1} {len(rom.prg)} {rom.mapper} {rom.prg_ram} {bool(cart.skip_idle)}",
+        source=Path(__file__).parents[1],
+        locations=PRG + int(cart.prg_banks) * PRG if cart.switches_prg else PRG + 4 * BANK,
+        program=program,
+        emitter=NesEmitter,
+    )
 
 
 class _Bytes:
@@ -42,10 +38,10 @@ class _Bytes:
         self._offset = MACHINE_OFFSETS[field]
 
     def __getitem__(self, index: Value) -> Symbol:
-        return self._function.load_byte(self._function.pointer("%nes", self._offset + index))
+        return self._function.load_byte(self._function.pointer("%machine", self._offset + index))
 
     def __setitem__(self, index: Value, value: Value) -> None:
-        self._function.store_byte(self._function.pointer("%nes", self._offset + index), value)
+        self._function.store_byte(self._function.pointer("%machine", self._offset + index), value)
 
 
 class _Flag:
@@ -55,46 +51,34 @@ class _Flag:
         self._offset = MACHINE_OFFSETS[name]
 
     def __get__(self, state: "_State", owner: type) -> Symbol:
-        return state.function.integer(f"load i64, ptr {state.function.pointer('%nes', self._offset)}", 0, 1)
+        return state.function.load(state.function.pointer("%machine", self._offset), 0, 1)
 
     def __set__(self, state: "_State", value: Value) -> None:
-        state.function.lines.append(f"store i64 {value}, ptr {state.function.pointer('%nes', self._offset)}")
+        state.function.store(state.function.pointer("%machine", self._offset), value)
 
 
-class _State:
-    """The CPU at one point of a block. The instruction functions take it for a `Machine`."""
-
+class _State(State):
+    registers: ClassVar = {"a": 0xFF, "x": 0xFF, "y": 0xFF, "nz": 0xFFFF, "carry": 1, "sp": 0xFF}
     overflow = _Flag()
     decimal = _Flag()
     irq_masked = _Flag()
     strobe = _Flag()
 
     def __init__(self, function: Function) -> None:
-        self.function = function
+        super().__init__(function)
         self.ram = _Bytes(function, "ram")
         self.pads = _Bytes(function, "pads")
         self.pad_shifts = _Bytes(function, "pad_shifts")
         self.sound_registers = _Bytes(function, "sound_registers")
-        for name, maximum in _REGISTERS.items():
-            setattr(self, name, Symbol(function, f"%{name}", 0, maximum))
-        self.pc: Value = 0
         self.crossed: Value = 0
-        self.clock = Symbol(function, "%clock")
-        self.cycles = 0
-        """Cycles that are known now, and have not yet been added to `clock`."""
-
-    @property
-    def now(self) -> Symbol:
-        return self.clock + self.cycles
 
 
-class _Emitter:
-    """Emits one function."""
-
-    def __init__(self, program: Program, cart: Cart) -> None:
-        self.program = program
-        self.cart = cart
-        self.function = Function()
+class NesEmitter(Emitter):
+    state_type = _State
+    machine_offsets = MACHINE_OFFSETS
+    cart_offsets = CART_OFFSETS
+    program: Program
+    cart: Cart
 
     def block(self, entry: int) -> str:
         instruction = self.program.instructions[entry]
@@ -105,28 +89,9 @@ class _Emitter:
         self.instruction(state, instruction)
         return self.finish(f"block{entry}")
 
-    def leave_function(self) -> str:
-        """Return `@leave`, which stores the registers and returns to the core."""
-        function = self.function
-        for name in (*_REGISTERS, "pc"):
-            function.lines.append(f"store i64 %{name}, ptr {self.in_machine(name)}")
-        cycle = function.integer(f"load i64, ptr {self.in_machine('cycle')}") + Symbol(function, "%clock")
-        function.lines += [f"store i64 {cycle}, ptr {self.in_machine('cycle')}", "ret void"]
-        return self.finish("leave")
-
-    def dispatch_function(self) -> str:
-        """Return `@dispatch`, which jumps to the block at PC. Calling it makes less code than a lookup in place."""
-        self.jump_through_table(_State(self.function), Symbol(self.function, "%pc", 0, 0xFFFF))
-        return self.finish("dispatch")
-
-    def finish(self, name: str) -> str:
-        header = f"define internal {CALLING_CONVENTION} void @{name}({_PARAMETERS}) nounwind {{"
-        return "\n".join([header, *self.function.lines, "}"])
-
     # Instructions
 
     def instruction(self, state: Any, instruction: Instruction) -> None:
-        """Emit an instruction and all that follows it in its block."""
         opcode = instruction.opcode
         operand = self.fetch(state, instruction)
         before = copy(state)
@@ -225,7 +190,7 @@ class _Emitter:
         if instruction.opcode.mode != "abs" or instruction.operand != bus.PPU + ppu.DATA:
             return timed_write()
         end = state.now + cycles
-        return self.function.unless(self.call_core("upload", end, value), end, timed_write)
+        return self.function.either(self.call_core("upload", end, value), lambda: end, timed_write)
 
     def change_mask(self, state: Any, instruction: Instruction) -> None:
         """Emit CLI, PLP or RTI. Only RTI's own poll sees the new value of the interrupt mask."""
@@ -235,12 +200,6 @@ class _Emitter:
         if opcode.name == "rti":
             masked = state.irq_masked
         self.restart_clock(state, instruction, self.call_core("change_mask", state.now, opcode.cycles, masked))
-
-    def call_core(self, name: str, *arguments: Value) -> Symbol:
-        """Emit a call to one of the functions of `translated`."""
-        callee = self.function.define(f"load ptr, ptr {self.in_cart(name)}")
-        integers = ", ".join(f"i64 {argument}" for argument in arguments)
-        return self.function.integer(f"call i64 {callee}(ptr %nes, ptr %cart, {integers})")
 
     def restart_clock(self, state: _State, instruction: Instruction, clock: Symbol) -> None:
         """Go on with the new budget that the core has given, if it is enough for the rest of the block."""
@@ -290,31 +249,17 @@ class _Emitter:
         """Return the element of `prg_offsets` or `location_offsets` for an address."""
         low, high = bounds(address)
         window = low // BANK if low // BANK == high // BANK else address >> 13
-        return self.function.integer(f"load i64, ptr {self.in_machine(field, window << 3)}")
-
-    def in_machine(self, field: str, offset: Value = 0) -> str:
-        return self.function.pointer("%nes", MACHINE_OFFSETS[field] + offset)
-
-    def in_cart(self, field: str, offset: Value = 0) -> str:
-        return self.function.pointer("%cart", CART_OFFSETS[field] + offset)
+        return self.function.load(self.in_machine(field, window << 3))
 
     # Control flow
 
     def go_on(self, state: _State, source: Instruction, address: int) -> None:
         """Emit what follows `source` at an address: more of this block, or a jump to another."""
-        program = self.program
-        location = program.location_of(source, address)
-        loops = location is not None and location <= source.location and source.opcode.name != "jsr"
+        location = self.program.location_of(source, address)
+        loops = location is not None and location <= source.location and not source.is_call
         if location is not None and loops and not wait_loop_at(self.cart, location):
             self.leave_if(self.function.load_byte(self.in_cart("idle_lengths", location)), state, address)
-        if location in program.entries:
-            self.jump(f"@block{location}", state, "poison")
-        elif location in program.instructions:
-            self.instruction(state, program.instructions[location])
-        elif location is None or self.cart.blocks[location]:
-            self.jump_through_table(state, address)
-        else:  # This way has seldom been taken.
-            self.jump("@dispatch", state, address)
+        self.continue_at(state, location, address)
 
     def skip_wait_loop(self, state: _State, loop: list[Instruction]) -> None:
         """Emit a trial of one iteration. If it comes round with no register changed, skip all that fit the budget."""
@@ -326,25 +271,9 @@ class _Emitter:
                 differences |= value ^ int(instruction is loop[-1])  # Only the last branch is taken.
         if loop[-1].opcode.mode == "rel":
             trial.cycles += cpu.branch_cycles(loop[-1].following, loop[-1].branch_target)
-        for name in _REGISTERS:
+        for name in state.registers:
             differences |= getattr(state, name) ^ getattr(trial, name)
         state.clock += (differences == 0) * ((-1 - state.clock) // trial.cycles * trial.cycles)
 
-    def jump_through_table(self, state: _State, address: Value) -> None:
-        """Emit a jump to the block at an address in the bank that is mapped there, or to `@leave` if there is none."""
-        location = self.bank_offset("location_offsets", address) + address if self.cart.switches_prg else address
-        block = self.function.define(f"load ptr, ptr {self.in_cart('blocks', location << 3)}")
-        is_missing = self.function.define(f"icmp eq ptr {block}, null")
-        self.jump(self.function.define(f"select i1 {is_missing}, ptr @leave, ptr {block}"), state, address)
-
-    def leave_if(self, condition: Value, state: _State, address: Value) -> None:
-        """Emit a return to the interpreter at `address`, for when the condition is not 0."""
-        otherwise = self.function.branch(condition, unlikely=True)
-        self.jump("@leave", state, address)
-        self.function.lines.append(otherwise)
-
-    def jump(self, callee: str, state: _State, pc: Value | str) -> None:
-        values = [*(getattr(state, name) for name in _REGISTERS), state.now, pc]
-        arguments = ", ".join(f"i64 {value}" for value in values)
-        call = f"musttail call {CALLING_CONVENTION} void {callee}(ptr %nes, ptr %cart, {arguments})"
-        self.function.lines += [call, "ret void"]
+    def current_location(self, address: Value) -> Value:
+        return self.bank_offset("location_offsets", address) + address if self.cart.switches_prg else address

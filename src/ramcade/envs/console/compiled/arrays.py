@@ -13,7 +13,8 @@ RawParts = tuple[Bytes, Bytes, Bytes, Bytes]
 
 class Consoles(NamedTuple):
     memory: Bytes
-    """Each machine as raw bytes. Its console RAM comes first."""
+    """Each machine as raw bytes."""
+    ram_offset: int
     run_frame: int
     cartridge: int
     start_states: Bytes

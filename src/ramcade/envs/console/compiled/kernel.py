@@ -3,8 +3,6 @@
 from enum import IntEnum
 
 from ramcade import seeding
-from ramcade.consoles.nes import video
-from ramcade.consoles.nes.core import state, vram
 from ramcade.envs import backend, curriculum, guide, rollout, sparse
 from ramcade.envs.backend import EndReason
 from ramcade.envs.console import activity as ram_activity
@@ -27,6 +25,7 @@ from ramcade.envs.console.compiled.observe import fill_stacks, keep_observation,
 from ramcade.envs.console.compiled.primitives import copy, gather, uniform
 from ramcade.envs.console.compiled.reset import restart, visit_cell
 from ramcade.envs.console.compiled.scene import Scenes
+from ramcade.envs.console.scene import SCENE_MODULES
 from ramcade.envs.guide import Guide, follow
 from ramcade.envs.rollout import DenseActor, EpisodeState
 from ramcade.games.rules import ops, simd, vm
@@ -73,9 +72,10 @@ def other_end_reason(consoles: Consoles, controls: Controls, env: int) -> int:
     """Return whether an episode has frozen or reached its time limit, as `_other_end_reasons`."""
     progress = consoles.progress[env]
     previous = consoles.previous_ram[env]
-    if ram_activity.differs(consoles.memory[env], previous):
+    ram = consoles.memory[env, consoles.ram_offset :]
+    if ram_activity.differs(ram, previous):
         progress.changed_at = progress.frames
-        copy(previous, consoles.memory[env])
+        copy(previous, ram)
     if progress.frames - progress.changed_at >= controls.frozen_frames:
         return EndReason.FROZEN.value
     is_out_of_time = progress.frames >= controls.time_limits[progress.start]
@@ -101,7 +101,7 @@ def add_rewards(
 
 
 @kernel_including(
-    backend, cells, curriculum, guide, ops, ram_activity, rollout, seeding, simd, sparse, state, video, vm, vram
+    backend, cells, curriculum, guide, ops, ram_activity, rollout, seeding, simd, sparse, vm, *SCENE_MODULES
 )
 def play(
     mode: int,
@@ -159,8 +159,8 @@ def play(
                 steps.end_reasons[t, env] = EndReason.CRASHED.value if jammed else reason
                 if len(activity.counts):
                     machine, ram_size = consoles.memory[env], activity.previous_ram.shape[1]
-                    ram_activity.count_changes(machine, activity.previous_ram[env], activity.counts)
-                    wram = machine[activity.wram_offset :]
+                    ram, wram = machine[consoles.ram_offset :], machine[activity.wram_offset :]
+                    ram_activity.count_changes(ram, activity.previous_ram[env], activity.counts)
                     ram_activity.count_changes(wram, activity.previous_wram[env], activity.counts[ram_size:])
                 rules.values[rules.first_frame, env] = 0
                 scratch[1, i] = env

@@ -77,7 +77,7 @@ def restart(
             scene.update(scenes, env, True)
 
     episodes.last_reward_frame[env] = progress.frames
-    copy(consoles.previous_ram[env], machine)
+    copy(consoles.previous_ram[env], machine[consoles.ram_offset :])
     if len(activity.counts):
-        copy(activity.previous_ram[env], machine)
+        copy(activity.previous_ram[env], machine[consoles.ram_offset :])
         copy(activity.previous_wram[env], machine[activity.wram_offset :])

@@ -9,24 +9,19 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ramcade.consoles.nes import video
 from ramcade.consoles.nes.core import sprites
-from ramcade.consoles.nes.core.llvm import cart_at, machine_at
-from ramcade.consoles.nes.core.state import Cart, Machine
 from ramcade.consoles.nes.video import HEIGHT, HIDDEN_Y, NUM_SPRITES, WIDTH
+from ramcade.envs.console.compiled import screen as ppu
+from ramcade.envs.console.compiled.screen import BLOCK, COLUMNS, LOOKS, PALETTES, ROWS, Screen, spread
 from ramcade.jit import i64, inline, noinline, u64
 from ramcade.types import Bytes, Floats, Indices
 
-BLOCK = 16
-"""The side of a cell of the scene, in pixels. Sprites' motion is on a grid twice as fine."""
-COLUMNS, ROWS = WIDTH // BLOCK, HEIGHT // BLOCK
 CELLS = COLUMNS * ROWS
 MIDDLE = 120
 """How far the player is from the left of the scene, and from its top."""
-PALETTES, LOOKS, SPRITE_KINDS = 4, 8, 16
-"""A block's kind is its palette, and one of LOOKS classes into which its pixels are hashed."""
+SPRITE_KINDS = 16
 NOW, EARLIER = 1, 2
-"""The bits of a cell of the motion grid: a sprite is there, and one was there a step ago."""
+"""The bits of a cell of the motion grid, which is twice as fine: a sprite is there, and one was there a step ago."""
 POSES = 128
 """The tiles of the sprites at the player are hashed into so many flags. They tell standing from falling, for one."""
 MAX_MOVE = 32
@@ -70,6 +65,7 @@ class Scenes(NamedTuple):
 
     machines: Bytes
     cartridge: int
+    is_gameboy: bool
     values: Floats
     """The rules' table."""
     position_rows: Indices
@@ -80,23 +76,26 @@ class Scenes(NamedTuple):
     """Of SCENE_MEMORY, one for each env. Empty if no scene is observed."""
 
 
+@inline
+def screen_of(scenes: Scenes, env: int) -> Screen:
+    return Screen(i64(scenes.machines[env].ctypes.data), scenes.cartridge, scenes.is_gameboy)
+
+
 # What is remembered from step to step
 
 
 @inline
 def before_last_frame(scenes: Scenes, env: int) -> None:
     """Note the sprites of a step's last frame but one, so that one which flickers is not missed."""
-    oam = machine_at(scenes.machines[env].ctypes.data).oam
-    for i in range(len(oam)):
-        scenes.memories[env].last_frame_oam[i] = oam[i]
+    ppu.copy_sprites(screen_of(scenes, env), scenes.memories[env].last_frame_oam)
 
 
 @noinline
 def update(scenes: Scenes, env: int, begins_episode: bool) -> None:
     """Take note of the step that has just been played, or of an episode's first state."""
-    nes, memory = machine_at(scenes.machines[env].ctypes.data), scenes.memories[env]
-    band = video.band_at(nes, HEIGHT // 2)
-    scroll_x, scroll_y = video.scroll_x(nes, band), video.scroll_y(nes, band)
+    screen, memory = screen_of(scenes, env), scenes.memories[env]
+    scroll_x, scroll_y = ppu.scroll(screen)
+    height = ppu.map_height(screen)
     has_position = len(scenes.position_rows) > 0
     x = position(scenes, env, X) if has_position else MIDDLE
     y = position(scenes, env, Y) if has_position else MIDDLE
@@ -104,12 +103,12 @@ def update(scenes: Scenes, env: int, begins_episode: bool) -> None:
         before_last_frame(scenes, env)
         memory.x, memory.y, memory.scroll_x, memory.scroll_y = x, y, scroll_x, scroll_y
         memory.votes[:] = 0
-    for i in range(len(nes.oam)):
-        memory.earlier_oam[i] = nes.oam[i] if begins_episode else memory.oam[i]
-        memory.oam[i] = nes.oam[i]
+    for i in range(len(memory.oam)):
+        memory.earlier_oam[i] = memory.last_frame_oam[i] if begins_episode else memory.oam[i]
+    ppu.copy_sprites(screen, memory.oam)
     memory.moved_x, memory.moved_y = wrapped(x - memory.x, 256), wrapped(y - memory.y, 256)
     memory.scrolled_x = wrapped(scroll_x - memory.scroll_x, WIDTH)
-    memory.scrolled_y = wrapped(scroll_y - memory.scroll_y, HEIGHT)
+    memory.scrolled_y = wrapped(scroll_y - memory.scroll_y, height)
     memory.x, memory.y, memory.scroll_x, memory.scroll_y = x, y, scroll_x, scroll_y
 
     if not has_position:
@@ -119,10 +118,10 @@ def update(scenes: Scenes, env: int, begins_episode: bool) -> None:
     else:  # The player is a sprite, so the right convention is the one that has most often led to a sprite.
         best = 0
         for convention in range(CONVENTIONS):
-            memory.votes[convention] += has_sprite_near(nes.oam, *on_screen(memory, convention))
+            memory.votes[convention] += has_sprite_near(memory.oam, *on_screen(memory, convention, height))
             if memory.votes[convention] > memory.votes[best]:
                 best = convention
-        memory.screen_x, memory.screen_y = on_screen(memory, best)
+        memory.screen_x, memory.screen_y = on_screen(memory, best, height)
 
 
 @inline
@@ -137,15 +136,15 @@ def wrapped(change: int, period: int) -> int:
 
 
 @inline
-def on_screen(memory: Any, convention: int) -> tuple[int, int]:
+def on_screen(memory: Any, convention: int, map_height: int) -> tuple[int, int]:
     """Return where a position is on the screen. Each axis may count from the screen's edge or from the map's, and a
     map's pages may be 240 or 256 pixels high."""
     x = (memory.x - memory.scroll_x * (convention % 2)) % WIDTH
     if convention < 2:
         return x, memory.y % 256
     if convention < 4:
-        return x, (memory.y - memory.scroll_y) % HEIGHT
-    return x, (memory.y % 256 - memory.scroll_y) % HEIGHT
+        return x, (memory.y - memory.scroll_y) % map_height
+    return x, (memory.y % 256 - memory.scroll_y) % map_height
 
 
 @inline
@@ -164,14 +163,14 @@ def has_sprite_near(oam: Bytes, x: int, y: int) -> bool:
 @noinline
 def observe_scene(scenes: Scenes, env: int, scene: Bytes) -> None:
     """Fill `scene`, after `update`."""
-    nes, cart, memory = machine_at(scenes.machines[env].ctypes.data), cart_at(scenes.cartridge), scenes.memories[env]
+    screen, memory = screen_of(scenes, env), scenes.memories[env]
     scene[:] = 0
     left, top = memory.screen_x - MIDDLE, memory.screen_y - MIDDLE
-    add_tiles(nes, cart, scenes.playfield, left, top, scene)
+    ppu.add_blocks(screen, scenes.playfield, left, top, scene[TILES:])
     clear_interiors(scene)
-    add_sprites(nes, cart, scenes.playfield, memory, left, top, scene)
-    scene[PAD] = 1 + (nes.pads[0] >> 4)
-    scene[PAD + 1] = 1 + (nes.pads[0] & 3)
+    add_sprites(screen, scenes.playfield, memory, left, top, scene)
+    scene[PAD] = 1 + (ppu.buttons(screen) >> 4)
+    scene[PAD + 1] = 1 + (ppu.buttons(screen) & 3)
     scene[PLAYER] = 1 + (memory.screen_x + memory.scroll_x) % BLOCK // 2
     scene[PLAYER + 1] = 1 + (memory.screen_y + memory.scroll_y) % BLOCK // 2
     if len(scenes.position_rows):
@@ -181,32 +180,6 @@ def observe_scene(scenes: Scenes, env: int, scene: Bytes) -> None:
     moved_y = memory.moved_y if len(scenes.position_rows) else memory.scrolled_y
     scene[PLAYER + 4] = 1 + (min(max(moved_x, -MAX_MOVE), MAX_MOVE) + MAX_MOVE) // 2
     scene[PLAYER + 5] = 1 + (min(max(moved_y, -MAX_MOVE), MAX_MOVE) + MAX_MOVE) // 2
-
-
-@inline
-def add_tiles(nes: Machine, cart: Cart, view: Indices, left: int, top: int, scene: Bytes) -> None:
-    """Give each cell the kind of the background's block at its middle."""
-    for row in range(ROWS):
-        y = top + BLOCK * row + BLOCK // 2
-        band = video.band_at(nes, y)
-        if not (view[1] <= y < view[3] and video.shows_tiles(nes, band)):
-            continue
-        scroll_x, map_y = video.scroll_x(nes, band), (y + video.scroll_y(nes, band)) % (2 * HEIGHT)
-        nametables = video.nametable_at(nes, band, 0, map_y), video.nametable_at(nes, band, WIDTH, map_y)
-        block_row = map_y % HEIGHT // BLOCK
-        last_tiles, pixels = -1, 0
-        for column in range(COLUMNS):
-            x = left + BLOCK * column + BLOCK // 2
-            if not view[0] <= x < view[2]:
-                continue
-            map_x = x + scroll_x
-            nametable, block_column = nametables[(map_x >> 8) & 1], (map_x >> 4) & 15
-            tiles = video.block_tiles(nes, nametable, block_column, block_row)
-            if tiles != last_tiles:  # A block is usually the same as its neighbour.
-                last_tiles, pixels = tiles, video.block_hash(nes, cart, band, tiles)
-            if pixels:
-                palette = video.block_palette(nes, nametable, block_column, block_row)
-                scene[u64(TILES + row * COLUMNS + column)] = 1 + palette * LOOKS + spread(pixels, LOOKS)
 
 
 @inline
@@ -227,23 +200,25 @@ def clear_interiors(scene: Bytes) -> None:
 
 
 @inline
-def add_sprites(nes: Machine, cart: Cart, view: Indices, memory: Any, left: int, top: int, scene: Bytes) -> None:
+def add_sprites(screen: Screen, view: Indices, memory: Any, left: int, top: int, scene: Bytes) -> None:
     """Mark where sprites are, of what kind, and where they were. Their order, which games shuffle, has no effect."""
-    band = video.band_at(nes, HEIGHT // 2)
+    height, band = ppu.sprite_settings(screen)
     for age, oam in enumerate((memory.oam, memory.last_frame_oam, memory.earlier_oam)):
         is_earlier = age == 2
         for sprite in range(NUM_SPRITES):
             sprite_x, sprite_y = i64(oam[4 * sprite + 3]), i64(oam[4 * sprite])
             if sprite_y >= HIDDEN_Y or (age == 1 and has_sprite_near(memory.oam, sprite_x, sprite_y)):
                 continue
-            for half in range(video.sprite_height(nes, band)):
+            for half in range(height):
                 x, y = sprite_x + 4, sprite_y + 5 + 8 * half  # A sprite is drawn a line below its y.
                 if not (view[0] <= x < view[2] and view[1] <= y < view[3]):
                     continue
                 x -= left + memory.scrolled_x * is_earlier
                 y -= top + memory.scrolled_y * is_earlier
-                tile = video.sprite_tile(nes, cart, band, oam, sprite, half)
-                if not (0 <= x < WIDTH and 0 <= y < HEIGHT and video.pattern_hash(nes, cart, tile)):
+                if not (0 <= x < WIDTH and 0 <= y < HEIGHT):
+                    continue
+                tile = ppu.sprite_tile(screen, height, band, oam, sprite, half)
+                if tile < 0:
                     continue
                 scene[u64(MOTION + (y >> 3) * 2 * COLUMNS + (x >> 3))] |= EARLIER if is_earlier else NOW
                 if age == 0 and max(abs(x - MIDDLE), abs(y - MIDDLE)) <= NEAR:
@@ -257,12 +232,6 @@ def add_sprites(nes: Machine, cart: Cart, view: Indices, memory: Any, left: int,
 def sprite_kind(tile: int, palette: int) -> int:
     """Return a kind from 1 up. The parts and poses of a figure are neighbours in CHR, so sixteen tiles share one."""
     return 1 + (tile // 16 + 5 * i64(palette) + spread(tile // 256, SPRITE_KINDS)) % SPRITE_KINDS
-
-
-@inline
-def spread(number: int, count: int) -> int:
-    """Return a multiplicative hash from 0 to `count - 1`."""
-    return i64((u64(number) * u64(0x9E3779B97F4A7C15) >> u64(32)) * u64(count) >> u64(32))
 
 
 @noinline

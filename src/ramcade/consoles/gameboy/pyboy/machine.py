@@ -18,7 +18,7 @@ try:
         from pyboy import PyBoy
         from pyboy.utils import PyBoyException, WindowEvent
 except ImportError as error:
-    raise missing_extra("gameboy", "The Game Boy") from error
+    raise missing_extra("gameboy", "What was stored on PyBoy") from error
 
 BANKED_RAM = range(0xD000, 0xE000)
 """The Game Boy Color banks these addresses. ramcade always uses bank 1, which is what the plain Game Boy has there."""
@@ -127,6 +127,10 @@ class Machine:
         for key in plan.slices:
             values += memory[key]
         return bytes(values)
+
+    def high_page(self) -> bytes:
+        """Return FF00-FFFF as the CPU reads them."""
+        return bytes(self._pyboy.memory[address] for address in range(0xFF00, 0x10000))
 
     def write(self, address: int, value: int) -> None:
         bank = bank_of(address, self._colour)

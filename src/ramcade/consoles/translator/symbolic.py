@@ -4,6 +4,8 @@ from collections.abc import Callable
 from typing import Any
 
 UNBOUNDED = 1 << 62
+UNLIKELY_WEIGHTS = '!0 = !{!"branch_weights", i32 1, i32 1000}'
+"""The metadata to which unlikely branches refer."""
 
 
 class Function:
@@ -32,14 +34,22 @@ class Function:
         self.lines.append(f"then{self._labels}:")
         return f"else{self._labels}:"
 
-    def unless(self, condition: "Value", usual: "Symbol", emit_other: Callable[[], "Symbol"]) -> "Symbol":
-        """Return `usual` if the condition is not 0, and otherwise the result of straight code that runs only then."""
-        otherwise = self.branch(condition)
+    def either(
+        self,
+        condition: "Value",
+        emit_true: Callable[[], "Value"],
+        emit_false: Callable[[], "Value"],
+        unlikely: bool = False,
+    ) -> "Symbol":
+        """Emit one piece of code for a condition that is not 0 and one for the rest. Return the result of either."""
+        otherwise = self.branch(condition, unlikely)
         number = self._labels
-        self.lines += [f"br label %join{number}", otherwise]
-        other = emit_other()
-        self.lines += [f"br label %join{number}", f"join{number}:"]
-        return self.integer(f"phi i64 [{usual}, %then{number}], [{other}, %else{number}]")
+        if_true = emit_true()
+        self.lines += [f"br label %true{number}", f"true{number}:", f"br label %join{number}", otherwise]
+        if_false = emit_false()
+        self.lines += [f"br label %false{number}", f"false{number}:", f"br label %join{number}", f"join{number}:"]
+        lows, highs = zip(bounds(if_true), bounds(if_false), strict=True)
+        return self.integer(f"phi i64 [{if_true}, %true{number}], [{if_false}, %false{number}]", min(lows), max(highs))
 
     def select(self, condition: "Value", if_true: str, if_false: str) -> str:
         """Return one of two pointers."""
@@ -48,14 +58,27 @@ class Function:
     def pointer(self, base: str, offset: "Value") -> str:
         return self.define(f"getelementptr i8, ptr {base}, i64 {offset}")
 
+    def load(self, pointer: str, low: int = -UNBOUNDED, high: int = UNBOUNDED) -> "Symbol":
+        return self.integer(f"load i64, ptr {pointer}", low, high)
+
+    def store(self, pointer: str, value: "Value | str") -> None:
+        self.lines.append(f"store i64 {value}, ptr {pointer}")
+
     def load_byte(self, pointer: str) -> "Symbol":
         return self.integer(f"zext i8 {self.define(f'load i8, ptr {pointer}')} to i64", 0, 0xFF)
 
     def store_byte(self, pointer: str, value: "Value") -> None:
         self.lines.append(f"store i8 {self.define(f'trunc i64 {value} to i8')}, ptr {pointer}")
 
+    def load_word(self, pointer: str) -> "Symbol":
+        """Load two bytes, low byte first, as every host that LLVM supports here has them."""
+        return self.integer(f"zext i16 {self.define(f'load i16, ptr {pointer}, align 1')} to i64", 0, 0xFFFF)
+
+    def store_word(self, pointer: str, value: "Value") -> None:
+        self.lines.append(f"store i16 {self.define(f'trunc i64 {value} to i16')}, ptr {pointer}, align 1")
+
     def _is_true(self, value: "Value") -> str:
-        return self.define(f"icmp ne i64 {value if isinstance(value, Symbol) else int(value)}, 0")
+        return self.define(f"icmp ne i64 {_text(value)}, 0")
 
 
 class Symbol:
@@ -131,13 +154,17 @@ class Symbol:
     def __lt__(self, other: "Value") -> "Symbol":
         return self._compare("slt", other)
 
+    def __gt__(self, other: "Value") -> "Symbol":
+        return self._compare("sgt", other)
+
     __radd__ = __add__
+    __rmul__ = __mul__
     __rand__ = __and__
     __ror__ = __or__
     __rxor__ = __xor__
 
     def _binary(self, operation: str, other: "Value", low: int, high: int) -> "Symbol":
-        return self.function.integer(f"{operation} i64 {self}, {other}", low, high)
+        return self.function.integer(f"{operation} i64 {self}, {_text(other)}", low, high)
 
     def _bitwise(self, operation: str, other: "Value") -> "Symbol":
         low, high = bounds(other)
@@ -146,11 +173,15 @@ class Symbol:
         return self._binary(operation, other, 0, (1 << max(high, self.high).bit_length()) - 1)
 
     def _compare(self, predicate: str, other: "Value") -> "Symbol":
-        test = self.function.define(f"icmp {predicate} i64 {self}, {other}")
+        test = self.function.define(f"icmp {predicate} i64 {self}, {_text(other)}")
         return self.function.integer(f"zext i1 {test} to i64", 0, 1)
 
 
 Value = Symbol | int
+
+
+def _text(value: Value) -> str:
+    return value.name if isinstance(value, Symbol) else str(int(value))
 
 
 def bounds(value: Value) -> tuple[int, int]:

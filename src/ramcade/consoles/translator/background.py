@@ -7,18 +7,20 @@ import subprocess
 import sys
 import threading
 import warnings
-from typing import Any
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 from llvmlite import binding
+from numpy.typing import NDArray
 
-from ramcade.consoles.nes.core.state import BANK, HOT, PRG, Array, Cart
-from ramcade.consoles.nes.ines import Rom
-from ramcade.consoles.nes.translator import codegen
-from ramcade.consoles.nes.translator.blocks import Program, decode
-from ramcade.consoles.nes.translator.cache import Module, ModuleCache
-from ramcade.consoles.nes.translator.emitter import BLOCK_TABLE, emit_module
+from ramcade.consoles.translator import codegen
+from ramcade.consoles.translator.blocks import Blocks
+from ramcade.consoles.translator.cache import Module, ModuleCache
+from ramcade.consoles.translator.emitter import BLOCK_TABLE, Emitter
 from ramcade.errors import RamcadeWarning
+from ramcade.llvm import HOT
 
 MIN_INTERPRETED = 10_000_000
 """A translation starts each time that this many instructions have been interpreted for lack of one."""
@@ -30,6 +32,19 @@ MAX_MODULES = 128
 _compilers: set[subprocess.Popen[bytes]] = set()
 
 
+class Target(NamedTuple):
+    """What the translator needs to know of a cartridge and its CPU."""
+
+    key: str
+    """All about the cartridge that its translation depends on."""
+    source: Path
+    """The console's folder."""
+    locations: int
+    program: Callable[[list[int]], Blocks[Any]]
+    """Decodes the instructions at some locations."""
+    emitter: type[Emitter]
+
+
 class Translator:
     """Fills `blocks` of one cartridge, first from the disk cache and then from what its machines run.
 
@@ -37,11 +52,11 @@ class Translator:
         carts: An array of one `Cart`. Its machines may run on other threads at any time.
     """
 
-    def __init__(self, carts: Array, rom: Rom) -> None:
-        self._cart: Cart = carts[0]
+    def __init__(self, carts: NDArray[Any], target: Target) -> None:
+        self._cart = carts[0]
         self._interpreted = carts["interpreted"]
-        self._locations = PRG + int(self._cart.prg_banks) * PRG if self._cart.switches_prg else PRG + 4 * BANK
-        self._cache = ModuleCache(rom, bool(self._cart.skip_idle))
+        self._target = target
+        self._cache = ModuleCache(target.key, target.source)
         self._engines: list[Any] = []  # They own the memory of the translated code.
         self._thread: threading.Thread | None = None
         self._failed = False
@@ -66,13 +81,12 @@ class Translator:
         if self._thread and self._thread is not threading.current_thread():
             self._thread.join()
         cart = self._cart
-        locations = np.flatnonzero(cart.run_counts[: self._locations] >= min_count)
+        locations = np.flatnonzero(cart.run_counts[: self._target.locations] >= min_count)
         locations = locations[cart.blocks[locations] == 0][:MAX_INSTRUCTIONS]
-        instructions = [decode(cart, location) for location in locations.tolist()]
-        program = Program(filter(None, instructions), bool(cart.switches_prg))
+        program = self._target.program(locations.tolist())
         if not program.entries:
             return
-        module = Module(np.array(sorted(program.entries)), _compile(emit_module(program, cart)))
+        module = Module(np.array(sorted(program.entries)), _compile(self._target.emitter.module(program, cart)))
         self._install(module)
         # What was counted in the meantime may be covered now, and so is counted afresh.
         cart.run_counts[locations] = 0
@@ -85,7 +99,7 @@ class Translator:
         except (OSError, subprocess.CalledProcessError) as error:
             self._failed = True
             if threading.main_thread().is_alive():  # At exit the compiler is killed on purpose.
-                message = f"The NES translator could not run its compiler, so games will be slower: {error}"
+                message = f"The translator could not run its compiler, so games will be slower: {error}"
                 warnings.warn(message, RamcadeWarning, stacklevel=1)
 
     def _install(self, module: Module) -> None:

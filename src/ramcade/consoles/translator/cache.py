@@ -15,7 +15,7 @@ from typing import NamedTuple
 import numpy as np
 from llvmlite import binding
 
-from ramcade.consoles.nes.ines import Rom
+from ramcade import jit, llvm
 from ramcade.errors import RamcadeError
 from ramcade.files import cache_folder, write_bytes
 from ramcade.types import Indices
@@ -41,9 +41,8 @@ class Module(NamedTuple):
 class ModuleCache:
     """One ROM's modules. Each file is named for the hash of its contents, which shows damage."""
 
-    def __init__(self, rom: Rom, skip_idle: bool) -> None:
-        key = f"{rom.sha1} {len(rom.prg)} {rom.mapper} {rom.prg_ram} {skip_idle} {_version()}"
-        self.folder = cache_folder() / "translations" / _digest(key.encode())
+    def __init__(self, key: str, source: Path) -> None:
+        self.folder = cache_folder() / "translations" / _digest(f"{key} {_version(source)}".encode())
 
     def load(self) -> Iterator[Module]:
         """Yield the modules that are whole, and delete the others."""
@@ -76,11 +75,10 @@ def _digest(data: bytes) -> str:
 
 
 @cache
-def _version() -> str:
+def _version(console: Path) -> str:
     """Return what a translation depends on besides the ROM: the source of the core and translator, LLVM and the CPU."""
-    nes = Path(__file__).parent.parent
-    source = b"".join(
-        path.read_bytes() for folder in ("core", "translator") for path in sorted(nes.glob(f"{folder}/*.py"))
-    )
+    folders = [console / "core", console / "translator", Path(__file__).parent]
+    paths = [path for folder in folders for path in sorted(folder.glob("*.py"))]
+    source = b"".join(path.read_bytes() for path in [*paths, Path(jit.__file__), Path(llvm.__file__)])
     host = [binding.get_process_triple(), binding.get_host_cpu_name(), binding.get_host_cpu_features().flatten()]
     return f"{_digest(source)} {binding.llvm_version_info} {host}"

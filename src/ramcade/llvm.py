@@ -1,6 +1,7 @@
 """LLVM features that Numba does not offer: jump tables, records on the stack, and functions compiled once."""
 
 from collections.abc import Callable, Sequence
+from functools import cache
 from typing import Any, TypeVar, get_type_hints
 
 import numpy as np
@@ -12,28 +13,33 @@ from numba.core.targetconfig import ConfigStack
 from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import lower_builtin
 
-from ramcade.consoles.nes.core.state import CART, MACHINE, Cart, Machine
+from ramcade.jit import record_dtype
 
 F = TypeVar("F", bound=Callable[..., Any])
+R = TypeVar("R")
 Emit = Callable[[Any, Any, Sequence[Any]], Any]
-Operation = Callable[[Machine, int], int]
 
-TYPES = {
-    Machine: from_dtype(MACHINE),
-    Cart: from_dtype(CART),
-    int: types.int64,
-    bool: types.boolean,
-    type(None): types.none,
-}
+BLOCK_CONVENTION = "preserve_nonecc"
+"""The calling convention of translated blocks. On x86-64 it passes eleven arguments in registers, and leaves one
+for the target of a tail call. AArch64 has more."""
+HOT = 32
+"""An instruction that has been interpreted this many times is worth translating."""
 
+_SCALARS = {int: types.int64, bool: types.boolean, type(None): types.none}
 _FLAGS = Flags()
 _FLAGS.nrt = True
 _libraries: list[Any] = []
 
 
+@cache
+def numba_type(hint: type) -> Any:
+    """Return the Numba type of an annotation: a scalar, or a class that describes a record."""
+    return _SCALARS[hint] if hint in _SCALARS else from_dtype(record_dtype(hint))
+
+
 def signature(function: Callable[..., Any]) -> Any:
     """Return the Numba signature that a function's annotations describe."""
-    *arguments, result = (TYPES[hint] for hint in get_type_hints(function).values())
+    *arguments, result = map(numba_type, get_type_hints(function).values())
     return result(*arguments)
 
 
@@ -128,11 +134,11 @@ def link() -> None:
     """Link the `compile_once` functions into the calling kernel, and so into its cache file. Call it last."""
 
 
-def switch(functions: Sequence[Operation]) -> Callable[[int, Machine, int], int]:
-    """Return a function `(index, nes, value)` that calls `functions[index](nes, value)` through a jump table."""
+def switch(record: type[R], functions: Sequence[Callable[[R, int], int]]) -> Callable[[int, R, int], int]:
+    """Return a function `(index, machine, value)` that calls `functions[index](machine, value)` by a jump table."""
 
     def emit(context: Any, builder: Any, arguments: Sequence[Any]) -> Any:
-        index, nes, value = arguments
+        index, machine, value = arguments
         result = cgutils.alloca_once_value(builder, value)
         done = builder.append_basic_block()
         table = builder.switch(index, done)
@@ -141,42 +147,49 @@ def switch(functions: Sequence[Operation]) -> Callable[[int, Machine, int], int]
             table.add_case(index.type(case), blocks[function])
         for function, block in blocks.items():
             builder.position_at_end(block)
-            builder.store(call(context, builder, function, nes, value), result)
+            builder.store(call(context, builder, function, machine, value), result)
             builder.branch(done)
         builder.position_at_end(done)
         return builder.load(result)
 
-    @compiled_as(emit)
-    def dispatch(index: int, nes: Machine, value: int) -> int:
-        return functions[index](nes, value)
+    def dispatch(index: int, machine: R, value: int) -> int:
+        return functions[index](machine, value)
 
-    return dispatch
-
-
-def _to_record(record: type) -> Emit:
-    return lambda context, builder, arguments: builder.inttoptr(arguments[0], context.get_value_type(TYPES[record]))
+    dispatch.__annotations__["machine"] = record
+    return compiled_as(emit)(dispatch)
 
 
-@compiled_as(_to_record(Machine))
-def machine_at(address: int) -> Machine:
-    """Return the machine at a host address."""
-    raise NotImplementedError("Only compiled code follows addresses.")
+def record_at(record: type[R]) -> Callable[[int], R]:
+    """Return a function that gives the record at a host address."""
+
+    def emit(context: Any, builder: Any, arguments: Sequence[Any]) -> Any:
+        return builder.inttoptr(arguments[0], context.get_value_type(numba_type(record)))
+
+    def follow(address: int) -> R:
+        raise NotImplementedError("Only compiled code follows addresses.")
+
+    follow.__annotations__["return"] = record
+    return compiled_as(emit)(follow)
 
 
-@compiled_as(_to_record(Cart))
-def cart_at(address: int) -> Cart:
-    """Return the cartridge at a host address."""
-    raise NotImplementedError("Only compiled code follows addresses.")
+def scratch_record(record: type[R]) -> Callable[[], R]:
+    """Return a function that gives an uninitialised record on the stack. LLVM keeps its scalars in registers, and drops
+    the fields that are not used."""
+
+    def emit(context: Any, builder: Any, arguments: Sequence[Any]) -> Any:
+        with builder.goto_entry_block():
+            return builder.alloca(context.get_data_type(numba_type(record)))
+
+    def allocate() -> R:
+        allocated: R = np.zeros(1, record_dtype(record))[0]
+        return allocated
+
+    allocate.__annotations__["return"] = record
+    return compiled_as(emit)(allocate)
 
 
-def stack_machine(context: Any, builder: Any, arguments: Sequence[Any] = ()) -> Any:
-    """Emit the allocation of a `Machine` on the stack, and return the pointer to it."""
-    with builder.goto_entry_block():
-        return builder.alloca(context.get_data_type(TYPES[Machine]))
-
-
-@compiled_as(stack_machine)
-def scratch_machine() -> Machine:
-    """Return an uninitialised `Machine` on the stack. LLVM keeps its scalars in registers, and drops unused fields."""
-    machine: Machine = np.zeros(1, MACHINE)[0]
-    return machine
+def emit_block_call(context: Any, builder: Any, arguments: Sequence[Any]) -> None:
+    """Emit a call to the translated block whose address is the first argument, with the other arguments."""
+    address, *values = arguments
+    block_type = ir.FunctionType(ir.VoidType(), [value.type for value in values])
+    builder.call(builder.inttoptr(address, block_type.as_pointer()), values, cconv=BLOCK_CONVENTION)

@@ -1,0 +1,1 @@
+"""The SM83's side of `consoles.translator`."""
