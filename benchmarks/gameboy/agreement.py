@@ -9,15 +9,16 @@ from pathlib import Path
 import numpy as np
 
 import ramcade
-from benchmarks.gameboy.play import STEP_FRAMES, random_buttons, to_frames
+from benchmarks.gameboy.play import BUTTONS, STEP_FRAMES, bare_pyboy, random_buttons, to_frames
 from benchmarks.libretro import SAVE_RAM, Libretro, find_core
 from ramcade.consoles.gameboy.power import BOOT_FRAMES
-from ramcade.consoles.gameboy.rom import RAM
+from ramcade.consoles.gameboy.rom import RAM, read_rom
 
 FRAMES = 3600
 SCREEN_PERIOD = 10
 STATE_FRAME = 120
-NEARLY = 8
+"""A second comparison begins from Gambatte's state at this frame."""
+SLACK = 15
 FRAME_COUNTS = (1, 0, 2, 3)
 """The two end their frames differently round a time with the LCD off. So for each of Gambatte's, ours runs whichever
 number of frames leaves RAM nearest to Gambatte's, with the same buttons."""
@@ -32,11 +33,11 @@ def differing_bytes(ours, theirs):
     return int(differs.sum())
 
 
-def equal_pixels(ours, theirs):
+def equal_pixels(picture, rgb565, colour):
     """Return the share of the pixels that are the same, at five bits a channel or, without colour, by their shade."""
-    picture, rgb565 = ours.screen().astype(np.int64), theirs.screen().astype(np.int64)
+    picture, rgb565 = picture.astype(np.int64), rgb565.astype(np.int64)
     channels = np.stack([rgb565 >> 11, (rgb565 >> 6) & 31, rgb565 & 31], axis=2)
-    if ours.rom.colour:
+    if colour:
         return float((picture >> 3 == channels).all(axis=2).mean())
     return float((np.rint(picture[..., 0] / 85) == np.rint(channels[..., 0] * 3 / 31)).mean())
 
@@ -64,18 +65,43 @@ def compare(rom, from_state=False, frames=FRAMES, seed=0):
         ours.restore(best[1], FIRST)
         differences.append(best[0])
         if frame % SCREEN_PERIOD == SCREEN_PERIOD - 1:
-            pixels.append(equal_pixels(ours, theirs))
+            pixels.append(equal_pixels(ours.screen(), theirs.screen(), ours.rom.colour))
     theirs.close()
     return np.array(differences), np.array(pixels)
+
+
+def pyboy_beside_gambatte(rom, seed=0):
+    """Return the share of Gambatte's screens that PyBoy shows too, within SLACK frames either way."""
+    pyboy, gambatte = bare_pyboy(rom), Libretro(find_core("gambatte"), Path(rom))
+    gambatte.memory(SAVE_RAM)[:] = 0
+    pyboy.tick(BOOT_FRAMES, False, False)
+    ours, theirs = [], {}
+    for frame, pad in enumerate(to_frames(random_buttons(FRAMES // STEP_FRAMES, seed)).tolist()):
+        for bit, name in enumerate(BUTTONS):
+            (pyboy.button_press if pad >> bit & 1 else pyboy.button_release)(name)
+        pyboy.tick(1, True, False)
+        gambatte.step(pad)
+        ours.append(pyboy.screen.ndarray[:, :, :3].copy())
+        if frame % (6 * SCREEN_PERIOD) == 6 * SCREEN_PERIOD - 1:
+            theirs[frame] = gambatte.screen()
+    gambatte.close()
+    colour = read_rom(rom).colour
+    return np.mean(
+        [
+            any(equal_pixels(each, screen, colour) == 1 for each in ours[frame - SLACK : frame + SLACK])
+            for frame, screen in theirs.items()
+        ]
+    )
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("roms", type=Path, nargs="+")
-    parser.add_argument("--from-state", action="store_true", help=f"begin from Gambatte's state at frame {STATE_FRAME}")
-    options = parser.parse_args()
-    print(f"| Game | RAM within {NEARLY} bytes | RAM equal | Screens equal | Pixels equal |\n|---|---|---|---|---|")
-    for path in options.roms:
-        differences, pixels = compare(path, options.from_state)
-        shares = [np.mean(differences <= NEARLY), np.mean(differences == 0), np.mean(pixels == 1)]
-        print(f"| {path.stem} | {' | '.join(f'{share:.1%}' for share in shares)} | {pixels.mean():.3%} |", flush=True)
+    print("| Game | RAM equal | Screens equal | From a state: RAM | Screens | PyBoy's screens |\n|" + "---|" * 6)
+    for path in parser.parse_args().roms:
+        shares = []
+        for from_state in (False, True):
+            differences, pixels = compare(path, from_state)
+            shares += [np.mean(differences == 0), np.mean(pixels == 1)]
+        shares.append(pyboy_beside_gambatte(path))
+        print(f"| {path.stem} | {' | '.join(f'{share:.1%}' for share in shares)} |", flush=True)

@@ -5,7 +5,7 @@ import warnings
 
 import numpy as np
 
-from ramcade.consoles.gameboy.rom import read_rom
+from ramcade.consoles.gameboy.rom import Rom, read_rom
 
 STEP_FRAMES, PRESS_FRAMES = 24, 8
 BUTTONS = ("a", "b", "select", "start", "up", "down", "left", "right")
@@ -28,4 +28,4 @@ def bare_pyboy(rom, **options):
         from pyboy import PyBoy
 
     options = {"window": "null", "sound_emulated": False, "log_level": "CRITICAL", **options}
-    return PyBoy(io.BytesIO(read_rom(rom).image), **options)
+    return PyBoy(io.BytesIO((rom if isinstance(rom, Rom) else read_rom(rom)).image), **options)

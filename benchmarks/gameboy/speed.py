@@ -1,95 +1,116 @@
-"""The Game Boy env's frame rate beside bare PyBoy's, and the memory that the v2 preset trains in.
+"""The Game Boy's speed beside PyBoy's, on one thread and in processor time, and the memory that it trains in.
 
-python -m benchmarks.gameboy speed
-python -m benchmarks.gameboy memory
+python -m benchmarks.gameboy.speed games roms/*.gb*   # random play through the env, beside bare PyBoy
+python -m benchmarks.gameboy.speed training           # PPO on Meadow, beside PPO as it ran on PyBoy
+python -m benchmarks.gameboy.speed memory [ROM]       # PPO with 64 machines
 """
 
 import argparse
-import io
 import resource
-import statistics
 import tempfile
 import time
-import warnings
 from pathlib import Path
 
 import numpy as np
 
 import ramcade
-from ramcade.games.game import LIBRARY, load_game
+from benchmarks.gameboy.play import BUTTONS, PRESS_FRAMES, STEP_FRAMES, bare_pyboy, random_buttons
+from ramcade.runs.options import make_run_config
+from ramcade.runs.speed import measure_speed
 
-ROM = LIBRARY / "meadow.gb"
-MACHINES, STEPS, ROUNDS = 16, 40, 7
-BUTTONS = ["down", "left", "right", "up", "a", "b"]
-
-
-def bare_machines():
-    with warnings.catch_warnings(action="ignore"):
-        from pyboy import PyBoy
-
-    machines = [PyBoy(io.BytesIO(ROM.read_bytes()), window="null", sound_emulated=False) for _ in range(MACHINES)]
-    for machine in machines:
-        machine.tick(90, False, False)
-        machine.button("start", 8)
-        machine.tick(48, False, False)
-    return machines
-
-
-def bare(draw):
-    machines = bare_machines()
-
-    def step(actions):
-        for machine, action in zip(machines, actions.tolist(), strict=True):
-            machine.button(BUTTONS[action], 8)
-            machine.tick(24, draw, False)
-
-    return step
+MACHINES, PYBOY_MACHINES, STEPS, ROUNDS = 32, 4, 150, 3
+GAME_FILE = f"""
+console = "gameboy"
+frame_skip = {STEP_FRAMES}
+press_frames = {PRESS_FRAMES}
+obs = "scene"
+actions.each = ["A", "B", "select", "start", "up", "down", "left", "right"]
+variables.first = "u8(0xC000)"
+rewards.default.first = {{ change = "first" }}
+"""
+SETTINGS_ON_PYBOY = {
+    "obs": "features+bits+visited+actions", "envs": 16, "horizon": 128, "epochs": 4, "batch_size": 256,
+    "shared": False, "overlap": False, "hidden": [128, 128],
+}  # fmt: skip
 
 
-def env(threads=1, **choices):
-    envs = ramcade.make_vec("meadow", MACHINES, threads=threads, **choices)
+def game_file(folder):
+    (path := Path(folder, "game.toml")).write_text(GAME_FILE, "utf-8")
+    return path
+
+
+def timed(function, *arguments):
+    began = time.thread_time()
+    function(*arguments)
+    return time.thread_time() - began
+
+
+def play_env(envs, buttons):
     envs.reset(seed=0)
-    return envs.step
+    for actions in buttons.T:
+        envs.step(actions)
 
 
-def speed():
-    """The sides take turns, on the same random actions."""
-    sides = {
-        "Bare PyBoy, drawing nothing": bare(draw=False),
-        "Bare PyBoy, drawing each step's last frame": bare(draw=True),
-        "Env, cell novelty, `features`": env(obs="features"),
-        "Env, cell novelty, the preset's four parts": env(obs="features+bits+visited+actions"),
-        "Env, screen novelty, `features`": env(obs="features", reward="screens"),
-        "Env, cell novelty, `features`, two threads": env(threads=2, obs="features"),
-    }
-    rng, rates = np.random.default_rng(0), {name: [] for name in sides}
-    for _ in range(ROUNDS + 1):
-        actions = rng.integers(len(BUTTONS), size=(STEPS, MACHINES))
-        for name, step in sides.items():
-            began = time.perf_counter()
-            for each in actions:
-                step(each)
-            rates[name].append(24 * actions.size / (time.perf_counter() - began))
-    peer = np.array(next(iter(rates.values()))[1:])  # the first round compiles
-    print("| Set-up | Frames a second | Ratio (range) |\n|---|---|---|")
-    for name, found in rates.items():
-        ratios = np.array(found[1:]) / peer
-        ratio = f"{np.median(ratios):.2f} ({ratios.min():.2f}-{ratios.max():.2f})"
-        print(f"| {name} | {statistics.median(found[1:]):,.0f} | {ratio} |")
+def play_pyboy(rom, buttons):
+    """Return the seconds that the steps take. PyBoy draws nothing and makes no sound."""
+    seconds = 0
+    for row in buttons.tolist():
+        pyboy = bare_pyboy(rom)
+        for button in row:
+            pyboy.button(BUTTONS[button], PRESS_FRAMES)
+            seconds += timed(pyboy.tick, STEP_FRAMES, False, False)
+    return seconds
 
 
-def memory():
-    """Pokemon Red's game file, on Meadow's ROM and start, for two iterations."""
-    start = '[starts.meadow]\nscript = [{ tap = "start", until = "party" }, { frames = 24 }]\n'
-    choices = {"preset": "v2", "start": "meadow", "rom": ROM, "any_rom": True, "steps": 2 * MACHINES * 2560}
+def games(roms):
+    """Both play from power-on. In each round PyBoy plays other machines' buttons."""
+    print("| Game | ramcade, frames/s | PyBoy, frames/s | Ratio | Snapshot, share of a step |\n|" + "---|" * 5)
+    buttons, ratios = random_buttons((MACHINES, STEPS)), []
+    for rom in roms:
+        with tempfile.TemporaryDirectory() as folder:
+            envs = ramcade.make_vec(game_file(folder), MACHINES, rom=rom, threads=1)
+        console = envs.backend.console
+        for _ in range(3):
+            play_env(envs, buttons)
+            console.translator.translate()
+        ours, theirs, snapshots = [], [], []
+        for rows in np.split(buttons[: ROUNDS * PYBOY_MACHINES], ROUNDS):
+            ours.append(timed(play_env, envs, buttons) / buttons.size)
+            theirs.append(play_pyboy(rom, rows) / rows.size)
+            snapshots.append(timed(lambda c=console: [c.snapshot([i]) is None for i in range(MACHINES)]) / MACHINES)
+        envs.close()
+        step, peer_step, snapshot = np.median(ours), np.mean(theirs), np.median(snapshots)
+        ratios.append(peer_step / step)
+        rates = f"{STEP_FRAMES / step:,.0f} | {STEP_FRAMES / peer_step:,.0f}"
+        print(f"| {rom.stem} | {rates} | {ratios[-1]:.1f} | {snapshot / step:.0%} |", flush=True)
+    print(f"| Geometric mean | | | {np.exp(np.log(ratios).mean()):.1f} | |")
+
+
+def training():
+    limits = {"core_minutes": 10, "threads": 1}
+    on_pyboy = make_run_config("meadow", None, None, limits | SETTINGS_ON_PYBOY)
+    task = on_pyboy.task.replace(rom_identity=on_pyboy.task.rom_identity.replace(emulator="pyboy"))
+    configs = make_run_config("meadow", None, None, {"minutes": 1, "threads": 1}), on_pyboy.replace(task=task)
+    ours, theirs = np.median([[measure_speed(each).per_core_second for each in configs] for _ in range(ROUNDS)], axis=0)
+    print(f"{ours:,.0f} steps a core-second, and {theirs:,.0f} on PyBoy: {ours / theirs:.1f} times")
+
+
+def memory(rom):
     with tempfile.TemporaryDirectory() as folder:
-        (game := Path(folder, "red.toml")).write_text(f"{load_game('pokemon-red').text}\n{start}", "utf-8")
-        run = ramcade.train(game, out=Path(folder, "run"), **choices)
-        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
-        print(f"{run.steps:,} steps in {run.seconds:.0f} s, with a peak of {1.024 * peak:.2f} GB")
+        game = game_file(folder) if rom else "meadow"
+        run = ramcade.train(game, rom=rom, envs=64, minutes=0.25, out=Path(folder, "run"), quiet=True)
+        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e6
+        print(f"{run.steps:,} steps in {run.seconds:.0f} s, with a peak of {peak:.0f} MB")
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("what", choices=["speed", "memory"])
-    {"speed": speed, "memory": memory}[parser.parse_args().what]()
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("what", choices=["games", "training", "memory"])
+    parser.add_argument("roms", type=Path, nargs="*")
+    options = parser.parse_args()
+    if options.what == "games":
+        games(options.roms)
+    elif options.what == "training":
+        training()
+    else:
+        memory(next(iter(options.roms), None))

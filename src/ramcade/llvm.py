@@ -1,7 +1,6 @@
 """LLVM features that Numba does not offer: jump tables, records on the stack, and functions compiled once."""
 
 from collections.abc import Callable, Sequence
-from functools import cache
 from typing import Any, TypeVar, get_type_hints
 
 import numpy as np
@@ -31,7 +30,6 @@ _FLAGS.nrt = True
 _libraries: list[Any] = []
 
 
-@cache
 def numba_type(hint: type) -> Any:
     """Return the Numba type of an annotation: a scalar, or a class that describes a record."""
     return _SCALARS[hint] if hint in _SCALARS else from_dtype(record_dtype(hint))

@@ -11,7 +11,15 @@ from typing import Any, Unpack
 import numpy as np
 from pydantic import Field
 
-from ramcade.audits.checks import Fault, TermUnderTest, check_always_zero, check_loops, check_spike, check_wrap
+from ramcade.audits.checks import (
+    Fault,
+    TermUnderTest,
+    check_always_zero,
+    check_loops,
+    check_spike,
+    check_windfall,
+    check_wrap,
+)
 from ramcade.audits.experiments import run_experiments
 from ramcade.audits.findings import Audit, Finding, Share
 from ramcade.audits.play import back_and_forth, random_episodes, search_trajectories
@@ -200,7 +208,10 @@ def _find_faults(task: Task, traces: list[Trace], seed: int) -> tuple[list[Fault
         if wrap := check_wrap(term):
             found.append(wrap)  # A wrap would also show as a spike, and as reward for a loop.
         else:
-            found += [check_spike(term), check_loops(term)]
+            spike = check_spike(term)
+            # A windfall that is the term's spike is reported once.
+            windfall = None if spike and term.reward_at(spike.point) > 0 else check_windfall(term)
+            found += [spike, windfall, check_loops(term)]
         if term.name not in unreached:
             found.append(check_always_zero(term))
         for fault in filter(None, found):

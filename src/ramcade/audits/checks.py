@@ -67,6 +67,10 @@ class TermUnderTest:
             for step in np.flatnonzero(trace.rewards[:, self.column]).tolist():
                 yield Reward(float(trace.rewards[step, self.column]), TracePoint(trace, step))
 
+    def reward_at(self, point: TracePoint) -> float:
+        """Return its reward for the step that led to a point."""
+        return float(point.trace.rewards[point.step, self.column])
+
     def quantity_around(self, point: TracePoint) -> tuple[float, float]:
         """Return the term's quantity before and after the step that led to a point."""
         before, after = point.trace.quantities[point.step - 1 : point.step + 1, self.column]
@@ -78,6 +82,40 @@ class TermUnderTest:
         if self.definition is None:
             suggestion = "Change the env's reward."
         return Fault(kind, self.name, message, suggestion, point, continuation)
+
+
+def check_windfall(term: TermUnderTest) -> Fault | None:
+    """Look for one step that raises a quantity as much as many usual ones do, other than by undoing a fall."""
+    if not term.has_quantity:
+        return None
+    rises = [
+        (after - before, reward)
+        for reward in term.nonzero_rewards()
+        for before, after in [term.quantity_around(reward.point)]
+        if reward.value > 0 and after > before
+    ]
+    usual = min((rise for rise, _ in rises), default=0)
+    jumps = [reward for rise, reward in rises if rise >= SPIKE_RATIO * usual and _is_new_maximum(term, reward.point)]
+    in_between = [rise for rise, _ in rises if usual < rise < SPIKE_RATIO * usual]
+    num_usual = sum(rise == usual for rise, _ in rises)
+    if not jumps or in_between or num_usual < MIN_USUAL_REWARDS:
+        return None
+    value, point = min(jumps, key=lambda reward: reward.point.step)
+    before, after = term.quantity_around(point)
+    message = (
+        f"One step, {point.step:,}, earns {value:+.4g} by taking its quantity from {before:g} to {after:g}, where play "
+        f"raises it by {usual:g} at a time. An agent will learn to do that, whether or not it helps to win."
+    )
+    suggestion = (
+        f"Measure only what helps, such as the best in a party and not the sum. Or add `max_jump = {2 * usual:g}`."
+    )
+    return term.fault("windfall", point, message, suggestion)
+
+
+def _is_new_maximum(term: TermUnderTest, point: TracePoint) -> bool:
+    """Return whether the step that led to a point set out from the highest that the quantity had been."""
+    earlier = point.trace.quantities[: point.step, term.column]
+    return bool(earlier[-1] == earlier.max())
 
 
 def check_spike(term: TermUnderTest) -> Fault | None:

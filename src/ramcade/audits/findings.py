@@ -6,7 +6,7 @@ from typing import Literal
 
 from ramcade.tasks.recording import Recording
 
-FindingKind = Literal["spike", "never_pays", "first_step", "wrap", "farming", "stalling"]
+FindingKind = Literal["spike", "windfall", "never_pays", "first_step", "wrap", "farming", "stalling"]
 
 
 @dataclass(frozen=True)

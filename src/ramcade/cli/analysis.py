@@ -30,7 +30,7 @@ _FINDING_FILES = {".rec": "recording", ".mp4": "clip"}
 
 def register(commands: Any) -> None:
     parser = add_command(commands, "new", new)
-    parser.add_argument("rom", metavar="ROM", help="an NES ROM, or a zip with one")
+    parser.add_argument("rom", metavar="ROM", help="an NES ROM or a zip with one, or a Game Boy ROM")
     parser.add_argument("--out", metavar="GAME.toml", help="the game file; the default is named after the ROM")
     parser.add_argument("--demos", nargs="+", action="extend", metavar="PATH", help="recordings to analyse as well")
     parser.add_argument("--hints", metavar="FILE", help="a TOML file with a start, or with what recordings show")
@@ -64,6 +64,7 @@ def register(commands: Any) -> None:
     parser.add_argument("--episodes", type=int, help="number of episodes (16)")
     parser.add_argument("--rule", choices=["greedy", "sampled"], help=RULE_HELP)
     parser.add_argument("--out", metavar="DIR", help="for the images and the video; the default is runs/map-NAME")
+    parser.add_argument("--beside", metavar="SOURCE", help="a second source for the video, such as an earlier policy")
     parser.add_argument("--no-video", action="store_true", help="leave out the video of all the episodes at once")
     add_force(parser, "each output, even a file that ramcade did not make,")
     _add_shared_flags(parser)
@@ -145,7 +146,14 @@ def maps(arguments: Namespace) -> CommandResult:
     """stitch an agent's screens into a map, and draw its state visitation on it"""
     settings = _shared_settings(arguments, "game", "rule")
     folder = _output_folder(arguments, "map")
-    made = ramcade.write_maps(arguments.source, folder, video=not arguments.no_video, force=arguments.force, **settings)
+    made = ramcade.write_maps(
+        arguments.source,
+        folder,
+        beside=arguments.beside,
+        video=not arguments.no_video,
+        force=arguments.force,
+        **settings,
+    )
     data = {key: str(value) if isinstance(value, Path) else value for key, value in asdict(made).items()}
     names = ", ".join(path.name for path in (made.world, made.visits, made.flow, made.walkers) if path)
     text = f"Wrote {names} in {folder}: {made.cells:,} cells visited in {_counted(made.episodes, 'episode')}."

@@ -38,6 +38,8 @@ class NativeMachines(NamedTuple):
 class Console(ABC):
     """A batch of machines that run one ROM. It knows nothing of games or rewards."""
 
+    name: str
+    """Its key in `CONSOLES`."""
     count: int
     """The number of machines."""
     sha1: str

@@ -24,8 +24,6 @@ _NO_INDICES = np.zeros(0, np.int64)
 class CompiledConsole(Console):
     """What the NES and the Game Boy share. A subclass calls `_allocate` once it has a cartridge."""
 
-    name: str
-    """The console's key in `CONSOLES`."""
     memory_map: ClassVar[dict[range, int]]
     """For each range of CPU addresses that holds RAM, where its first byte is in a machine."""
     address_advice: str
@@ -48,7 +46,7 @@ class CompiledConsole(Console):
         memory = np.zeros(size * (self.count - 1) + machine.itemsize, np.uint8)
         self._machines = np.ndarray(self.count, machine.dtype, memory, strides=(size,))
         self._raw = np.ndarray(self.count, (np.void, size), memory)  # NumPy copies records slowly, field by field.
-        self._bytes: Bytes = self._raw.view(np.uint8).reshape(self.count, size)
+        self.machine_bytes: Bytes = self._raw.view(np.uint8).reshape(self.count, size)
         self._addresses = (memory.ctypes.data, size, carts.ctypes.data)
         self._raw[:] = self._to_snapshot(machine)
         self._pool = ThreadPool(self.threads, f"ramcade-{self.name}")
@@ -102,7 +100,7 @@ class CompiledConsole(Console):
         self._run(np.zeros((self.count, 0, 2), np.uint8), _NO_INDICES)  # This loads the core, and notes its address.
         return NativeMachines(
             console=self.name,
-            memory=self._bytes,
+            memory=self.machine_bytes,
             ram_offset=self.ram_offset,
             wram_offset=self.wram_offset,
             offsets=self.offsets,
@@ -131,10 +129,11 @@ class CompiledConsole(Console):
             cls._offset_table[addresses.start : addresses.stop] = first + np.arange(len(addresses))
 
     def read(self, addresses: Indices) -> Bytes:
-        return self._bytes.take(self.offsets(addresses), axis=1)
+        return self.machine_bytes.take(self.offsets(addresses), axis=1)
 
     def snapshot(self, indices: Indices) -> Snapshots:
-        return self._raw[self._check_indices(indices)]
+        snapshots: Snapshots = self._raw[self._check_indices(indices)]
+        return snapshots
 
     def restore(self, snapshots: Snapshots, indices: Indices) -> None:
         indices = self._check_indices(indices)

@@ -1,1 +1,1 @@
-"""Drafts a game file for an unknown NES ROM, by experiments on save states."""
+"""Drafts a game file for an unknown NES or Game Boy ROM, by experiments on save states."""

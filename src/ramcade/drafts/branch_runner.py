@@ -1,7 +1,4 @@
-"""Runs branches from NES snapshots, with different inputs or with a byte of RAM changed, and returns the results.
-
-Throughout this package, an `offset` is an index into `MachineView.memory`. `ADDRESSES` maps it to a CPU address.
-"""
+"""Runs branches from snapshots, with different inputs or with a byte of RAM changed, and returns the results."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -13,16 +10,18 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ramcade.consoles.base import BUTTONS
+from ramcade.consoles.gameboy.console import GameBoy
 from ramcade.consoles.nes.console import NES
-from ramcade.consoles.specs import CONSOLES
+from ramcade.drafts.hardware import HARDWARE
+from ramcade.errors import RamcadeError
+from ramcade.games import roms
 from ramcade.tasks.starts import NOTHING_WATCHED
 from ramcade.types import Bytes, Indices, Mask, Snapshots
 
 Timing = Literal["ntsc", "pal"]
 
 A, B, SELECT, START, UP, DOWN, LEFT, RIGHT = (1 << bit for bit in range(len(BUTTONS)))
-ADDRESSES = np.array(CONSOLES["nes"].addresses)
-CONSOLE_RAM_SIZE = 0x800
+STACK_DEPTH = 64
 NAMETABLE_SIZE = 0x400
 NAMETABLES_SIZE = 2 * NAMETABLE_SIZE
 TILE_COLUMNS = 32
@@ -47,15 +46,15 @@ class MachineView:
 
     states: Snapshots
     memory: Bytes
-    """Console RAM followed by cartridge RAM."""
+    """The bytes at `Hardware.addresses`."""
     sprites: Bytes
-    """Shape (machines, 64, 4): y, tile, attributes and x."""
+    """Shape (machines, sprites, 4): y, tile, attributes and x."""
     nametables: Bytes
     scroll: Indices
 
     @cached_property
     def visible(self) -> Mask:
-        """Which sprites are on the screen, shape (machines, 64)."""
+        """Which sprites are on the screen, shape (machines, sprites)."""
         return self.sprites[..., 0] < HIDDEN_Y
 
     @property
@@ -86,7 +85,20 @@ class MachineView:
 
 class BranchRunner:
     def __init__(self, rom: Path, threads: int | None = None, timing: Timing | None = None) -> None:
-        self._consoles = [NES(rom, size, threads, timing=timing) for size in BATCH_SIZES]
+        self.hardware = HARDWARE[roms.describe(rom)["console"]]
+        self.addresses = self.hardware.addresses
+        self._consoles: list[NES | GameBoy]
+        if self.hardware.console == "nes":
+            self._consoles = [NES(rom, size, threads, timing=timing) for size in BATCH_SIZES]
+        elif timing == "pal":
+            raise RamcadeError("The Game Boy has one timing in every region. Remove `timing`.")
+        else:
+            self._consoles = [GameBoy(rom, size, threads) for size in BATCH_SIZES]
+        self._places = self._consoles[0].offsets(self.addresses)
+        firsts = self._consoles[0].offsets([region.start for region in self.hardware.regions])
+        self._regions = [
+            slice(first, first + len(region)) for first, region in zip(firsts, self.hardware.regions, strict=True)
+        ]
         self.timing = self._consoles[0].timing
         self.power_on = self._consoles[0].snapshot(_FIRST_MACHINE)
         self.frames = 0
@@ -105,7 +117,8 @@ class BranchRunner:
         pokes[:, 0] = offsets
         pokes[:, 1] = deltas
         results = [
-            self._run_batch(nes, states[batch], pads[batch], pokes[batch]) for nes, batch in self._batches(count)
+            self._run_batch(console, states[batch], pads[batch], pokes[batch])
+            for console, batch in self._batches(count)
         ]
         return MachineView(*(np.concatenate(field) for field in zip(*results, strict=True)))
 
@@ -119,22 +132,29 @@ class BranchRunner:
 
     def history(self, state: Snapshots, pads: Bytes, offsets: Indices) -> Bytes:
         """Play `pads` from one state, and return these bytes after each frame, shape (frames, bytes)."""
-        nes = self._consoles[0]
-        nes.restore(state, _FIRST_MACHINE)
-        return self._play(nes, pads[None], ADDRESSES[offsets]).reshape(len(pads), -1)
+        console = self._consoles[0]
+        console.restore(state, _FIRST_MACHINE)
+        return self._play(console, pads[None], self.addresses[offsets]).reshape(len(pads), -1)
+
+    def stack(self, state: Snapshots) -> Indices:
+        """Return the offsets of the bytes that the stack is likely to use, in a game that has got to this state."""
+        console = self._consoles[0]
+        console.restore(state, _FIRST_MACHINE)
+        top = console.stack_top()
+        return np.flatnonzero((top - STACK_DEPTH <= self.addresses) & (self.addresses < top))
 
     def screen(self, state: Snapshots) -> Bytes:
         """Return the RGB picture of one state."""
-        nes = self._consoles[0]
-        nes.restore(state, _FIRST_MACHINE)
-        return nes.screen()
+        console = self._consoles[0]
+        console.restore(state, _FIRST_MACHINE)
+        return console.screen()
 
     def show_same_screen(self, state: Snapshots, other: Snapshots) -> bool:
         """Return whether two states show one place: by their tiles, whatever the scroll, or else by their pictures."""
-        nes = self._consoles[1]
-        nes.restore(np.concatenate([state, other]), np.arange(2))
-        nametables = nes.video()[1]
-        displayed = nametables.reshape(2, -1, NAMETABLE_SIZE)[np.arange(2), nes.displayed_nametables()]
+        console = self._consoles[1]
+        console.restore(np.concatenate([state, other]), np.arange(2))
+        nametables = console.video()[1]
+        displayed = nametables.reshape(2, -1, NAMETABLE_SIZE)[np.arange(2), console.displayed_nametables()]
         if min(count_differing_tiles(*nametables), 2 * count_differing_tiles(*displayed)) < NEW_SCREEN_TILES:
             return True
         pictures = np.array([self.screen(each)[::2, ::2].sum(axis=2) for each in (state, other)])
@@ -142,36 +162,32 @@ class BranchRunner:
         return bool(np.count_nonzero(pictures[0] != pictures[1]) < MAX_PICTURE_CHANGE * np.count_nonzero(is_drawn))
 
     def close(self) -> None:
-        for nes in self._consoles:
-            nes.close()
+        for console in self._consoles:
+            console.close()
 
-    def _batches(self, count: int) -> Iterator[tuple[NES, slice]]:
+    def _batches(self, count: int) -> Iterator[tuple[NES | GameBoy, slice]]:
         """Divide so many branches among the consoles."""
         first = 0
-        for nes in reversed(self._consoles):
-            while count - first >= nes.count:
-                yield nes, slice(first, first + nes.count)
-                first += nes.count
+        for console in reversed(self._consoles):
+            while count - first >= console.count:
+                yield console, slice(first, first + console.count)
+                first += console.count
 
-    def _run_batch(self, nes: NES, states: Snapshots, pads: Bytes, pokes: Indices) -> tuple[NDArray[np.generic], ...]:
+    def _run_batch(
+        self, console: NES | GameBoy, states: Snapshots, pads: Bytes, pokes: Indices
+    ) -> tuple[NDArray[np.generic], ...]:
         """Run one branch on each of a console's machines, and return the fields of a MachineView."""
-        machines = np.arange(nes.count)
-        nes.restore(states, machines)
-        for machine in np.flatnonzero(pokes[:, 1]).tolist():
-            offset, delta = pokes[machine].tolist()
-            ram = nes.ram
-            if offset >= CONSOLE_RAM_SIZE:
-                ram = nes.wram
-                offset -= CONSOLE_RAM_SIZE
-            ram[machine, offset] = (int(ram[machine, offset]) + delta) % 256
-        self._play(nes, pads, NOTHING_WATCHED)
-        sprites, nametables, scroll = nes.video()
-        memory = np.hstack([nes.ram, nes.wram])
-        return nes.snapshot(machines), memory, sprites.copy(), nametables[:, :NAMETABLES_SIZE].copy(), scroll
+        machines = np.arange(console.count)
+        console.restore(states, machines)
+        console.machine_bytes[machines, self._places[pokes[:, 0]]] += pokes[:, 1].astype(np.uint8)
+        self._play(console, pads, NOTHING_WATCHED)
+        sprites, nametables, scroll = console.video()
+        memory = np.hstack([console.machine_bytes[:, region] for region in self._regions])
+        return console.snapshot(machines), memory, sprites.copy(), nametables[:, :NAMETABLES_SIZE].copy(), scroll
 
-    def _play(self, nes: NES, pads: Bytes, addresses: Indices) -> Bytes:
+    def _play(self, console: NES | GameBoy, pads: Bytes, addresses: Indices) -> Bytes:
         self.frames += pads.size
-        return nes.run(np.stack([pads, np.zeros_like(pads)], axis=2), addresses)
+        return console.run(np.stack([pads, np.zeros_like(pads)], axis=2), addresses)
 
 
 def count_differing_tiles(nametables: Bytes, others: Bytes) -> Indices:

@@ -3,9 +3,8 @@
 import textwrap
 
 import numpy as np
-from PIL import Image, ImageDraw, ImageFont
+from PIL import Image, ImageDraw, ImageFont, ImageOps
 
-from ramcade.consoles.nes.video import HEIGHT, WIDTH
 from ramcade.envs.make import make_env
 from ramcade.envs.playback import replay
 from ramcade.tasks.recording import Recording
@@ -13,6 +12,8 @@ from ramcade.tasks.resolve import resolve_recording
 from ramcade.types import Bytes
 
 COLUMNS, ROWS = 4, 3
+WIDTH, HEIGHT = 256, 240
+"""Of a frame. A smaller screen is enlarged to fit."""
 GAP = 6
 BACKGROUND = "#333"
 FONT_SIZE = 13
@@ -44,7 +45,9 @@ def draw_contact_sheet(recording: Recording, name: str, mark_position: bool) -> 
             values = textwrap.fill("  ".join(f"{key}={value}" for key, value in variables.items()), LINE_LENGTH)
 
             row, column = divmod(frames.index(frame), COLUMNS)
-            sheet.paste(picture, (column * width, row * height))
+            sheet.paste(
+                ImageOps.contain(picture, (WIDTH, HEIGHT), Image.Resampling.NEAREST), (column * width, row * height)
+            )
             corner = (column * width + 2, row * height + HEIGHT + 2)
             ImageDraw.Draw(sheet).text(corner, f"{heading}\n{values}", font=font)
     return np.asarray(sheet)

@@ -31,10 +31,12 @@ class Demo(NamedTuple):
 
 def open_demo(recording: Recording, rom: Path, timing: str, name: str = "A demonstration") -> Demo:
     """Return a recording's first state and its inputs, or refuse one that is not of this ROM and timing."""
-    if recording.emulation is None or recording.task.load_game().file.console != "nes":
-        raise RamcadeError(f"{name} is of {recording.task.game}, which is not an NES game. Leave it out.")
+    if recording.emulation is None:
+        raise RamcadeError(f"{name} is of {recording.task.game}, which is not a console game. Leave it out.")
     if recording.emulation.sha1 != roms.describe(rom)["sha1"]:
         raise RamcadeError(f"{name} was played on another ROM than {rom.name}, as {recording.task.game}. Leave it out.")
+    if recording.emulation.core.startswith("pyboy"):
+        raise RamcadeError(f"{name} was played on PyBoy, where no draft is made. Record it again, or leave it out.")
     if recording.emulation.timing != timing:
         raise RamcadeError(
             f"{name} was played at {recording.emulation.timing.upper()} timing, and this draft is at "
@@ -47,6 +49,7 @@ def open_demo(recording: Recording, rom: Path, timing: str, name: str = "A demon
 def open_start(start: Start, rom: Path, timing: str, label_files: list[Path], source: str) -> Snapshots:
     """Return the state that a start leads to. Its paths must be absolute, and `source` names it in errors."""
     game_file = {
+        "console": roms.describe(rom)["console"],
         "label_files": [str(path) for path in label_files],
         "starts": {"play": start.model_dump(exclude_defaults=True)},
     }

@@ -17,6 +17,7 @@ from ramcade.drafts.contact_sheet import draw_contact_sheet
 from ramcade.drafts.demonstrations import Demo, open_demo, open_start
 from ramcade.drafts.experiments import Experiments, Findings
 from ramcade.drafts.game_file import Header, game_file_text, list_missing, script_of
+from ramcade.drafts.hardware import HARDWARE
 from ramcade.drafts.hints import read_hints
 from ramcade.drafts.self_check import check_draft, check_without_play
 from ramcade.drafts.title_screen import find_play_in_recording, skip_title_screen
@@ -83,7 +84,7 @@ def draft(
     force: bool = False,
     quiet: bool = False,
 ) -> Draft:
-    """Write a game file for a ROM, and return it: a copy of the library's or, for the NES, one found by experiment.
+    """Write a game file for a ROM, and return it: a copy of the library's or one found by experiment.
 
     Args:
         out: the game file's path. The default is the ROM's name with `.toml`.
@@ -115,8 +116,8 @@ def draft(
     rom_path = _portable_path(source, path.parent)
     if use_library and hints is None and (game := library_game(rom_info["sha1"])):
         return _copy_library_game(game, path, rom_path, timing, label_paths)
-    if rom_info["console"] != "nes":
-        raise RamcadeError(f"{source} is not an NES ROM, and only those can be drafted. See docs/game-files.md.")
+    if rom_info["console"] not in HARDWARE:
+        raise RamcadeError(f"{source} cannot be drafted: only NES and Game Boy ROMs can. See docs/game-files.md.")
 
     screenshot, contact_sheet = (path.with_name(f"{path.stem}-{kind}.png") for kind in ("start", "frames"))
     for picture in (screenshot, contact_sheet):
@@ -128,7 +129,7 @@ def draft(
     report = partial(say, quiet=quiet)
     rng = np.random.default_rng(seed)
     with closing(BranchRunner(source, threads, timing)) as runner:
-        header = Header(source.stem, rom_info["sha1"], rom_path, runner.timing, label_paths)
+        header = Header(source.stem, rom_info["sha1"], rom_path, runner.hardware, runner.timing, label_paths)
         opened = [open_demo(recording, source, runner.timing) for recording in recordings]
         told = read_hints(hints, source, runner.timing)
         start: Start | None
@@ -168,8 +169,8 @@ def draft(
 
     variables = {
         name: {
-            "expression": variable.expression,
-            "addresses": variable.addresses,
+            "expression": variable.expression(runner.addresses),
+            "addresses": runner.addresses[variable.offsets].tolist(),
             "confidence": variable.confidence,
             "evidence": variable.evidence,
         }

@@ -68,7 +68,7 @@ class Experiments:
         self._start = start
         self._hints = hints
         self._say = say
-        self._log = PlayLog(runner, rng)
+        self._log = PlayLog(runner, rng, start)
         self._control = Control(runner, start)
         self._plays: list[ProbedPlay] = []
         self._on_screen: list[Variable] = []
@@ -94,7 +94,7 @@ class Experiments:
 
         self._say("Looking for where the game is lost.")
         self._find_failure()
-        if not found.failure.expression:
+        if not found.failure.is_known:
             self._play_at_random(self._start, *LONG_PLAY, NUM_IDLE)
             self._find_failure()
 

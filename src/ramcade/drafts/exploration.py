@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from ramcade.drafts.branch_runner import ADDRESSES, DOWN, LEFT, RIGHT, UP
+from ramcade.drafts.branch_runner import DOWN, LEFT, RIGHT, UP
 from ramcade.drafts.failure import Failure
 from ramcade.drafts.places import SCREEN_SPAN
 from ramcade.drafts.progress import MAX_IDLE_SHARE, MAX_REVERSALS
@@ -49,9 +49,9 @@ class Exploration:
         self._log = log
         self._failure = failure
         self._axes = [x, y]
-        self._rises = np.zeros(len(ADDRESSES), np.int64)
-        self._falls = np.zeros(len(ADDRESSES), np.int64)
-        self._idle_changes = np.zeros(len(ADDRESSES), np.int64)
+        self._rises = np.zeros(len(log.runner.addresses), np.int64)
+        self._falls = np.zeros(len(log.runner.addresses), np.int64)
+        self._idle_changes = np.zeros(len(log.runner.addresses), np.int64)
         self._steps = self._idle_steps = 0
         self._ignored = ~log.may_be_counter
         self._ignored[list(offsets_of([x, y, *(counter.variable for counter in failure.counters)]))] = True
@@ -60,7 +60,7 @@ class Exploration:
         is_large = any(np.ptp(log.traces[0].read(axis)) > SCREEN_SPAN for axis in (x, y) if axis)
         self._cell_size = CELL_SIZES[is_large]
         self._origin = self._cells(log.traces[0], np.zeros(1, np.int64))[0, 0]
-        self._archive = {_key(self._origin): _Entry(start, np.zeros(len(ADDRESSES), np.int16), 0)}
+        self._archive = {_key(self._origin): _Entry(start, np.zeros(len(log.runner.addresses), np.int16), 0)}
 
     def run(self, num_states: int) -> Snapshots:
         """Search until it gets no further, and return the states that are furthest away or most advanced."""

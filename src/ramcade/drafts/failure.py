@@ -14,7 +14,7 @@ from ramcade.drafts.loss_flags import Flag, LabelledPlay, find_flags
 from ramcade.drafts.movement import MIN_JUMP, jumps
 from ramcade.drafts.random_play import STEP_FRAMES, PlayLog, RamTrace, widened
 from ramcade.drafts.variables import Variable
-from ramcade.types import Mask, Snapshots
+from ramcade.types import Indices, Mask, Snapshots
 
 MARGIN_STEPS = 8
 """A life may be taken, or the player moved, so many steps after a loss that no probe noticed."""
@@ -38,9 +38,12 @@ class Failure:
         return next(iter(lives + [counter for counter in self.counters if counter.limit is not None]), None)
 
     @property
-    def expression(self) -> str:
-        """The condition as a game file writes it. It is empty if no way to lose is known."""
-        conditions = [flag.expression for flag in self.flags]
+    def is_known(self) -> bool:
+        return bool(self.flags or self.deciding_counter)
+
+    def expression(self, addresses: Indices) -> str:
+        """Return the condition as a game file writes it. It is empty if no way to lose is known."""
+        conditions = [flag.expression(addresses) for flag in self.flags]
         if counter := self.deciding_counter:
             by_name = {"lives": "change(lives) < 0", "health": "health == {}", "misses": "misses >= {}"}
             conditions.append(by_name[counter.name].format(counter.limit))

@@ -10,15 +10,16 @@ from typing import Any
 
 import tomlkit
 
-from ramcade.consoles.nes.video import HEIGHT, WIDTH
+from ramcade.consoles.specs import CONSOLES
 from ramcade.drafts.actions import PRESS_FRAMES
 from ramcade.drafts.branch_runner import LEFT, A, B, button_names
 from ramcade.drafts.experiments import Findings
+from ramcade.drafts.hardware import Hardware
 from ramcade.games.labels import Labels
 from ramcade.games.rules.compiler import RESERVED
 from ramcade.games.schema import ScriptStep, Start
 from ramcade.log import printable
-from ramcade.types import Bytes
+from ramcade.types import Bytes, Indices
 
 WANTED_VARIABLES = ("x", "y", "score", "lives", "timer", "level")
 STAND_INS = {"health": "lives", "misses": "lives", "counter": "score", "room": "level"}
@@ -33,6 +34,7 @@ class Header:
     title: str
     sha1: str
     rom: str
+    hardware: Hardware
     timing: str
     label_files: list[str]
 
@@ -55,9 +57,9 @@ def game_file_text(header: Header, findings: Findings, start: Start | None, labe
     sections = [
         [*(line for note in notes for line in _comment(note)), *_header(header, findings)],
         _actions(findings),
-        _variables(findings, labels),
-        _position(findings),
-        _episode(findings, labels),
+        _variables(findings, labels, header.hardware.addresses),
+        _position(findings, *CONSOLES[header.hardware.console].screen_size),
+        _episode(findings, labels, header.hardware.addresses),
         _reward(findings),
         _start(start),
         _preset(findings),
@@ -78,7 +80,7 @@ def _header(header: Header, findings: Findings) -> list[str]:
         f"title = {_toml(header.title)}",
         f'sha1 = ["{header.sha1}"]',
         f"rom = {_toml(header.rom)}",
-        f'timing = "{header.timing}"',
+        f'timing = "{header.timing}"' if header.hardware.console == "nes" else f'console = "{header.hardware.console}"',
         f"frame_skip = {findings.frame_skip}",
     ]
     if findings.actions and findings.actions.buttons and findings.actions.only_presses_count:
@@ -109,18 +111,18 @@ def _actions(findings: Findings) -> list[str]:
     return lines
 
 
-def _variables(findings: Findings, labels: Labels) -> list[str]:
+def _variables(findings: Findings, labels: Labels, addresses: Indices) -> list[str]:
     if not findings.variables:
         return []
     lines = ["[variables]"]
     for name, variable in findings.variables.items():
         lines += _comment(f"{variable.confidence.capitalize()} confidence. {' '.join(variable.evidence)}")
         taken = {*findings.variables, *RESERVED} - {name}
-        lines.append(f'{_key(name)} = "{with_labels(variable.expression, labels, taken)}"')
+        lines.append(f'{_key(name)} = "{with_labels(variable.expression(addresses), labels, taken)}"')
     return lines
 
 
-def _position(findings: Findings) -> list[str]:
+def _position(findings: Findings, width: int, height: int) -> list[str]:
     names = findings.variables.keys()
     if {"x", "y"} <= names:
         return ["[position]", 'x = "x"', 'y = "y"', 'map = "room"'] if "room" in names else []
@@ -129,17 +131,17 @@ def _position(findings: Findings) -> list[str]:
     return [
         *_comment("Only one coordinate is known, so the scene spans the screen along the other."),
         "[position]",
-        'x = "x"' if "x" in names else f"x = {WIDTH // 2}",
-        'y = "y"' if "y" in names else f"y = {HEIGHT // 2}",
+        'x = "x"' if "x" in names else f"x = {width // 2}",
+        'y = "y"' if "y" in names else f"y = {height // 2}",
         "camera = [0, 0]",
     ]
 
 
-def _episode(findings: Findings, labels: Labels) -> list[str]:
+def _episode(findings: Findings, labels: Labels, addresses: Indices) -> list[str]:
     lines = ["[episode]"]
     if findings.direction and "level" in findings.variables:
         lines.append('success = "change(level) > 0"')
-    if failure := findings.failure.expression:
+    if failure := findings.failure.expression(addresses):
         lines += _comment(findings.failure.evidence)
         lines.append(f'failure = "{with_labels(failure, labels, {*findings.variables, *RESERVED})}"')
     lines.append(f"max_frames = {MAX_FRAMES}")
@@ -162,7 +164,7 @@ def _reward(findings: Findings) -> list[str]:
         terms.append('hurt = { event = "change(health) < 0", weight = -0.2 }')
     if "misses" in variables:
         terms.append('miss = { gain = "misses", weight = -0.5 }')
-    if findings.failure.expression:
+    if findings.failure.is_known:
         terms.append('death = { event = "failure", weight = -0.5 }')
     return ["[rewards.default]", *terms]
 

@@ -13,7 +13,6 @@ from pydantic import Field, model_validator
 
 from ramcade.config import Model
 from ramcade.demos.recordings import read_recording
-from ramcade.drafts.branch_runner import ADDRESSES
 from ramcade.drafts.demonstrations import Demo, open_demo
 from ramcade.drafts.failure import LOSS_STEPS, Failure
 from ramcade.drafts.loss_flags import LabelledPlay, find_flags
@@ -151,7 +150,7 @@ def with_hinted_losses(log: PlayLog, hints: Hints, failure: Failure) -> Failure:
 def _find_variable(log: PlayLog, name: str, seen: list[tuple[Bytes, int]], on_screen: list[Variable]) -> Variable:
     values = [value for _, value in seen]
     listed = ", ".join(f"{value:,}" for value in values)
-    candidates = Candidates(ADDRESSES, seen[0][0])
+    candidates = Candidates(log.runner.addresses, seen[0][0])
     for memory, value in seen:
         candidates.narrow("equals", memory, value)
     shown = [number for number in on_screen if all(number.read(memory) == value for memory, value in seen)]
@@ -177,7 +176,8 @@ def _find_variable(log: PlayLog, name: str, seen: list[tuple[Bytes, int]], on_sc
     rivals = {variable.offsets[-1] for variable in variables} - set(best.offsets)
     if not rivals or (best in shown and len(set(values)) > 1):
         return best.with_evidence(evidence, "high")
-    doubt = f"The hints for {name} also fit {len(rivals):,} other addresses. Check {best.expression}, or add a value."
+    expression = best.expression(log.runner.addresses)
+    doubt = f"The hints for {name} also fit {len(rivals):,} other addresses. Check {expression}, or add a value."
     warnings.warn(doubt, RamcadeWarning, stacklevel=2)
     return best.with_evidence(f"{evidence} {doubt}", "low")
 

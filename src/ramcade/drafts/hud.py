@@ -10,7 +10,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ramcade.drafts.branch_runner import (
-    CONSOLE_RAM_SIZE,
     NAMETABLE_SIZE,
     NAMETABLES_SIZE,
     TILE_COLUMNS,
@@ -66,7 +65,7 @@ def find_numbers(runner: BranchRunner, log: PlayLog, start: Snapshots) -> list[V
     start = runner.hold(start, 0, SCREEN_DELAY).states  # Tiles that are queued for the screen would pass for digits.
     eligible = (log.change_counts < MAX_CHANGE_RATE * log.steps) & log.may_be_variable
     changed = log.change_counts > 0
-    in_console_ram = np.arange(len(eligible)) < CONSOLE_RAM_SIZE
+    in_console_ram = np.arange(len(eligible)) < runner.hardware.console_ram_size
     at_start = _Situation(runner, start, np.zeros(SCREEN_DELAY, np.uint8))
     digits = _find_digits(at_start, np.flatnonzero(eligible & (in_console_ram | changed)))
 

@@ -11,9 +11,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ramcade.drafts.branch_runner import ADDRESSES
 from ramcade.drafts.random_play import STEP_FRAMES, PlayLog
-from ramcade.types import Bytes, Mask, Snapshots
+from ramcade.types import Bytes, Indices, Mask, Snapshots
 
 MAX_FLAGS = 3
 """A game may have several ways to lose."""
@@ -31,9 +30,8 @@ class Flag(NamedTuple):
     offset: int
     value: int
 
-    @property
-    def expression(self) -> str:
-        return f"u8(0x{ADDRESSES[self.offset]:X}) == {self.value}"
+    def expression(self, addresses: Indices) -> str:
+        return f"u8(0x{addresses[self.offset]:X}) == {self.value}"
 
 
 CausesLoss = Callable[[list[Flag]], Mask]

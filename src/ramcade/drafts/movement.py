@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ramcade.drafts.branch_runner import ADDRESSES, DOWN, LEFT, RIGHT, UP, A, B, BranchRunner, MachineView
+from ramcade.drafts.branch_runner import DOWN, LEFT, RIGHT, UP, A, B, BranchRunner, MachineView
 from ramcade.drafts.random_play import PlayLog, RamTrace
 from ramcade.drafts.variables import Part, Variable
 from ramcade.types import Floats, Indices, Mask, Snapshots
@@ -194,7 +194,7 @@ def _with_subpixel_byte(
     if candidate.scale <= 2:
         return variable
     # Adding 128 to the fraction moves the sprites by half a unit.
-    neighbours = [(candidate.offset + side) % len(ADDRESSES) for side in (-1, 1)]
+    neighbours = [(candidate.offset + side) % len(runner.addresses) for side in (-1, 1)]
     votes = np.zeros(2)
     for index in range(len(states)):
         shifts = _sprite_shifts(runner, states[index : index + 1], neighbours, 128, add_scroll)

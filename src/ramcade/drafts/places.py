@@ -21,8 +21,6 @@ ROOM_CHANGE_STEPS = 8
 MAX_ROOM_STEP = 32
 MAX_REDRAW_RATE = 0.15
 """A background that is redrawn on more of the steps than this is animated, and tells nothing of rooms."""
-SCROLL_WRAPS = (256, 240)
-"""Along x and along y."""
 MAX_SCROLL_LAG = 4
 """In pixels. A game's own copy of the scroll may be a frame ahead of the PPU's."""
 
@@ -123,7 +121,7 @@ def find_scroll(episodes: Episodes) -> tuple[Variable, int, int] | None:
     log = episodes.log
     scrolls = episodes.flatten(lambda trace: trace.scroll[:, 1:])
     previous = episodes.flatten(lambda trace: trace.scroll[:, :-1])
-    for axis, wrap in enumerate(SCROLL_WRAPS):
+    for axis, wrap in enumerate(log.runner.hardware.scroll_wraps):
         values = scrolls // 256**axis % 256
         moves = _wrapped(values - previous // 256**axis % 256, wrap)
         if len(np.unique(values)) < MIN_SCROLL_POSITIONS or episodes.idle_share(np.abs(moves)) > MAX_IDLE_SHARE:

@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ramcade.drafts.branch_runner import ADDRESSES
 from ramcade.drafts.random_play import STEP_FRAMES, PlayLog, RamTrace, widened
 from ramcade.drafts.variables import Part, Variable
 from ramcade.types import Bytes, Indices, Mask
@@ -62,7 +61,7 @@ class Episodes:
 
     def count_directions(self) -> tuple[Indices, Indices]:
         """Return on how many steps each byte rose, and on how many it fell."""
-        rises, falls = np.zeros((2, len(ADDRESSES)), np.int64)
+        rises, falls = np.zeros((2, len(self.log.runner.addresses)), np.int64)
         for trace, alive in self.traces:
             deltas = np.diff(trace.changed_values, axis=1).astype(np.int8)[alive]
             rises[trace.changed_offsets] += np.count_nonzero(deltas > 0, axis=0)

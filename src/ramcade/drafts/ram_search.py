@@ -145,18 +145,20 @@ class RamSearch:
     before, or else with that at which the search was made.
 
     Args:
-        source: an `NES`, whose first machine is read as it is at each call. Or a recording or its file, in which each
-            call names a `frame`.
+        source: an `NES` or a `GameBoy`, whose first machine is read as it is at each call. Or a recording or its
+            file, in which each call names a `frame`.
         rom: the recording's ROM, if it is not registered.
     """
 
     def __init__(self, source: Console | Recording | PathLike, rom: PathLike | None = None) -> None:
         if not isinstance(source, Console | Recording | str | os.PathLike):
-            raise RamcadeError(f"RamSearch takes an NES, a recording or a recording's file, not {source!r:.60}.")
+            raise RamcadeError(
+                f"RamSearch takes an NES, a GameBoy, a recording or a recording's file, not {source!r:.60}."
+            )
         self._source = source if isinstance(source, Console | Recording) else read_recording(source, rom=rom)
         self._rom = rom
         if isinstance(self._source, Console):
-            spec = CONSOLES["nes"]
+            spec = CONSOLES[self._source.name]
         else:
             spec = resolve_recording(self._source, rom).require_console("it has no RAM to search").game.spec
         self._addresses = np.array(spec.addresses)
@@ -203,7 +205,7 @@ class RamSearch:
         source = self._source
         if isinstance(source, Console):
             if frame is not None:
-                raise RamcadeError("An NES is read as it is now. Step it to the moment, and leave out `frame`.")
+                raise RamcadeError("A console is read as it is now. Step it to the moment, and leave out `frame`.")
             return source.read(self._addresses)[:1].ravel()
         if not isinstance(frame, int | np.integer) or not 0 <= frame <= source.length:
             raise RamcadeError(f"Give a `frame` of the recording, from 0 to {source.length:,}, not {frame!r:.60}.")

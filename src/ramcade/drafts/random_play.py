@@ -10,7 +10,6 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import ArrayLike
 
 from ramcade.drafts.branch_runner import (
-    ADDRESSES,
     DOWN,
     LEFT,
     RIGHT,
@@ -29,10 +28,9 @@ STEP_FRAMES = 8
 """RAM is sampled, and an action is chosen, once in so many frames."""
 CHANGES_KEPT = 3
 """How many ByteChanges are kept for each byte."""
-STACK = range(0x1C0, 0x200)
-RAM_PAGES = 8
+PAGE = 256
 MAX_OAM_SAMPLES = 100
-OAM_TOLERANCES = (8, 0, 0xFF, 8)
+OAM_TOLERANCES = np.array([8, 0, 0xFF, 8])
 """For y, tile, attributes and x. RAM already holds the sprites of the next frame."""
 
 DIRECTIONS = np.array([RIGHT, LEFT, UP, DOWN, 0])
@@ -97,35 +95,37 @@ class RamTrace:
 class PlayLog:
     """Plays inputs, and collects traces of RAM and statistics of each byte."""
 
-    def __init__(self, runner: BranchRunner, rng: np.random.Generator) -> None:
+    def __init__(self, runner: BranchRunner, rng: np.random.Generator, start: Snapshots) -> None:
         self.runner = runner
+        self._offsets = np.arange(len(runner.addresses))
+        self._stack = runner.stack(start)
         self.rng = rng
         self.traces: list[RamTrace] = []
         """The first is of random play from the game's start."""
         self.steps = 0
-        self.change_counts = np.zeros(len(ADDRESSES), np.int64)
+        self.change_counts = np.zeros_like(self._offsets)
         """On how many of the steps each byte changed."""
         self.sampled_changes: dict[int, list[ByteChange]] = defaultdict(list)
-        self._next_sample_at = np.ones(len(ADDRESSES), np.int64)
-        self._next_sample_at[STACK] = _NEVER
+        self._next_sample_at = np.ones_like(self._offsets)
+        self._next_sample_at[self._stack] = _NEVER
         self._steps_with_sprites = 0
-        self._steps_matching_oam = np.zeros(RAM_PAGES)
+        self._steps_matching_oam = np.zeros(runner.hardware.console_ram_size // PAGE)
 
     @property
     def in_sprite_page(self) -> Mask:
         """Which bytes are in the page that is copied to OAM, the sprites' memory."""
         pages = np.flatnonzero(self._steps_matching_oam > 0.3 * self._steps_with_sprites)
-        return np.isin(np.arange(len(ADDRESSES)) // 256, pages)
+        return np.isin(self._offsets // PAGE, pages)
 
     @property
     def may_be_variable(self) -> Mask:
         """Which bytes are neither in the stack nor in the sprites' page."""
-        return ~np.isin(np.arange(len(ADDRESSES)), STACK) & ~self.in_sprite_page
+        return ~np.isin(self._offsets, self._stack) & ~self.in_sprite_page
 
     @property
     def may_be_counter(self) -> Mask:
         """Which bytes may be variables, or are sprites' tiles, in which the smallest games keep their digits."""
-        is_tile: Mask = np.arange(len(ADDRESSES)) % 4 == 1
+        is_tile: Mask = self._offsets % 4 == self.runner.hardware.oam_order.index(1)
         return self.may_be_variable | (self.in_sprite_page & is_tile)
 
     def value_ranges(self) -> tuple[Bytes, Bytes]:
@@ -180,8 +180,11 @@ class PlayLog:
         machine = self.rng.integers(len(view.memory))
         sprites = view.sprites[machine][view.visible[machine] & view.sprites[machine].any(axis=1)].astype(np.int64)
         if len(sprites):
-            slots = view.memory[machine, : 256 * RAM_PAGES].reshape(RAM_PAGES, -1, 1, 4)
-            matches = (np.abs(slots - sprites) <= OAM_TOLERANCES).all(axis=3).any(axis=1)
+            hardware, pages = self.runner.hardware, len(self._steps_matching_oam)
+            order = list(hardware.oam_order)
+            slots = view.memory[machine, : PAGE * pages].reshape(pages, -1, 1, 4)
+            differences = np.abs(slots - (sprites + hardware.oam_origin)[:, order])
+            matches = (differences <= OAM_TOLERANCES[order]).all(axis=3).any(axis=1)
             self._steps_with_sprites += 1
             self._steps_matching_oam += matches.mean(axis=1) >= 0.5
 

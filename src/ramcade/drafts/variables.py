@@ -6,7 +6,6 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from ramcade.drafts.branch_runner import ADDRESSES
 from ramcade.types import Bytes, Indices
 
 Encoding = Literal["binary", "digit", "bcd"]
@@ -38,10 +37,6 @@ class Variable:
     def offsets(self) -> list[int]:
         return [part.offset for part in self.parts]
 
-    @property
-    def addresses(self) -> list[int]:
-        return [int(ADDRESSES[offset]) for offset in self.offsets]
-
     def read(self, memory: Bytes) -> Indices:
         """Return its value, given all of RAM along the last axis."""
         return self.decode(memory[..., self.offsets])
@@ -58,27 +53,26 @@ class Variable:
     def with_evidence(self, evidence: str, confidence: Confidence | None = None) -> "Variable":
         return replace(self, evidence=(*self.evidence, evidence), confidence=confidence or self.confidence)
 
-    @property
-    def expression(self) -> str:
-        """The shortest expression that reads it in a game file."""
-        terms = self._terms()
+    def expression(self, addresses: Indices) -> str:
+        """Return the shortest expression that reads it in a game file, given the address of each offset."""
+        terms = self._terms(addresses[self.offsets].tolist())
         text = " + ".join(terms)
         if self.divisor != 1:
             text = f"{text} // {self.divisor}" if len(terms) == 1 else f"({text}) // {self.divisor}"
         return f"{text} {'+' if self.addend > 0 else '-'} {abs(self.addend)}" if self.addend else text
 
-    def _terms(self) -> list[str]:
+    def _terms(self, addresses: list[int]) -> list[str]:
         """Return one term if the parts are consecutive digits at consecutive addresses, or else one for each part."""
         first, last = self.parts[0], self.parts[-1]
         count = len(self.parts)
         weights = [last.weight * BASES[first.encoding] ** power for power in reversed(range(count))]
         # Consecutive offsets are not enough, since cartridge RAM does not adjoin the console's.
-        if np.ptp(self.addresses) == count - 1:
+        if np.ptp(addresses) == count - 1:
             for stride in (1, -1):
                 consecutive = [Part(first.offset + stride * i, weights[i], first.encoding) for i in range(count)]
                 if tuple(consecutive) == self.parts:
-                    return [_term(last.weight, first.encoding, min(self.addresses), count, little_endian=stride < 0)]
-        return [_term(part.weight, part.encoding, int(ADDRESSES[part.offset])) for part in self.parts]
+                    return [_term(last.weight, first.encoding, min(addresses), count, little_endian=stride < 0)]
+        return [_term(part.weight, part.encoding, address) for part, address in zip(self.parts, addresses, strict=True)]
 
 
 def offsets_of(variables: Iterable[Variable | None]) -> set[int]:

@@ -9,6 +9,7 @@ from pathlib import Path, PureWindowsPath
 from pydantic import Base64Bytes
 
 from ramcade.drafts.draft import draft
+from ramcade.drafts.hardware import HARDWARE
 from ramcade.errors import RamcadeError, choose
 from ramcade.files import MIB, read_bytes, write_bytes, write_new
 from ramcade.games import roms
@@ -72,7 +73,7 @@ class Workspace:
         key = draft_key(name)
         if path.exists() and not (key in self._jobs and self._jobs[key].is_running):
             return {"game": name}
-        if library_game(description["sha1"]) or description["console"] != "nes":
+        if library_game(description["sha1"]) or description["console"] not in HARDWARE:
             draft(source, path)  # This copies the library's file, or says that the ROM cannot be drafted.
             return {"game": name}
         return {"game": name, "job": self._jobs.start(key, "draft", {"rom": source, "out": path})}

@@ -158,7 +158,7 @@ class Task(ABC):
 
         Every field of the config counts unless it is known not to, so that a new one is not missed.
         """
-        return self.config.model_dump(mode="json", exclude={"obs", "stack", "active"})
+        return self.config.model_dump(mode="json", exclude={"obs", "stack", "active", "recent_rewards"})
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.name!r})"

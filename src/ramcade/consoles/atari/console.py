@@ -44,6 +44,7 @@ class Atari(Console):
     controller is ignored.
     """
 
+    name = "atari"
     core = f"ale-{VERSION}"
 
     def __init__(self, rom: PathLike, count: int = 1, threads: int | None = None, timing: str | None = None) -> None:

@@ -64,7 +64,7 @@ class GameBoy(CompiledConsole):
         self.sha1 = self.rom.sha1
         carts, self.translator = _shared_cartridge(self.rom, bool(skip_idle), bool(translate))
         self._allocate(power.power_on(carts[0]), _MEMORY + power.memory_size(carts[0]), carts)
-        self._memory = self._bytes[:, _MEMORY:]
+        self._memory = self.machine_bytes[:, _MEMORY:]
 
     @property
     def ram(self) -> Bytes:
@@ -90,7 +90,7 @@ class GameBoy(CompiledConsole):
 
     def write(self, index: int, address: int, value: int) -> None:
         (offset,) = self.offsets([address])
-        self._bytes[self._check_index(index), offset] = check_int("value", value, 0, 0xFF)
+        self.machine_bytes[self._check_index(index), offset] = check_int("value", value, 0, 0xFF)
 
     def screen(self, index: int = 0) -> Bytes:
         picture = np.full((lcd.HEIGHT, lcd.WIDTH, 3), 0xFF, np.uint8)
@@ -120,6 +120,10 @@ class GameBoy(CompiledConsole):
         """Return which of its two tile maps is each machine's background."""
         selected: Indices = (self._memory[:, lcd.LCDC] & lcd.BACKGROUND_MAP != 0).astype(np.int64)
         return selected
+
+    def stack_top(self) -> int:
+        """Return about where the first machine's stack begins: a little above SP, since a game may put it anywhere."""
+        return int(self._machines["sp"][0]) + 8
 
     def sprite_table(self) -> Bytes:
         return self.video()[0]

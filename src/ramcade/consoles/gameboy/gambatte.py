@@ -1,7 +1,7 @@
 """Reading Gambatte's save states, such as those of stable-retro's integrations, which are gzipped.
 
-A state is a version, a thumbnail, and then fields: a name that ends in a zero, a size of three bytes, and a value. Numbers
-are big-endian.
+A state is a version, a thumbnail, and then fields: a name that ends in a zero, a size of three bytes, and a value.
+Numbers are big-endian.
 """
 
 import gzip

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from ramcade.consoles.compiled import CompiledConsole, check_int
 from ramcade.consoles.nes import fceumm, palette, power, savestate
-from ramcade.consoles.nes.core import bus, render, vram
+from ramcade.consoles.nes.core import bus, cpu, render, vram
 from ramcade.consoles.nes.core.cartridge import PRG_RAM
 from ramcade.consoles.nes.core.scheduler import run_frames
 from ramcade.consoles.nes.core.state import MACHINE, MACHINE_OFFSETS, PRG, Array
@@ -107,7 +107,7 @@ class NES(CompiledConsole):
         index = self._check_index(index)
         value = check_int("value", value, 0, 0xFF)
         if address < bus.WRAM:
-            self._bytes[index, offset] = value
+            self.machine_bytes[index, offset] = value
         elif self.rom.prg_ram:
             bus.write_wram(self._machines[index], self._carts[0], int(address), value)
         else:
@@ -152,6 +152,10 @@ class NES(CompiledConsole):
         selected = (self._machines["temp_address"] >> 10) & 3
         pages: Indices = vram.NAMETABLE_PAGES[self._machines["mirroring"], selected].astype(np.int64)
         return pages
+
+    def stack_top(self) -> int:
+        """Return the address below which the stack grows."""
+        return cpu.STACK + 0x100
 
     def sprite_table(self) -> Bytes:
         return self.video()[0]

@@ -1,7 +1,7 @@
 """Dividing the instructions that the profile found into blocks.
 
 A block has one entry and any number of exits: it is a tree of instructions, which forks at each branch. An instruction
-that can be reached in two ways starts a block of its own. A `location` names a place in the code: an address and a bank.
+that can be reached in two ways starts a block of its own. A `location` is a place in the code: an address and a bank.
 """
 
 from abc import ABC, abstractmethod

@@ -8,7 +8,8 @@ from itertools import product
 import numpy as np
 
 from ramcade.report.maps.canvas import UNSEEN, Canvas, Colours, check_size, size_of
-from ramcade.report.maps.stitching import StitchedWorld, Track
+from ramcade.report.maps.stitching import StitchedWorld
+from ramcade.report.maps.tracks import Track
 from ramcade.types import Indices, Mask
 
 MAX_JOIN_MISMATCH = 0.2

@@ -1,4 +1,4 @@
-"""Image stitching: replaying episodes, tracking the player's position, and painting each screen onto its map."""
+"""Image stitching: replaying episodes, and painting each screen onto its map."""
 
 import warnings
 from collections import Counter
@@ -14,17 +14,19 @@ from ramcade.envs.playback import replay
 from ramcade.errors import RamcadeError, RamcadeWarning
 from ramcade.files import PathLike
 from ramcade.games.schema import Position
+from ramcade.report.maps import sprite
 from ramcade.report.maps.canvas import Canvas, Colours, pack_rgb, size_of
+from ramcade.report.maps.tracks import Track, find_tracks
 from ramcade.tasks.base import Task
 from ramcade.tasks.recording import Recording
 from ramcade.tasks.resolve import resolve
-from ramcade.types import Indices, Mask
+from ramcade.types import Bytes, Indices
 
+MAX_PAINTED = 32
+"""Of more episodes, the screens are taken from so many, which between them visit the most cells."""
 BIN_SIZE = 8
 MAX_SCREENS_PER_BIN = 3
 """Screens taken while the player is in one square of BIN_SIZE pixels. More would let standing still outvote moving."""
-PLAYER_HALF_SIZE = np.array([16, 24])
-"""Half the width and height of the region that the player's sprite may hide."""
 FULL_VOTE = 8
 """A pixel's usual weight. It is 1 near the player, and next to a change of map, where there may be a fade."""
 SCROLL_SLACK = 4
@@ -37,31 +39,18 @@ MAX_DROPPED_FRACTION = 0.25
 
 
 @dataclass(frozen=True)
-class Track:
-    """The player's positions in one episode: at the reset, and then after each step."""
-
-    known: Mask
-    map: Indices
-    xy: Indices
-    """Shape (steps + 1, 2)."""
-
-    @classmethod
-    def of(cls, positions: list[Positions]) -> "Track":
-        return cls(
-            known=np.concatenate([each.known for each in positions]),
-            map=np.concatenate([each.map for each in positions]),
-            xy=np.concatenate([each.xy for each in positions]),
-        )
-
-
-@dataclass(frozen=True)
 class StitchedWorld:
     tracks: list[Track]
     canvases: dict[int, Canvas]
     """By map id."""
     cell_size: int
-    num_drifted: int = 0
-    """How many of the replays differed from their recordings."""
+    sprites: list[Bytes]
+    """The player's, as `SpriteCutter.sprites` gives them."""
+
+    @property
+    def num_drifted(self) -> int:
+        """How many of the replays differed from their recordings."""
+        return sum(track.has_drifted for track in self.tracks)
 
 
 def require_position(task: Task) -> Position:
@@ -71,7 +60,8 @@ def require_position(task: Task) -> Position:
 
 def stitch(recordings: Sequence[Recording], rom: PathLike | None = None) -> StitchedWorld:
     """Replay recordings of one game, and return its maps and the player's tracks. The first one's game file is used."""
-    tasks = [resolve(recording.replay_config) for recording in recordings]
+    configs = {each.model_dump_json(): each for each in (recording.replay_config for recording in recordings)}
+    tasks = [resolve(config) for config in configs.values()]
     stitcher = Stitcher(require_position(tasks[0]))
     task = tasks[0].replace(
         start=list(dict.fromkeys(start for each in tasks for start in each.starts[:1])),
@@ -79,12 +69,12 @@ def stitch(recordings: Sequence[Recording], rom: PathLike | None = None) -> Stit
         states={name: state for each in tasks for name, state in each.config.states.items()},
         rom=rom or tasks[0].config.rom,
     )
-    drifts: list[str] = []
-    tracks = []
-    with make_env(task.for_replay(recordings).without_observations(), render_mode="rgb_array") as envs:
-        for number, recording in enumerate(recordings, 1):
-            steps = replay(recording, envs, name=f"Recording {number}", on_drift=drifts.append)
-            tracks.append(Track.of([stitcher.capture(envs.backend) for _ in steps]))
+    task = task.for_replay(recordings).without_observations()
+    tracks = find_tracks(task.require_console("it has no map"), recordings)
+    with make_env(task, render_mode="rgb_array") as envs:
+        for index in _widest_cover(tracks, stitcher.position.cell):
+            for _ in replay(recordings[index], envs, name=f"Recording {index + 1}"):
+                stitcher.capture(envs.backend)
             stitcher.paint_pending(leaving_map=True)
     if not stitcher.canvases:
         raise RamcadeError(f"The position in {task.name} never held in these episodes. Check its `when`.")
@@ -92,7 +82,18 @@ def stitch(recordings: Sequence[Recording], rom: PathLike | None = None) -> Stit
     if dropped > MAX_DROPPED_FRACTION * total:
         message = f"{dropped:,} of {total:,} screens fitted nowhere. Give [position] a `camera`."
         warnings.warn(message, RamcadeWarning, stacklevel=3)
-    return StitchedWorld(tracks, stitcher.canvases, stitcher.position.cell, len(drifts))
+    return StitchedWorld(tracks, stitcher.canvases, stitcher.position.cell, stitcher.cutter.sprites(stitcher.canvases))
+
+
+def _widest_cover(tracks: list[Track], cell_size: int) -> list[int]:
+    """Return the indices of up to MAX_PAINTED tracks, each chosen for the most cells that the others lack."""
+    missing = {index: track.cells(cell_size) for index, track in enumerate(tracks)}
+    chosen: list[int] = []
+    while missing and len(chosen) < MAX_PAINTED:
+        chosen.append(max(missing, key=lambda index: len(missing[index])))
+        covered = missing.pop(chosen[-1])
+        missing = {index: cells - covered for index, cells in missing.items()}
+    return sorted(chosen)
 
 
 @dataclass(frozen=True)
@@ -100,6 +101,7 @@ class _Screen:
     positions: Positions
     colours: Colours
     entering_map: bool
+    move: Indices
 
 
 class Stitcher:
@@ -117,9 +119,11 @@ class Stitcher:
         self._cameras: dict[int, dict[tuple[int, int], Indices]] = {}  # By map id, then by the player's (x, y).
         self._pending: _Screen | None = None
         self._last_map_id: int | None = None
+        self._last_xy = np.zeros(2, np.int64)
+        self.cutter = sprite.SpriteCutter()
 
-    def capture(self, backend: Backend) -> Positions:
-        """Take the first env's screen if the map needs it, and return the player's position."""
+    def capture(self, backend: Backend) -> None:
+        """Take the first env's screen if the map needs it."""
         positions = backend.positions()
         map_id = int(positions.map[0])
         changed_map = map_id != self._last_map_id
@@ -132,8 +136,8 @@ class Stitcher:
             is_blank = not colours.size or (colours == colours[0, 0]).all()
             if not is_blank:
                 self._screens_per_bin[bin_key] += 1
-                self._pending = _Screen(positions, colours, entering_map=changed_map)
-        return positions
+                self._pending = _Screen(positions, colours, changed_map, positions.xy[0] - self._last_xy)
+        self._last_xy = positions.xy[0]
 
     def paint_pending(self, leaving_map: bool) -> None:
         """Paint the screen of the step before, if one was taken."""
@@ -152,10 +156,12 @@ class Stitcher:
             self.num_dropped += 1
             return
         votes = np.full(screen.colours.shape, 1 if leaving_map or screen.entering_map else FULL_VOTE, np.int32)
-        left, top = np.maximum(player - corner - PLAYER_HALF_SIZE, 0)
-        right, bottom = np.maximum(player - corner + PLAYER_HALF_SIZE, 0)
+        left, top = np.maximum(player - corner - sprite.HALF_SIZE, 0)
+        right, bottom = np.maximum(player - corner + sprite.HALF_SIZE, 0)
         votes[top:bottom, left:right] = 1
         self.canvases.setdefault(map_id, Canvas(corner)).paint(corner, screen.colours, votes)
+        if not (leaving_map or screen.entering_map):
+            self.cutter.add(screen.move, map_id, player, corner, screen.colours)
 
     def _estimate_camera(self, map_id: int, player: Indices, colours: Colours) -> Indices | None:
         """Return a screen's top left corner on its map, for a game file with no `camera`, or None if it fits nowhere.

@@ -1,5 +1,6 @@
 """`write_maps`: the maps of a policy's episodes, or of recordings, as files."""
 
+import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Unpack
@@ -7,6 +8,7 @@ from typing import Unpack
 from ramcade.demos.recordings import Recordings
 from ramcade.errors import RamcadeError
 from ramcade.files import PathLike, check_output, write_bytes
+from ramcade.log import printable
 from ramcade.report.maps.renderer import VIDEO_FPS, MapRenderer
 from ramcade.report.maps.stitching import require_position, stitch
 from ramcade.report.replays import evaluate_for_display, recordings_as_made
@@ -41,6 +43,7 @@ def write_maps(
     source: AnyPolicy | Recordings,
     out: PathLike,
     *,
+    beside: AnyPolicy | Recordings | None = None,
     video: bool = True,
     force: bool = False,
     **options: Unpack[EvaluateOptions],
@@ -50,6 +53,7 @@ def write_maps(
     Args:
         source: a recording or a movie, or a list or folder of them; or any policy that `evaluate` takes.
         out: the folder.
+        beside: a second source, such as an earlier policy. The video shows its episodes on the left.
         video: False leaves out walkers.mp4.
         force: replace files of those names even if they are not earlier maps.
         options: those of `evaluate`. A recording takes only `rom`, and a movie also `game` and `timing`.
@@ -58,18 +62,24 @@ def write_maps(
     if folder.is_file():
         raise RamcadeError(f"{folder} is a file, and the maps need a folder. Use another --out.")
     world, visits, flow = (folder / name for name in ("world.png", "visits.png", "flow.png"))
+    if beside is not None and not video:
+        raise RamcadeError("`beside` is shown only in the video. Leave out one of --beside and --no-video.")
     walkers = folder / "walkers.mp4" if video else None
     for file in (world, visits, flow, walkers):
         if file:
             check_output(file, force, signature=SIGNATURES[file.suffix])
 
     recordings = _episodes(open_source(source, *PLAYERS, *RECORDED), options)
-    renderer = MapRenderer(stitch(recordings, options.get("rom")))
+    others = [] if beside is None else _episodes(open_source(beside, *PLAYERS, *RECORDED), options)
+    stitched = stitch(recordings + others, options.get("rom"))
+    tracks, other_tracks = stitched.tracks[: len(recordings)], stitched.tracks[len(recordings) :]
+    renderer = MapRenderer(stitched, tracks)
     save_png(world, renderer.world_image())
     save_png(visits, renderer.visits_image())
     save_png(flow, renderer.flow_image())
     if walkers:
-        write_bytes(walkers, encode(renderer.player_frames(), VIDEO_FPS, ".mp4").data)
+        groups = [(_title(beside), other_tracks), (_title(source), tracks)] if others else [("", tracks)]
+        write_bytes(walkers, encode(renderer.player_frames(groups), VIDEO_FPS, ".mp4").data)
     return Maps(
         world,
         visits,
@@ -80,6 +90,10 @@ def write_maps(
         maps=[map_ids for _, map_ids in renderer.layout.groups],
         drifted=renderer.world.num_drifted,
     )
+
+
+def _title(source: object) -> str:
+    return f"{printable(Path(source).name)}: " if isinstance(source, str | os.PathLike) else ""
 
 
 def _episodes(source: Source, options: EvaluateOptions) -> list[Recording]:

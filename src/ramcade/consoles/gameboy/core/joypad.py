@@ -11,9 +11,8 @@ DIRECTIONS_OFF, BUTTONS_OFF = 0x10, 0x20
 def held_lines(gb: Machine) -> int:
     """Return which of the four lines a held button of a selected row pulls low."""
     lines = 0 if gb.joypad_select & BUTTONS_OFF else gb.buttons & 0x0F
-    if (
-        not gb.joypad_select & DIRECTIONS_OFF
-    ):  # `buttons` has Up, Down, Left, Right. The lines are Right, Left, Up, Down.
+    if not gb.joypad_select & DIRECTIONS_OFF:
+        # `buttons` has Up, Down, Left and Right. The lines are Right, Left, Up and Down.
         lines |= (gb.buttons >> 7) | ((gb.buttons >> 5) & 2) | ((gb.buttons >> 2) & 0x0C)
     return lines
 

@@ -1,6 +1,6 @@
 """The PPU's timing. It is never stepped: its line, its mode and its interrupts are functions of the time.
 
-A `dot` is a time within the frame, and `x` one within the line. LY changes at x = 0, and the rest follows a cycle later:
+A `dot` is a time within the frame, and `x` one within the line. LY changes at x = 0, and the mode a cycle later:
 
     x = 0    4          84                  253 or more      456
         | LY | OAM scan | drawing (mode 3)  | hblank (mode 0) |

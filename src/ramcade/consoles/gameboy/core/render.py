@@ -1,4 +1,4 @@
-"""Drawing the last frame, after it has been run: video memory is rewound through the PPU's log, then drawn line by line."""
+"""Drawing the last frame afterwards: video memory is rewound through the PPU's log, and then drawn line by line."""
 
 import numpy as np
 

@@ -9,7 +9,7 @@ from ramcade.jit import byte_at, fetch_and_increment, inline, kernel
 from ramcade.llvm import address_of, compile_once, link
 
 MIN_REPORTED = 256
-"""A frame adds to `Cart.interpreted` only if it interpreted this many instructions: each write passes it between cores."""
+"""A frame adds to `Cart.interpreted` only if it has this many to add, since each write passes it from core to core."""
 
 
 @inline

@@ -1,8 +1,8 @@
 """The emulator's state: one `Machine` record for each console, and one `Cart` record that they all share.
 
 The classes exist for the type checker. At run time a record is an element of a NumPy array whose dtype is derived from
-the annotations. Fields whose names end in `_at` are times, in machine cycles since power-on. A cycle is four dots of the
-PPU, or two at double speed.
+the annotations. Fields whose names end in `_at` are times, in machine cycles since power-on. A cycle is four dots of
+the PPU, or two at double speed.
 
 The names of `Machine`'s fields are the keys of stored save states, so they must not change.
 """
@@ -36,7 +36,7 @@ UNMAPPED = 1
 """In place of a page's offset, which is even: an access there needs more than a load or a store."""
 BANKED_LOCATIONS = 0x10000
 LOCATIONS = BANKED_LOCATIONS + MAX_ROM
-"""A location names a place in the code: its CPU address or, in a switchable bank, BANKED_LOCATIONS + its place in ROM."""
+"""A location names a place in the code: its CPU address or, if banked, BANKED_LOCATIONS plus its index in ROM."""
 LOG_SIZE = 4864
 """Enough for the 32 bytes of palettes that a high-colour picture writes on each line."""
 

@@ -28,6 +28,7 @@ class PyBoyConsole(Console):
     The second controller is ignored, and the cartridge's battery RAM starts empty.
     """
 
+    name = "gameboy"
     core = f"pyboy-{version('pyboy')}"
     timing = "ntsc"
     frame_rate = FRAME_RATE
@@ -43,7 +44,7 @@ class PyBoyConsole(Console):
         self.threads = min(threads or usable_cores(), count)
         self.machines = [Machine(self._rom) for _ in range(count)]
         self._read_plans: dict[bytes, ReadPlan] = {}
-        self._pool = ThreadPool(self.threads, "ramcade-gameboy")
+        self._pool = ThreadPool(self.threads, "ramcade-pyboy")
         self._spare: Machine | None = None
 
     @property

@@ -5,6 +5,9 @@ from enum import IntEnum
 from typing import NamedTuple
 
 from ramcade.consoles.nes.core import cpu, instructions, unofficial
+from ramcade.consoles.nes.core.state import Machine
+
+Operation = Callable[[Machine, int], int]
 
 # Eight opcodes a row. A read takes one cycle more if indexing crosses a page; a taken branch, one or two more.
 MATRIX = """
@@ -62,9 +65,6 @@ PAGE_CROSSING_MODES = ("abx", "aby", "izy")
 """The modes in which indexing can cross a page boundary."""
 # `interpreter` adds what is missing from these: BRK's interrupt, and Access.WRITE_HIGH.
 _ALIASES = {"and": "and_", "brk": "nop", "sha": "sax", "shx": "stx", "shy": "sty"}
-from ramcade.consoles.nes.core.state import Machine
-
-Operation = Callable[[Machine, int], int]
 
 
 class Access(IntEnum):

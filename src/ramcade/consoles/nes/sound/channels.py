@@ -5,8 +5,8 @@ from typing import Annotated
 import numpy as np
 
 from ramcade.consoles.nes.core.apu import DMC_LOOP, DMC_RATES, LENGTHS, TRIANGLE
-from ramcade.consoles.nes.core.state import PRG, Array, Field
-from ramcade.jit import i64, inline, record_dtype
+from ramcade.consoles.nes.core.state import PRG, Array
+from ramcade.jit import Field, i64, inline, record_dtype
 
 PULSE_1, PULSE_2, NOISE, DMC = 0, 1, 3, 4
 

@@ -8,10 +8,10 @@ from ramcade.consoles import base
 from ramcade.consoles.base import SAMPLE_RATE
 from ramcade.consoles.nes.core import apu as core_apu
 from ramcade.consoles.nes.core import state
-from ramcade.consoles.nes.core.state import Array, Field
+from ramcade.consoles.nes.core.state import Array
 from ramcade.consoles.nes.sound import channels
 from ramcade.consoles.nes.sound.channels import PULSE_1, PULSE_2, Channels, Number
-from ramcade.jit import inline, kernel_including, record_dtype
+from ramcade.jit import Field, inline, kernel_including, record_dtype
 
 FRAME_COUNTER = 0x17
 CPU_RATES = np.array([1_789_773, 1_662_607])

@@ -77,7 +77,7 @@ def sprite_settings(screen: Screen) -> tuple[int, int]:
 
 @inline
 def sprite_tile(screen: Screen, height: int, band: int, sprites: Bytes, sprite: int, half: int) -> int:
-    """Return the number of the tile that a sprite shows, or -1 if it is transparent. `half` is 1 for a tall one's foot."""
+    """Return the number of a sprite's tile, or -1 if it is transparent. `half` is 1 for the bottom of a tall one."""
     if screen.is_gameboy:
         tile, attributes = i64(sprites[4 * sprite + 1]), i64(sprites[4 * sprite + 2])
         return gameboy.sprite_tile(gameboy_state.machine_at(screen.machine), tile, attributes, height, half)
