@@ -23,7 +23,7 @@ test-quick: install  ## leaves out the tests marked `slow`
 
 fuzz: install  ## the emulator's fuzz tests and the rollout's again, compiled with a check on every index
 	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest --quiet -W error::pytest.PytestUnraisableExceptionWarning \
-		tests/consoles/nes/test_fuzz.py tests/envs/test_compiled.py
+		tests/consoles/nes/test_fuzz.py tests/consoles/gameboy/test_fuzz.py tests/envs/test_compiled.py
 
 lint: install
 	$(BIN)/ruff check .

@@ -77,12 +77,12 @@ def games(roms):
         for rows in np.split(buttons[: ROUNDS * PYBOY_MACHINES], ROUNDS):
             ours.append(timed(play_env, envs, buttons) / buttons.size)
             theirs.append(play_pyboy(rom, rows) / rows.size)
-            snapshots.append(timed(lambda c=console: [c.snapshot([i]) is None for i in range(MACHINES)]) / MACHINES)
+            snapshots.append(np.median([timed(console.snapshot, np.arange(MACHINES)) for _ in range(9)]) / MACHINES)
         envs.close()
         step, peer_step, snapshot = np.median(ours), np.mean(theirs), np.median(snapshots)
         ratios.append(peer_step / step)
         rates = f"{STEP_FRAMES / step:,.0f} | {STEP_FRAMES / peer_step:,.0f}"
-        print(f"| {rom.stem} | {rates} | {ratios[-1]:.1f} | {snapshot / step:.0%} |", flush=True)
+        print(f"| {rom.stem} | {rates} | {ratios[-1]:.1f} | {snapshot / step:.1%} |", flush=True)
     print(f"| Geometric mean | | | {np.exp(np.log(ratios).mean()):.1f} | |")
 
 

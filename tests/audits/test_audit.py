@@ -30,13 +30,14 @@ def cavern_with(tmp_path):
     return audit
 
 
-def test_it_names_the_water_the_box_and_the_penalty_for_losing(demos):
+def test_it_names_the_water_the_box_the_purchase_and_the_penalty_for_losing(demos):
     result = ramcade.audit("meadow", reward="mistaken", demos=demos, steps=0, quiet=True)
-    assert found(result) == {("farming", "explore"), ("spike", "levels"), ("stalling", "loss")}
-    water, box, _ = result.findings
+    assert found(result) == {("farming", "explore"), ("spike", "levels"), ("windfall", "levels"), ("stalling", "loss")}
+    water, box, purchase, _ = result.findings
     assert "threshold = 21.5" in water.suggestion
     assert 'record = "levels"' in box.suggestion
     assert replayed_ram(box.recording, 0xDA80)[-1] == 1  # The recording ends as a creature is stored in the box.
+    assert replayed_ram(purchase.recording, m.PARTY_COUNT)[[-25, -1]].tolist() == [1, 2]
 
 
 @pytest.mark.parametrize("reward", ["default", "screens"])

@@ -9,6 +9,7 @@ from PIL import Image
 import ramcade
 from ramcade.drafts.branch_runner import LEFT, RIGHT, SELECT, START, UP, A, B, BranchRunner
 from ramcade.drafts.failure import Failure
+from ramcade.drafts.hardware import HARDWARE
 from ramcade.drafts.hints import find_hinted_variables, read_hints, with_hinted_losses
 from ramcade.drafts.loss_flags import Flag
 from ramcade.drafts.random_play import STEP_FRAMES, PlayLog, RamTrace, random_pads
@@ -35,6 +36,8 @@ TILE_MAP = f"""
     done: rti
 """
 """A sprite that moves sideways, and a row of 24 background tiles that are copied from RAM, as a level's map is."""
+
+ADDRESSES = HARDWARE["nes"].addresses
 
 
 @pytest.fixture
@@ -225,12 +228,12 @@ def test_hints_find_digits_that_are_kept_as_tiles_and_warn_where_they_fit_severa
         ]
         hints = read_hints({"moments": moments}, rom, "ntsc")
         with closing(BranchRunner(rom, 1)) as runner:
-            log = PlayLog(runner, np.random.default_rng(0))
+            log = PlayLog(runner, np.random.default_rng(0), runner.power_on)
             demo = hints.demos[0]
             log.play(runner.run(demo.start, demo.pads[:24]).states, demo.pads[None, 24:])
             return find_hinted_variables(log, hints, [])["score"]
 
-    assert find({3: 3, 11: 11, 28: 28}).expression == "10 * u8(0x225) + u8(0x231) - 11"
+    assert find({3: 3, 11: 11, 28: 28}).expression(ADDRESSES) == "10 * u8(0x225) + u8(0x231) - 11"
     with pytest.warns(ramcade.RamcadeWarning, match="also fit"):
         assert find({3: 5}).confidence == "low"
     with pytest.raises(ramcade.RamcadeError, match="Nothing in RAM is 3, 500"):
@@ -246,7 +249,7 @@ def test_a_hinted_loss_overrides_an_ending_that_disagrees(tmp_path):
         {"moments": [{"recording": str(tmp_path / "play.rec"), "frame": 514, "lost": True}]}, rom, "ntsc"
     )
     with closing(BranchRunner(rom, 1)) as runner:
-        log = PlayLog(runner, np.random.default_rng(0))
+        log = PlayLog(runner, np.random.default_rng(0), runner.power_on)
         right, never, always = (Failure(flags=(Flag(games.MODE, value),)) for value in (games.STOPPED, 9, games.PLAY))
         assert with_hinted_losses(log, hints, right) is right
         for wrong in (never, always):
@@ -325,11 +328,11 @@ def test_a_known_rom_gets_the_librarys_file_and_nothing_is_overwritten(cli, tmp_
     ],
 )
 def test_a_variables_expression_and_value_agree(variable, expression, value):
-    assert (variable.expression, variable.read(np.array([0x34, 0x12], np.uint8))) == (expression, value)
+    assert (variable.expression(ADDRESSES), variable.read(np.array([0x34, 0x12], np.uint8))) == (expression, value)
 
 
 def test_a_variable_across_two_ram_regions_or_with_a_byte_twice_is_read_correctly():
-    assert Variable((Part(0x7FF, 256), Part(0x800))).expression == "256 * u8(0x7FF) + u8(0x6000)"
+    assert Variable((Part(0x7FF, 256), Part(0x800))).expression(ADDRESSES) == "256 * u8(0x7FF) + u8(0x6000)"
     trace = RamTrace(np.array([[5, 1]], np.uint8), np.array([1]), np.array([[[1], [2]]], np.uint8), None, None, None)
     assert trace.bytes_at([1, 0, 1]).tolist() == [[[1, 5, 1], [2, 5, 2]]]
 
@@ -343,3 +346,13 @@ def test_random_play_chooses_once_a_step_and_favours_a_direction():
     # These are the means of the distributions from which each machine draws its probabilities.
     shares = [np.mean(pads[~taps] & button > 0) for button in (LEFT, RIGHT, A, B)]
     assert shares == pytest.approx([7 / 9.7, 1 / 9.7, 0.55, 0.55], abs=0.08)
+
+
+@pytest.mark.slow
+def test_a_game_boy_rom_is_drafted(tmp_path):
+    drafted = ramcade.draft(LIBRARY / "meadow.gb", tmp_path / "meadow.toml", use_library=False, quiet=True)
+    with ramcade.make(drafted.path) as env:
+        env.reset(seed=0)
+        console = env.unwrapped.envs.backend.console
+        assert console.read([0xC0A0, 0xD35E]).tolist() == [[1, 4]]  # walking, at home
+    assert drafted.contact_sheet.is_file()

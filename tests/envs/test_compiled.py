@@ -37,11 +37,14 @@ TASKS = {
     "scene": {"obs": "scene+location", "patience": 60},
     "stacked scene and bytes": {"obs": "named+scene", "stack": 2, "max_frames": 40, "frame_skip": 1},
     "short presses": {"obs": "features", "frame_skip": 5, "max_frames": 120},
+    "game boy": {"obs": "scene+location+named+features", "patience": 120, "max_frames": 600},
 }
 
 
 @pytest.fixture(params=TASKS)
 def task(request, tmp_path):
+    if request.param == "game boy":
+        return resolve(configure("meadow", {"sticky": 0.25, "idle": 30} | TASKS[request.param]))
     library = resources.files("ramcade.games") / "library"
     text = (library / "cavern.toml").read_text("utf-8") + NOVELTY
     (tmp_path / "cavern.nes").write_bytes((library / "cavern.nes").read_bytes())

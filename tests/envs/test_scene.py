@@ -6,6 +6,7 @@ from gymnasium.utils.env_checker import check_env
 
 import ramcade
 from ramcade.envs.console.compiled.scene import EARLIER, MOTION, NOW, PAD, PLAYER, POSE, SPRITES, TILES
+from tests.consoles.gameboy import cartridges as gb
 from tests.consoles.nes.cartridges import image, poke, poke_vram
 
 CNROM, VERTICAL_MIRRORING = 3, 1
@@ -161,3 +162,17 @@ def test_it_is_the_default_for_training_a_game_without_features(scene_of, tmp_pa
 def test_other_consoles_refuse_it():
     with pytest.raises(ramcade.RamcadeError, match="NES only"):
         ramcade.make("meadow", obs="scene")
+
+
+def test_on_the_game_boy_it_shows_the_scrolled_background_the_window_and_the_sprites(tmp_path):
+    program = gb.wait_for_line(144) + gb.store(0xFF40, 0) + gb.store(0x8010, *[0xFF] * 16, *[0x0F] * 16)
+    program += gb.store(0x9800 + 64 * 3 + 2 * 5, 1) + gb.store(
+        0x9C00, 2
+    )  # the background's block 5, 3; the window's 0, 0
+    program += gb.store(0xFE00, 16 + 50, 8 + 100, 1, 0) + gb.store(0xFF42, 16, 32) + gb.store(0xFF4A, 128, 7)
+    (tmp_path / "game.gb").write_bytes(gb.cartridge(program + gb.store(0xFF40, 0xF3) + gb.FOREVER).data)
+    (tmp_path / "game.toml").write_text('console = "gameboy"\nrom = "game.gb"\nstarts.ready.script = [{ frames = 70 }]')
+    with ramcade.make(tmp_path / "game.toml", obs="scene", actions="none") as env:
+        scene = env.reset(seed=0)[0]
+    assert cells(scene, TILES).keys() == {(3, 2), (0, 8)}
+    assert cells(scene, SPRITES).keys() == {(6, 3)}

@@ -102,7 +102,23 @@ def test_each_preset_runs_on_meadow_which_has_the_same_addresses(tmp_path, prese
     assert rewards.get("death", -0.01) == pytest.approx(-0.01)
     shapes = {name: part.shape[1:] for name, part in envs.observations.items()}
     v2 = {"screens": (72, 80, 3), "features": (9,), "bits": (2568,), "visited": (24, 24), "actions": (3,)}
-    assert shapes == (v2 if preset == "v2" else {"thumbnails": (36, 40, 3), "features": (9,), "rewards": (9, 7)})
+    assert shapes == (v2 if preset == "v2" else {"thumbnails": (36, 40, 3), "features": (9,), "rewards": (321, 7)})
+
+
+@pytest.mark.parametrize("preset", ["v1", "v2"])
+def test_the_originals_presets_take_none_of_the_defaults_that_are_ours(preset):
+    config = make_run_config("pokemon-red", None, preset, {"minutes": 600})
+    assert (config.run.practice, config.run.search_frames, config.settings["schedule_steps"]) == (0, 0, 26_214_400)
+    ours = ("overlap", "shared", "outcome_weight", "log_barrier", "normalize_returns")
+    assert not any(config.settings[name] for name in ours)
+
+
+@pytest.mark.slow
+def test_the_default_presets_rollouts_are_compiled(tmp_path):
+    (path := tmp_path / "red.toml").write_text(GAME.text)
+    config = make_run_config(path, None, None, {"start": "boot", "rom": LIBRARY / "meadow.gb", "any_rom": True})
+    with ramcade.make_vec(**dict(config.task)) as envs:
+        assert envs.compiled
 
 
 def test_games_says_that_it_has_not_been_run(cli):

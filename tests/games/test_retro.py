@@ -13,9 +13,10 @@ import pytest
 import ramcade
 from ramcade import RamcadeError, RamcadeWarning
 from ramcade.consoles.nes.fceumm import state_fields
-from ramcade.games.game import Game, load_game
+from ramcade.games.game import LIBRARY, Game, load_game
 from ramcade.games.retro import integration
 from ramcade.games.retro.conversion import convert_integration
+from ramcade.games.rules.runtime import Rules
 from ramcade.tasks.config import TaskConfig
 from ramcade.tasks.defaults import with_defaults
 from tests.games.traces import Trace
@@ -94,9 +95,36 @@ def compare(oracle, game, ram, frames, values=(0, 0, 0, 1, 2, 9, 10, 0x42, 0x99,
     return rewards, endings
 
 
+def integrations_of(console):
+    return {name: each for name, each in integration.integrations().items() if integration.console_of(name) == console}
+
+
+@pytest.mark.slow
+def test_all_29_of_the_game_boy_begin_from_their_states_with_the_same_variables():
+    """Both emulators load each state into Meadow, since neither runs a frame."""
+    console, oracle, values = ramcade.GameBoy(LIBRARY / "meadow.gb"), Oracle(LIBRARY / "meadow.gb"), []
+    assert len(integrations_of("gameboy")) >= 29
+    try:
+        for name, folder in integrations_of("gameboy").items():
+            game = load_game(f"retro:{name}")
+            oracle.load(folder)
+            for start_name, start in game.file.starts.items():
+                state = (game.folder / start.state).read_bytes()
+                oracle.emulator.set_state(gzip.decompress(state))
+                oracle.data.update_ram()
+                console.load(state)
+                rules = Rules(game, start_name, "default", 1)
+                rules.reset(np.zeros(1, np.int64), console.read(rules.frame_program.addresses))
+                assert {key: value.item() for key, value in rules.variables().items()} == oracle.data.lookup_all(), name
+                values += oracle.data.lookup_all().values()
+    finally:
+        vars(oracle).clear()
+    assert np.count_nonzero(values) > 29
+
+
 @pytest.mark.slow
 def test_all_298_convert_and_agree_on_variables_rewards_and_endings(oracle):
-    folders, states, ended = integration.integrations(), 0, 0
+    folders, states, ended = integrations_of("nes"), 0, 0
     assert len(folders) >= 298
     for name, folder in folders.items():
         game = load_game(f"retro:{name}")

@@ -60,6 +60,38 @@ def test_the_world_is_what_the_screen_showed_without_the_player(renderer, tour):
     assert differs.mean() < 0.02
 
 
+def test_the_players_sprite_is_cut_out_for_each_way_that_it_faces(renderer):
+    sprites = renderer.world.sprites
+    assert len({sprite.tobytes() for sprite in sprites}) > 2
+    for sprite in sprites:
+        is_opaque = sprite[..., 3] > 0
+        inside = is_opaque[12:28, 8:24]  # The player is at 8, 8 of a cell, and is drawn four pixels higher.
+        assert inside.mean() > 0.3
+        assert inside.sum() > 0.9 * is_opaque.sum()
+
+
+def test_of_many_episodes_all_are_tracked_and_those_that_see_the_most_are_painted(tour, renderer, monkeypatch):
+    monkeypatch.setattr("ramcade.report.maps.stitching.MAX_PAINTED", 1)
+    monkeypatch.setattr("ramcade.report.maps.tracks.BATCH", 4)
+    short = [scripted(*["left"] * steps) for steps in (1, 2)]
+    world = stitch([*short * 3, tour, *short])
+    assert [len(track.xy) for track in world.tracks] == [2, 3] * 3 + [len(renderer.world.tracks[0].xy), 2, 3]
+    assert world.tracks[1].xy[:, 0].tolist() == [56, 40, 24]
+    assert world.canvases.keys() == renderer.world.canvases.keys()
+
+
+def test_a_second_source_is_shown_beside_the_first(cli, tour, monkeypatch):
+    tour.save("late.rec")
+    scripted("left").save("early.rec")
+    monkeypatch.setattr("ramcade.report.maps.renderer.VIDEO_FPS", 5)
+    monkeypatch.setattr("ramcade.report.maps.renderer.MAX_VIDEO_SECONDS", 1)
+    alone = cli("map", "late.rec", "--out", "alone", "--json").json
+    both = cli("map", "late.rec", "--beside", "early.rec", "--out", "both", "--json").json
+    (height, width, _), single = frames(both["walkers"])[0].shape, frames(alone["walkers"])[0].shape
+    assert width / height == pytest.approx(2 * single[1] / single[0], rel=0.02)
+    assert (both["episodes"], both["cells"]) == (1, alone["cells"])
+
+
 def test_with_no_camera_in_the_file_the_scrolling_is_estimated(renderer, tour):
     task = tour.task.replace(source=re.sub(r"(?m)^camera = .*", "", tour.task.source))
     guessed = stitch([tour.replace(task=task)]).canvases[1].colours

@@ -1,23 +1,26 @@
 """The agents, the search and the report, on the Game Boy and with the observations that depend on history."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 
 import ramcade
 from ramcade import RamcadeWarning
-from ramcade.consoles.gameboy.console import GameBoy
+from ramcade.consoles.gameboy.pyboy.console import PyBoyConsole
 from ramcade.games.game import load_game
 from ramcade.policies.network import Network
 from ramcade.runs.checkpoint import load_checkpoint
 from tests.cartridges.meadow_recordings import scripted
 
+STORED = Path(__file__).parents[1] / "stored"
 SMALL = {"envs": 2, "horizon": 8, "max_frames": 10 * 24, "idle": 2, "hidden": [16], "quiet": True}
 PARTS = "features+bits+thumbnails+visited+actions+rewards"
 
 
 @pytest.fixture(autouse=True)
 def no_probe(monkeypatch):
-    """The random play before training takes seconds on this console, and has its own tests."""
+    """The random play before training has its own tests."""
     monkeypatch.setattr("ramcade.runs.train.probe", lambda config: config)
     monkeypatch.setattr("ramcade.agents.a2c.ITERATION_STEPS", 16)
 
@@ -50,11 +53,13 @@ def test_cloning_follows_a_demonstration_from_history_observations(tmp_path):
 def test_under_another_pyboy_a_run_keeps_its_weights_and_says_that_episodes_restart(tmp_path, monkeypatch):
     # A short schedule ends at a negligible rate: the first iteration moves the weights, and the second does not.
     schedule = {"learning_rate": 0.01, "schedule_steps": 16, "final_rate": 1e-9}
-    run = ramcade.train("meadow", steps=16, out=tmp_path / "run", **schedule, **SMALL)
+    on_pyboy = STORED / "recordings" / "gameboy.rec"
+    options = SMALL | schedule | {"demos": on_pyboy, "overlap": False, "shared": False}
+    run = ramcade.train("meadow", steps=16, out=tmp_path / "run", **options)
     policy = ramcade.load(run)
     trained = policy.weights["actor.0.weight"]
     assert np.abs(trained - Network(policy.spec, run.config.run.seed).get_weights()["actor.0.weight"]).max() > 0.005
-    monkeypatch.setattr(GameBoy, "core", "pyboy-9.0")
+    monkeypatch.setattr(PyBoyConsole, "core", "pyboy-9.0")
     with pytest.warns(RamcadeWarning, match="episodes under way restart"):
         run = ramcade.resume(run.path, steps=32, quiet=True)
     assert run.steps == 32

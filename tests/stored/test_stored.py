@@ -14,7 +14,7 @@ import ramcade
 from ramcade.demos.trajectories import replay_demonstrations
 from ramcade.envs.make import make_env
 from ramcade.envs.playback import replay
-from ramcade.tasks.resolve import resolve, resolve_recording
+from ramcade.tasks.resolve import configure, resolve, resolve_recording
 from tests.stored import screen_env  # noqa: F401 (it registers the env of one run)
 
 HERE = Path(__file__).parent
@@ -104,14 +104,31 @@ def test_the_sweep_opens_and_has_nothing_left_to_train(tmp_path):
     assert {path: path.read_bytes() for path in folder.glob("*/*")} == files
 
 
+def ram_from_state(game, emulator=None):
+    """Return RAM at the stored state, and twenty steps later."""
+    config = resolve(configure(game, {"start": HERE / "states" / f"{game}.state"})).config
+    if emulator:
+        config = config.replace(rom_identity=config.rom_identity.replace(emulator=emulator))
+    with make_env(resolve(config)) as envs:
+        first = envs.reset(seed=0)[0][0].copy()
+        return first, [envs.step([step % 3])[0][0] for step in range(20)][-1]
+
+
 @pytest.mark.parametrize(
-    ("game", "at_the_start", "later"), [("cavern", 3287722404, 3359591545), ("meadow", 1434765331, 730649836)]
+    ("game", "emulator", "checksums"),
+    [("cavern", None, [3287722404, 3359591545]), ("meadow", "pyboy", [1434765331, 730649836])],
 )
-def test_a_save_state_gives_the_ram_that_it_did(game, at_the_start, later):
-    with ramcade.make(game, start=str(HERE / "states" / f"{game}.state")) as env:
-        assert zlib.crc32(env.reset(seed=0)[0].tobytes()) == at_the_start
-        observations = [env.step(step % 3)[0] for step in range(20)]
-    assert zlib.crc32(observations[-1].tobytes()) == later
+def test_a_save_state_gives_the_ram_that_it_did(game, emulator, checksums):
+    assert [zlib.crc32(ram.tobytes()) for ram in ram_from_state(game, emulator)] == checksums
+
+
+def test_the_game_boys_state_plays_the_same_game_on_our_own_core():
+    """A frame ends ten lines sooner than on PyBoy, so Meadow's frame counter and stack differ, but no more."""
+    (first, later), (first_on_pyboy, later_on_pyboy) = ram_from_state("meadow"), ram_from_state("meadow", "pyboy")
+    game_state = slice(0xCC00 - 0xC000, 0xDB00 - 0xC000)
+    assert np.array_equal(first, first_on_pyboy)
+    assert np.array_equal(later[game_state], later_on_pyboy[game_state])
+    assert not np.array_equal(later[game_state], first[game_state])
 
 
 @pytest.mark.slow

@@ -21,7 +21,6 @@ from ramcade.types import Bytes, Indices, Mask, Snapshots
 Timing = Literal["ntsc", "pal"]
 
 A, B, SELECT, START, UP, DOWN, LEFT, RIGHT = (1 << bit for bit in range(len(BUTTONS)))
-STACK_DEPTH = 64
 NAMETABLE_SIZE = 0x400
 NAMETABLES_SIZE = 2 * NAMETABLE_SIZE
 TILE_COLUMNS = 32
@@ -140,8 +139,7 @@ class BranchRunner:
         """Return the offsets of the bytes that the stack is likely to use, in a game that has got to this state."""
         console = self._consoles[0]
         console.restore(state, _FIRST_MACHINE)
-        top = console.stack_top()
-        return np.flatnonzero((top - STACK_DEPTH <= self.addresses) & (self.addresses < top))
+        return np.flatnonzero(np.isin(self.addresses, console.likely_stack()))
 
     def screen(self, state: Snapshots) -> Bytes:
         """Return the RGB picture of one state."""

@@ -121,9 +121,10 @@ class GameBoy(CompiledConsole):
         selected: Indices = (self._memory[:, lcd.LCDC] & lcd.BACKGROUND_MAP != 0).astype(np.int64)
         return selected
 
-    def stack_top(self) -> int:
-        """Return about where the first machine's stack begins: a little above SP, since a game may put it anywhere."""
-        return int(self._machines["sp"][0]) + 8
+    def likely_stack(self) -> range:
+        """Return the addresses that the first machine's stack is likely to use: from below SP to its page's end."""
+        sp = int(self._machines["sp"][0])
+        return range(sp - (16 if sp in HIGH_RAM else 64), (sp | 0xFF) + 1)
 
     def sprite_table(self) -> Bytes:
         return self.video()[0]

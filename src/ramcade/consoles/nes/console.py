@@ -153,9 +153,9 @@ class NES(CompiledConsole):
         pages: Indices = vram.NAMETABLE_PAGES[self._machines["mirroring"], selected].astype(np.int64)
         return pages
 
-    def stack_top(self) -> int:
-        """Return the address below which the stack grows."""
-        return cpu.STACK + 0x100
+    def likely_stack(self) -> range:
+        """Return the addresses that the stack is likely to use."""
+        return range(cpu.STACK + 0xC0, cpu.STACK + 0x100)
 
     def sprite_table(self) -> Bytes:
         return self.video()[0]
