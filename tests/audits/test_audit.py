@@ -37,7 +37,7 @@ def test_it_names_the_water_the_box_the_purchase_and_the_penalty_for_losing(demo
     assert "threshold = 21.5" in water.suggestion
     assert 'record = "levels"' in box.suggestion
     assert replayed_ram(box.recording, 0xDA80)[-1] == 1  # The recording ends as a creature is stored in the box.
-    assert replayed_ram(purchase.recording, m.PARTY_COUNT)[[-25, -1]].tolist() == [1, 2]
+    assert replayed_ram(purchase.recording, m.PARTY_COUNT)[[-25, -1], 0].tolist() == [1, 2]
 
 
 @pytest.mark.parametrize("reward", ["default", "screens"])

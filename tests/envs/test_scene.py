@@ -160,8 +160,8 @@ def test_it_is_the_default_for_training_a_game_without_features(scene_of, tmp_pa
 
 
 def test_other_consoles_refuse_it():
-    with pytest.raises(ramcade.RamcadeError, match="NES only"):
-        ramcade.make("meadow", obs="scene")
+    with pytest.raises(ramcade.RamcadeError, match="ale-.* has no `scene`"):
+        ramcade.make("atari-breakout", obs="scene")
 
 
 def test_on_the_game_boy_it_shows_the_scrolled_background_the_window_and_the_sprites(tmp_path):

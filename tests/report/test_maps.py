@@ -11,6 +11,7 @@ from ramcade.envs.playback import render_frames
 from ramcade.games.game import load_game
 from ramcade.report.maps.canvas import UNSEEN, Canvas, pack_rgb
 from ramcade.report.maps.renderer import MapRenderer
+from ramcade.report.maps.sprite import RIGHT, UP
 from ramcade.report.maps.stitching import stitch
 from tests.cartridges import meadow_play as m
 from tests.cartridges.meadow_recordings import scripted
@@ -62,7 +63,7 @@ def test_the_world_is_what_the_screen_showed_without_the_player(renderer, tour):
 
 def test_the_players_sprite_is_cut_out_for_each_way_that_it_faces(renderer):
     sprites = renderer.world.sprites
-    assert len({sprite.tobytes() for sprite in sprites}) > 2
+    assert not np.array_equal(sprites[UP], sprites[RIGHT])
     for sprite in sprites:
         is_opaque = sprite[..., 3] > 0
         inside = is_opaque[12:28, 8:24]  # The player is at 8, 8 of a cell, and is drawn four pixels higher.

@@ -97,8 +97,8 @@ class Task(ABC):
     @classmethod
     def refuse_other_options(cls, config: TaskConfig) -> None:
         """Refuse a config that sets an option of another kind of game."""
-        for name in TaskConfig.model_fields:
-            if name == "game" or name in cls.options or not getattr(config, name):
+        for name, field in TaskConfig.model_fields.items():
+            if name == "game" or name in cls.options or getattr(config, name) in (None, field.default):
                 continue
             if name == "env":
                 raise RamcadeError(f"env.{next(iter(config.env))} is for Gymnasium envs, and {config.game} is not one.")
