@@ -3,7 +3,7 @@ BIN := .venv/bin
 PIP := $(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt
 STAMP := $(shell date +%Y%m%d-%H%M%S)
 
-install: .venv/installed-dev  ## everything that the tests need
+install: .venv/installed-dev .venv/installed-old-numpy  ## everything that the tests need
 
 demo: .venv/installed-core  ## train on our own game, evaluate, and write a video
 	$(BIN)/ramcade train cavern --steps 150000 --out runs/cavern-$(STAMP)
@@ -43,6 +43,14 @@ lint: install
 
 .venv/installed-dev: .venv/installed-mario
 	$(PIP) --editable '.[dev]'
+	touch $@
+
+# A second Python, for the stand-in for MineRL. This NumPy has no wheels after Python 3.11, where those tests are skipped.
+.venv/installed-old-numpy: | .venv/installed-dev
+	if $(BIN)/python -c 'import sys; sys.exit(sys.version_info >= (3, 12))'; then \
+		$(BIN)/python -m venv --without-pip .venv/old-numpy && \
+		$(BIN)/pip --python .venv/old-numpy/bin/python install --quiet --disable-pip-version-check numpy==1.23.5; \
+	fi
 	touch $@
 
 .PHONY: install demo mario test test-quick fuzz lint

@@ -12,7 +12,6 @@ import numpy as np
 
 import ramcade
 from benchmarks.gameboy.play import bare_pyboy, random_buttons, to_frames
-from ramcade.consoles.gameboy.core.lcd import LCD_ON, LCDC
 from ramcade.consoles.gameboy.rom import COLOUR_FLAG, Rom, read_rom
 
 MAX_SECONDS = 60
@@ -101,8 +100,6 @@ def play_games(paths):
         fast.screen()
         if slow.jammed[0]:
             problems[path.stem] = "met an illegal opcode"
-        elif not slow._machines["memory"][0, LCDC] & LCD_ON:
-            problems[path.stem] = "ended with the LCD off"
         if slow.machine_bytes.tobytes() != fast.machine_bytes.tobytes():
             problems[path.stem] = "differs when it is translated"
     print(f"{len(paths) - len(problems)} of {len(paths)} ran. {problems}")

@@ -117,21 +117,23 @@ def _cgroup_folders() -> Iterator[Path]:
             yield from (mount_point / folder for folder in (inside, *inside.parents))
 
 
+DETACHED: dict[str, Any]
+"""Options for `Popen`. Ctrl-C must arrive once, through the parent: a second one would skip the saving."""
+if sys.platform == "win32":
+    DETACHED = {"creationflags": subprocess.CREATE_NEW_PROCESS_GROUP}
+else:
+    DETACHED = {"start_new_session": True}
+
+
 def start_worker_process(module: str) -> "subprocess.Popen[bytes]":
     """Run a module in a fresh interpreter, on one thread, with pipes to its standard input and output."""
     one_thread = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
     # The worker gets our import path, so that it finds the module of a `module:Env-v0` too.
     paths = os.pathsep.join(path or str(Path.cwd()) for path in sys.path)
-    # Ctrl-C must arrive once, through the parent: a second one would skip the saving.
-    detached: dict[str, Any]
-    if sys.platform == "win32":
-        detached = {"creationflags": subprocess.CREATE_NEW_PROCESS_GROUP}
-    else:
-        detached = {"start_new_session": True}
     return subprocess.Popen(
         [sys.executable, "-P", "-m", module],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         env=os.environ | one_thread | {"PYTHONPATH": paths},
-        **detached,
+        **DETACHED,
     )

@@ -192,3 +192,45 @@ def test_the_commands_take_a_dataset(cli, tmp_path):
     assert "holds no MineRL trajectories" in cli("resume", "runs/treechop-bc-1", "--steps", 200).err
     write_trajectory(tmp_path / "real")
     assert "was not played in ramcade's world" in cli("convert", "real", "back").err
+
+
+def test_subtasks_are_found_in_the_inventory_unless_the_metadata_has_its_own(tmp_path):
+    inventory = {
+        "observation$inventory$log": [0, 0, 1, 0, 0, 1, 1],
+        "observation$inventory$planks": [0, 0, 0, 4, 4, 4, 4],
+    }
+    folder = write_trajectory(tmp_path, env="MineRLObtainDiamond-v0", reward=[0, 1, 2, 0, 0, 1024], **inventory)
+    assert reader.Trajectory.read(folder).first_gains == {"log": 2, "planks": 3, "diamond": 6}
+    (folder / "metadata.json").write_text(json.dumps({"subtasks": {"log": 4}}))
+    assert reader.Trajectory.read(folder).first_gains == {"log": 4}
+    for damaged in ({"log": 7}, {"log": "4"}, [4]):
+        (folder / "metadata.json").write_text(json.dumps({"subtasks": damaged}))
+        with pytest.raises(RamcadeError, match=r"metadata\.json cannot be used"):
+            reader.Trajectory.read(folder)
+
+
+@pytest.mark.slow
+def test_a_subtask_is_the_same_steps_of_a_recording_and_of_its_dataset(tmp_path):
+    game, subtask = "obtain-iron-pickaxe", {"after_item": "planks", "until_item": "wooden_pickaxe"}
+    recordings = ramcade.demonstrate(game, 1, max_frames=900) + ramcade.demonstrate(game, 1, max_frames=20)
+    folder, _ = write_dataset(recordings, tmp_path)
+    gains = json.loads((folder / "metadata.json").read_text())["subtasks"]
+    assert gains["log"] < gains["planks"] < gains["wooden_pickaxe"]
+    assert reader.describe_dataset(tmp_path)["subtasks"]["planks"] == 1
+
+    from_dataset = load_dataset(tmp_path, game, **subtask)
+    config = make_run_config(game, "bc", None, subtask, demos=recordings)
+    from_recordings = load_demonstrations(config.run, resolve(config.task), recordings).dataset
+    for found in (from_dataset, from_recordings):
+        assert len(found.episode_starts) == 1
+        assert found.rewards[found.rewards > 0].tolist()[-1] == found.rewards[-2] == 8
+        assert found.rewards.sum() == 4 + 4 + 8  # sticks, a table and the pickaxe
+    assert from_dataset.actions.tolist() == from_recordings.actions.tolist()
+
+
+@pytest.mark.parametrize(
+    ("game", "cause"), [("treechop", "Unknown item of treechop 'plank'"), ("navigate", "no items")]
+)
+def test_a_subtask_that_the_game_lacks_is_refused(game, cause):
+    with pytest.raises(RamcadeError, match=cause):
+        make_run_config(game, "bc", None, {"until_item": "plank"})

@@ -1,11 +1,18 @@
+from pathlib import Path
+
 import gymnasium
 import numpy as np
+import psutil
 import pytest
 from gymnasium import spaces
 
 import ramcade
 from ramcade import RamcadeError, RamcadeWarning
 from ramcade.blocks.commands import KEYS
+
+STAND_IN = Path(__file__).with_name("old_minerl.py")
+OLD_PYTHON = Path(__file__).parents[2] / ".venv" / "old-numpy" / "bin" / "python"
+needs_old_python = pytest.mark.skipif(not OLD_PYTHON.exists(), reason="`make install` makes it, on Python 3.11")
 
 
 class OldGym:
@@ -87,3 +94,59 @@ def test_an_agent_trains_on_crafter(tmp_path):
     run = ramcade.train("AdaptedCrafter-v0", out=tmp_path, quiet=True, **small)
     assert [episode["length"] for episode in run.episodes()] == [20, 20]
     assert make().get_action_meanings()[:2] == ["noop", "move_left"]
+
+
+def test_one_instance_is_open_at_a_time_by_default(tmp_path):
+    instances, most = set(), []
+
+    class Counted(OldGym):
+        def __init__(self):
+            super().__init__()
+            instances.add(self)
+            most.append(len(instances))
+
+        def close(self):
+            instances.remove(self)
+
+    gymnasium.register("Counted-v0", lambda: ramcade.Minecraft(Counted, "navigate"), max_episode_steps=4)
+    run = ramcade.train("Counted-v0", horizon=8, steps=8, out=tmp_path, quiet=True)
+    assert len(ramcade.evaluate(run, 3).episodes) == 3
+    assert max(most) == 1
+
+
+@needs_old_python
+def test_an_env_runs_in_a_python_of_its_own():
+    env = ramcade.Minecraft(f"{STAND_IN}:Treechop", actions="attack+yaw:15,noop", frame_skip=1, python=OLD_PYTHON)
+    assert env.reset(seed=7)[0]["pov"][9, 9].tolist() == [7, 7, 7]
+    _, reward, terminated, _, info = env.step(0)
+    assert (reward, terminated, info["numpy"], info["yaw"]) == (1, False, "1.23.5", 15)
+    env.close()
+    assert not psutil.pid_exists(info["pid"])
+
+
+@needs_old_python
+@pytest.mark.parametrize(("action", "cause"), [("jump", "Connection timed out"), ("sneak", "ended with status 3")])
+def test_an_error_in_info_or_a_dead_process_is_a_crash_and_no_ending(action, cause):
+    with ramcade.Minecraft(f"{STAND_IN}:Treechop", actions=["attack", action], python=OLD_PYTHON) as env:
+        first, _ = env.reset(seed=7)
+        with pytest.warns(RamcadeWarning, match=cause):
+            observation, *rest = env.step(1)
+        assert rest == [0, False, True, {"crashed": True}]
+        assert np.array_equal(observation["pov"], first["pov"])
+        env.reset(seed=8)
+        assert env.step(0)[1] == 4
+
+
+@needs_old_python
+@pytest.mark.parametrize(
+    ("make", "python", "cause"),
+    [
+        (f"{STAND_IN}:broken", OLD_PYTHON, r"(?s)old_minerl.py\", line.*Java is not installed"),
+        (f"{STAND_IN}:Treechop", "nowhere/python", "no Python at"),
+        ("MineRLTreechop-v0", OLD_PYTHON, "FILE.py:FUNCTION"),
+        (OldGym, OLD_PYTHON, "FILE.py:FUNCTION"),
+    ],
+)
+def test_an_env_that_cannot_start_says_why(make, python, cause):
+    with pytest.raises(RamcadeError, match=cause):
+        ramcade.Minecraft(make, python=python)

@@ -160,7 +160,7 @@ def test_it_is_the_default_for_training_a_game_without_features(scene_of, tmp_pa
 
 
 def test_other_consoles_refuse_it():
-    with pytest.raises(ramcade.RamcadeError, match="ale-.* has no `scene`"):
+    with pytest.raises(ramcade.RamcadeError, match=r"ale-.* has no `scene`"):
         ramcade.make("atari-breakout", obs="scene")
 
 

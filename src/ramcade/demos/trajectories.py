@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from ramcade.demos.dataset import DemoDataset
+from ramcade.demos.subtask import WHOLE_EPISODE, Subtask
 from ramcade.envs.curriculum import Route
 from ramcade.envs.make import make_env
 from ramcade.envs.playback import replay
@@ -29,7 +30,9 @@ class Demonstrations:
         self.dataset.close()
 
 
-def replay_demonstrations(recordings: list[Recording], task: Task, step_bonus: float = 0) -> Demonstrations:
+def replay_demonstrations(
+    recordings: list[Recording], task: Task, step_bonus: float = 0, subtask: Subtask = WHOLE_EPISODE
+) -> Demonstrations:
     """Return the recordings with the observations and rewards of `task`, whatever they were made with.
 
     Each step's reward includes `step_bonus` where the curriculum would give it to an agent that followed it.
@@ -43,22 +46,46 @@ def replay_demonstrations(recordings: list[Recording], task: Task, step_bonus: f
             if pattern not in envs_by_ram:
                 replay_task = task.for_replay(recordings).replace(power_on_ram=pattern)
                 envs_by_ram[pattern] = cleanup.enter_context(make_env(replay_task))
-            _add(demos, envs_by_ram[pattern], recording, f"Demonstration {number}", total_steps, step_bonus)
+            envs, name = envs_by_ram[pattern], f"Demonstration {number}"
+            steps = range(recording.length + 1)
+            if subtask.items:
+                steps = subtask.steps(_first_gains(envs, recording, name), recording.length, task.frame_skip)
+            if steps:
+                _add(demos, envs, recording, name, steps, total_steps, step_bonus)
     return demos
 
 
+def _first_gains(envs: VectorEnv, recording: Recording, name: str) -> dict[str, int]:
+    """Return the ticks after which each reward term, which in the block world is an item, first gave a reward."""
+    gains: dict[str, int] = {}
+    for number, step in enumerate(replay(recording, envs, name=name)):
+        for term in np.flatnonzero(step.reward_terms[0] > 0):
+            gains.setdefault(envs.backend.reward_terms[term], number * envs.task.frame_skip)
+    return gains
+
+
 def _add(
-    demos: Demonstrations, envs: VectorEnv, recording: Recording, name: str, total_steps: int, bonus: float
+    demos: Demonstrations,
+    envs: VectorEnv,
+    recording: Recording,
+    name: str,
+    steps: range,
+    total_steps: int,
+    bonus: float,
 ) -> None:
     backend, task = envs.backend, envs.task
     interval = 1 + total_steps // backend.max_snapshots if task.has_snapshots else 0
     snapshots, cells = [], []
     for number, step in enumerate(replay(recording, envs, name=name)):
+        if number < steps.start:
+            continue
+        if number > steps.stop:
+            break
         if interval and number % interval == 0:
             snapshots.append(envs.snapshot(envs.env_ids))
         if (masks := envs.action_masks) is not None:
             demos.dataset.action_masks[len(demos.dataset)] = masks[0]
-        if number == 0:
+        if number == steps.start:
             demos.dataset.start_episode(envs.observation(0))
             continue
         action, exact = backend.nearest_action(step.inputs[0])

@@ -52,6 +52,10 @@ class BlockGame(Model):
         return self.all_forest, self.goal_distance, self.first_tool
 
     @property
+    def rewarded_items(self) -> list[str]:
+        return [*self.each, *self.once]
+
+    @property
     def observed_items(self) -> list[str]:
         """The items in the inventory observation."""
         return list(INVENTORY) if self.workshop else self.inventory

@@ -52,6 +52,10 @@ class RunSettings(Model):
     """Leave out the demonstrations with fewer frames or ticks than this."""
     longest_demo: int | None = Field(None, ge=1)
     """Leave out the demonstrations with more frames or ticks than this."""
+    after_item: str | None = None
+    """In the block world, use only what each demonstration does after it first gains this item."""
+    until_item: str | None = None
+    """And only until it first gains this one. A demonstration that never gains either is left out."""
     tensorboard: bool = False
     """Also log for TensorBoard."""
     wrap: str | None = None

@@ -8,6 +8,7 @@ from typing import Any, Unpack
 
 from ramcade.config import Model
 from ramcade.demos.recordings import Recordings
+from ramcade.demos.subtask import Subtask
 from ramcade.demos.trajectories import Demonstrations, replay_demonstrations
 from ramcade.envs.episodes import run_episodes
 from ramcade.envs.make import make_env
@@ -89,16 +90,25 @@ def load_demonstrations(run: RunSettings, task: Task, recordings: list[Recording
     if run.scripted_demos:
         recordings = recordings + _play_scripted(task.config, run.scripted_demos, run.seed)
     wanted = [each for each in recordings if is_wanted(bool(each.outcome and each.outcome.success), each.length)]
-    demos = replay_demonstrations(wanted, task, run.guide)
+    demos = replay_demonstrations(wanted, task, run.guide, subtask_of(run, task))
     for folder in run.datasets:
         from ramcade.demos.minerl.loader import add_dataset  # It loads FFmpeg, which takes a while.
 
-        add_dataset(demos, Path(folder), task, is_wanted)
+        add_dataset(demos, Path(folder), task, is_wanted, subtask_of(run, task))
     if (recordings or run.datasets) and not demos.dataset.num_steps:
         raise RamcadeError(
-            "No demonstration is left: each is damaged, or fails only_successes, shortest_demo or longest_demo."
+            "No demonstration is left: each is damaged, or fails only_successes, shortest_demo, longest_demo, "
+            "after_item or until_item."
         )
     return demos
+
+
+def subtask_of(run: RunSettings, task: Task) -> Subtask:
+    """Return the part of each demonstration that a run learns from, or refuse items that its game does not reward."""
+    subtask = Subtask(run.after_item, run.until_item)
+    if subtask.items:
+        subtask.check(task.require_blocks("it has no items, so no subtasks").game.rewarded_items, task.name)
+    return subtask
 
 
 def _play_scripted(config: TaskConfig, episodes: int, seed: int) -> list[Recording]:

@@ -19,7 +19,7 @@ from ramcade.files import PathLike
 from ramcade.games.game import Game
 from ramcade.policies.policy import Policy
 from ramcade.runs.config import RunConfig, RunSettings
-from ramcade.runs.demonstrations import SCRIPTED_EPISODES
+from ramcade.runs.demonstrations import SCRIPTED_EPISODES, subtask_of
 from ramcade.runs.hooks import CODE_OPTIONS, agent_reference, with_references
 from ramcade.runs.run import Run
 from ramcade.runs.scaling import Scaling, Speed
@@ -63,6 +63,8 @@ class TrainOptions(TaskOptions, total=False):
     only_successes: bool
     shortest_demo: int | None
     longest_demo: int | None
+    after_item: str | None
+    until_item: str | None
     tensorboard: bool
     wrap: PathLike | Callable[..., Any] | None
     callback: PathLike | Callable[..., Any] | None
@@ -208,6 +210,7 @@ def make_run_config(
     has_demos = bool(demos or demos_to_come or run.datasets or run.scripted_demos)
     if has_demos:
         check_demos_used(config, task)
+        subtask_of(run, task)
         if run.wrap and agent_type.needs_demonstrations:
             raise RamcadeError(f"{short_name(agent)} learns from recorded steps, which cannot pass through `wrap`.")
     if not demos_to_come:

@@ -44,7 +44,7 @@ def _unused_settings(config: RunConfig, task: Task, has_demos: bool) -> Iterator
     """Yield the settings that have no effect in this run, and why."""
     run, curriculum = config.run, ["practice", "search_frames", "backward", "guide"]
     if not has_demos:
-        yield ["only_successes", "shortest_demo", "longest_demo"], "without --demos"
+        yield ["only_successes", "shortest_demo", "longest_demo", "after_item", "until_item"], "without --demos"
     if not task.has_snapshots:
         yield curriculum, "outside console games"
     elif not agent_entry(config.agent).load().learns_from_rewards:

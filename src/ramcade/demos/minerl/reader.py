@@ -4,6 +4,7 @@ import json
 import warnings
 import zipfile
 import zlib
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -24,6 +25,8 @@ from ramcade.types import Arrays, Bytes, Info
 VIDEO, ARRAYS, METADATA = "recording.mp4", "rendered.npz", "metadata.json"
 RECORDING_KEY = "ramcade"
 """Marks the metadata of a trajectory that was played in our block world. It holds the recording, less its inputs."""
+SUBTASKS_KEY = "subtasks"
+"""In the metadata: for each item, the number of ticks after which it was first gained."""
 MAX_ARRAY_BYTES = 256 * MIB
 """The limit on a trajectory's uncompressed arrays. An hour of ObtainDiamond takes 45 MiB."""
 MAX_SIDE = 1920
@@ -59,11 +62,12 @@ def trajectory_folders(folder: Path, game: BlockGame | None = None) -> list[Path
 
 
 def describe_dataset(folder: Path) -> Info:
-    """Return a dataset's envs, makers, totals and returns, and the names of its damaged trajectories."""
+    """Return a dataset's envs, makers, totals, returns and subtasks, and the names of its damaged trajectories."""
     envs, makers = set(), set()
     successes = steps = 0
     returns: list[float] = []
     damaged: list[str] = []
+    gains: dict[str, list[int]] = defaultdict(list)
     for path in trajectory_folders(folder):
         trajectory = None
         with skip_if_damaged(path):
@@ -77,6 +81,8 @@ def describe_dataset(folder: Path) -> Info:
         successes += int(trajectory.success)
         steps += len(trajectory.rewards)
         returns.append(float(trajectory.rewards.sum()))
+        for item, tick in trajectory.first_gains.items():
+            gains[item].append(tick)
     return {
         "envs": sorted(envs),
         "made_by": sorted(makers),
@@ -84,6 +90,7 @@ def describe_dataset(folder: Path) -> Info:
         "successes": successes,
         "steps": steps,
         "returns": returns,
+        "subtasks": {item: len(ticks) for item, ticks in sorted(gains.items(), key=lambda each: np.median(each[1]))},
         "damaged": damaged,
     }
 
@@ -106,6 +113,8 @@ class Trajectory:
     arrays: Arrays
     """The contents of the .npz, under flat keys as in version 4 of the format, such as `action$forward`."""
     frame_count: int
+    first_gains: dict[str, int]
+    """As the metadata's subtasks give them or, if it has none, as the arrays show."""
 
     @classmethod
     def read(cls, folder: Path) -> "Trajectory":
@@ -128,7 +137,13 @@ class Trajectory:
             frame_count = sum(packet.size > 0 and not packet.is_discard for packet in container.demux(stream))
             if frame_count <= len(rewards):
                 raise ValueError(f"it has {frame_count:,} frames for {len(rewards):,} steps")
-        return cls(folder, metadata, rewards, arrays, frame_count)
+        with _reading(ARRAYS):
+            found = first_gains(arrays, _GAMES.get(folder.resolve().parent.name))
+        with _reading(METADATA):
+            gains = metadata.get(SUBTASKS_KEY, found)
+            if not all(type(tick) is int and 0 < tick <= len(rewards) for tick in gains.values()):
+                raise ValueError(f"its {SUBTASKS_KEY} are not ticks from 1 to {len(rewards):,}")
+        return cls(folder, metadata, rewards, arrays, frame_count, gains)
 
     @property
     def env(self) -> str:
@@ -177,6 +192,19 @@ class Trajectory:
 
     def _arrays_under(self, prefix: str) -> Arrays:
         return {key.partition("$")[2]: array for key, array in self.arrays.items() if key.startswith(f"{prefix}$")}
+
+
+def first_gains(arrays: Arrays, game: BlockGame | None) -> dict[str, int]:
+    """Return after how many ticks each item was first gained, the earliest first.
+
+    Treechop's logs and the diamond are in no inventory, so their rewards stand for them.
+    """
+    prefix = "observation$inventory$"
+    gained = {key.removeprefix(prefix): np.diff(counts) > 0 for key, counts in arrays.items() if key.startswith(prefix)}
+    if game and game.wanted in game.rewarded_items and game.wanted not in gained:
+        gained[game.wanted] = arrays["reward"] >= (game.each | game.once)[game.wanted]
+    ticks = {item: int(each.argmax()) + 1 for item, each in gained.items() if each.any()}
+    return dict(sorted(ticks.items(), key=lambda entry: entry[1]))
 
 
 def _find_trajectories(folder: Path) -> Iterator[Path]:

@@ -16,8 +16,10 @@ from ramcade.demos.minerl.reader import (
     ARRAYS,
     METADATA,
     RECORDING_KEY,
+    SUBTASKS_KEY,
     VIDEO,
     Trajectory,
+    first_gains,
     skip_if_damaged,
     trajectory_folders,
 )
@@ -99,6 +101,7 @@ def _write_trajectory(recording: Recording, task: BlockTask, root: Path) -> Path
         "total_reward": float(sum(rewards)),
         "stream_name": folder.name,
         "true_video_frame_count": steps + 1,
+        SUBTASKS_KEY: first_gains(arrays, task.game),
         RECORDING_KEY: recording.model_dump(mode="json", exclude={"inputs"}),
     }
     write_bytes(folder / METADATA, json.dumps(metadata).encode())

@@ -3,10 +3,9 @@
 It works with MineRL, MineDojo, Crafter and the like without importing any: it takes any object with `reset` and `step`.
 """
 
-import inspect
 import warnings
 from collections.abc import Callable, Mapping
-from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import gymnasium
@@ -16,7 +15,10 @@ from PIL import Image
 
 from ramcade.blocks import commands
 from ramcade.envs.blocks import spaces as minerl
+from ramcade.envs.blocks.foreign_env import ForeignEnv
+from ramcade.envs.blocks.foreign_process import ForeignProcess
 from ramcade.errors import RamcadeError, RamcadeWarning, choose, unknown
+from ramcade.files import PathLike
 from ramcade.games.blocks import BLOCK_GAMES, DEFAULT_ACTIONS, DEFAULT_SKIP
 from ramcade.seeding import seed_list
 from ramcade.types import Arrays, Info
@@ -30,24 +32,26 @@ class Minecraft(gymnasium.Env[Any, Any]):
     """Wraps an external Minecraft env, so that agents and policies of the block world can play it.
 
     Args:
-        make: returns the external env. It is called again after a crash.
+        make: returns the external env. It is called again after a crash. With `python`, it is `FILE.py:FUNCTION`.
         game: the block-world game whose `status` observation, action sets and time limit apply.
         actions: an action set of that game, or a list of actions. An env with Discrete actions keeps its own.
         frame_skip: the ticks for which each action is repeated.
+        python: the interpreter of another virtual environment, in which the external env then runs.
         translate: turns a MineRL action into the env's own, if that is neither an index nor a dictionary.
         reward: takes a tick's observation and info, and returns its reward, for an env that has no task of its own.
         ended: takes the same, and returns whether the episode has terminated.
     """
 
-    metadata: dict[str, Any] = {"render_modes": ["rgb_array"], "render_fps": TICKS_PER_SECOND}  # noqa: RUF012 (Gymnasium reads it from the class)
+    metadata: dict[str, Any] = {"render_modes": ["rgb_array"], "render_fps": TICKS_PER_SECOND, "costly": True}  # noqa: RUF012 (Gymnasium reads it from the class)
 
     def __init__(
         self,
-        make: Callable[[], Any],
+        make: Callable[[], Any] | str,
         game: str = "treechop",
         actions: str | list[str] = DEFAULT_ACTIONS,
         frame_skip: int = DEFAULT_SKIP,
         *,
+        python: PathLike | None = None,
         translate: Callable[[dict[str, Any]], Any] | None = None,
         reward: Callable[[Any, Info], float] | None = None,
         ended: Callable[[Any, Info], bool] | None = None,
@@ -56,18 +60,24 @@ class Minecraft(gymnasium.Env[Any, Any]):
         if not isinstance(frame_skip, int) or frame_skip < 1:
             raise RamcadeError(f"frame_skip is a whole number from 1 up, not {frame_skip!r}.")
         self.render_mode = render_mode
-        self._make = make
+        self._make: Callable[[], ForeignEnv | ForeignProcess]
+        if isinstance(make, str) and python is not None:
+            self._make = partial(ForeignProcess, make, python)
+        elif callable(make) and python is None:
+            self._make = lambda: ForeignEnv(make())
+        else:
+            raise RamcadeError("Give the env as a function, or as FILE.py:FUNCTION with the `python` to run it in.")
         self._game = choose("game", game, BLOCK_GAMES)
         self._frame_skip = frame_skip
         self._translate = translate
         self._reward = reward
         self._ended = ended
-        self._env: Any = make()
+        self._env: ForeignEnv | ForeignProcess | None = self._make()
         self._ticks = 0
         self._observation: Arrays = {}
         given = actions.split(",") if isinstance(actions, str) else actions
         try:
-            self._action_names, self._native_actions = self._build_actions(given)
+            self._action_names, self._native_actions = self._build_actions(given, self._env.describe_actions())
         except RamcadeError:
             self.close()
             raise
@@ -88,12 +98,13 @@ class Minecraft(gymnasium.Env[Any, Any]):
         super().reset(seed=seed)
         for attempt in range(1, RESET_ATTEMPTS + 1):
             try:
-                observation = self._reset_env(None if seed is None else seed % 2**31)
+                self._env = self._env or self._make()
+                observation = self._env.reset(None if seed is None else seed % 2**31)
                 break
             except Exception as error:  # Java, sockets and timeouts each raise their own types.
                 self.close()
                 if attempt == RESET_ATTEMPTS:
-                    message = f"The env failed to reset {RESET_ATTEMPTS} times. The last cause: {error!r}"
+                    message = f"The env failed to reset {RESET_ATTEMPTS} times. The last cause: {error}"
                     raise RamcadeError(message) from error
         self._ticks = 0
         self._observation = self._convert(observation)
@@ -106,9 +117,9 @@ class Minecraft(gymnasium.Env[Any, Any]):
         total_reward = 0.0
         for native_action in self._native_actions[action]:
             try:
-                observation, reward, terminated, truncated, info = self._step_env(native_action)
+                observation, reward, terminated, truncated, info = self._env.step(native_action)
             except Exception as error:
-                warnings.warn(f"The env crashed ({error!r}), and will be made again.", RamcadeWarning, stacklevel=2)
+                warnings.warn(f"The env crashed ({error}), and will be made again.", RamcadeWarning, stacklevel=2)
                 self.close()
                 return self._observation, total_reward, False, True, {"crashed": True}
             self._ticks += 1
@@ -126,42 +137,21 @@ class Minecraft(gymnasium.Env[Any, Any]):
         return self._observation[minerl.POV]
 
     def close(self) -> None:
-        with suppress(Exception):  # The env may have no `close`, or may have crashed.
+        if self._env:
             self._env.close()
         self._env = None
 
-    def _reset_env(self, seed: int | None) -> Any:
-        """Reset the external env through Gymnasium's API or old Gym's, and return its observation."""
-        if self._env is None:
-            self._env = self._make()
-        if "seed" in inspect.signature(self._env.reset).parameters:
-            result = self._env.reset(seed=seed)
-        else:
-            if seed is not None and hasattr(self._env, "seed"):
-                self._env.seed(seed)
-            result = self._env.reset()
-        return result[0] if isinstance(result, tuple) else result
-
-    def _step_env(self, native_action: Any) -> tuple[Any, Any, bool, bool, Info]:
-        """Step the external env by one tick, and return Gymnasium's five values even if it gives old Gym's four."""
-        observation, reward, *flags, info = self._env.step(native_action)
-        if len(flags) > 1:
-            return observation, reward, bool(flags[0]), bool(flags[1]), info
-        truncated = bool(info.get("TimeLimit.truncated"))
-        return observation, reward, bool(flags[0]) and not truncated, truncated, info
-
-    def _build_actions(self, given: list[str]) -> tuple[list[str], list[list[Any]]]:
+    def _build_actions(self, given: list[str], theirs: dict[str, Any]) -> tuple[list[str], list[list[Any]]]:
         """Return the name of each action, and the external env's own action for each of its ticks."""
-        space = self._env.action_space
-        if self._translate is None and hasattr(space, "n"):
-            names = list(getattr(self._env, "action_names", map(str, range(space.n))))
-            return names, [[action] * self._frame_skip for action in range(space.n)]
-        if self._translate is None and not hasattr(space, "spaces"):
+        if self._translate is None and "names" in theirs:
+            return theirs["names"], [[action] * self._frame_skip for action in range(len(theirs["names"]))]
+        if self._translate is None and "noop" not in theirs:
+            space = theirs["text"]
             raise RamcadeError(f"The env's actions, {space}, are neither numbered nor a dictionary. Give `translate`.")
         names = self._game.action_names(given)
         ticks = commands.spread(self._game.commands(names), self._frame_skip)
         parts = commands.decode(ticks, self._game.all_choices)
-        translate = self._translate or self._merge_with_noop
+        translate = self._translate or partial(_merge_with_noop, theirs["noop"])
 
         def native_action(action: int, tick: int) -> Any:
             values = {key: part[action, tick] for key, part in parts.items()}
@@ -170,21 +160,6 @@ class Minecraft(gymnasium.Env[Any, Any]):
         return names, [
             [native_action(action, tick) for tick in range(self._frame_skip)] for action in range(len(names))
         ]
-
-    def _merge_with_noop(self, action: dict[str, Any]) -> dict[str, Any]:
-        """Return the external env's no-op action with a MineRL action's values. Refuse one that needs a missing key."""
-        space = self._env.action_space
-        if make_noop := getattr(space, "noop", None) or getattr(space, "no_op", None):
-            noop = dict(make_noop())
-        else:
-            noop = {key: np.zeros_like(value)[()] for key, value in space.sample().items()}
-        if "camera" not in noop:
-            action["camera_pitch"], action["camera_yaw"] = action.pop("camera")
-        for key, value in action.items():
-            is_used = value != "none" if isinstance(value, str) else np.any(value)
-            if is_used and key not in noop:
-                raise RamcadeError(f"The env has no action {key!r}, which this action set uses. Give another set.")
-        return noop | {key: value for key, value in action.items() if key in noop}
 
     def _convert(self, observation: Any) -> Arrays:
         """Return the external env's observation as the block world's: a 64 by 64 image, and the `status` vector."""
@@ -199,3 +174,14 @@ class Minecraft(gymnasium.Env[Any, Any]):
         batch = {key: np.reshape(value, 1) for key, value in parts.items() if key in status_keys}
         status = {name: vectors[0] for name, vectors in minerl.status(self._game, batch).items()}
         return {minerl.POV: np.array(image)} | status
+
+
+def _merge_with_noop(noop: dict[str, Any], action: dict[str, Any]) -> dict[str, Any]:
+    """Return the external env's no-op action with a MineRL action's values. Refuse one that needs a missing key."""
+    if "camera" not in noop:
+        action["camera_pitch"], action["camera_yaw"] = action.pop("camera")
+    for key, value in action.items():
+        is_used = value != "none" if isinstance(value, str) else np.any(value)
+        if is_used and key not in noop:
+            raise RamcadeError(f"The env has no action {key!r}, which this action set uses. Give another set.")
+    return noop | {key: value for key, value in action.items() if key in noop}

@@ -55,6 +55,8 @@ class GymBackend(Backend):
         with ExitStack() as opened:  # It closes the instances if anything here fails.
             instances = [opened.enter_context(closing(make()))]
             description = instances[0].describe()
+            if allow_fewer and description.is_costly:
+                num_envs = 1
             num_envs = min(num_envs, max_envs(task, description.observation_space, 1 if allow_fewer else num_envs))
             backend = cls(task, description, num_envs, render)
             while len(instances) < num_envs:
@@ -82,6 +84,8 @@ class GymBackend(Backend):
         task = task.replace(actions=[NATIVE_ACTIONS]).without_observations()
         with closing(cls.create(task, 2, None, False, allow_fewer=True)) as backend:
             traits = ["one-instance"] if backend._in_processes else []
+            if backend._description.is_costly:
+                traits.append("costly")
             if isinstance(backend.action_space, spaces.Discrete):
                 return traits
             return ["continuous" if isinstance(backend.action_space, spaces.Box) else "factored", *traits]

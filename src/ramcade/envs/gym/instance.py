@@ -27,6 +27,8 @@ class Description:
     stack_size: int | None
     """That of a FrameStackObservation wrapper, if there is one."""
     has_transitions: bool
+    is_costly: bool
+    """Whether its metadata asks for as few instances as will do."""
 
 
 class Instance:
@@ -43,6 +45,7 @@ class Instance:
             action_names=list(self._classic.action_names) if env.action_space is env.unwrapped.action_space else [],
             frame_rate=env.metadata.get("render_fps", 30),
             has_goal=self._classic.has_goal,
+            is_costly=bool(env.metadata.get("costly")),
             reward_threshold=env.spec.reward_threshold if env.spec else None,
             stack_size=env.get_wrapper_attr("stack_size") if env.has_wrapper_attr("stack_size") else None,
             has_transitions=hasattr(env.unwrapped, "P"),
