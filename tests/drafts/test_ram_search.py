@@ -5,6 +5,7 @@ import ramcade
 from ramcade.drafts.branch_runner import START, A
 from ramcade.drafts.ram_search import Candidates
 from ramcade.envs.playback import record
+from ramcade.games.game import LIBRARY
 from ramcade.tasks.resolve import configure, resolve
 from tests.drafts import games
 
@@ -63,3 +64,12 @@ def test_a_recording_is_searched_at_any_frames_in_any_order(rom, tmp_path):
     for frame in (None, -1, 52):
         with pytest.raises(ramcade.RamcadeError, match="from 0 to 51"):
             search.same(frame)
+
+
+def test_the_game_boys_high_ram_is_searched():
+    console = ramcade.GameBoy(LIBRARY / "meadow.gb")
+    search = ramcade.RamSearch(console)
+    for number in (123, 77):
+        console.write(0, 0xFFA0, number)
+        search.equals(number)
+    assert search.expressions[0] == "u8(0xFFA0)"

@@ -1,4 +1,5 @@
 import re
+from pathlib import Path
 
 import av
 import numpy as np
@@ -91,6 +92,20 @@ def test_a_second_source_is_shown_beside_the_first(cli, tour, monkeypatch):
     (height, width, _), single = frames(both["walkers"])[0].shape, frames(alone["walkers"])[0].shape
     assert width / height == pytest.approx(2 * single[1] / single[0], rel=0.02)
     assert (both["episodes"], both["cells"]) == (1, alone["cells"])
+
+
+def test_each_recording_is_replayed_on_its_own_emulator_and_another_rom_is_refused(tour, recwarn):
+    on_pyboy = ramcade.Recording.load(Path(__file__).parents[1] / "stored" / "recordings" / "gameboy.rec")
+    assert [track.has_drifted for track in stitch([scripted("left"), on_pyboy]).tracks] == [False, False]
+    assert not recwarn.list
+    with pytest.raises(RamcadeError, match="one ROM, and these are of meadow and cavern"):
+        stitch([tour, *ramcade.evaluate("cavern", 1).recordings])
+
+
+def test_options_are_for_the_policy_that_a_recording_is_shown_beside(tmp_path, monkeypatch):
+    monkeypatch.setattr("ramcade.report.maps.renderer.MAX_VIDEO_SECONDS", 1)
+    options = {"game": "meadow", "episodes": 3, "max_frames": 48}
+    assert ramcade.write_maps(lambda _: 1, tmp_path, beside=scripted("left"), **options).episodes == 3
 
 
 def test_with_no_camera_in_the_file_the_scrolling_is_estimated(renderer, tour):

@@ -49,7 +49,7 @@ CLIP_FRAMES = 600
 
 
 class Settings(Model):
-    steps: int = Field(40_000, ge=0, le=10**8)
+    steps: int = Field(100_000, ge=0, le=10**8)
     """Steps of the audit's own play. With 0, it examines only a policy's episodes and demonstrations."""
     episodes: int = Field(8, ge=1, le=1000)
     """Episodes to play with a policy."""
@@ -208,9 +208,9 @@ def _find_faults(task: Task, traces: list[Trace], seed: int) -> tuple[list[Fault
         if wrap := check_wrap(term):
             found.append(wrap)  # A wrap would also show as a spike, and as reward for a loop.
         else:
-            spike = check_spike(term)
-            # A windfall that is the term's spike is reported once.
-            windfall = None if spike and term.reward_at(spike.point) > 0 else check_windfall(term)
+            spike, windfall = check_spike(term), check_windfall(term)
+            if spike and windfall and term.reward_at(spike.point) > 0:  # The windfall says more of the same thing.
+                spike = None
             found += [spike, windfall, check_loops(term)]
         if term.name not in unreached:
             found.append(check_always_zero(term))

@@ -50,7 +50,7 @@ def register(commands: Any) -> None:
     parser = add_command(commands, "audit", audit)
     parser.add_argument("source", metavar="GAME_OR_RUN", help="a library name, a game file, or a run")
     add_task_flags(parser, "reward", "actions")
-    parser.add_argument("--steps", type=int, help="env steps of the audit's own exploration (40000)")
+    parser.add_argument("--steps", type=int, help="env steps of the audit's own exploration (100000)")
     parser.add_argument("--demos", nargs="+", action="extend", metavar="PATH", help="recordings to examine as well")
     parser.add_argument("--episodes", type=int, help="number of episodes of a run's policy (8)")
     parser.add_argument("--out", metavar="DIR", help="for each finding's recording; the default is runs/audit-NAME")

@@ -62,6 +62,11 @@ class ConsoleSpec:
         return [*self.ram, *self.wram]
 
     @property
+    def searched_addresses(self) -> list[int]:
+        """The addresses at which a game may keep its variables."""
+        return [*self.addresses, *self.high_ram]
+
+    @property
     def readable(self) -> list[range]:
         """All that `Console.read` can read."""
         return [self.ram, self.wram, self.high_ram, self.video_ram]

@@ -22,6 +22,7 @@ STATES_WITH_ALL_BYTES = 3
 """In later states, only the bytes that have already moved a sprite are tried."""
 MAX_PLAYER_SPRITES = 24
 MIN_SCORE, CONVINCING_SCORE = 0.1, 0.4
+HALF_A_SPRITE = 4
 MIN_JUMP = 16
 """In pixels. A player who moves so much further in one step than in those beside it has been put somewhere else."""
 
@@ -191,6 +192,9 @@ def _with_subpixel_byte(
     evidence = f"Writing to it moved the player's sprites in {worked} of {len(states)} states."
     variable = Variable((Part(candidate.offset, candidate.scale),))
     variable = variable.with_evidence(evidence, "high" if worked > len(states) / 2 else "medium")
+    # Where OAM does not count from the screen's corner, games count from wherever suits them.
+    if candidate.scale == 1 and any(runner.hardware.oam_origin) and not add_scroll:
+        return replace(variable, addend=-_distance_from_sprites(runner, states, candidate))
     if candidate.scale <= 2:
         return variable
     # Adding 128 to the fraction moves the sprites by half a unit.
@@ -203,6 +207,17 @@ def _with_subpixel_byte(
         return variable
     parts = (Part(candidate.offset, 256), Part(neighbours[votes.argmax()]))
     return replace(variable, parts=parts, divisor=max(256 // candidate.scale, 1))
+
+
+def _distance_from_sprites(runner: BranchRunner, states: Snapshots, candidate: PositionCandidate) -> int:
+    """Return how far a byte's value is from the middle of the sprites that it moves, or 0 if that varies."""
+    values = runner.view(states).memory[:, candidate.offset].astype(np.int64)
+    places: dict[int, list[int]] = {}
+    for index, sprite in candidate.moved_sprites:
+        places.setdefault(index, []).append(sprite[:2][candidate.axis] + HALF_A_SPRITE)
+    distances = np.array([values[index] - np.median(each) for index, each in places.items()])
+    usual = np.median(distances)
+    return round(usual) if np.mean(np.abs(distances - usual) <= HALF_A_SPRITE) > 0.7 else 0
 
 
 def with_high_byte(log: PlayLog, coordinate: Coordinate) -> Variable:

@@ -161,7 +161,7 @@ class RamSearch:
             spec = CONSOLES[self._source.name]
         else:
             spec = resolve_recording(self._source, rom).require_console("it has no RAM to search").game.spec
-        self._addresses = np.array(spec.addresses)
+        self._addresses = np.array(spec.searched_addresses)
         self._memory = self._read(None if isinstance(self._source, Console) else 0)
         self._candidates = Candidates(self._addresses, self._memory)
 

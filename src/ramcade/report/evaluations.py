@@ -132,8 +132,8 @@ def make_maps(trial: Trial) -> list[Plot]:
     _ensure_recordings(trial)
     renderer = MapRenderer(stitch(trial.recordings))
     episodes = f"{len(trial.recordings)} evaluation episodes"
-    if renderer.world.num_drifted:
-        episodes += f", of which the replay differs in {renderer.world.num_drifted}"
+    if num_drifted := sum(track.has_drifted for track in renderer.world.tracks):
+        episodes += f", of which the replay differs in {num_drifted}"
     visits = f"How long those episodes stayed in each of {len(renderer.visit_counts):,} cells."
     return [
         Plot("The world", f"Stitched from the screens of {episodes}.", png_uri(renderer.world_image())),

@@ -19,7 +19,7 @@ from ramcade.tasks.recording import Outcome, Recording
 from ramcade.tasks.resolve import given_options, resolve, resolve_recording
 from ramcade.tasks.user_code import names_a_file
 
-_RECORDING_OPTIONS = ("game", "rom", "timing")
+RECORDING_OPTIONS = ("game", "rom", "timing")
 _EVALUATE_ARGUMENTS = ("episodes", "seed", "rule", "threads")
 """For these, as for most options of a task, None only means the default."""
 
@@ -80,7 +80,7 @@ def recordings_as_made(source: Source, options: EvaluateOptions) -> list[Recordi
     """Return a source's recordings. `game`, `rom` and `timing` say how to read them, and other options are refused."""
     for name, value in given_options(options).items():
         is_default = value is None and name in _EVALUATE_ARGUMENTS
-        if name not in _RECORDING_OPTIONS and not is_default:
+        if name not in RECORDING_OPTIONS and not is_default:
             raise RamcadeError(f"A recording plays as it was made, so {name!r} cannot apply. Remove it.")
     game: Any = options.get("game")
     if callable(game) or names_a_file(game):

@@ -2,6 +2,7 @@
 
 import secrets
 from abc import ABC, abstractmethod
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -86,7 +87,11 @@ class ConsoleAdapter(Adapter):
         return regions
 
     def memory(self) -> tuple[Indices, Bytes]:
-        return np.array(self._backend.task.game.spec.addresses), self._backend.console.memory_of(0)
+        return self._searched_addresses, self._backend.console.read(self._searched_addresses)[0]
+
+    @cached_property
+    def _searched_addresses(self) -> Indices:
+        return np.array(self._backend.task.game.spec.searched_addresses)
 
 
 class BlockAdapter(Adapter):

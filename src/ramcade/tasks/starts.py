@@ -37,7 +37,11 @@ class StartError(RamcadeError):
 def run_start(console: Console, config: TaskConfig, game: Game, name: str) -> Bytes:
     """Take a console with one machine from power-on to a start. Return the pads that it played, shape (frames, 2)."""
     if path := state_file(config, game, name):
-        console.load(read_bytes(path, "save state", MAX_STATE))
+        state = read_bytes(path, "save state", MAX_STATE)
+        try:
+            console.load(state)
+        except RamcadeError as error:
+            raise RamcadeError(f"The start {name!r} cannot be loaded. {error}") from error
     elif game.file.console == "nes":
         console.ram[0] = np.frombuffer(initial_ram(power_on_ram(config, name)), np.uint8)
     return _play_start(console, config, game, name)

@@ -96,6 +96,14 @@ def test_a_state_of_a_newer_pyboy_of_another_rom_or_of_another_model_is_named(st
             other.load(states[maker])
 
 
+@pytest.mark.parametrize(
+    ("state", "cause"), [(b"junk", "no save state of"), (b"ramcade NES state\n", "another console")]
+)
+def test_what_is_no_game_boy_state_is_not_blamed_on_pyboy(state, cause):
+    with pytest.raises(RamcadeError, match=cause):
+        GameBoy(MEADOW).load(state)
+
+
 def test_a_recording_made_on_pyboy_stays_on_it_and_a_new_one_does_not(tmp_path):
     old = ramcade.Recording.load(STORED / "recordings" / "gameboy.rec")
     new = ramcade.evaluate(lambda _: 0, 1, game="meadow", max_frames=48).best

@@ -21,6 +21,9 @@ from ramcade.files import PathLike
 from ramcade.jit import prepare
 from ramcade.types import Bytes, Indices
 
+MIN_PYBOY_STATE = 64 * 1024
+"""Each holds the picture, and so is larger than this."""
+
 _MEMORY = MACHINE_OFFSETS["memory"]
 
 
@@ -147,6 +150,10 @@ class GameBoy(CompiledConsole):
                     return savestate.to_machine(arrays, cart)
         elif gambatte.is_state(state):
             return gambatte.load(state, cart)
+        elif state.startswith(b"ramcade "):
+            raise RamcadeError("This save state is of another console than the Game Boy.")
+        elif len(state) < MIN_PYBOY_STATE:
+            raise RamcadeError("This is no save state of ramcade's, Gambatte's or PyBoy's, or it is cut short.")
         from ramcade.consoles.gameboy.pyboy import conversion  # It needs the `gameboy` extra.
 
         return conversion.load(state, self.rom, cart)

@@ -43,6 +43,7 @@ class Scene(HistoryObserver):
         if native is None:
             raise RamcadeError(
                 f"The emulator {self.console.core} has no `scene` observation. Try `active` or `thumbnails`."
+                + (" This plays on PyBoy, since its run or recordings did." if self.console.name == "gameboy" else "")
             )
         memories = np.zeros(self.console.count, SCENE_MEMORY)
         self.scenes = blank_scenes(machines)._replace(

@@ -18,6 +18,7 @@ from ramcade.report.maps import sprite
 from ramcade.report.maps.canvas import Canvas, Colours, pack_rgb, size_of
 from ramcade.report.maps.tracks import Track, find_tracks
 from ramcade.tasks.base import Task
+from ramcade.tasks.console import ConsoleTask
 from ramcade.tasks.recording import Recording
 from ramcade.tasks.resolve import resolve
 from ramcade.types import Bytes, Indices
@@ -47,11 +48,6 @@ class StitchedWorld:
     sprites: list[Bytes]
     """The player's, as `SpriteCutter.sprites` gives them."""
 
-    @property
-    def num_drifted(self) -> int:
-        """How many of the replays differed from their recordings."""
-        return sum(track.has_drifted for track in self.tracks)
-
 
 def require_position(task: Task) -> Position:
     """Return where a task's game keeps the player's position, or refuse a game that cannot be mapped."""
@@ -60,22 +56,25 @@ def require_position(task: Task) -> Position:
 
 def stitch(recordings: Sequence[Recording], rom: PathLike | None = None) -> StitchedWorld:
     """Replay recordings of one game, and return its maps and the player's tracks. The first one's game file is used."""
-    configs = {each.model_dump_json(): each for each in (recording.replay_config for recording in recordings)}
-    tasks = [resolve(config) for config in configs.values()]
-    stitcher = Stitcher(require_position(tasks[0]))
-    task = tasks[0].replace(
-        start=list(dict.fromkeys(start for each in tasks for start in each.starts[:1])),
-        moments={name: start for each in tasks for name, start in each.config.moments.items()},
-        states={name: state for each in tasks for name, state in each.config.states.items()},
-        rom=rom or tasks[0].config.rom,
-    )
-    task = task.for_replay(recordings).without_observations()
-    tracks = find_tracks(task.require_console("it has no map"), recordings)
-    with make_env(task, render_mode="rgb_array") as envs:
-        for index in _widest_cover(tracks, stitcher.position.cell):
-            for _ in replay(recordings[index], envs, name=f"Recording {index + 1}"):
-                stitcher.capture(envs.backend)
-            stitcher.paint_pending(leaving_map=True)
+    by_emulator: dict[str, list[int]] = {}
+    for index, recording in enumerate(recordings):
+        if recording.emulation and recordings[0].emulation and recording.emulation.sha1 != recordings[0].emulation.sha1:
+            raise RamcadeError(
+                f"A map is of one ROM, and these are of {recordings[0].task.game} and {recording.task.game}."
+            )
+        by_emulator.setdefault(recording.emulation.core if recording.emulation else "", []).append(index)
+    stitcher = Stitcher(require_position(resolve(recordings[0].replay_config)))
+    found: dict[int, Track] = {}
+    for indices in by_emulator.values():
+        group = [recordings[index] for index in indices]
+        task = _task_for_replays(recordings[0], group, rom)
+        found |= dict(zip(indices, find_tracks(task, group), strict=True))
+        with make_env(task, render_mode="rgb_array") as envs:
+            for chosen in _widest_cover([found[index] for index in indices], stitcher.position.cell):
+                for _ in replay(group[chosen], envs, name=f"Recording {indices[chosen] + 1}"):
+                    stitcher.capture(envs.backend)
+                stitcher.paint_pending(leaving_map=True)
+    tracks = [found[index] for index in range(len(recordings))]
     if not stitcher.canvases:
         raise RamcadeError(f"The position in {task.name} never held in these episodes. Check its `when`.")
     dropped, total = stitcher.num_dropped, stitcher.num_screens
@@ -83,6 +82,20 @@ def stitch(recordings: Sequence[Recording], rom: PathLike | None = None) -> Stit
         message = f"{dropped:,} of {total:,} screens fitted nowhere. Give [position] a `camera`."
         warnings.warn(message, RamcadeWarning, stacklevel=3)
     return StitchedWorld(tracks, stitcher.canvases, stitcher.position.cell, stitcher.cutter.sprites(stitcher.canvases))
+
+
+def _task_for_replays(first: Recording, recordings: list[Recording], rom: PathLike | None) -> ConsoleTask:
+    """Return the task of the `first` recording, with the starts and the emulator of these."""
+    configs = {each.model_dump_json(): each for each in (recording.replay_config for recording in recordings)}
+    tasks = [resolve(config) for config in configs.values()]
+    task = resolve(first.replay_config).replace(
+        start=list(dict.fromkeys(start for each in tasks for start in each.starts[:1])),
+        moments={name: start for each in tasks for name, start in each.config.moments.items()},
+        states={name: state for each in tasks for name, state in each.config.states.items()},
+        rom=rom or tasks[0].config.rom,
+        rom_identity=tasks[0].config.rom_identity,
+    )
+    return task.for_replay(recordings).without_observations().require_console("it has no map")
 
 
 def _widest_cover(tracks: list[Track], cell_size: int) -> list[int]:

@@ -3,7 +3,7 @@
 import os
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Unpack
+from typing import Any, Unpack
 
 from ramcade.demos.recordings import Recordings
 from ramcade.errors import RamcadeError
@@ -11,7 +11,7 @@ from ramcade.files import PathLike, check_output, write_bytes
 from ramcade.log import printable
 from ramcade.report.maps.renderer import VIDEO_FPS, MapRenderer
 from ramcade.report.maps.stitching import require_position, stitch
-from ramcade.report.replays import evaluate_for_display, recordings_as_made
+from ramcade.report.replays import RECORDING_OPTIONS, evaluate_for_display, recordings_as_made
 from ramcade.report.video import SIGNATURES, encode, save_png
 from ramcade.runs.evaluate import AnyPolicy, EvaluateOptions
 from ramcade.runs.sources import PLAYERS, RECORDED, TRAINED_POLICIES, Source, open_source
@@ -69,8 +69,14 @@ def write_maps(
         if file:
             check_output(file, force, signature=SIGNATURES[file.suffix])
 
-    recordings = _episodes(open_source(source, *PLAYERS, *RECORDED), options)
-    others = [] if beside is None else _episodes(open_source(beside, *PLAYERS, *RECORDED), options)
+    sources = [open_source(each, *PLAYERS, *RECORDED) for each in (source, beside) if each is not None]
+    # Beside a policy, which takes all the options, recordings take only those that say how to read them.
+    has_policy = any(each.kind not in RECORDED for each in sources)
+    reading: Any = {name: value for name, value in options.items() if name in RECORDING_OPTIONS}
+    recordings, *second = (
+        _episodes(each, reading if has_policy and each.kind in RECORDED else options) for each in sources
+    )
+    others = second[0] if second else []
     stitched = stitch(recordings + others, options.get("rom"))
     tracks, other_tracks = stitched.tracks[: len(recordings)], stitched.tracks[len(recordings) :]
     renderer = MapRenderer(stitched, tracks)
@@ -88,7 +94,7 @@ def write_maps(
         episodes=len(recordings),
         cells=len(renderer.visit_counts),
         maps=[map_ids for _, map_ids in renderer.layout.groups],
-        drifted=renderer.world.num_drifted,
+        drifted=sum(track.has_drifted for track in tracks),
     )
 
 

@@ -114,10 +114,10 @@ class PyBoyConsole(Console):
             self._spare.load(state, drawn)
         except ValueError as error:
             self._spare = None
-            origin = f"It was made with {core}" if core else "It may be of another game, emulator or PyBoy"
+            origin = f"was made with {core}" if core else "may be of another game, or of another version of PyBoy"
             raise RamcadeError(
-                f"{self.core} cannot read this save state: {error}. {origin}. Install the PyBoy that saved it, or "
-                "begin from a script or a recording, which outlast upgrades."
+                f"This save state {origin}: {self.core} cannot read it ({error}). Check the ROM, or begin from a "
+                "script or a recording, which outlast upgrades."
             ) from None
         self.machines[index], self._spare = self._spare, self.machines[index]
 
