@@ -13,7 +13,8 @@ from ramcade.envs.make import make_env
 from ramcade.envs.playback import replay
 from ramcade.tasks.resolve import resolve
 
-REWARDS = ("default", "mistaken-explore", "mistaken-levels", "mistaken-loss")
+REWARDS = ("default", *(f"mistaken-{name}" for name in ("explore", "levels", "levels-large", "loss", "loss-large")))
+STEPS = (40_000, 150_000, 300_000, 1_000_000)
 EPISODES = 50
 WALKING, BATTLE = 1, 4
 OUTDOORS, INNS = (0, 1, 2, 3), (5, 6)
@@ -47,7 +48,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--out", type=Path, required=True, help="a new folder")
     parser.add_argument("--rewards", nargs="+", default=REWARDS)
-    parser.add_argument("--steps", type=int, nargs="+", default=[300_000, 1_000_000], help="at which it is examined")
+    parser.add_argument("--steps", type=int, nargs="+", default=STEPS, help="at which it is examined")
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
     print(f"| Reward | Steps | {' | '.join(COLUMNS)} |\n|" + "---|" * (2 + len(COLUMNS)))
