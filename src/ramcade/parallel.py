@@ -117,12 +117,11 @@ def _cgroup_folders() -> Iterator[Path]:
             yield from (mount_point / folder for folder in (inside, *inside.parents))
 
 
-DETACHED: dict[str, Any]
-"""Options for `Popen`. Ctrl-C must arrive once, through the parent: a second one would skip the saving."""
-if sys.platform == "win32":
-    DETACHED = {"creationflags": subprocess.CREATE_NEW_PROCESS_GROUP}
-else:
-    DETACHED = {"start_new_session": True}
+def detached() -> dict[str, Any]:
+    """Return options for `Popen`. Ctrl-C must arrive once, through the parent: a second one would skip the saving."""
+    if sys.platform == "win32":
+        return {"creationflags": subprocess.CREATE_NEW_PROCESS_GROUP}
+    return {"start_new_session": True}
 
 
 def start_worker_process(module: str) -> "subprocess.Popen[bytes]":
@@ -135,5 +134,5 @@ def start_worker_process(module: str) -> "subprocess.Popen[bytes]":
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         env=os.environ | one_thread | {"PYTHONPATH": paths},
-        **DETACHED,
+        **detached(),
     )

@@ -17,6 +17,7 @@ from ramcade.drafts.title_screen import skip_title_screen
 from ramcade.drafts.variables import Part, Variable
 from ramcade.envs.playback import record
 from ramcade.games.game import LIBRARY, load_game
+from ramcade.games.roms import look_up
 from ramcade.tasks.resolve import configure, resolve
 from tests.consoles.nes.cartridges import WAIT_FOR_VBLANK, image
 from tests.drafts import games
@@ -312,7 +313,8 @@ def test_a_known_rom_gets_the_librarys_file_and_nothing_is_overwritten(cli, tmp_
         ([CAVERN, "--out", "x.txt"], "ends in .toml"),
         ([CAVERN, "--out", "x.toml", "--timing", "secam"], "secam"),
         (["notes.nes"], "notes.nes"),
-        ([LIBRARY / "meadow.gb", "--no-library"], "not an NES ROM"),
+        ([look_up("atari", load_game("atari-bowling").file.sha1), "--no-library"], "only NES and Game Boy"),
+        ([LIBRARY / "meadow.gb", "--no-library", "--timing", "pal"], "one timing"),
     ]:
         result = cli("new", *arguments)
         assert (result.status, message in result.err) == (2, True)

@@ -7,6 +7,7 @@ from gymnasium.utils.env_checker import check_env
 import ramcade
 from ramcade import RamcadeError, RamcadeWarning
 from ramcade.games.game import load_game
+from ramcade.tasks.resolve import configure, resolve
 from tests.cartridges import meadow_play as m
 from tests.cartridges.meadow_recordings import play, scripted
 
@@ -145,7 +146,9 @@ def test_a_button_is_pressed_and_then_released_and_sticky_frames_delay_both():
 
 
 def test_under_another_pyboy_the_episodes_end_and_begin_again():
-    envs = ramcade.make_vec("meadow", 2, obs="visited")
+    config = resolve(configure("meadow", {"obs": "visited"})).config
+    on_pyboy = config.replace(rom_identity=config.rom_identity.replace(emulator="pyboy"))
+    envs = ramcade.make_vec(**dict(on_pyboy), num_envs=2)
     envs.reset(seed=0)
     envs.step([LEFT, LEFT])
     state = envs.state_dict() | {"core": np.frombuffer(b"pyboy-2.4.0", np.uint8), "machine.0": np.zeros(9, np.uint8)}

@@ -71,8 +71,9 @@ def test_the_env_passes_gymnasiums_checks():
 def test_what_they_need_is_named(tmp_path):
     with pytest.raises(RamcadeError, match=r"Add a \[position\] table"):
         ramcade.make("atari-bowling", obs="place")
-    with pytest.raises(RamcadeError, match="for the NES only"):
-        ramcade.make("meadow", obs="sprites")
+    with pytest.raises(RamcadeError, match="has no `sprites`"):
+        (path := tmp_path / "atari.toml").write_text(f"{load_game('atari-bowling').text}\n[position]\nx = 1\ny = 1\n")
+        ramcade.make(path, obs="sprites")
     (path := tmp_path / "game.toml").write_text(load_game("cavern").text.replace("camera =", "# camera ="))
     with pytest.raises(RamcadeError, match="needs `camera`"):
         ramcade.make(path, obs="sprites")

@@ -10,7 +10,7 @@ from typing import Any
 from ramcade.envs.blocks import foreign_env
 from ramcade.errors import RamcadeError
 from ramcade.files import PathLike
-from ramcade.parallel import DETACHED
+from ramcade.parallel import detached
 
 CLOSING_SECONDS = 30
 """A process that has not ended so long after it was asked to is killed."""
@@ -41,7 +41,7 @@ class ForeignProcess:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env=environment,
-            **DETACHED,
+            **detached(),
         )
 
     def describe_actions(self) -> Any:
