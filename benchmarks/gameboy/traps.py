@@ -59,6 +59,7 @@ def main():
                 run = ramcade.resume(folder, steps=steps, quiet=True)
             else:
                 settings = {"schedule_steps": options.steps[-1], "validation_episodes": 0, "seed": options.seed}
+                settings |= {"discount": 0.99, "gae_lambda": 0.95}
                 run = ramcade.train("meadow", reward=reward, steps=steps, out=folder, threads=1, quiet=True, **settings)
             recordings = ramcade.evaluate(run, EPISODES, threads=1).recordings
             episodes = list(variables_on_each_step(run, recordings))
