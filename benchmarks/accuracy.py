@@ -10,7 +10,7 @@ from pathlib import Path
 
 from benchmarks.libretro import Libretro, find_core
 from ramcade.consoles.nes.console import NES
-from ramcade.consoles.nes.fceumm import state_fields
+from ramcade.consoles.nes.state_files import state_fields
 
 SUITES = (
     "instr_test-v5/rom_singles",

@@ -12,7 +12,7 @@ import pytest
 
 import ramcade
 from ramcade import RamcadeError, RamcadeWarning
-from ramcade.consoles.nes.fceumm import state_fields
+from ramcade.consoles.nes.state_files import state_fields
 from ramcade.games.game import LIBRARY, Game, load_game
 from ramcade.games.retro import integration
 from ramcade.games.retro.conversion import convert_integration

@@ -5,7 +5,7 @@ import zlib
 
 import pytest
 
-from ramcade.consoles.nes.fceumm import state_fields
+from ramcade.consoles.nes.state_files import state_fields
 from ramcade.games.game import LIBRARY, load_game
 from ramcade.games.rules.compiler import Compiler
 from ramcade.games.rules.runtime import FAILURE, SUCCESS, Condition

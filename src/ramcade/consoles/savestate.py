@@ -7,7 +7,7 @@ and the ROM's hash.
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import safetensors.numpy
@@ -15,6 +15,9 @@ import safetensors.numpy
 from ramcade.errors import RamcadeError, check_format
 from ramcade.files import MIB
 from ramcade.types import Arrays
+
+if TYPE_CHECKING:
+    from ramcade.jit import Field
 
 MAX_UNPACKED = 4 * MIB
 
@@ -49,6 +52,13 @@ def unpack(state: bytes, magic: bytes, version: int, sha1: str) -> Iterator[Arra
         yield arrays
     except (zlib.error, safetensors.SafetensorError, KeyError, ValueError, TypeError) as error:
         raise damaged(error) from error
+
+
+def check_ranges(machine: object, fields: "dict[str, Field]") -> None:
+    """Raise ValueError if one of these scalar fields of a machine is outside its range."""
+    for name, field in fields.items():
+        if not field.shape and not field.low <= getattr(machine, name) <= field.high:
+            raise ValueError(f"{name} is out of range")
 
 
 def damaged(cause: Exception) -> RamcadeError:

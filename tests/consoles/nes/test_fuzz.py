@@ -17,8 +17,11 @@ from tests.consoles.nes.cartridges import console, header, image, machine_bytes,
 JAMS = [number for number, opcode in enumerate(OPCODES) if opcode.name == "jam"]
 PORTS = [*range(0x2000, 0x2008), *range(0x4010, 0x4018), 0x4000, 0x4003, 0x3FFF, 0x5FFF, 0x6000, 0x7FFF]
 PORTS += [0x8000, 0x8001, 0xA000, 0xC000, 0xC001, 0xE000, 0xE001, 0xFFFF]
+PORTS += [0x4100, 0x5000, 0x9003, 0x9004, 0x9006, 0xF001, 0xF002]
 BY_LENGTH = {n: [each for each in OPCODES if each.length == n and each.name != "jam"] for n in (1, 2, 3)}
 SEEDS = int(os.getenv("RAMCADE_FUZZ_SEEDS", "1"))
+KINDS_OF_MAPPER = [0, 1, 2, 3, 4, 7, 9, 25, 28, 65, 113, 140]
+"""The others have their registers where one of these has, and no timer."""
 
 
 def random_operand(random, opcode, start, starts):
@@ -74,7 +77,7 @@ def play(nes, start):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("seed", range(SEEDS))
-@pytest.mark.parametrize("mapper", MAPPERS)
+@pytest.mark.parametrize("mapper", KINDS_OF_MAPPER)
 def test_translated_code_agrees_with_the_interpreter_on_random_programs(mapper, seed, tmp_path, monkeypatch):
     monkeypatch.setenv("RAMCADE_CACHE", str(tmp_path))
     exact = random_console(mapper, seed, count=24, skip_idle=False, translate=False)
@@ -129,7 +132,7 @@ def test_a_jammed_machine_takes_no_interrupt():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("mapper", MAPPERS)
+@pytest.mark.parametrize("mapper", KINDS_OF_MAPPER)
 def test_any_state_is_refused_or_runs(mapper):
     random = np.random.default_rng(mapper)
     nes = random_console(mapper, 0, count=1)

@@ -8,7 +8,7 @@ import numpy as np
 from ramcade.consoles.gameboy.core import lcd
 from ramcade.consoles.gameboy.core.state import LOG_SIZE, MACHINE, Array, Cart, Machine
 from ramcade.consoles.gameboy.power import compute_derived_fields, memory_size
-from ramcade.consoles.savestate import pack
+from ramcade.consoles.savestate import check_ranges, pack
 from ramcade.jit import fields
 from ramcade.types import Arrays
 
@@ -44,9 +44,7 @@ def to_machine(arrays: Arrays, cart: Cart) -> Array:
 
 def validate_and_complete(gb: Machine, cart: Cart) -> None:
     """Check a loaded machine's fields, and compute the derived ones. Raise ValueError unless it is safe to run."""
-    for name, field in STORED.items():
-        if not field.shape and not field.low <= getattr(gb, name) <= field.high:
-            raise ValueError(f"{name} is out of range")
+    check_ranges(gb, STORED)
     if not 0 <= gb.cycle < (1 << 52) or (lcd.is_on(gb) and not 0 <= lcd.dot_at(gb, gb.cycle) < lcd.FRAME):
         raise ValueError("the PPU is out of step with the CPU")
     if max(abs(gb.frame_began_at - gb.cycle), abs(gb.frame_ends_at - gb.cycle)) > MAX_LAG:

@@ -12,7 +12,7 @@ from ramcade.consoles.nes import fceumm, palette, power, savestate
 from ramcade.consoles.nes.core import bus, cpu, render, vram
 from ramcade.consoles.nes.core.cartridge import PRG_RAM
 from ramcade.consoles.nes.core.scheduler import run_frames
-from ramcade.consoles.nes.core.state import MACHINE, MACHINE_OFFSETS, PRG, Array
+from ramcade.consoles.nes.core.state import MACHINE_OFFSETS, PRG, Array
 from ramcade.consoles.nes.ines import Rom, read_rom
 from ramcade.consoles.nes.ram_init import initial_ram
 from ramcade.consoles.nes.sound.synthesizer import Synthesizer
@@ -78,8 +78,7 @@ class NES(CompiledConsole):
         self.timing = self.rom.timing if timing is None else timing
         self.frame_rate = choose("timing", self.timing, FRAME_RATES)
         carts, self.translator = _shared_cartridge(self.rom, self.timing == "pal", bool(skip_idle), bool(translate))
-        size = MACHINE.itemsize if self.rom.prg_ram > PRG_RAM else MACHINE_OFFSETS["wram_banks"]
-        self._allocate(power.power_on(self.rom, carts[0]), size, carts)
+        self._allocate(power.power_on(self.rom, carts[0]), power.machine_size(self.rom), carts)
         self._ram: Bytes = self._machines["ram"]
         self._ram[:] = np.frombuffer(initial_ram(power_on_ram), np.uint8)
         self._wram: Bytes = self._machines["wram"]

@@ -4,25 +4,21 @@ A state is a header followed by sections, most of them lists of named fields. Bo
 ends, which is where ramcade's frames end too.
 """
 
-import struct
 from collections import Counter
-from collections.abc import Iterator
 
 import numpy as np
 
-from ramcade.consoles.nes import power, savestate, state_files
-from ramcade.consoles.nes.core import apu, cpu, mappers, vram
-from ramcade.consoles.nes.core.cartridge import AXROM, MMC1, MMC2, MMC3, NROM, PRG_RAM
+from ramcade.consoles.nes import power, savestate
+from ramcade.consoles.nes.core import apu, cpu, vram
 from ramcade.consoles.nes.core.scheduler import run_frames
 from ramcade.consoles.nes.core.state import BANK, Array, Cart, Machine
 from ramcade.consoles.nes.core.timing import PICTURE_END, dot_now
-from ramcade.consoles.nes.ines import MAPPERS, Rom
+from ramcade.consoles.nes.fceumm_boards import load_board
+from ramcade.consoles.nes.ines import Rom
+from ramcade.consoles.nes.state_files import Fields
 from ramcade.consoles.savestate import damaged
 from ramcade.errors import RamcadeError
 from ramcade.jit import NEVER
-
-RAW_SECTIONS = (7, 8)
-"""FCEUX's movie and picture, which are not lists of fields."""
 
 # The bits of IQLB, the pending interrupts.
 MAPPER_IRQ = 0x001
@@ -35,74 +31,22 @@ TICKS_PER_CYCLE = 48
 START_CYCLE = 1_000_000
 """The cycle on which a loaded machine starts. It leaves room for times in the past."""
 
-BOARD_FIELDS = {
-    NROM: set(),
-    MMC1: {"DREG", "BFFR"},
-    MMC3: {"REGS", "CMD"},
-    MMC2: {"PREG", "CREG", "LAT0"},
-}
-LATCH_FIELDS = {"LATC"}
-IDENTIFYING_FIELDS = LATCH_FIELDS.union({"REG", "PRG", "PRGB"}, *BOARD_FIELDS.values())
-"""The fields whose presence identifies a state's mapper, or shows that it is unsupported."""
-
 JSR = 0x20
 TRIAL_FRAMES = 8
 MAX_SHIFT = 256
 STACK_PAGE = np.arange(cpu.STACK, cpu.STACK + 0x100)
 
 
-def state_fields(data: bytes) -> dict[str, bytes]:
-    """Return the fields of a state file by name: "RAM", "WRAM", "PC" and so on."""
-    sections = state_files.sections(bytes(data))
-    try:
-        return {
-            name.partition(b"\0")[0].decode("latin-1"): value
-            for number, section in _chunks(sections, "<cI")
-            if number[0] not in RAW_SECTIONS
-            for name, value in _chunks(section, "<4sI")
-        }
-    except (struct.error, ValueError) as error:
-        raise damaged(error) from error
-
-
-def _chunks(data: bytes, layout: str) -> Iterator[tuple[bytes, bytes]]:
-    """Yield the name and contents of each chunk, whose header is a name and a size in the struct format `layout`."""
-    end = 0
-    while end < len(data):
-        name, size = struct.unpack_from(layout, data, end)
-        start = end + struct.calcsize(layout)
-        end = start + size
-        if end > len(data):
-            raise ValueError("it is cut short")
-        yield name, data[start:end]
-
-
-class _Fields:
-    """Typed access to a state's fields. A field that is missing or has the wrong size raises ValueError."""
-
-    def __init__(self, data: bytes) -> None:
-        self.named = state_fields(data)
-
-    def array(self, name: str, size: int) -> Array:
-        if len(self.named.get(name, b"")) != size:
-            raise ValueError(f"{name} is missing or has the wrong size")
-        return np.frombuffer(self.named[name], np.uint8)
-
-    def number(self, name: str, size: int = 1) -> int:
-        return int.from_bytes(self.array(name, size).tobytes(), "little", signed=size == 4)
-
-
 def load(state: bytes, rom: Rom, cart: Cart) -> Array:
     """Return the machine in `state`, as an array of one. `check_revision` tests whether it belongs to this ROM."""
-    fields = _Fields(state)
+    fields = Fields(state)
     machines = power.power_on(rom, cart)
     nes: Machine = machines[0]
     try:
         _load_cpu(nes, cart, fields)
         _load_ppu(nes, fields)
         _load_apu(nes, cart, fields)
-        _check_board(rom, fields)
-        _load_board(nes, cart, fields)
+        load_board(nes, cart, rom, fields)
         savestate.validate_and_complete(nes, cart)
         if fields.number("IQLB", 4) & RESET:  # It was saved before its first frame.
             power.press_reset(nes, cart)
@@ -114,7 +58,7 @@ def load(state: bytes, rom: Rom, cart: Cart) -> Array:
     return machines
 
 
-def _load_cpu(nes: Machine, cart: Cart, fields: _Fields) -> None:
+def _load_cpu(nes: Machine, cart: Cart, fields: Fields) -> None:
     nes.ram[:] = fields.array("RAM", 0x800)
     nes.pc = fields.number("PC", 2)
     nes.a, nes.x, nes.y, nes.sp, nes.jammed = map(fields.number, ("A", "X", "Y", "S", "JAMM"))
@@ -136,7 +80,7 @@ def _load_cpu(nes: Machine, cart: Cart, fields: _Fields) -> None:
         nes.pad_shifts[port] = ((0xFF00 | int(nes.pads[port])) >> min(bits_read, 8)) & 0xFF
 
 
-def _load_ppu(nes: Machine, fields: _Fields) -> None:
+def _load_ppu(nes: Machine, fields: Fields) -> None:
     nes.nametables[:0x800] = fields.array("NTAR", 0x800)
     if "EXNR" in fields.named:
         nes.nametables[0x800:] = fields.array("EXNR", 0x800)
@@ -150,7 +94,7 @@ def _load_ppu(nes: Machine, fields: _Fields) -> None:
     nes.odd_frame = fields.number("KOOK") ^ 1  # Their flag describes the next frame.
 
 
-def _load_apu(nes: Machine, cart: Cart, fields: _Fields) -> None:
+def _load_apu(nes: Machine, cart: Cart, fields: Fields) -> None:
     nes.five_step, nes.frame_irq_inhibited = divmod(fields.number("IQFM") & 3, 2)
     length = apu.sequence_length(nes, cart)
     steps = 4 + nes.five_step
@@ -172,53 +116,6 @@ def _load_apu(nes: Machine, cart: Cart, fields: _Fields) -> None:
     nes.dmc_at = START_CYCLE + fields.number("5ACC", 4) + ((7 - fields.number("5BIT")) & 7) * apu.dmc_rate(nes, cart)
     if nes.dmc_remaining and not nes.dmc_buffered:
         apu.fetch_sample(nes, START_CYCLE)
-
-
-def matches_board(fields: dict[str, bytes], rom: Rom) -> bool:
-    """Return whether a state has the mapper registers and the kind of CHR that the ROM's board has."""
-    same_registers = (IDENTIFYING_FIELDS & fields.keys()) == BOARD_FIELDS.get(rom.mapper, LATCH_FIELDS)
-    return same_registers and ("CHRR" in fields) != bool(rom.chr)
-
-
-def _check_board(rom: Rom, fields: _Fields) -> None:
-    if not matches_board(fields.named, rom):
-        raise RamcadeError(
-            f"The save state is of another kind of cartridge than {rom.name}, which is {MAPPERS[rom.mapper]} with "
-            f"CHR {'ROM' if rom.chr else 'RAM'}. Load it with its own ROM."
-        )
-
-
-def _load_board(nes: Machine, cart: Cart, fields: _Fields) -> None:
-    if not cart.chr_banks:
-        nes.chr_ram[:] = fields.array("CHRR", len(nes.chr_ram))
-
-    mirroring = nes.mirroring
-    if cart.mapper == MMC1:
-        nes.bank_select, *nes.bank_registers[:3] = fields.array("DREG", 4).tolist()
-        bits = min(fields.number("BFRS"), 4)
-        nes.mmc1_shift = ((fields.number("BFFR") << 1) | 1) << (4 - bits)
-        mirroring = nes.bank_select & 3
-    elif cart.mapper == MMC3:
-        nes.bank_registers[:] = fields.array("REGS", 8)
-        nes.bank_select, nes.irq_counter, nes.irq_latch = map(fields.number, ("CMD", "IRQC", "IRQL"))
-        nes.irq_reload, nes.irq_enabled = map(fields.number, ("IRQR", "IRQA"))
-        mirroring = vram.VERTICAL + (fields.number("A000") & 1)
-    elif cart.mapper == MMC2:
-        nes.bank_registers[:5] = fields.number("PREG"), *fields.array("CREG", 4)
-        nes.mmc2_latches = fields.number("LAT0") | (fields.number("LAT1") << 1)
-        mirroring = vram.VERTICAL if fields.number("MIRR") else vram.HORIZONTAL
-    elif cart.mapper != NROM:
-        nes.bank_registers[0] = latch = fields.number("LATC")
-        if cart.mapper == AXROM:
-            mirroring = (latch >> 4) & 1
-    if nes.mirroring != vram.FOUR_SCREEN:
-        nes.mirroring = mirroring
-
-    if wram := fields.named.get("WRAM"):
-        banks = np.resize(np.frombuffer(wram, np.uint8), nes.wram_banks.shape)  # A small chip is mirrored.
-        nes.wram[:] = banks[mappers.wram_bank(nes, cart)]
-        if cart.prg_ram > PRG_RAM:
-            nes.wram_banks[:] = banks
 
 
 def check_revision(machine: Array, carts: Array, rom: Rom) -> None:

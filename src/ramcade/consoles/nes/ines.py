@@ -12,44 +12,55 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
+from ramcade.consoles.nes.core import cartridge
 from ramcade.consoles.nes.core.cartridge import (
-    AXROM,
-    CNROM,
-    COLOR_DREAMS,
-    GXROM,
+    CHR_RAM,
     MAX_CHR,
+    MAX_CHR_RAM,
     MAX_PRG,
     MAX_PRG_RAM,
     MMC1,
-    MMC2,
-    MMC3,
-    NROM,
     PRG_RAM,
-    UXROM,
+    UNROM_512,
 )
 from ramcade.errors import RamcadeError, choose
 from ramcade.files import KIB, MIB, PathLike, read_bytes
 
 MAPPERS = {
-    NROM: "NROM",
-    MMC1: "MMC1",
-    UXROM: "UxROM",
-    CNROM: "CNROM",
-    MMC3: "MMC3",
-    AXROM: "AxROM",
-    MMC2: "MMC2",
-    COLOR_DREAMS: "Color Dreams",
-    GXROM: "GxROM",
+    cartridge.NROM: "NROM",
+    cartridge.MMC1: "MMC1",
+    cartridge.UXROM: "UxROM",
+    cartridge.CNROM: "CNROM",
+    cartridge.MMC3: "MMC3",
+    cartridge.AXROM: "AxROM",
+    cartridge.MMC2: "MMC2",
+    cartridge.COLOR_DREAMS: "Color Dreams",
+    cartridge.VRC4_AC: "VRC4",
+    cartridge.VRC2_A: "VRC2",
+    cartridge.VRC4_EF: "VRC2 or VRC4",
+    cartridge.VRC4_BD: "VRC2 or VRC4",
+    cartridge.ACTION_53: "Action 53",
+    cartridge.UNROM_512: "UNROM 512",
+    cartridge.IREM_G101: "Irem G-101",
+    cartridge.TAITO_TC0190: "Taito TC0190",
+    cartridge.IREM_H3001: "Irem H3001",
+    cartridge.GXROM: "GxROM",
+    cartridge.VRC1: "VRC1",
+    cartridge.JALECO_JF05: "Jaleco JF-05",
+    cartridge.NINA_MULTICART: "NINA multicart",
+    cartridge.JALECO_JF11: "Jaleco JF-11",
+    cartridge.SUNSOFT_1: "Sunsoft-1",
+    cartridge.PROTECTED_CNROM: "protected CNROM",
+    cartridge.NAMCO_108: "Namco 108",
 }
 MAX_FILE = 16 * MIB
-CHR_RAM = 8 * KIB
 HEADER = 16
 TRAINER = 512
 PAL_TAGS = {"Europe", "PAL", "Australia", "France", "Germany", "Italy", "Spain", "Sweden", "Sw", *"AEFGISaefgis"}
 """The regions in a file's name that FCEUmm runs at PAL timing. FCEUX knows some of them."""
 
 Timing = Literal["ntsc", "pal"]
-Mirroring = Literal["horizontal", "vertical", "four-screen"]
+Mirroring = Literal["horizontal", "vertical", "four-screen", "one-screen"]
 
 _NES = b"NES\x1a"
 _ZIP = b"PK"
@@ -98,6 +109,11 @@ class Rom:
     timing: Timing
     """From the header or, unless that is NES 2.0, from a region tag in the file's name."""
     header_timing: Timing
+
+    @property
+    def chr_ram(self) -> int:
+        """The size of the CHR RAM that it has if it has no CHR ROM, in bytes."""
+        return _chr_ram_size(self.mapper)
 
     @property
     def board(self) -> dict[str, Any]:
@@ -185,7 +201,7 @@ def _tags(path: str) -> list[set[str]]:
 
 def _check_mapper(mapper: int, name: str) -> None:
     if mapper not in MAPPERS:
-        supported = ", ".join(f"{number} ({board})" for number, board in MAPPERS.items())
+        supported = ", ".join(map(str, MAPPERS))
         raise RamcadeError(f"{name} needs mapper {mapper}, which is not supported. Use a game on mapper {supported}.")
 
 
@@ -204,8 +220,9 @@ def _parse(data: bytes, name: str, tagged_pal: bool) -> Rom:
             f"The header of {name} declares {prg_size:,} bytes of program and {chr_size:,} of graphics, but a "
             f"cartridge has 1 to {MAX_PRG:,} and at most {MAX_CHR:,}. Use another dump of the game."
         )
-    if nes2 and not chr_size and _ram_size(header[11]) > CHR_RAM:
-        raise RamcadeError(f"{name} needs more than the 8 KiB of CHR RAM that are supported. Use another game.")
+    if nes2 and not chr_size and _ram_size(header[11]) > _chr_ram_size(mapper):
+        limit = _chr_ram_size(mapper) // KIB
+        raise RamcadeError(f"{name} needs more than the {limit} KiB of CHR RAM that are supported. Use another game.")
     prg_start = HEADER + (TRAINER if header[6] & 4 else 0)
     chr_start = prg_start + prg_size
     end = chr_start + chr_size
@@ -217,24 +234,31 @@ def _parse(data: bytes, name: str, tagged_pal: bool) -> Rom:
     if prg_start > HEADER:  # A trainer is loaded into cartridge RAM.
         prg_ram = max(prg_ram, PRG_RAM)
     header_timing: Timing = "pal" if (header[12] & 3 if nes2 else header[9]) == 1 else "ntsc"
+    submapper = header[8] >> 4 if nes2 else 0
+    if mapper == UNROM_512 and header[6] & 2:  # On this board, the battery's flag stands for flash memory.
+        submapper = submapper or cartridge.FLASH_SUBMAPPER
     return Rom(
         name=name,
         sha1=hashlib.sha1(data[prg_start:end], usedforsecurity=False).hexdigest(),
         mapper=mapper,
-        submapper=header[8] >> 4 if nes2 else 0,
+        submapper=submapper,
         prg=data[prg_start:chr_start],
         chr=data[chr_start:end],
         trainer=data[HEADER:prg_start],
-        mirroring=_mirroring(header[6]),
+        mirroring=_mirroring(header[6], mapper),
         prg_ram=prg_ram,
         timing="pal" if tagged_pal and not nes2 else header_timing,
         header_timing=header_timing,
     )
 
 
-def _mirroring(flags: int) -> Mirroring:
+def _chr_ram_size(mapper: int) -> int:
+    return MAX_CHR_RAM if mapper in (cartridge.ACTION_53, UNROM_512) else CHR_RAM
+
+
+def _mirroring(flags: int, mapper: int) -> Mirroring:
     if flags & 8:
-        return "four-screen"
+        return "one-screen" if mapper == UNROM_512 and not flags & 1 else "four-screen"
     return "vertical" if flags & 1 else "horizontal"
 
 
@@ -259,7 +283,7 @@ def _trusted_length(header: bytes) -> int:
     from byte 10, which leaves the mapper whole.
     """
     if all(byte == 0 or 0x20 <= byte < 0x7F for byte in header[7:]) and min(header[7:11]) >= 0x20:
-        return 8 if header[7] == (GXROM & 0xF0) else 7  # That would be "@", with which no name begins.
+        return 8 if header[7] == (cartridge.GXROM & 0xF0) else 7  # That would be "@", with which no name begins.
     if _is_nes2(header):
         return HEADER
     if header[7] & 0x0C:

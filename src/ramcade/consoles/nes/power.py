@@ -5,16 +5,35 @@ from typing import Any
 
 import numpy as np
 
-from ramcade.consoles.nes.core import apu, bus, cpu, mappers, vram
-from ramcade.consoles.nes.core.cartridge import AXROM, CNROM, MMC1, MMC3, NROM, UXROM
+from ramcade.consoles.nes.core import apu, asic_mappers, bus, cpu, latch_mappers, mappers, vram
+from ramcade.consoles.nes.core.cartridge import (
+    ACTION_53,
+    AXROM,
+    CHR_RAM,
+    CNROM,
+    JALECO_JF05,
+    MMC1,
+    MMC3,
+    NAMCO_108,
+    NROM,
+    PRG_RAM,
+    PROTECTED_CNROM,
+    SUNSOFT_1,
+    UXROM,
+)
 from ramcade.consoles.nes.core.interpreter import RESET_VECTOR
 from ramcade.consoles.nes.core.scheduler import run_frames
-from ramcade.consoles.nes.core.state import BANK, CART, MACHINE, PRG, Array, Cart, Machine
+from ramcade.consoles.nes.core.state import BANK, CART, MACHINE, MACHINE_OFFSETS, PRG, Array, Cart, Machine
 from ramcade.consoles.nes.core.timing import LINE, dot_now
 from ramcade.consoles.nes.ines import Rom
 from ramcade.jit import NEVER, prepare
 
-MIRRORINGS = {"horizontal": vram.HORIZONTAL, "vertical": vram.VERTICAL, "four-screen": vram.FOUR_SCREEN}
+MIRRORINGS = {
+    "horizontal": vram.HORIZONTAL,
+    "vertical": vram.VERTICAL,
+    "four-screen": vram.FOUR_SCREEN,
+    "one-screen": vram.ONE_SCREEN_LOW,
+}
 TRAINER_START = 0x1000
 RESET_CYCLES = 7
 POWER_ON_DOT = 37
@@ -39,7 +58,13 @@ def load_cartridge(rom: Rom, pal: bool, skip_idle: bool) -> Array:
     cart: Cart = carts[0]
     prg = _whole_banks(rom.prg, BANK)
     chr_ = _whole_banks(rom.chr, 0x400)
+    if rom.mapper == PROTECTED_CNROM:  # The open bus, for when CHR is switched off.
+        chr_ = np.concatenate([np.resize(chr_, CHR_RAM), np.full(CHR_RAM, 0xFF, np.uint8)])
     cart.mapper = rom.mapper
+    cart.submapper = rom.submapper
+    low_registers = latch_mappers.LOW_REGISTERS.get(rom.mapper, range(0))
+    cart.low_registers_start, cart.low_registers_end = low_registers.start, low_registers.stop
+    cart.chr_ram = rom.chr_ram
     cart.pal = pal
     cart.skip_idle = skip_idle
     cart.prg_ram = rom.prg_ram
@@ -47,11 +72,16 @@ def load_cartridge(rom: Rom, pal: bool, skip_idle: bool) -> Array:
     submapper = rom.submapper or (2 if rom.mapper == CNROM else 1)
     cart.bus_conflicts = rom.mapper in (UXROM, CNROM, AXROM) and submapper == 2
     cart.prg_banks = len(prg) // BANK
-    cart.switches_prg = rom.mapper not in (NROM, CNROM)
+    cart.switches_prg = rom.mapper not in (NROM, CNROM, PROTECTED_CNROM, JALECO_JF05, SUNSOFT_1)
     cart.chr_banks = len(chr_) // 0x400
     cart.prg[: len(prg)] = prg
     cart.chr[: len(chr_)] = chr_
     return carts
+
+
+def machine_size(rom: Rom) -> int:
+    """Return how many of a `Machine`'s bytes a board uses. The next machine of a batch begins there."""
+    return MACHINE.itemsize if rom.prg_ram > PRG_RAM else MACHINE_OFFSETS["chr_ram"] + rom.chr_ram
 
 
 def power_on(rom: Rom, cart: Cart) -> Array:
@@ -64,10 +94,14 @@ def power_on(rom: Rom, cart: Cart) -> Array:
     nes.mmc1_shift = mappers.MMC1_EMPTY
     if rom.mapper == MMC1:
         nes.bank_select = mappers.MMC1_FIX_LAST
-    elif rom.mapper == MMC3:
+    elif rom.mapper in (MMC3, NAMCO_108):
         nes.bank_registers[:] = (0, 2, 4, 5, 6, 7, 0, 1)
     elif rom.mapper == AXROM:
         nes.mirroring = vram.ONE_SCREEN_LOW
+    elif rom.mapper == ACTION_53:
+        nes.bank_registers[[latch_mappers.INNER_BANK, latch_mappers.OUTER_BANK]] = 0xFF
+    elif rom.mapper in asic_mappers.ASICS:
+        nes.prg_registers[:] = (0, 1, asic_mappers.SECOND_LAST)
     cpu.set_status(nes, 0)
     nes.cycle = nes.odd_frame = 1
     nes.dot = LINE + POWER_ON_DOT

@@ -2,10 +2,14 @@
 
 import struct
 import zlib
+from collections.abc import Iterator
+
+import numpy as np
 
 from ramcade.consoles.savestate import damaged
 from ramcade.errors import RamcadeError
 from ramcade.files import MIB
+from ramcade.types import Bytes
 
 MAX_UNPACKED = 16 * MIB
 """An FCEUX state may hold a whole movie."""
@@ -16,6 +20,8 @@ RASTATE = b"RASTATE\x01"
 FCEUX = b"FCSX"
 FCEUMM = b"FCS"
 UNCOMPRESSED = 0xFFFFFFFF
+RAW_SECTIONS = (7, 8)
+"""FCEUX's movie and picture, which are not lists of fields."""
 
 _UNSUPPORTED = {
     b"MST": "a save state of Mesen",
@@ -27,7 +33,48 @@ _UNSUPPORTED = {
 _REMEDY = "Use a state saved by ramcade, FCEUX, or FCEUmm (in RetroArch or stable-retro)."
 
 
-def sections(data: bytes) -> bytes:
+def state_fields(data: bytes) -> dict[str, bytes]:
+    """Return the fields of a state file by name: "RAM", "WRAM", "PC" and so on."""
+    body = _sections(bytes(data))
+    try:
+        return {
+            name.partition(b"\0")[0].decode("latin-1"): value
+            for number, section in _chunks(body, "<cI")
+            if number[0] not in RAW_SECTIONS
+            for name, value in _chunks(section, "<4sI")
+        }
+    except (struct.error, ValueError) as error:
+        raise damaged(error) from error
+
+
+def _chunks(data: bytes, layout: str) -> Iterator[tuple[bytes, bytes]]:
+    """Yield the name and contents of each chunk, whose header is a name and a size in the struct format `layout`."""
+    end = 0
+    while end < len(data):
+        name, size = struct.unpack_from(layout, data, end)
+        start = end + struct.calcsize(layout)
+        end = start + size
+        if end > len(data):
+            raise ValueError("it is cut short")
+        yield name, data[start:end]
+
+
+class Fields:
+    """Typed access to a state's fields. A field that is missing or has the wrong size raises ValueError."""
+
+    def __init__(self, data: bytes) -> None:
+        self.named = state_fields(data)
+
+    def array(self, name: str, size: int) -> Bytes:
+        if len(self.named.get(name, b"")) != size:
+            raise ValueError(f"{name} is missing or has the wrong size")
+        return np.frombuffer(self.named[name], np.uint8)
+
+    def number(self, name: str, size: int = 1) -> int:
+        return int.from_bytes(self.array(name, size).tobytes(), "little", signed=size == 4)
+
+
+def _sections(data: bytes) -> bytes:
     """Return the sections of an FCEUX or FCEUmm state, without its header, compression or RetroArch's wrappers."""
     try:
         if data.startswith(GZIP):

@@ -129,6 +129,7 @@ def pattern_hash(nes: Machine, cart: Cart, tile: int) -> int:
         for i in range(TILE_BYTES):
             total = np.uint32(total + _HASH_FACTORS[i] * cart.chr[u64(tile * TILE_BYTES + i)])
     else:
+        first = tile * TILE_BYTES & (cart.chr_ram - 1)
         for i in range(TILE_BYTES):
-            total = np.uint32(total + _HASH_FACTORS[i] * nes.chr_ram[u64((tile & 0x1FF) * TILE_BYTES + i)])
+            total = np.uint32(total + _HASH_FACTORS[i] * nes.chr_ram[u64(first + i)])
     return i64(total)

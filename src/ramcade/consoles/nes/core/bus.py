@@ -84,7 +84,7 @@ def write(nes: Machine, cart: Cart, address: int, value: int) -> None:
     nes.effects += 1
     if address < APU:
         ppu.write(nes, cart, address & 7, value)
-    elif address >= PRG:
+    elif address >= PRG or cart.low_registers_start <= address < cart.low_registers_end:
         mappers.write(nes, cart, address, value & peek(nes, cart, address) if cart.bus_conflicts else value)
     elif address == OAM_DMA:
         nes.dma_page = value

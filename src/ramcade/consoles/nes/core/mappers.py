@@ -1,19 +1,9 @@
-"""The mappers: what a write to ROM does, and which banks their registers select."""
+"""Nintendo's mappers, and the choice among all mappers: what a write to one does, and which banks it selects."""
 
-from ramcade.consoles.nes.core import mmc3, ppu, vram
-from ramcade.consoles.nes.core.cartridge import (
-    AXROM,
-    CNROM,
-    COLOR_DREAMS,
-    GXROM,
-    MMC1,
-    MMC2,
-    MMC3,
-    NROM,
-    PRG_RAM,
-    UXROM,
-)
-from ramcade.consoles.nes.core.state import BANK, PRG, Cart, Machine
+from ramcade.consoles.nes.core import asic_mappers, latch_mappers, mmc3, ppu, vram
+from ramcade.consoles.nes.core.banks import map_chr, map_prg, set_mirroring
+from ramcade.consoles.nes.core.cartridge import MMC1, MMC2, MMC3, NAMCO_108, PRG_RAM
+from ramcade.consoles.nes.core.state import Cart, Machine
 from ramcade.consoles.nes.core.timing import dot_now
 from ramcade.jit import NEVER, i64, inline
 from ramcade.llvm import compile_once
@@ -22,42 +12,6 @@ MMC1_EMPTY = 0x10
 """The shift register before its first bit."""
 MMC1_FIX_LAST = 0x0C
 """The control bits that fix the last PRG bank at $C000."""
-
-
-@inline
-def wrap(bank: int, banks: int) -> int:
-    """Return a bank number modulo `banks`, since a small ROM is mirrored. Negative numbers count from the end."""
-    return bank % banks if banks & (banks - 1) else bank & (banks - 1)  # Division is slow.
-
-
-@compile_once
-def map_prg(nes: Machine, cart: Cart, slot: int, size: int, bank: int) -> None:
-    """Map a PRG bank of `size` times 8 KiB, starting `slot` times 8 KiB above $8000."""
-    for i in range(size):
-        window = (4 + slot + i) & 7
-        mapped = wrap(bank * size + i, cart.prg_banks)
-        nes.prg_offsets[window] = (mapped - window) * BANK
-        nes.location_offsets[window] = mapped * PRG if cart.switches_prg else 0
-
-
-@compile_once
-def map_chr(nes: Machine, cart: Cart, slot: int, size: int, bank: int) -> None:
-    """Map a CHR bank of `size` KiB, starting at `slot` KiB."""
-    for i in range(size):
-        page = wrap(bank * size + i, cart.chr_banks or 8)
-        if nes.chr_pages[(slot + i) & 7] != page:
-            ppu.catch_up(nes, cart)
-            vram.invalidate(nes)
-            nes.chr_pages[(slot + i) & 7] = page
-
-
-@compile_once
-def set_mirroring(nes: Machine, cart: Cart, mirroring: int) -> None:
-    """Set the nametable mirroring, unless the board has four screens."""
-    if nes.mirroring != mirroring and nes.mirroring != vram.FOUR_SCREEN:
-        ppu.catch_up(nes, cart)
-        vram.invalidate(nes)
-        nes.mirroring = mirroring
 
 
 @inline
@@ -103,35 +57,20 @@ def map_mmc3(nes: Machine, cart: Cart, register: int) -> None:
 @compile_once
 def map_banks(nes: Machine, cart: Cart) -> None:
     """Map every PRG and CHR bank from the mapper's registers."""
-    latch = i64(nes.bank_registers[0])
     if cart.mapper == MMC1:
         map_mmc1(nes, cart)
-    elif cart.mapper == MMC3:
+    elif cart.mapper in (MMC3, NAMCO_108):
         for register in range(8):
             map_mmc3(nes, cart, register)
     elif cart.mapper == MMC2:
-        map_prg(nes, cart, 0, 1, latch & 15)
+        map_prg(nes, cart, 0, 1, i64(nes.bank_registers[0]) & 15)
         map_prg(nes, cart, 1, 3, -1)
         for i in range(4):  # `vram.chr_index` chooses among these by the latches.
             map_chr(nes, cart, i, 1, (i64(nes.bank_registers[1 + i]) & 31) * 4)
-    elif cart.mapper == UXROM:
-        map_prg(nes, cart, 0, 2, latch)
-        map_prg(nes, cart, 2, 2, -1)
-        map_chr(nes, cart, 0, 8, 0)
+    elif asic_mappers.is_asic(cart):
+        asic_mappers.map_banks(nes, cart)
     else:
-        prg_bank = chr_bank = 0
-        if cart.mapper == CNROM:
-            chr_bank = latch
-        elif cart.mapper == AXROM:
-            prg_bank = latch & 15
-        elif cart.mapper == COLOR_DREAMS:
-            prg_bank = latch & 3
-            chr_bank = latch >> 4
-        elif cart.mapper == GXROM:
-            prg_bank = latch >> 4
-            chr_bank = latch & 15
-        map_prg(nes, cart, 0, 4, prg_bank)
-        map_chr(nes, cart, 0, 8, chr_bank)
+        latch_mappers.map_banks(nes, cart)
 
 
 @inline
@@ -198,7 +137,7 @@ def write_mmc3(nes: Machine, cart: Cart, address: int, value: int) -> None:
 
 @compile_once
 def write(nes: Machine, cart: Cart, address: int, value: int) -> None:
-    """Handle a CPU write to $8000-$FFFF."""
+    """Handle a CPU write to $8000-$FFFF, or to a register that the board has below that."""
     if cart.mapper == MMC1:
         write_mmc1(nes, cart, address, value)
     elif cart.mapper == MMC3:
@@ -209,8 +148,10 @@ def write(nes: Machine, cart: Cart, address: int, value: int) -> None:
         elif address >= 0xA000:
             nes.bank_registers[((address >> 12) - 10) & 7] = value
             map_banks(nes, cart)
-    elif cart.mapper != NROM:
-        nes.bank_registers[0] = value
-        map_banks(nes, cart)
-        if cart.mapper == AXROM:
-            set_mirroring(nes, cart, (value >> 4) & 1)
+    elif cart.mapper == NAMCO_108:  # MMC3's forerunner has only its bank registers, and no modes.
+        if address < 0xA000:
+            write_mmc3(nes, cart, address, value & (0x3F if address & 1 else 7))
+    elif asic_mappers.is_asic(cart):
+        asic_mappers.write(nes, cart, address, value)
+    else:
+        latch_mappers.write(nes, cart, address, value)

@@ -213,7 +213,7 @@ def store_data(nes: Machine, cart: Cart, value: int) -> None:
     elif address >= NAMETABLES:
         nes.nametables[vram.nametable_index(nes, address)] = value
     elif not cart.chr_banks:
-        nes.chr_ram[vram.chr_index(nes, cart, address) & 0x1FFF] = value
+        nes.chr_ram[vram.chr_index(nes, cart, address) & (cart.chr_ram - 1)] = value
 
 
 @inline

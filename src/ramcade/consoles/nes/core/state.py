@@ -10,7 +10,7 @@ from typing import Annotated, Any
 
 from numpy.typing import NDArray
 
-from ramcade.consoles.nes.core.cartridge import MAX_CHR, MAX_PRG, MAX_PRG_RAM, PRG_RAM
+from ramcade.consoles.nes.core.cartridge import MAX_CHR, MAX_CHR_RAM, MAX_PRG, MAX_PRG_RAM, PRG_RAM
 from ramcade.jit import Byte, Derived, Field, Flag, Time, Word, byte_array, field_offsets, record_dtype
 from ramcade.llvm import record_at, scratch_record
 
@@ -122,9 +122,10 @@ class Machine:
 
     # Mapper
     bank_select: Byte
-    """MMC1's control register, or MMC3's bank select."""
+    """The control register, or which register the next write is for."""
     bank_registers: Annotated[Array, byte_array(8)]
-    """MMC1: CHR 0, CHR 1, PRG. MMC2: PRG, then four of CHR. MMC3: R0-R7. Other boards: their one latch."""
+    """MMC1: CHR 0, CHR 1, PRG. MMC2: PRG, then four of CHR. MMC3: R0-R7. Other chips: CHR. Other boards: the latch."""
+    prg_registers: Annotated[Array, byte_array(3)]
     mirroring: Annotated[int, Field(4)]
     mmc1_shift: Annotated[int, Field(0x1F)]
     """Bits shift in from the top, behind a 1 that marks how many are still to come."""
@@ -133,6 +134,12 @@ class Machine:
     irq_counter: Byte
     irq_reload: Flag
     irq_enabled: Flag
+    timer_control: Byte
+    timer_reload: Word
+    timer_count: Word
+    timer_dots: Annotated[int, Field(340)]
+    timer_at: Time
+    """When the mapper's timer had that count, and its prescaler those dots."""
     mapper_irq_at: Time
     prg_offsets: Annotated[Array, Field(shape=(8,), stored=False)]
     """For each 8 KiB of the CPU's addresses, the offset that turns an address into an index of `Cart.prg`."""
@@ -145,19 +152,23 @@ class Machine:
     oam: Annotated[Array, byte_array(0x100)]
     nametables: Annotated[Array, byte_array(0x1000)]
     wram: Annotated[Array, byte_array(0x2000)]
-    chr_ram: Annotated[Array, byte_array(0x2000)]
     log: Annotated[Array, Field(0xFFFF, dtype="<u2", shape=(LOG_ROWS, LOG_COLUMNS))]
     """The PPU's registers after each change during the visible frame. `render` draws the frame from these rows."""
+    # The last two fields are larger than most boards need. See `power.machine_size`.
+    chr_ram: Annotated[Array, byte_array(MAX_CHR_RAM)]
     wram_banks: Annotated[Array, Field(dtype="u1", shape=(MAX_PRG_RAM // PRG_RAM, PRG_RAM), stored=False)]
-    """Every bank of cartridge RAM, as it was when it last left `wram`. It must stay the last field: on a board with one
-    bank, a machine ends before it."""
+    """Every bank of cartridge RAM, as it was when it last left `wram`."""
 
 
 class Cart:
     """The cartridge's ROM and board, and what has been learned of its program."""
 
     mapper: Derived
+    submapper: Derived
     bus_conflicts: Derived
+    low_registers_start: Derived
+    low_registers_end: Derived
+    """The range of any registers that the mapper has below ROM."""
     prg_ram: Derived
     """The size of cartridge RAM, in bytes. See `bus.write_wram`."""
     prg_banks: Derived
@@ -166,6 +177,8 @@ class Cart:
     """Whether the mapper can switch PRG banks."""
     chr_banks: Derived
     """In units of 1 KiB; 0 means CHR RAM."""
+    chr_ram: Derived
+    """Its size, in bytes."""
     pal: Derived
     skip_idle: Derived
     prg: Annotated[Array, byte_array(MAX_PRG)]

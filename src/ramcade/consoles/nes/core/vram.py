@@ -63,7 +63,7 @@ def chr_index(nes: Machine, cart: Cart, address: int) -> int:
 def pattern(nes: Machine, cart: Cart, address: int) -> int:
     """Return a byte of the pattern tables."""
     index = chr_index(nes, cart, address)
-    return i64(cart.chr[index] if cart.chr_banks else nes.chr_ram[index & 0x1FFF])
+    return i64(cart.chr[index] if cart.chr_banks else nes.chr_ram[index & (cart.chr_ram - 1)])
 
 
 @inline

@@ -142,7 +142,7 @@ class Program(Blocks[Instruction]):
         """Return the location of the address at which `source` goes on, or None if its bank is not known."""
         if address < PRG or not self._switches_prg:
             return address
-        may_switch_banks = source.uses_port and source.operand >= PRG
+        may_switch_banks = source.uses_port and source.operand > bus.PAD_2
         if address // BANK == source.address // BANK and not may_switch_banks:
             return source.location + address - source.address
         return None

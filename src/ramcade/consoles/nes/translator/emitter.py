@@ -213,7 +213,8 @@ class NesEmitter(Emitter):
         """Leave an instruction to the interpreter if its address turns out not to be plain memory."""
         start, end = bus.PPU, bus.WRAM
         writes = instruction.opcode.access >= Access.MODIFY
-        if writes and self.cart.prg_ram < PRG_RAM:  # A smaller chip has mirrors to write too.
+        # A smaller chip has mirrors to write too, and some mappers have their latch there.
+        if writes and (self.cart.prg_ram < PRG_RAM or self.cart.low_registers_end > bus.WRAM):
             end = PRG
         low, high = bounds(address)
         if low < end and high >= start:
