@@ -10,9 +10,10 @@ import numpy as np
 
 import ramcade
 from benchmarks.gameboy.play import BUTTONS, STEP_FRAMES, bare_pyboy, random_buttons, to_frames
-from benchmarks.libretro import SAVE_RAM, Libretro, find_core
+from benchmarks.libretro import Libretro, find_core
 from ramcade.consoles.gameboy.power import BOOT_FRAMES
 from ramcade.consoles.gameboy.rom import RAM, read_rom
+from ramcade.consoles.libretro.core import SAVE_RAM
 
 FRAMES = 3600
 SCREEN_PERIOD = 10
@@ -83,7 +84,7 @@ def pyboy_beside_gambatte(rom, seed=0):
         gambatte.step(pad)
         ours.append(pyboy.screen.ndarray[:, :, :3].copy())
         if frame % (6 * SCREEN_PERIOD) == 6 * SCREEN_PERIOD - 1:
-            theirs[frame] = gambatte.screen()
+            theirs[frame] = gambatte.pixels()
     gambatte.close()
     colour = read_rom(rom).colour
     return np.mean(

@@ -5,10 +5,11 @@ from pathlib import Path
 from typing import Any, Unpack
 
 from ramcade.demos.recordings import Recordings
+from ramcade.drafts.hardware import HARDWARE
 from ramcade.errors import RamcadeError, UnfitDraftError
 from ramcade.files import PathLike
 from ramcade.games import roms
-from ramcade.games.game import library_game, load_game, names_a_rom
+from ramcade.games.game import games_by_hash, library_game, load_game, names_a_rom
 from ramcade.log import say, suggested
 from ramcade.runs.options import TrainOptions
 from ramcade.runs.run import Run, check_vacant
@@ -53,7 +54,8 @@ def train(
 
 def _game_for(rom: Path, timing: Any, quiet: bool) -> str:
     """Return the name of the game that plays a ROM, drafting one if need be."""
-    sha1 = roms.describe(rom)["sha1"]
+    found = roms.describe(rom)
+    sha1 = found["sha1"]
     path = Path(f"{rom.stem}.toml")
     if path.is_file():
         hashes = load_game(str(path)).file.sha1
@@ -67,6 +69,9 @@ def _game_for(rom: Path, timing: Any, quiet: bool) -> str:
     if known := library_game(sha1):
         say(f"The library knows this ROM as {known.name}.", quiet=quiet)
         return known.name
+    if found["console"] not in HARDWARE and (others := games_by_hash().get(sha1)):  # Nothing can be drafted for it.
+        say(f"This ROM is that of {others[0]}.", quiet=quiet)
+        return others[0]
 
     from ramcade.drafts.draft import draft  # Most runs never need it.
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import ramcade
-from ramcade.consoles.base import BUTTONS
+from ramcade.consoles.specs import CONSOLES
 from ramcade.games.game import every_action, parse_buttons
 from tests.cartridges.plays import winning_play
 
@@ -93,7 +93,7 @@ def test_features_see_the_floor_and_the_lava_ahead():
 
 @pytest.mark.parametrize("player", ["random", "constant"])
 def test_the_trial_takes_skill(player):
-    actions = every_action(BUTTONS) if player == "constant" else "minimal"
+    actions = every_action(CONSOLES["nes"]) if player == "constant" else "minimal"
     envs = ramcade.make_vec("cavern", 36, threads=1, actions=actions, sticky=0.25, idle=30)
     envs.reset(seed=0)
     rng, endings = np.random.default_rng(0), []

@@ -5,7 +5,8 @@ import gzip
 import json
 import shutil
 import sys
-from contextlib import closing
+from collections import Counter
+from contextlib import ExitStack, closing
 
 import numpy as np
 import pytest
@@ -13,12 +14,15 @@ import pytest
 import ramcade
 from ramcade import RamcadeError, RamcadeWarning
 from ramcade.consoles.nes.state_files import state_fields
+from ramcade.consoles.specs import CONSOLES
 from ramcade.games.game import LIBRARY, Game, load_game
 from ramcade.games.retro import integration
 from ramcade.games.retro.conversion import convert_integration
+from ramcade.games.roms import look_up
 from ramcade.games.rules.runtime import Rules
 from ramcade.tasks.config import TaskConfig
 from ramcade.tasks.defaults import with_defaults
+from tests.consoles.libretro_roms import write_rom
 from tests.games.traces import Trace
 
 retro = pytest.importorskip("stable_retro")
@@ -43,7 +47,7 @@ class Oracle:
         self.emulator.configure_data(self.data)
         assert self.data.load(str(folder / "data.json"), str(folder / "scenario.json"))
 
-    def begin(self, ram):
+    def begin(self, ram=b""):
         memory = self.data.memory
         for address, word in enumerate(np.frombuffer(ram, "<u4").tolist()):
             memory.assign(4 * address, "<u4", word)
@@ -77,16 +81,22 @@ def convert(folder):
     return convert_integration(folder, folder / "game.toml", force=True)
 
 
-def compare(oracle, game, ram, frames, values=(0, 0, 0, 1, 2, 9, 10, 0x42, 0x99, 0xFE, 0xFF)):
-    """From this RAM, change the variables' bytes at random. Returns the rewards, and the number of endings."""
-    trace, rng, rewards, endings = Trace(game, ram), np.random.default_rng(0), [], 0
-    oracle.begin(ram)
+def compare(oracle, game, ram, frames, values=(0, 0, 0, 1, 2, 9, 10, 0x42, 0x99, 0xFE, 0xFF), address=0):
+    """From this RAM, change the variables' bytes at random. Returns the rewards, and the number of endings.
+
+    With an `address`, the oracle has that RAM there already.
+    """
+    trace, rng, rewards, endings = Trace(game, ram, address=address), np.random.default_rng(0), [], 0
+    oracle.begin(b"" if address else ram)
     changes = {}
     for _ in range(frames):
         rewards.append(oracle.frame(changes))
         assert trace.frame(changes) == pytest.approx(rewards[-1], rel=1e-5), game.name  # theirs are 32-bit floats
         assert bool(trace.ending) == oracle.data.is_done(), game.name
-        assert oracle.data.lookup_all().items() <= trace.variables.items(), game.name
+        theirs = oracle.data.lookup_all()
+        renamed = sorted(trace.variables[name] for name in game.file.variables if name not in theirs)
+        assert sorted(value for name, value in theirs.items() if name not in trace.variables) == renamed, game.name
+        assert all(trace.variables.get(name, value) == value for name, value in theirs.items()), game.name
         endings += bool(trace.ending)
         chosen = trace.rules.variable_addresses[
             rng.random(len(trace.rules.variable_addresses)) < rng.choice([0, 0.3, 1])
@@ -141,6 +151,57 @@ def test_all_298_convert_and_agree_on_variables_rewards_and_endings(oracle):
         ended += endings > 0
     assert states >= 427
     assert ended >= 270
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore:.*(no Lua is run|gives no reward)")
+@pytest.mark.parametrize(("console", "games", "states"), [("genesis", 338, 928), ("snes", 184, 219), ("sms", 89, 90)])
+def test_the_other_consoles_agree_on_every_state_and_on_rewards_and_endings(tmp_path, console, games, states):
+    """Both load each state into the same core, with a cartridge of ours or Airstriker. Neither runs a frame."""
+    rom, spec = write_rom(console, tmp_path), CONSOLES[console]
+    oracle, counts = Oracle(rom), Counter()
+    with closing(spec.open(rom, 1, 1, None)) as ours, ExitStack() as cleanup:
+        cleanup.callback(vars(oracle).clear)
+        for name, folder in integrations_of(console).items():
+            game = load_game(f"retro:{name}")
+            oracle.load(folder)
+            rules = Rules(game, next(iter(game.file.starts)), "default", 1)
+            for path in integration.states(folder):
+                state = gzip.decompress(path.read_bytes())
+                assert oracle.emulator.set_state(state)
+                oracle.data.update_ram()
+                ours.load(state)
+                rules.reset(np.zeros(1, np.int64), ours.read(rules.frame_program.addresses))
+                values = {key: rules.variables()[key].item() for key in game.file.variables}
+                assert sorted(values.values()) == sorted(oracle.data.lookup_all().values()), path
+                counts.update(states=1, nonzero=any(values.values()))
+            counts["games"] += 1
+            if "no Lua is run" not in game.text:
+                rewards, _ = compare(oracle, game, ours.ram[0], 12, address=spec.ram.start)
+                counts["rewarded"] += any(rewards)
+    assert (counts["games"], counts["states"]) == (games, states)
+    assert counts["nonzero"] > 0.8 * states and counts["rewarded"] > 0.9 * games
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore:.*no Lua is run")
+def test_the_ataris_convert_and_most_find_their_rom_in_ale_py():
+    pytest.importorskip("ale_py")
+    games = [load_game(f"retro:{name}") for name in integrations_of("atari")]
+    assert {tuple(game.file.starts) for game in games} == {("power-on",)}
+    missing = [game.file.title for game in games if not look_up("atari", game.file.sha1)]
+    assert (len(games), missing) == (64, ["Defender", "DemonAttack", "MoonPatrol"])
+
+
+@pytest.mark.parametrize(("theirs", "ales"), [("Pong", "pong"), ("SpaceInvaders", "space-invaders")])
+def test_an_atari_integration_earns_ales_score(theirs, ales):
+    pytest.importorskip("ale_py")
+    returns = []
+    for name in (f"retro:{theirs}-Atari2600", f"atari-{ales}"):
+        with closing(ramcade.make(name, actions="A,left,right")) as env:
+            env.reset(seed=0)
+            returns.append(sum(env.step(step // 9 % 3)[1] for step in range(250)))
+    assert returns[0] == returns[1] != 0
 
 
 def test_every_type_and_mask_reads_as_in_stable_retro(oracle, tmp_path):
@@ -239,13 +300,21 @@ def test_a_users_copy_of_a_script_may_have_other_names_and_another_scale(oracle,
 
 
 @pytest.mark.parametrize(("old", "new"), [(">", "<"), ("return 0", "return 1"), ("correct_score", "other")])
-def test_any_other_lua_is_refused_with_the_way_out(tmp_path, old, new):
+def test_any_other_lua_is_left_out_and_named(tmp_path, old, new):
     script = (integration.find("retro:1942") / "script.lua").read_text().replace(old, new)
     scenario = {"reward": {"script": "lua:correct_score"}, "scripts": ["script.lua"]}
     write_integration(tmp_path, {"score": {"address": 5, "type": "|u1"}}, scenario, script_lua=script)
-    with pytest.raises(RamcadeError, match=r"script\.lua.*none of the six.*write the reward"):
-        convert(tmp_path)
-    assert not (tmp_path / "game.toml").exists()
+    with pytest.warns(RamcadeWarning, match=r"reward lua:correct_score in script\.lua is left out"):
+        game = convert(tmp_path)
+    assert (game.terms("default"), list(game.file.variables)) == ({}, ["score"])
+    assert "# The reward lua:correct_score" in game.text
+
+
+def test_an_ending_in_lua_is_left_out_and_named(tmp_path):
+    scenario = {"done": {"script": "lua:over"}, "reward": {"variables": {"lives": {"reward": 1}}}}
+    with pytest.warns(RamcadeWarning, match="ending lua:over"):
+        game = convert(write_integration(tmp_path, {"lives": {"address": 1, "type": "|u1"}}, scenario))
+    assert game.file.episode.failure is None
 
 
 def test_names_that_expressions_cannot_use_are_changed(tmp_path):
@@ -264,7 +333,6 @@ def test_names_that_expressions_cannot_use_are_changed(tmp_path):
         ({"address": "0x10", "type": "|u1"}, {}, "info.lives.address"),
         ({"address": 1, "type": "u8"}, {}, "'u8' is not a type"),
         ({"address": 1, "type": "|u1"}, {"done": {"variables": {"live": {}}}}, "Did you mean 'lives'"),
-        ({"address": 1, "type": "|u1"}, {"done": {"script": "lua:over"}}, "Lua decides `done`"),
         ({"address": 1, "type": "|u1"}, {"actions": [[[], ["X"]]]}, "Unknown button 'X'"),
         ({"address": 1, "type": "|u1"}, {"actions": [[[], ["A"]] * 20, [[], ["B"]] * 20]}, "more than 256"),
     ],
@@ -344,7 +412,7 @@ def test_a_stored_game_finds_its_states_where_stable_retro_now_is(tmp_path):
     [
         ("retro:DonkyKong-Nes-v0", "Did you mean 'DonkeyKong-Nes-v0'"),
         ("retro:mario", "Choose from: .*SuperMarioBros-Nes-v0"),
-        ("retro:Airstriker-Genesis-v0", "for the Genesis"),
+        ("retro:SuperMario64-N64-v0", "for the N64"),
         ("retro:", "games --retro"),
         ("retro:KungFu-Nes-v0", "No ROM was found for KungFu .SHA-1 24a25f"),
     ],

@@ -10,9 +10,9 @@ ENV_IDS = np.zeros(1, np.int64)
 class Trace:
     """One console's memory, which the test changes frame by frame."""
 
-    def __init__(self, game, ram, reward="default", start=None, features=False):
-        self.memory = np.zeros(0x8000, np.uint8)
-        self.memory[: len(ram)] = np.frombuffer(bytes(ram), np.uint8)
+    def __init__(self, game, ram, reward="default", start=None, features=False, address=0):
+        self.memory = np.zeros(max(0x8000, address + len(ram)), np.uint8)
+        self.memory[address : address + len(ram)] = np.frombuffer(bytes(ram), np.uint8)
         self.rules = Rules(game, start or next(iter(game.file.starts)), reward, features=features)
         self.begin()
 

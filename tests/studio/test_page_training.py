@@ -8,7 +8,7 @@ import pytest
 
 import ramcade
 from benchmarks.play import games as free_games
-from ramcade.consoles.base import BUTTONS
+from ramcade.consoles.specs import CONSOLES
 from ramcade.games.game import LIBRARY, every_action, load_game
 from ramcade.runs.run import Run
 from ramcade.studio.server import running
@@ -223,7 +223,9 @@ def test_an_agents_episode_is_scrubbed_taken_over_and_downloaded(page, folder):
     expect(page.locator("#watch")).to_be_disabled()
 
 
-@pytest.mark.parametrize(("game", "options"), [("cavern", {"actions": every_action(BUTTONS)}), ("atari-breakout", {})])
+@pytest.mark.parametrize(
+    ("game", "options"), [("cavern", {"actions": every_action(CONSOLES["nes"])}), ("atari-breakout", {})]
+)
 def test_everything_about_an_agent_is_in_view_in_range_and_named(browser, folder, game, options):
     run = ramcade.train(game, steps=512, out=folder / "runs" / "x", obs="named", **SMALL, **options)
     before = sorted(path.name for path in run.path.iterdir())

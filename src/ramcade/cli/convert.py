@@ -12,16 +12,17 @@ from ramcade.files import check_output
 from ramcade.log import suggested
 
 _SUPPORTED = (
-    "a stable-retro integration folder or retro:NAME to .toml, a run to .onnx, a .rec recording to .fm2, .fm2 to "
-    ".rec, and recordings of the block world to a MineRL dataset and back (OUT is then a folder, with no suffix)"
+    "a stable-retro integration folder or retro:NAME to .toml, a run to .onnx, a .rec recording to an .fm2 or "
+    ".bk2 movie and back, and recordings of the block world to a MineRL dataset and back (OUT is then a folder, with "
+    "no suffix)"
 )
 
 
 class _Conversion(NamedTuple):
     write: Callable[[Namespace, Path], str]
     """Writes the output, and returns what to add to the message."""
-    input_suffix: str | None = None
-    """The suffix that the input must have, if any."""
+    input_suffixes: tuple[str, ...] = ()
+    """The input must have one of these, if there are any."""
     flags: tuple[str, ...] = ()
 
 
@@ -30,7 +31,7 @@ def register(commands: Any) -> None:
     parser.epilog = f"OUT's suffix says what to make. It converts {_SUPPORTED}."
     parser.add_argument("source", metavar="IN")
     parser.add_argument("out", metavar="OUT", type=Path)
-    parser.add_argument("--game", help="the game of an .fm2 movie, if its checksum does not identify it")
+    parser.add_argument("--game", help="the game of a movie, if its checksum does not identify it")
     parser.add_argument("--rom", help="for movies: the ROM's path, if it is not registered")
     parser.add_argument("--timing", choices=("ntsc", "pal"), help="for movies: the timing; the default is the movie's")
     add_force(parser, "OUT")
@@ -40,7 +41,8 @@ def convert(arguments: Namespace) -> CommandResult:
     """turn an integration into a game file, a run into ONNX, or recordings into a movie or a MineRL dataset and back"""
     out = arguments.out.expanduser()
     conversion = _BY_OUTPUT_SUFFIX.get(out.suffix.lower())
-    if conversion is None or conversion.input_suffix not in (None, Path(arguments.source).suffix.lower()):
+    suffix = Path(arguments.source).suffix.lower()
+    if conversion is None or (conversion.input_suffixes and suffix not in conversion.input_suffixes):
         raise RamcadeError(f"Cannot convert {arguments.source} to {out}. What can be converted: {_SUPPORTED}.")
     for flag in ("game", "rom", "timing"):
         if getattr(arguments, flag) is not None and flag not in conversion.flags:
@@ -77,11 +79,13 @@ def _to_folder(arguments: Namespace, out: Path) -> str:
 
 
 def _to_movie(arguments: Namespace, out: Path) -> str:
+    from ramcade.demos.bk2 import write_bk2
     from ramcade.demos.fm2 import write_fm2
     from ramcade.demos.recordings import read_recording
 
     check_output(out, arguments.force)
-    write_fm2(read_recording(arguments.source, timing=arguments.timing), out, arguments.rom)
+    write = write_fm2 if out.suffix.lower() == ".fm2" else write_bk2
+    write(read_recording(arguments.source, timing=arguments.timing), out, arguments.rom)
     return ""
 
 
@@ -96,7 +100,8 @@ def _to_recording(arguments: Namespace, out: Path) -> str:
 _BY_OUTPUT_SUFFIX = {
     ".toml": _Conversion(_to_game_file),
     ".onnx": _Conversion(_to_onnx),
-    ".fm2": _Conversion(_to_movie, ".rec", ("rom", "timing")),
-    ".rec": _Conversion(_to_recording, ".fm2", ("game", "rom", "timing")),
+    ".fm2": _Conversion(_to_movie, (".rec",), ("rom", "timing")),
+    ".bk2": _Conversion(_to_movie, (".rec",), ("rom", "timing")),
+    ".rec": _Conversion(_to_recording, (".fm2", ".bk2", ".zip"), ("game", "rom", "timing")),
     "": _Conversion(_to_folder),
 }

@@ -1,6 +1,7 @@
 """The commands for games, ROMs and files: games, roms add, info, check and approve."""
 
 import json
+import textwrap
 from argparse import Namespace
 from dataclasses import asdict
 from pathlib import Path
@@ -14,7 +15,7 @@ from ramcade.files import file_stem
 
 def register(commands: Any) -> None:
     parser = add_command(commands, "games", games)
-    parser.add_argument("--retro", action="store_true", help="list stable-retro's NES and Game Boy games instead")
+    parser.add_argument("--retro", action="store_true", help="list stable-retro's games instead")
 
     roms = commands.add_parser("roms", help="register your ROMs: roms add PATH...")
     parser = add_command(roms.add_subparsers(metavar="add", required=True), "add", add_roms)
@@ -43,6 +44,8 @@ def register(commands: Any) -> None:
 
 def games(arguments: Namespace) -> CommandResult:
     """list the library's games, and whether each ROM is found"""
+    from ramcade.games.atari import ale_games
+    from ramcade.games.game import library
     from ramcade.inspection.describe import list_games, list_retro_games
 
     rows: list[tuple[object, ...]]
@@ -60,7 +63,9 @@ def games(arguments: Namespace) -> CommandResult:
     hints = "Register a ROM with `ramcade roms add PATH`. `ramcade games --retro` lists stable-retro's games."
     if any(game["console"] == "atari" and not game["rom_found"] for game in listed):
         hints += "\nThe Atari ROMs come with the 'atari' extra."
-    return CommandResult({"games": listed}, f"{format_table(rows)}\n\n{hints}")
+    if others := [name for name in ale_games() if name not in library()]:
+        hints += "\n\n" + textwrap.fill(f"ale-py's other games: {', '.join(others)}.", 120, break_on_hyphens=False)
+    return CommandResult({"games": listed, "atari": others}, f"{format_table(rows)}\n\n{hints}")
 
 
 def add_roms(arguments: Namespace) -> CommandResult:

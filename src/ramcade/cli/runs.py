@@ -1,5 +1,6 @@
 """The commands that train, evaluate and show agents: train, resume, eval and watch."""
 
+import re
 from argparse import Namespace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -53,7 +54,7 @@ def register(commands: Any) -> None:
     parser = add_command(commands, "train", train)
     parser.add_argument("game", metavar="GAME", help=f"{GAME_HELP}; or a ROM, whose game file is found or drafted")
     add_flags(parser, _TRAIN_FLAGS)
-    demos_help = "demonstrations: recordings, .fm2 movies, MineRL datasets, `scripted` or `solved`"
+    demos_help = "demonstrations: recordings, movies, MineRL datasets, `scripted` or `solved`"
     parser.add_argument("--demos", nargs="+", action="extend", metavar="PATH", help=demos_help)
     add_set(parser, "learning_rate=0.0003, or a Gymnasium env's argument, env.is_slippery=false", OTHER_NAMES)
 
@@ -73,7 +74,7 @@ def register(commands: Any) -> None:
     _add_evaluation_flags(parser)
 
     parser = add_command(commands, "watch", watch)
-    parser.add_argument("run", metavar="RUN_OR_RECORDING", help=f"a recording, an .fm2 movie, {_POLICY_HELP}")
+    parser.add_argument("run", metavar="RUN_OR_RECORDING", help=f"a recording, a movie, {_POLICY_HELP}")
     parser.add_argument("--out", metavar="FILE", help="an .mp4 or .gif; the default is an .mp4 named after the input")
     add_force(parser, "the file, even one that is not a ramcade video,")
     parser.add_argument("--episodes", type=int, help="show the best of this many episodes (10), or tile them (16)")
@@ -124,7 +125,7 @@ def evaluate(arguments: Namespace) -> CommandResult:
 
 def watch(arguments: Namespace) -> CommandResult:
     """write a video of a run, a recording or your own policy"""
-    name = Path(arguments.run).resolve().name.removesuffix(".rec").removesuffix(".fm2").rpartition(".py:")[2]
+    name = re.sub(r"(\.(rec|fm2|bk2|zip))+$", "", Path(arguments.run).resolve().name).rpartition(".py:")[2]
     out = arguments.out or f"{name}.mp4"
     settings = _evaluation_settings(arguments)
     video = ramcade.watch(

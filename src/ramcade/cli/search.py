@@ -62,7 +62,7 @@ def solve(arguments: Namespace) -> CommandResult:
     task = solver.task
     out = arguments.out or Path(file_stem(f"{Path(task.name).stem}-{Path(task.starts[0]).name}") + ".rec")
     if out.suffix.lower() != ".rec" or (arguments.out and out.expanduser().is_dir()):
-        raise RamcadeError(f"--out is a recording, such as win.rec, not {out}. `ramcade convert` makes an .fm2 of it.")
+        raise RamcadeError(f"--out is a recording, such as win.rec, not {out}. `ramcade convert` makes a movie of it.")
     check_output(arguments.out or first_unused(partial(_numbered, out)), arguments.force)
 
     try:

@@ -12,6 +12,7 @@ from ramcade.types import Bytes, Indices, Samples, Snapshots
 
 BUTTONS = ("A", "B", "select", "start", "up", "down", "left", "right")
 """The bits of a controller's byte, lowest first."""
+BUTTON_BITS = {name: bit for bit, name in enumerate(BUTTONS)}
 SAMPLE_RATE = 48_000
 """Of sound, in Hz."""
 
@@ -75,7 +76,7 @@ class Console(ABC):
     @property
     @abstractmethod
     def wram(self) -> Bytes:
-        """Cartridge RAM, shape (count, size). The size is 0 on a console that has none."""
+        """Cartridge RAM, or the Game Boy Advance's external RAM, shape (count, size). The size may be 0."""
 
     @property
     @abstractmethod
@@ -85,6 +86,8 @@ class Console(ABC):
     @abstractmethod
     def run(self, pads: Bytes, watch: Indices) -> Bytes:
         """Run one frame for each row of `pads`, the buttons of both controllers, shape (count, frames, 2).
+
+        Their dtype is uint16 on a console with more than eight buttons.
 
         Return the bytes at the CPU addresses `watch` after each frame, shape (count, frames, len(watch)). A console
         without `fast_state` returns only the last frame's.

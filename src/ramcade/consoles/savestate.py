@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from ramcade.jit import Field
 
 MAX_UNPACKED = 4 * MIB
+GZIP = b"\x1f\x8b"
 
 
 def pack(magic: bytes, version: int, sha1: str, parts: dict[str, Any]) -> bytes:
@@ -52,6 +53,20 @@ def unpack(state: bytes, magic: bytes, version: int, sha1: str) -> Iterator[Arra
         yield arrays
     except (zlib.error, safetensors.SafetensorError, KeyError, ValueError, TypeError) as error:
         raise damaged(error) from error
+
+
+def core_state(data: bytes) -> bytes:
+    """Return a libretro core's own state from a file of stable-retro's, which has it gzipped."""
+    if not data.startswith(GZIP):
+        return data
+    stream = zlib.decompressobj(16 + zlib.MAX_WBITS)
+    try:
+        state = stream.decompress(data, MAX_UNPACKED)
+    except zlib.error as error:
+        raise damaged(error) from error
+    if not stream.eof:
+        raise damaged(ValueError("it is cut short, or far too large"))
+    return state
 
 
 def check_ranges(machine: object, fields: "dict[str, Field]") -> None:

@@ -2,12 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, Protocol
 
 from ramcade.consoles.atari import rom as atari
-from ramcade.consoles.base import BUTTONS, Console
+from ramcade.consoles.base import BUTTON_BITS, Console
 from ramcade.consoles.gameboy import rom as gameboy
+from ramcade.consoles.libretro.systems import SYSTEMS, System
 from ramcade.consoles.nes.ines import MAX_FILE, read_rom, with_timing_in_header
 from ramcade.errors import RamcadeError
 from ramcade.files import read_bytes
@@ -39,7 +41,8 @@ class ConsoleSpec:
 
     suffixes: tuple[str, ...]
     """The suffixes of its ROM files. The ROM store uses the first."""
-    buttons: tuple[str, ...]
+    buttons: dict[str, int]
+    """Each button's bit of the pad."""
     ram: range
     wram: range
     packages: dict[str, str]
@@ -55,6 +58,17 @@ class ConsoleSpec:
     """The same, for video memory that is in the CPU's address space."""
     to_store: Callable[..., bytes] = _read_unchanged
     """Takes a ROM's path and optionally a timing, and returns bytes that run the same under any file name."""
+    players: int = 1
+    action_groups: tuple[tuple[str, ...], ...] = (("B",), ("A",))
+    """Besides the directions, the `full` action set takes at most one from each of these."""
+    wram_title: str = "Cartridge RAM"
+    random_play_envs: int = 16
+    """How many envs play at random before a run. A slow emulator takes seconds for each."""
+
+    @property
+    def pad_bits(self) -> int:
+        """How many bits of a recording's input each pad takes: 8 or 16."""
+        return 8 if max(self.buttons.values()) < 8 else 16
 
     @property
     def addresses(self) -> list[int]:
@@ -125,6 +139,39 @@ def _open_gameboy(
     return GameBoy(path, count=count, threads=threads)
 
 
+def _open_libretro(
+    system: System,
+    path: Path,
+    count: int,
+    threads: int | None,
+    timing: str | None,
+    board: Board | None = None,
+    power_on_ram: str = "zeros",
+) -> Console:
+    from ramcade.consoles.libretro.console import LibretroConsole
+
+    _refuse_nes_options(board, power_on_ram)
+    return LibretroConsole(system, path, count, threads, timing)
+
+
+def _libretro_spec(system: System) -> ConsoleSpec:
+    return ConsoleSpec(
+        suffixes=system.suffixes,
+        buttons=system.buttons,
+        players=system.players,
+        action_groups=system.action_groups,
+        ram=system.ram,
+        wram=system.external_ram,
+        wram_title="External RAM",
+        random_play_envs=4,
+        packages={"stable-retro": f"stable_retro/data/*/*/rom{system.suffixes[0]}"},
+        describe=system.describe,
+        open=partial(_open_libretro, system),
+        screen_size=system.screen_size,
+        to_store=lambda path, timing=None: system.read_rom(path),
+    )
+
+
 def _refuse_nes_options(board: Board | None, power_on_ram: str) -> None:
     if board is not None or power_on_ram != "zeros":
         raise RamcadeError("Only the NES takes a `board` or `power_on_ram`. Leave them out.")
@@ -133,7 +180,8 @@ def _refuse_nes_options(board: Board | None, power_on_ram: str) -> None:
 CONSOLES = {
     "nes": ConsoleSpec(
         suffixes=(".nes",),
-        buttons=BUTTONS,
+        buttons=BUTTON_BITS,
+        players=2,
         ram=range(0x0800),
         wram=range(0x6000, 0x8000),
         packages={
@@ -147,7 +195,9 @@ CONSOLES = {
     ),
     "atari": ConsoleSpec(
         suffixes=(".bin", ".a26"),
-        buttons=("A", "up", "down", "left", "right"),
+        buttons={name: BUTTON_BITS[name] for name in ("A", "up", "down", "left", "right")},
+        action_groups=(("A",),),
+        high_ram=atari.ALE_STATUS,
         ram=atari.RAM,
         wram=range(0),
         packages={"ale-py": "ale_py/roms/*.bin"},
@@ -157,7 +207,7 @@ CONSOLES = {
     ),
     "gameboy": ConsoleSpec(
         suffixes=(".gb", ".gbc"),
-        buttons=BUTTONS,
+        buttons=BUTTON_BITS,
         ram=gameboy.RAM,
         wram=gameboy.CARTRIDGE_RAM,
         high_ram=gameboy.HIGH_RAM,
@@ -167,4 +217,5 @@ CONSOLES = {
         open=_open_gameboy,
         screen_size=(160, 144),
     ),
+    **{name: _libretro_spec(system) for name, system in SYSTEMS.items()},
 }

@@ -11,8 +11,7 @@ import numpy as np
 
 from ramcade.consoles.nes.ines import read_rom
 from ramcade.consoles.nes.ram_init import fceux_ram_init
-from ramcade.envs.make import make_env
-from ramcade.envs.playback import replay
+from ramcade.envs.playback import check_replay
 from ramcade.errors import RamcadeError
 from ramcade.files import PathLike, write_bytes
 from ramcade.tasks.config import BOOT
@@ -38,9 +37,7 @@ def write_fm2(recording: Recording, out: PathLike, rom: PathLike | None = None) 
     task = resolve_recording(recording, rom).require_console("an .fm2 movie is of an NES game")
     _check_exportable(task)
     start = task.starts[0]
-    with make_env(task.without_observations(), threads=1) as envs:
-        for _ in replay(recording, envs, frame_by_frame=True):  # This warns if the recording drifts.
-            pass
+    check_replay(recording, task)
     with closing(task.open_console()) as console:
         start_pads = run_start(console, task.config, task.game, start)
         timing = console.timing
@@ -75,7 +72,7 @@ def _check_exportable(task: ConsoleTask) -> None:
     """Refuse a task on another console, or whose start takes more than buttons from power-on."""
     config, game, start = task.config, task.game, task.starts[0]
     if game.file.console != "nes":
-        raise RamcadeError(f"An .fm2 movie is of an NES game, and {task.name} is not one. Keep the recording as it is.")
+        raise RamcadeError(f"An .fm2 movie is of an NES game, and {task.name} is not one. Write a .bk2 instead.")
     if writes_ram(config, game, start):
         problem = "writes to RAM"
     elif state_file(config, game, start):

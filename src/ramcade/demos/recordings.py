@@ -1,4 +1,4 @@
-"""Reading recordings: from .rec files, from .fm2 movies, which have to be played first, and from folders of either."""
+"""Reading recordings: from .rec files, from movies, which have to be played first, and from folders of either."""
 
 import os
 from collections.abc import Sequence
@@ -8,12 +8,11 @@ from ramcade.envs.playback import record
 from ramcade.errors import RamcadeError
 from ramcade.files import PathLike
 from ramcade.tasks.config import TaskConfig
-from ramcade.tasks.fm2 import MOVIE_SUFFIX
-from ramcade.tasks.movies import match_movie
+from ramcade.tasks.movies import PARSERS, is_movie, match_movie
 from ramcade.tasks.recording import SUFFIX, Recording
 from ramcade.tasks.resolve import resolve
 
-SUFFIXES = (SUFFIX, MOVIE_SUFFIX)
+SUFFIXES = (SUFFIX, *PARSERS)
 
 Recordings = Recording | PathLike | Sequence[Recording | PathLike]
 """A recording, a file, a folder of files, or a list of these."""
@@ -44,7 +43,11 @@ def read_recordings(
 
 def recording_files(folder: Path) -> list[Path]:
     """Return a folder's recordings and movies. A movie beside a recording of the same name is taken for its copy."""
-    files = [file for file in sorted(folder.iterdir()) if file.suffix.lower() in SUFFIXES and file.name[0] != "."]
+    files = [
+        file
+        for file in sorted(folder.iterdir())
+        if file.name[0] != "." and (file.suffix.lower() == SUFFIX or is_movie(file))
+    ]
     recorded = {file.stem for file in files if file.suffix.lower() == SUFFIX}
     return [file for file in files if file.suffix.lower() == SUFFIX or file.stem not in recorded]
 
@@ -52,12 +55,12 @@ def recording_files(folder: Path) -> list[Path]:
 def read_recording(
     path: PathLike, game: PathLike | TaskConfig | None = None, rom: PathLike | None = None, timing: str | None = None
 ) -> Recording:
-    """Return the recording in a .rec or .fm2 file.
+    """Return the recording in a .rec file, in an .fm2 or .bk2 movie, or in a zip that holds one movie.
 
     A movie plays `game`, or else the game that its checksum names, and `timing` replaces its own. A .rec has its own
     game, and its own timing, which `timing` may not contradict.
     """
-    if Path(path).suffix.lower() != MOVIE_SUFFIX:
+    if not is_movie(path):
         return _check_timing(Recording.load(path), timing, os.fspath(path))
     config, inputs, made_by = match_movie(path, game, rom, timing)
     return record(resolve(config), inputs, made_by)

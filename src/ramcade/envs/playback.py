@@ -73,6 +73,13 @@ def replay(
     return steps(position)
 
 
+def check_replay(recording: Recording, task: Task) -> None:
+    """Replay a recording in its own task, only to warn if it drifts."""
+    with make_env(task.without_observations(), threads=1) as envs:
+        for _ in replay(recording, envs, frame_by_frame=True):
+            pass
+
+
 def start_replay(recording: Recording, envs: VectorEnv, name: str, skip_noops: bool) -> TimeStep:
     """Reset an env to a recording's start, or refuse a recording of another game. Return the reset as a TimeStep."""
     observations, info = envs.reset(seed=recording.seed, options=envs.task.reset_options(recording, name, skip_noops))

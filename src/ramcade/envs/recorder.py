@@ -57,6 +57,7 @@ class Recorder:
                 checksums.setdefault(len(inputs), crc)
             emulation = self._emulation.model_copy(update={"checksums": sorted(checksums.items())})
         return Recording(
+            format=self._backend.task.recording_format,
             made_by=self.made_by,
             task=self._config,
             seed=self._seed,

@@ -1,4 +1,4 @@
-"""Both of the NES's controllers, as a PettingZoo parallel env."""
+"""Both of a console's controllers, as a PettingZoo parallel env."""
 
 import dataclasses
 from collections.abc import Mapping
@@ -30,8 +30,8 @@ _SECOND = "player_2."
 
 def with_second_reward(task: ConsoleTask, second_reward: str | None) -> tuple[ConsoleTask, float]:
     """Return a task whose reward also has the second player's terms, and the multiple of the first's that they get."""
-    if task.game.file.console != "nes":
-        raise RamcadeError(f"{task.name} is not an NES game, and only the NES has a second controller here.")
+    if task.game.spec.players < 2:
+        raise RamcadeError(f"{task.name} is for a console that has no second controller here.")
     if task.sticky:
         raise RamcadeError("Sticky actions are for one player. Remove `sticky`.")
     rewards = task.game.file.rewards
@@ -90,7 +90,7 @@ class TwoPlayerEnv(ParallelEnv):  # type: ignore[misc]
             raise RamcadeError(f"Give an action for each of {' and '.join(PLAYERS)}, not {actions!r:.80}.")
         backend = self.envs.backend
         first, second = (backend.inputs_of(backend.action_indices(np.reshape(actions[each], -1))) for each in PLAYERS)
-        step = self.envs.step_inputs(first + 256 * second)
+        step = self.envs.step_inputs(first + (second << backend.task.game.spec.pad_bits))
         first_reward = float(step.reward_terms[0, ~self._is_second].sum())
         second_reward = float(step.reward_terms[0, self._is_second].sum()) + self._share_of_first_reward * first_reward
         if step.dones[0]:

@@ -12,10 +12,13 @@ from itertools import product
 from pathlib import Path
 
 from ramcade.config import Location
-from ramcade.consoles.base import BUTTONS
+from ramcade.consoles.atari.rom import describe as describe_atari_rom
+from ramcade.consoles.base import BUTTON_BITS
+from ramcade.consoles.libretro.systems import is_markdown
 from ramcade.consoles.specs import CONSOLES, ConsoleSpec
-from ramcade.errors import RamcadeError, check_format, choose, unknown
+from ramcade.errors import RamcadeError, check_format, choose, missing_extra, unknown
 from ramcade.files import PathLike, read_text
+from ramcade.games import atari
 from ramcade.games.blocks import BLOCK_GAMES
 from ramcade.games.labels import Labels, read_labels
 from ramcade.games.retro import integration
@@ -25,8 +28,6 @@ from ramcade.log import suggested
 LIBRARY = Path(__file__).parent / "library"
 DEFAULT_MAX_FRAMES = 108_000  # half an hour
 NO_BUTTONS = ("none", "noop", "")
-
-_BUTTON_BITS = {name.lower(): 1 << bit for bit, name in enumerate(BUTTONS)}
 
 
 _parse_toml = lru_cache(maxsize=8)(tomllib.loads)
@@ -96,7 +97,7 @@ class Game:
     @property
     def action_sets(self) -> dict[str, list[str]]:
         """The file's action sets, and `full`. The first is the default."""
-        return self.file.actions | {"full": self.file.actions.get("full", every_action(self.spec.buttons))}
+        return self.file.actions | {"full": self.file.actions.get("full", every_action(self.spec))}
 
     @property
     def position(self) -> Position | None:
@@ -116,7 +117,7 @@ class Game:
         return self.position
 
     def pads(self, actions: list[str]) -> list[int]:
-        """Return the controller byte of each action."""
+        """Return the pad's bits for each action."""
         return [parse_buttons(action, self.spec.buttons) for action in actions]
 
     def start(self, name: str) -> Start:
@@ -146,22 +147,22 @@ class Game:
             raise GameFileError(f"{place}: {'.'.join(map(str, location))}: {error}") from None
 
 
-def parse_buttons(text: str, available: tuple[str, ...] = BUTTONS) -> int:
-    """Return the controller byte of a button set such as `right+B+A`, in any letter case."""
+def parse_buttons(text: str, available: dict[str, int] = BUTTON_BITS) -> int:
+    """Return the pad's bits for a button set such as `right+B+A`, in any letter case."""
+    bits = {name.lower(): bit for name, bit in available.items()}
     pad = 0
     for part in text.split("+"):
         name = part.strip()
-        if name.lower() in map(str.lower, available):
-            pad |= _BUTTON_BITS[name.lower()]
+        if name.lower() in bits:
+            pad |= 1 << bits[name.lower()]
         elif name.lower() not in NO_BUTTONS:
             raise RamcadeError(unknown("button", name, [*available, "none"]) + " Join buttons with +.")
     return pad
 
 
-def every_action(available: tuple[str, ...]) -> list[str]:
-    """Return the `full` action set: every button set without opposite directions, Start or Select."""
-    groups = [("left", "right"), ("up", "down"), ("B",), ("A",)]
-    options = [["", *(name for name in group if name in available)] for group in groups]
+def every_action(spec: ConsoleSpec) -> list[str]:
+    """Return the `full` action set. It has no opposite directions, and neither Start nor Select."""
+    options = [["", *group] for group in [("left", "right"), ("up", "down"), *spec.action_groups]]
     return ["+".join(filter(None, names)) or "none" for names in product(*options)]
 
 
@@ -173,7 +174,7 @@ def library() -> dict[str, Path]:
 def names_a_rom(name: PathLike) -> bool:
     """Return whether a name has the suffix of a ROM, or of a zip."""
     suffixes = {".zip", *(suffix for spec in CONSOLES.values() for suffix in spec.suffixes)}
-    return Path(name).suffix.lower() in suffixes
+    return Path(name).suffix.lower() in suffixes and not is_markdown(Path(name).expanduser())
 
 
 def library_game(sha1: str) -> Game | None:
@@ -182,7 +183,7 @@ def library_game(sha1: str) -> Game | None:
 
 
 def load_game(name: str) -> Game:
-    """Return a game of the library, one of stable-retro's, or the game file at a path."""
+    """Return a game of the library, one of ale-py's or stable-retro's, or the game file at a path."""
     if integration.is_retro(name):
         from ramcade.games.retro.conversion import game_file_text  # It imports this module.
 
@@ -190,6 +191,8 @@ def load_game(name: str) -> Game:
         return Game.parse(game_file_text(folder, folder), integration.PREFIX + folder.name, folder)
     if name.lower() in library():
         return Game.parse(read_text(library()[name.lower()], "game file"), name.lower())
+    if name.lower() in atari.ale_games():
+        return Game.parse(atari.game_file_text(name.lower()), name.lower())
     path = Path(name).expanduser()
     if names_a_rom(name):
         raise RamcadeError(f"{name} is a ROM, not a game. Name a game or a game file, and pass this one as --rom.")
@@ -203,8 +206,9 @@ def load_game(name: str) -> Game:
 
 
 def games_by_hash() -> dict[str, list[str]]:
-    """Return the names of the games for each ROM hash: the library's, then stable-retro's if that is installed."""
+    """Return the names of the games for each ROM hash: the library's, then ale-py's and stable-retro's."""
     hashes = {name: load_game(name).file.sha1 for name in library()}
+    hashes |= {name: [describe_atari_rom(rom)["sha1"]] for name, rom in atari.ale_games().items() if name not in hashes}
     with suppress(RamcadeError):
         installed = integration.integrations()
         hashes |= {integration.PREFIX + name: integration.hashes(folder) for name, folder in installed.items()}
@@ -222,11 +226,17 @@ def _unknown_game_message(name: str, path: Path) -> str:
         return f"{path} is a folder, not a game or a game file. {hint}"
     if Path(f"{path}.toml").is_file():
         return f"Unknown game {name!r}. Did you mean the game file {name}.toml?"
+    if name.lower().startswith(atari.PREFIX) and not atari.ale_games():
+        return str(missing_extra("atari", name))
     from gymnasium import registry  # slow to import, and needed only here
 
     ids = {spec.name.lower(): spec.id for spec in registry.values() if spec.namespace is None}  # the latest version
-    ids |= {game.removeprefix("atari-"): game for game in library()}  # in preference to ale-py's ids
-    if similar := get_close_matches(name.lower(), [*library(), *BLOCK_GAMES, *ids], n=1, cutoff=0.8):
+    ids |= {
+        game.removeprefix("atari-"): game for game in [*atari.ale_games(), *library()]
+    }  # in preference to ale-py's ids
+    if similar := get_close_matches(
+        name.lower(), [*library(), *BLOCK_GAMES, *atari.ale_games(), *ids], n=1, cutoff=0.8
+    ):
         return f"Unknown game {name!r}. Did you mean {ids.get(similar[0], similar[0])!r}? See also `ramcade games`."
     return unknown("game", name, [*library(), *BLOCK_GAMES]) + " A game file's path or a Gymnasium id also works."
 

@@ -21,9 +21,10 @@ from typing import Any
 
 from platformdirs import user_data_path
 
+from ramcade.consoles.libretro.systems import MAX_ROM, has_sega_header, is_markdown
 from ramcade.consoles.specs import CONSOLES
 from ramcade.errors import RamcadeError, missing_extra
-from ramcade.files import MIB, read_bytes, reading, write_bytes
+from ramcade.files import read_bytes, reading, write_bytes
 from ramcade.games.game import LIBRARY, Game
 
 RomInfo = dict[str, Any]
@@ -31,7 +32,6 @@ RomInfo = dict[str, Any]
 ScanResult = tuple[RomInfo, Path | None]
 """A ROM's metadata and its file, which may be a temporary one; or an error and None."""
 
-MAX_ROM = 16 * MIB
 CONSOLE_BY_SUFFIX = {suffix: name for name, spec in CONSOLES.items() for suffix in spec.suffixes}
 SUFFIXES = {*CONSOLE_BY_SUFFIX, ".zip", ".7z", ".rar", ".fds", ".unf", ".unif"}
 """The suffixes of the files to scan. The last five are unsupported, and are scanned so that the user is told why."""
@@ -211,7 +211,8 @@ def _candidate_files(path: Path) -> list[Path]:
     if path.is_dir():
         with reading(path):
             next(path.iterdir(), None)  # rglob would take a folder that may not be listed for an empty one.
-        return [file for file in sorted(path.rglob("*")) if file.is_file() and _may_hold_rom(file.name)]
+        files = [file for file in sorted(path.rglob("*")) if file.is_file() and _may_hold_rom(file.name)]
+        return [file for file in files if not is_markdown(file)]
     if path.exists():
         return [path]
     matches = [Path(match) for match in sorted(glob(str(path)))]  # noqa: PTH207 (Windows shells do not expand *.nes)
@@ -233,11 +234,13 @@ def _scan(path: Path) -> Iterator[ScanResult]:
     try:
         with zipfile.ZipFile(path) as archive:
             files = [member.filename for member in archive.infolist() if not member.is_dir()]
-            names = [name for name in files if _may_hold_rom(name)]
-            if not names:
+            found = False
+            for name in filter(_may_hold_rom, files):
+                for result in _scan_member(archive, name, f"{path}:{name}"):
+                    found = True
+                    yield result
+            if not found:
                 yield _error_result(str(path), f"{path} holds no ROM ({', '.join(CONSOLE_BY_SUFFIX)}). Check the path.")
-            for name in names:
-                yield from _scan_member(archive, name, f"{path}:{name}")
     except _ZIP_ERRORS as error:
         yield _unzip_error(str(path), error)
 
@@ -245,11 +248,18 @@ def _scan(path: Path) -> Iterator[ScanResult]:
 def _scan_file(path: Path, label: str) -> ScanResult:
     try:
         data = read_bytes(path, "ROM", MAX_ROM)
-        # An unknown suffix goes to the NES's reader, which names other formats.
-        console = "nes" if data.startswith(b"NES\x1a") else CONSOLE_BY_SUFFIX.get(path.suffix.lower(), "nes")
+        console = _console_of(data, path.suffix.lower())
         return {"path": label, "console": console, **CONSOLES[console].describe(path)}, path
     except RamcadeError as error:
         return _error_result(label, str(error).replace(str(path), label))
+
+
+def _console_of(data: bytes, suffix: str) -> str:
+    if data.startswith(b"NES\x1a"):
+        return "nes"
+    if suffix == ".bin" and has_sega_header(data):  # The Atari's ROMs have that suffix too.
+        return "genesis"
+    return CONSOLE_BY_SUFFIX.get(suffix, "nes")  # The NES's reader names other formats.
 
 
 def _scan_member(archive: zipfile.ZipFile, name: str, label: str) -> Iterator[ScanResult]:
@@ -264,7 +274,8 @@ def _scan_member(archive: zipfile.ZipFile, name: str, label: str) -> Iterator[Sc
         except _ZIP_ERRORS as error:
             yield _unzip_error(label, error)
         else:
-            yield _scan_file(copy, label)
+            if not is_markdown(copy):
+                yield _scan_file(copy, label)
 
 
 def _unzip_error(label: str, error: Exception) -> ScanResult:

@@ -15,6 +15,7 @@ MAX_FRAME_SKIP = 600
 MAX_SCRIPT_FRAMES = 200_000
 REWARD_KINDS = ("change", "gain", "record", "event", "value", "waypoints", "novelty")
 MAX_SCREENS = 1_000_000
+_CONSOLE_ALIASES = {"megadrive": "genesis", "mastersystem": "sms", "gameboyadvance": "gba"}
 
 
 def _check_expression(value: Any) -> Any:
@@ -34,6 +35,7 @@ def _check_name(name: str) -> str:
 
 def _normalise_console(name: str) -> str:
     normalised = name.lower().replace(" ", "")
+    normalised = _CONSOLE_ALIASES.get(normalised, normalised)
     if normalised not in CONSOLES:
         raise ValueError(unknown("console", name, CONSOLES))
     return normalised

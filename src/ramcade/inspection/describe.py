@@ -13,7 +13,6 @@ from ramcade.games.blocks import BLOCK_GAMES
 from ramcade.games.game import Game, games_by_hash, library, load_game
 from ramcade.games.retro import integration
 from ramcade.tasks.config import TaskConfig
-from ramcade.tasks.fm2 import MOVIE_SUFFIX, parse_movie
 from ramcade.tasks.recording import SUFFIX, Recording
 from ramcade.types import Info
 
@@ -34,13 +33,15 @@ def list_games() -> list[Info]:
 
 
 def list_retro_games() -> list[Info]:
-    """Return a summary of each of stable-retro's NES and Game Boy games."""
+    """Return a summary of each of stable-retro's games."""
+    from ramcade.games.retro.conversion import rom_hashes
+
     return [
         {
             "name": integration.PREFIX + name,
             "console": integration.console_of(name),
-            "rom_found": roms.look_up(integration.console_of(name), integration.hashes(folder)) is not None,
-            "starts": [state.stem for state in integration.states(folder)] or ["power-on"],
+            "rom_found": roms.look_up(integration.console_of(name), rom_hashes(folder)) is not None,
+            "starts": [state.stem for state in integration.starting_states(folder)] or ["power-on"],
         }
         for name, folder in integration.integrations().items()
     ]
@@ -149,12 +150,14 @@ def _recording_summary(recording: Recording) -> Info:
 
 def _describe_recording(source: "Source") -> Info:
     """Describe a .rec file or a movie. If a movie's ROM is unknown, it cannot be played, so only its header is read."""
-    from ramcade.tasks.movies import UnknownRomError
+    from ramcade.tasks.movies import UnknownRomError, is_movie, parse_movie
 
-    if source.path.suffix.lower() != MOVIE_SUFFIX:
+    if not is_movie(source.path):
         return _recording_summary(source.recordings()[0])
     movie = parse_movie(source.path)
-    summary = {"kind": "movie", "rom_name": movie.rom_name, "rom_md5": movie.rom_checksum.hex()}
+    summary = {"kind": "movie", "rom_name": movie.rom_name, "rom_md5": movie.rom_md5.hex()}
+    if movie.rom_sha1:
+        summary["rom_sha1"] = movie.rom_sha1
     try:
         return _recording_summary(source.recordings()[0]) | summary | {"rom_found": True}
     except UnknownRomError:

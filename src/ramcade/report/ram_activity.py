@@ -16,6 +16,8 @@ from ramcade.report.model import Section
 from ramcade.report.tables import Row, Table
 
 TABLE_NAME = "activity"
+MAX_FRAMED = 2048
+"""A large RAM may have tens of thousands of unobserved bytes, whose frames would take minutes to draw."""
 
 
 def plot_ram_activity(section: Section) -> Plot | None:
@@ -37,7 +39,7 @@ def plot_ram_activity(section: Section) -> Plot | None:
     observed = {address for run in runs for address in run.config.task.active or ()}
     unobserved = counts.keys() - observed if observed else set()
 
-    regions = {name: span for name, span in (("RAM", spec.ram), ("Cartridge RAM", spec.wram)) if counts.keys() & span}
+    regions = {name: span for name, span in (("RAM", spec.ram), (spec.wram_title, spec.wram)) if counts.keys() & span}
     figure, panels = make_panels(len(regions), 4.0, max_columns=1, share_y=False)
     norm = LogNorm(1, max(10, *counts.values()))
     for axes, (name, addresses) in zip(panels, regions.items(), strict=True):
@@ -62,10 +64,12 @@ def _draw_region(
         width = 16
     elif len(addresses) <= 2048:
         width = 64
+    elif len(addresses) > 16384:
+        width = 512
     grid = np.array([counts[address] for address in addresses]).reshape(-1, width)
     colour_map = colormaps["viridis_r"].with_extremes(bad="#f3f3f3")
     image = axes.imshow(np.ma.masked_array(grid, grid == 0), colour_map, norm, interpolation="none")
-    for address in sorted(framed.intersection(addresses)):
+    for address in sorted(framed.intersection(addresses))[:MAX_FRAMED]:
         row, column = divmod(address - addresses.start, width)
         axes.add_patch(Rectangle((column - 0.5, row - 0.5), 1, 1, fill=False, color="#e00000", linewidth=0.8))
     row_ticks = range(0, len(grid), max(1, len(grid) // 8))

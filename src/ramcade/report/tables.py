@@ -9,10 +9,12 @@ from dataclasses import dataclass
 from statistics import fmean
 
 from ramcade.envs.timestep import Episode
+from ramcade.games.retro import integration
 from ramcade.report.model import RULES_COLUMN, Section, Variant, format_setting
 from ramcade.report.rules import differing_rules
 from ramcade.report.statistics import confidence_interval, iqm
 from ramcade.report.video import data_uri
+from ramcade.tasks.base import Task
 
 Cell = str | int | float | None
 Row = dict[str, Cell]
@@ -202,6 +204,13 @@ def _success_rate(section: Section, variant: Variant, episodes: list[Episode]) -
 # The tables of training
 
 
+def _published_by_integration(task: Task) -> integration.PublishedReturns | None:
+    """Return what stable-retro publishes for a task's game and start, if it is played for the integration's reward."""
+    if not integration.is_retro(task.name) or len(task.starts) != 1:
+        return None
+    return integration.published_returns(task.config.load_game().folder, task.starts[0])
+
+
 def training(section: Section) -> Table:
     """Return each run's length, training returns and greatest Q-value."""
     rows = []
@@ -219,9 +228,16 @@ def training(section: Section) -> Table:
                 row["Its action"] = trial.action_name(int(max_q_row["max_q_action"]))
         if variant.published:
             row |= {"Published mean": variant.published.mean, "Published best": variant.published.best}
+        elif published := _published_by_integration(run.task):
+            row |= {"Published PPO mean": published.mean, "Published PPO last 10": published.final_10_mean}
         row["Evaluation"] = trial.evaluation.mean_return if trial.evaluation else None
         rows.append(row)
     note = "The mean and the best return are over all the training episodes from a true start, exploration included."
+    if any("Published PPO mean" in row for row in rows):
+        note += (
+            " The published figures are those of stable-retro's integration, for its training episodes: 10 million "
+            "steps of PPO on pixels, with episodes of at most 4,500 steps."
+        )
     return _variant_table(section, "training", "Each run's training", note, rows)
 
 

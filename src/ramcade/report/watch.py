@@ -40,7 +40,7 @@ def watch(
     """Return a video of a recording, or of the best episode that a policy plays. It shows inline in a notebook.
 
     Args:
-        source: a Recording, its file or an .fm2 movie; or any policy that `evaluate` takes.
+        source: a Recording, its file or a movie; or any policy that `evaluate` takes.
         out: an .mp4 or .gif file to write it to.
         grid: tile all the episodes. The source may then be a list or a folder of recordings.
         speed: show one frame in so many. At 1, an .mp4 of one NES episode has sound.

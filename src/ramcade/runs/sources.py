@@ -19,6 +19,7 @@ from ramcade.policies.user import is_policy
 from ramcade.runs.run import CONFIG, Run
 from ramcade.tasks.base import Task
 from ramcade.tasks.config import TaskConfig
+from ramcade.tasks.movies import is_movie
 from ramcade.tasks.recording import Recording
 
 SWEEP_INDEX = "sweep.json"
@@ -182,6 +183,8 @@ def _name_candidates(name: str, path: Path) -> Iterator[SourceKind]:
         yield SourceKind.RUN
     elif before_colon.lower().endswith(".py"):
         yield SourceKind.USER_POLICY
+    elif is_movie(path):
+        yield SourceKind.RECORDING
     elif path.suffix.lower() in _BY_SUFFIX:
         yield _BY_SUFFIX[path.suffix.lower()]
     elif exists:  # The reader of each of these says best what is wrong with the file.

@@ -18,7 +18,7 @@ from ramcade.types import Bytes, Indices
 
 Json = dict[str, Any]
 PageInput = int | dict[str, Any]
-"""What the player holds down: the first pad's byte, or an action of the block world."""
+"""What the player holds down: the first pad's bits, or an action of the block world."""
 
 RAM_PAGE = 256
 MAX_NAMED_BYTES = 32
@@ -66,13 +66,14 @@ class ConsoleAdapter(Adapter):
         return {
             "title": task.game.file.title,
             "console": task.game.file.console,
+            "buttons": task.game.spec.buttons,
             "start": task.starts[0],
             "reward": task.reward,
             "names": _names_by_address(task.game),
         }
 
     def inputs(self, held: PageInput, frames: int) -> list[int]:
-        if not isinstance(held, int) or not 0 <= held <= 0xFF:
+        if not isinstance(held, int) or not 0 <= held < 1 << self._backend.task.game.spec.pad_bits:
             raise _wrong_input(held)
         return [held] * frames
 

@@ -13,6 +13,7 @@ from ramcade.games.game import names_a_rom
 from ramcade.runs.run import CONFIG
 from ramcade.runs.sources import SWEEP_INDEX
 from ramcade.runs.train import RUNS
+from ramcade.tasks.movies import is_movie
 
 EntryKind = Literal["game", "recording", "rom", "run"]
 
@@ -71,7 +72,7 @@ class Folders:
                 visible = [name for name in subfolders if not (name.startswith((".", "_")) or name.endswith("-hints"))]
                 subfolders[:] = sorted(visible, key=lambda name: (name == AUTOSAVES, name))
                 for name in sorted(files, key=lambda name: Path(name).stem, reverse=folder.name == AUTOSAVES):
-                    if kind := kind_of_file(name):
+                    if kind := kind_of_file(folder / name):
                         yield kind, folder / name
 
 
@@ -91,15 +92,15 @@ def working_folder(path: Path) -> Path:
     return outside.parent if outside.name == RUNS else outside
 
 
-def kind_of_file(name: str) -> EntryKind | None:
-    if name.startswith("."):
+def kind_of_file(path: Path) -> EntryKind | None:
+    if path.name.startswith("."):
         return None
-    suffix = Path(name).suffix.lower()
+    suffix = path.suffix.lower()
     if suffix == ".toml":
         return "game"
-    if names_a_rom(name):
-        return "rom"
-    return "recording" if suffix in RECORDING_SUFFIXES else None
+    if suffix in RECORDING_SUFFIXES or is_movie(path):
+        return "recording"
+    return "rom" if names_a_rom(path) else None
 
 
 def _looks_like_game_file(path: Path) -> bool:

@@ -118,14 +118,14 @@ def _open_paths(paths: list[str]) -> Tabs:
     first: dict[str, str] = {}
     for path in given:
         if not path.exists():
-            if kind_of_file(path.name):
+            if kind_of_file(path):
                 raise RamcadeError(f"There is no file {path}. Check the path.")
             choose("game", str(path), dict.fromkeys(playable_library()))
             first = {"game": str(path)}
         elif run := enclosing_run(path.resolve()):
             first = {"run": folders.name(run)}
         elif not path.is_dir():
-            if not (kind := kind_of_file(path.name)):
+            if not (kind := kind_of_file(path)):
                 raise RamcadeError(f"{path} is not a game file, a ROM or a recording. Give one of those, or a folder.")
             first = {kind: folders.name(path.resolve())}
     return Tabs(folders, first)

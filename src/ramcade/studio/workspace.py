@@ -51,7 +51,7 @@ class Workspace:
         """Put a ROM into the first folder, unless it is there already, and return its name there."""
         given = PureWindowsPath(name)  # It accepts both kinds of slash.
         if not names_a_rom(given.name):
-            raise RamcadeError(f"{given.name} is not a ROM. Choose a .nes, .gb, .gbc, .a26, .bin or .zip file.")
+            raise RamcadeError(f"{given.name} is not a ROM. Choose one of {', '.join(roms.CONSOLE_BY_SUFFIX)} or .zip.")
         if len(data) > MAX_ROM_BYTES:
             raise RamcadeError(f"{given.name} is larger than the {MAX_ROM_BYTES // MIB} MiB that a ROM may be here.")
         # Brackets stay, since a region in them decides the timing.

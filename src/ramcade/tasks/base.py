@@ -8,7 +8,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
 from ramcade.errors import RamcadeError
 from ramcade.games.blocks import BLOCK_GAMES
@@ -164,6 +164,11 @@ class Task(ABC):
         return f"{type(self).__name__}({self.name!r})"
 
     # Tools that need more than any task offers
+
+    @property
+    def recording_format(self) -> Literal[1, 2]:
+        """The oldest format that can hold its recordings."""
+        return 1
 
     def require_console(self, purpose: str) -> "ConsoleTask":
         """Return this task if it is a console's, or refuse it. `purpose` ends the message: "a map needs RAM"."""

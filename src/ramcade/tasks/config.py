@@ -22,7 +22,7 @@ from ramcade.tasks.user_code import is_reference
 
 BOOT = "boot"
 """A start that every game has: the console as it is switched on, before its first frame."""
-RECORDED_START = re.compile(r"(?!.*\.state$)(?P<path>.+\.(?:rec|fm2))(@(?P<frame>[^/\\,]*))?", re.IGNORECASE)
+RECORDED_START = re.compile(r"(?!.*\.state$)(?P<path>.+\.(?:rec|fm2|bk2|zip))(@(?P<frame>[^/\\,]*))?", re.IGNORECASE)
 """Matches a start that is a frame of a recording or a movie, such as `play.rec@600`."""
 STATE_SUFFIX = ".state"
 DEFAULT_RAM = "zeros"
@@ -142,7 +142,7 @@ class RecordedStart(Model):
     """A recording up to one of its frames: all that it takes to get there again without the recording's file."""
 
     task: Annotated["TaskConfig", BeforeValidator(_migrate)]
-    inputs: list[tuple[Annotated[int, Field(ge=0, lt=2**16)], Annotated[int, Field(ge=0, lt=2**31)]]]
+    inputs: list[tuple[Annotated[int, Field(ge=0, lt=2**32)], Annotated[int, Field(ge=0, lt=2**31)]]]
     sha1: str
     timing: str
     checksum: tuple[int, int] | None = None

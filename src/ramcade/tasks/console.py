@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Literal, Self
 
 from ramcade.consoles.base import Console
 from ramcade.errors import RamcadeError
@@ -17,7 +17,7 @@ from ramcade.tasks.config import MAX_FRAMES, RomIdentity, TaskConfig
 from ramcade.tasks.defaults import with_defaults
 from ramcade.tasks.portable import start_key
 from ramcade.tasks.recorded_starts import with_starts_embedded
-from ramcade.tasks.recording import Recording
+from ramcade.tasks.recording import PAD_BITS, Recording
 from ramcade.tasks.roms import identify_rom, open_console, with_rom_identity
 from ramcade.tasks.starts import state_file
 from ramcade.tasks.states import state_digest
@@ -134,6 +134,10 @@ class ConsoleTask(Task):
     @property
     def has_search_cells(self) -> bool:
         return bool(self.game.file.search.cell)
+
+    @property
+    def recording_format(self) -> Literal[1, 2]:
+        return 1 if self.game.spec.pad_bits == PAD_BITS[1] else 2
 
     def open_console(self, count: int = 1, threads: int | None = None) -> Console:
         """Return `count` machines at power-on."""

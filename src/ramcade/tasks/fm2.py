@@ -4,7 +4,6 @@ import base64
 import codecs
 import hashlib
 import re
-from dataclasses import dataclass
 from typing import get_args
 
 import numpy as np
@@ -12,13 +11,11 @@ import numpy as np
 from ramcade.consoles.nes.ines import Rom
 from ramcade.consoles.nes.ram_init import fceux_power_on_ram
 from ramcade.errors import RamcadeError
-from ramcade.files import MIB, PathLike, read_bytes
-from ramcade.tasks.config import Timing
+from ramcade.files import PathLike
+from ramcade.tasks.movie import Movie
 from ramcade.tasks.recording import Maker
 from ramcade.types import Bytes
 
-MOVIE_SUFFIX = ".fm2"
-MAX_BYTES = 64 * MIB
 LEAD_FRAMES = 1
 """FCEUX counts this many more frames since power-on than ramcade's NES does."""
 NOTHING, GAMEPAD = "0", "1"
@@ -34,28 +31,16 @@ _FIRST_FRAME = re.compile(rf"{_LINE_START}\|")
 _HEADER_LINE = re.compile(rf"{_LINE_START}({MAKER_KEY}|\S+)[ \t]+([^\r\n]*[^\s])")
 
 
-@dataclass(frozen=True)
-class Movie:
-    pads: Bytes
-    """Both pads' buttons on each frame, shape (frames, 2)."""
-    rom_name: str
-    rom_checksum: bytes
-    """Empty if the movie has none."""
-    timing: Timing
-    power_on_ram: str
-    made_by: Maker
-
-
 def rom_checksum(rom: Rom) -> bytes:
     """Return a ROM's MD5 as FCEUX computes it: over PRG and CHR, each padded to a power of two."""
     parts = (data.ljust(1 << (len(data) - 1).bit_length(), b"\xff") for data in (rom.prg, rom.chr) if data)
     return hashlib.md5(b"".join(parts), usedforsecurity=False).digest()
 
 
-def parse_movie(path: PathLike) -> Movie:
-    """Return the contents of a movie's file, which is in text or binary form. It is not played."""
+def parse_fm2(data: bytes, path: str) -> Movie:
+    """Return the movie in a file's bytes, which are in text or binary form. `path` is for messages."""
     # The format is ASCII. Authors' comments come in any encoding, and Latin-1 decodes every byte.
-    text = read_bytes(path, "movie", MAX_BYTES).removeprefix(codecs.BOM_UTF8).decode("latin-1")
+    text = data.removeprefix(codecs.BOM_UTF8).decode("latin-1")
     if not text.lstrip().startswith("version 3"):
         raise RamcadeError(f"{path} is not an .fm2 movie: it does not begin with `version 3`. Check the path.")
     header_text, input_log = text, ""
@@ -81,9 +66,11 @@ def parse_movie(path: PathLike) -> Movie:
     pads = np.zeros((len(rows), 2), np.uint8)
     pads[:, ports] = rows[:, 1:]
     return Movie(
+        console="nes",
         pads=pads,
+        lead_frames=LEAD_FRAMES,
         rom_name=header.get("romFilename", ""),
-        rom_checksum=_parse_checksum(path, header.get("romChecksum", "")),
+        rom_md5=_parse_checksum(path, header.get("romChecksum", "")),
         timing="pal" if _header_number(path, header, "palFlag") else "ntsc",
         power_on_ram=_power_on_ram(path, header),
         made_by=next((name for name in get_args(Maker) if name == header.get(MAKER_KEY)), "person"),

@@ -6,8 +6,7 @@ from ramcade.errors import RamcadeError
 from ramcade.games.game import Game
 from ramcade.tasks.config import RECORDED_START, RecordedStart, TaskConfig
 from ramcade.tasks.defaults import with_defaults
-from ramcade.tasks.fm2 import MOVIE_SUFFIX
-from ramcade.tasks.movies import match_movie
+from ramcade.tasks.movies import is_movie, match_movie
 from ramcade.tasks.recording import Recording, pack
 from ramcade.tasks.starts import state_file
 from ramcade.tasks.states import keep_state
@@ -49,7 +48,7 @@ def _recorded_start(config: TaskConfig, game: Game, name: str) -> RecordedStart 
 
 def _read(config: TaskConfig, path: Path, frame: int | None) -> RecordedStart:
     checksums: list[tuple[int, int]] = []
-    if path.suffix.lower() == MOVIE_SUFFIX:
+    if is_movie(path):
         theirs, inputs, _ = match_movie(path, config)
     else:
         recording = Recording.load(path)

@@ -24,7 +24,9 @@ from ramcade.tasks.config import RomIdentity, StoredTaskConfig, TaskConfig
 from ramcade.tasks.portable import to_stored, with_local_paths
 from ramcade.types import Bytes, Indices
 
-FORMAT = 1
+FORMAT = 2
+PAD_BITS = {1: 8, 2: 16}
+"""All that differs between the formats: the bits of each pad. Only a console that needs it writes the second."""
 SUFFIX = ".rec"
 MAX_BYTES = 32 * MIB
 MAX_INPUTS = 20_000_000
@@ -65,14 +67,14 @@ class Outcome(Model):
 
 
 class Recording(Model):
-    format: Literal[1] = 1
+    format: Literal[1, 2] = 1
     made_by: Maker
     task: StoredTaskConfig
     seed: Count = 0
     inputs: list[tuple[Annotated[int, Field(ge=-(2**31), lt=2**63)] | tuple[float, ...], Count]] = Field(repr=False)
     """Run-length coded: each input, and how many times it repeats. On a console an input is one frame of
-    `pad 1 + 256 * pad 2`; in the block world, one tick's command; and in a Gymnasium env, one step's action, which is
-    a number or a flat array."""
+    `pad 1 + (pad 2 << PAD_BITS[format])`; in the block world, one tick's command; and in a Gymnasium env, one step's
+    action, which is a number or a flat array."""
     emulation: Emulation | None = None
     outcome: Outcome | None = None
 
@@ -117,7 +119,7 @@ class Recording(Model):
     @property
     def pads(self) -> Bytes:
         """Both pads' buttons on each frame of a console game, shape (length, 2)."""
-        return to_pads(self.actions)
+        return to_pads(self.actions, PAD_BITS[self.format])
 
     def to_bytes(self) -> bytes:
         """Return the contents of this recording's file."""
@@ -163,13 +165,15 @@ def unpack(inputs: list[tuple[Any, int]]) -> Indices:
     return np.repeat(np.array(values), repeats, axis=0)
 
 
-def to_pads(inputs: Indices) -> Bytes:
-    """Return a console's inputs, of any shape, as the two pads' bytes, shape (..., 2)."""
-    return inputs.astype("<u2", order="C").view(np.uint8).reshape(*inputs.shape, 2)
+def to_pads(inputs: Indices, pad_bits: int) -> Bytes:
+    """Return a console's inputs, of any shape, as the two pads, shape (..., 2), with a dtype of so many bits."""
+    pad_bytes = pad_bits // 8
+    return inputs.astype(f"<u{2 * pad_bytes}", order="C").view(f"<u{pad_bytes}").reshape(*inputs.shape, 2)
 
 
 def from_pads(pads: Bytes) -> Indices:
-    return np.ascontiguousarray(pads).view("<u2")[..., 0].astype(np.int64)
+    """Return the inputs of pads, shape (..., 2). It is the inverse of `to_pads`."""
+    return np.ascontiguousarray(pads).view(f"<u{2 * pads.itemsize}")[..., 0].astype(np.int64)
 
 
 def checksum(ram: Bytes) -> int:

@@ -7,6 +7,7 @@ import numpy as np
 
 from ramcade.consoles.base import Console
 from ramcade.consoles.nes.ram_init import initial_ram
+from ramcade.consoles.specs import CONSOLES
 from ramcade.errors import RamcadeError, RamcadeWarning
 from ramcade.files import read_bytes
 from ramcade.games.game import Game
@@ -117,7 +118,7 @@ def _play_recorded_start(console: Console, recorded: RecordedStart, name: str) -
     if sum(repeats for _, repeats in recorded.inputs) > MAX_INPUTS:
         raise RamcadeError(f"The start {name!r} is damaged: a recording may have {MAX_INPUTS:,} inputs.")
     earlier_pads = _play_start(console, recorded.task, recorded.task.load_game(), recorded.task.start[0])
-    pads = to_pads(unpack(recorded.inputs))
+    pads = to_pads(unpack(recorded.inputs), CONSOLES[console.name].pad_bits)
     frame, expected = recorded.checksum or (0, None)
     console.run(pads[None, :frame], NOTHING_WATCHED)
     if expected is not None and checksum(console.ram[0]) != expected:
@@ -144,7 +145,7 @@ def _play_script(console: Console, game: Game, name: str) -> Bytes:
             for address, value in writes:
                 console.write(0, address, value)
             pressed.append(hold | (tap if frame % TAP_PERIOD < TAP_FRAMES else 0))
-            trace = console.run(np.array([[[pressed[-1], 0]]], np.uint8), watch)
+            trace = console.run(to_pads(np.array([pressed[-1:]]), game.spec.pad_bits), watch)
             if until and until.holds(trace[:, 0]):
                 break
         else:
@@ -154,4 +155,4 @@ def _play_script(console: Console, game: Game, name: str) -> Bytes:
                     f"frames. {suggested('check', game.name)} saves a screenshot of where it was stuck.",
                     console.screen(),
                 )
-    return to_pads(np.array(pressed, np.int64))
+    return to_pads(np.array(pressed, np.int64), game.spec.pad_bits)

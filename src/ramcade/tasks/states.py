@@ -28,10 +28,16 @@ def state_digest(path: Path) -> str:
 
 def keep_state(path: Path) -> str:
     """Copy a save state into the store, and return its digest. If the store cannot be written, return its path."""
-    digest = state_digest(path)
+    state = read_bytes(path, "save state", MAX_STATE)
     try:
-        if not stored_state(digest).is_file():
-            write_bytes(stored_state(digest), read_bytes(path, "save state", MAX_STATE))
+        return store_state(state)
     except RamcadeError:
         return str(path.resolve())
+
+
+def store_state(state: bytes) -> str:
+    """Put a save state into the store, and return its digest."""
+    digest = hashlib.sha256(state).hexdigest()
+    if not stored_state(digest).is_file():
+        write_bytes(stored_state(digest), state)
     return digest

@@ -1,7 +1,6 @@
 """A batch of Atari 2600 consoles."""
 
 import os
-import pickle
 import warnings
 import weakref
 from itertools import pairwise
@@ -10,14 +9,15 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from ramcade.consoles.atari.rom import RAM, describe
-from ramcade.consoles.atari.stella import RAM_SIZE, VERSION, Machine, PlayResult, Stella, Worker
+from ramcade.consoles.atari.rom import ALE_STATUS, RAM, describe
+from ramcade.consoles.atari.stella import MEMORY_SIZE, RAM_SIZE, VERSION, Machine, PlayResult, Stella
 from ramcade.consoles.base import Console
 from ramcade.consoles.savestate import pack, unpack
 from ramcade.errors import RamcadeError, RamcadeWarning
 from ramcade.files import PathLike
 from ramcade.parallel import usable_cores
 from ramcade.types import Bytes, Indices, Snapshots
+from ramcade.workers import WorkerDiedError, WorkerProcess
 
 FORMAT = 1
 MAGIC = b"ramcade Atari state\n"
@@ -56,21 +56,21 @@ class Atari(Console):
         self._rom = Path(rom).expanduser().resolve()
         self._stella = Stella(self._rom)
         self._machines = [self._stella.power_on] * count
-        self._ram = np.tile(np.frombuffer(self._stella.power_on.ram, np.uint8), (count, 1))
-        self._workers: list[Worker] = []
+        self._memory = np.tile(self._stella.power_on.memory, (count, 1))
+        self._workers: list[WorkerProcess] = []
         self._parent = os.getpid()
         weakref.finalize(self, _stop_workers, self._workers, self._parent)
 
     @property
     def ram(self) -> Bytes:
         """A read-only view of RAM, shape (count, 128). Column 0 is the address 0x80. Change it with `write`."""
-        view = self._ram.view()
+        view = self._memory[:, :RAM_SIZE]
         view.flags.writeable = False
         return view
 
     @property
     def wram(self) -> Bytes:
-        return self._ram[:, :0]
+        return self._memory[:, :0]
 
     @property
     def jammed(self) -> NDArray[np.bool_]:
@@ -82,9 +82,9 @@ class Atari(Console):
         trace = np.empty((*actions.shape, len(columns)), np.uint8)
         for first in range(0, actions.shape[1], FRAMES_PER_CALL):
             frames = slice(first, first + FRAMES_PER_CALL)
-            self._machines, ram = self._play(actions[:, frames])
-            self._ram[:] = ram[:, -1]
-            trace[:, frames] = ram[:, :, columns]
+            self._machines, memory = self._play(actions[:, frames])
+            self._memory[:] = memory[:, -1]
+            trace[:, frames] = memory[:, :, columns]
         return trace
 
     def _play(self, actions: Bytes) -> PlayResult:
@@ -95,24 +95,26 @@ class Atari(Console):
         own, *others = [(self._machines[start:stop], actions[start:stop]) for start, stop in pairwise(ends)]
         try:
             while len(self._workers) < len(others):
-                self._workers.append(Worker(self._rom))
+                self._workers.append(WorkerProcess("the Atari emulator", Stella, self._rom))
             for worker, share in zip(self._workers, others, strict=True):
-                worker.send(*share)
+                worker.send("play", *share)
             parts = [self._stella.play(*own), *(worker.receive() for worker in self._workers)]
         except BaseException as error:
             self.close()  # A reply may be left in a pipe.
-            if not isinstance(error, OSError | EOFError | pickle.UnpicklingError):
+            if not isinstance(error, OSError | WorkerDiedError):
                 raise
-            message = f"A worker process of the Atari emulator failed ({error}). Continuing on one core."
+            message = f"A worker process of the Atari emulator failed. {error} Continuing on one core."
             warnings.warn(message, RamcadeWarning, stacklevel=2)
             self.processes = 1
             return self._play(actions)
         return [machine for machines, _ in parts for machine in machines], np.concatenate([ram for _, ram in parts])
 
     def read(self, addresses: Indices) -> Bytes:
-        return self._ram.take(_columns(addresses), axis=1)
+        return self._memory.take(_columns(addresses), axis=1)
 
     def write(self, index: int, address: int, value: int) -> None:
+        if address in ALE_STATUS:
+            raise RamcadeError(f"Cannot write to {address:#x}, which only shows what ALE knows of the game.")
         self._set_machine(index, self._stella.poke(self._machines[index], int(_columns(np.array([address]))[0]), value))
 
     def screen(self, index: int = 0) -> Bytes:
@@ -133,6 +135,8 @@ class Atari(Console):
             "over": machine.over,
             "before": machine.before,
             "since": machine.since,
+            "score": machine.score,
+            "lives": machine.lives,
             "core": self.core.encode(),
         }
         return pack(MAGIC, FORMAT, self.sha1, parts)
@@ -142,10 +146,12 @@ class Atari(Console):
             raise RamcadeError("This is not a ramcade Atari save state. Use the bytes that save() returned.")
         with unpack(state, MAGIC, FORMAT, self.sha1) as arrays:
             part = {name: array.tobytes() for name, array in arrays.items()}
-            machine = Machine(part["state"], part["ram"], bool(arrays["over"]), part["before"], part["since"])
+            score, lives = (int(arrays.get(name, 0)) for name in ("score", "lives"))  # The first release had neither.
+            over = bool(arrays["over"])
+            machine = Machine(part["state"], part["ram"], over, part["before"], part["since"], score, lives & 0xFF)
             core = part["core"].decode()
-            if len(machine.ram) != RAM_SIZE or not set(machine.since) <= set(_ACTIONS.tolist()):
-                raise ValueError("its RAM or its actions are invalid")
+            if len(machine.ram) != RAM_SIZE or abs(score) >= 2**31 or not set(machine.since) <= set(_ACTIONS.tolist()):
+                raise ValueError("its RAM, score or actions are invalid")
         if not all(self._stella.can_load(saved) for saved in (machine.state, machine.before) if saved):
             raise RamcadeError(
                 f"The save state was made with {core}, and {self.core} cannot read it. Install that version of ale-py."
@@ -157,18 +163,18 @@ class Atari(Console):
 
     def _set_machine(self, index: int, machine: Machine) -> None:
         self._machines[index] = machine
-        self._ram[index] = np.frombuffer(machine.ram, np.uint8)
+        self._memory[index] = machine.memory
 
 
 def _columns(addresses: Indices) -> Indices:
-    """Return the columns of `ram` for CPU addresses, or refuse any that is not RAM."""
+    """Return the columns of the memory for CPU addresses, or refuse any that is not RAM."""
     columns = np.asarray(addresses, np.int64) - RAM.start
-    if (outside := (columns < 0) | (columns >= RAM_SIZE)).any():
+    if (outside := (columns < 0) | (columns >= MEMORY_SIZE)).any():
         raise RamcadeError(f"Address {columns[outside][0] + RAM.start:#x} is not RAM. The Atari's is at 0x80-0xff.")
     return columns
 
 
-def _stop_workers(workers: list[Worker], parent: int) -> None:
+def _stop_workers(workers: list[WorkerProcess], parent: int) -> None:
     """Stop the worker processes, unless this is a fork of the process that started them."""
     while workers and parent == os.getpid():
-        workers.pop().close()
+        workers.pop().kill()

@@ -7,6 +7,8 @@ from ramcade.errors import RamcadeError
 from ramcade.files import KIB, MIB, PathLike, read_bytes
 
 RAM = range(0x80, 0x100)
+ALE_STATUS = range(0x100, 0x106)
+"""No real memory: what ALE knows of the game. The score in four bytes, the lives, and whether the game is over."""
 SIZES = {
     *(kib * KIB for kib in (1, 2, 4, 6, 8, 10, 12, 16, 24, 28, 29, 32, 64, 128, 256)),
     *(10_495, 10_496),  # with Pitfall II's extra chip

@@ -5,19 +5,14 @@ so a batch opens at once, and a snapshot costs nothing. ale-py holds the GIL whi
 process and not a thread.
 """
 
-import os
-import pickle
 import re
 import struct
-import subprocess
-import sys
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
-from ramcade.consoles.atari.rom import RAM
+from ramcade.consoles.atari.rom import ALE_STATUS, RAM
 from ramcade.errors import RamcadeError, missing_extra
 from ramcade.types import Bytes
 
@@ -28,6 +23,8 @@ except ModuleNotFoundError:
 
 VERSION = ale_py.__version__
 RAM_SIZE = 128
+MEMORY_SIZE = RAM_SIZE + len(ALE_STATUS)
+STATUS_LAYOUT = struct.Struct("<iBB")
 
 LONG_FRAME = 650
 """ALE interrupts a frame after 25,000 instructions, which take more than this many scanlines."""
@@ -41,15 +38,6 @@ _END_FRAME = bytes([0x85, 0x02, 0x4C, 0x80, 0x00])  # STA WSYNC, JMP $80: the fr
 _HOLD_FRAME = bytes([0x4C, 0x80, 0x00])  # JMP $80: the TIA is never touched, so the frame never ends.
 
 _GENERATOR = re.compile(rb"(\d+ ){624}")
-_WORKER_SCRIPT = f"""
-import signal
-# These reach a whole process group, and are for the parent, which may want to finish its iteration and save.
-for name in ("SIGINT", "SIGTERM", "SIGHUP"):
-    if hasattr(signal, name):
-        signal.signal(getattr(signal, name), signal.SIG_IGN)
-import {__name__} as stella
-stella.serve()
-"""
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,10 +52,18 @@ class Machine:
     """An earlier state. ALE's states hold no screen, so it is rendered by replaying from here. Empty at power-on."""
     since: bytes = b""
     """ALE's action on each frame from `before` to `state`."""
+    score: int = 0
+    """The sum of ALE's rewards."""
+    lives: int = 0
+
+    @property
+    def memory(self) -> Bytes:
+        """Its RAM, and then the bytes at ALE_STATUS."""
+        return np.frombuffer(self.ram + STATUS_LAYOUT.pack(self.score, self.lives, self.over), np.uint8)
 
 
 PlayResult = tuple[list[Machine], Bytes]
-"""The machines afterwards, and their RAM after each frame, (machines, frames, 128)."""
+"""The machines afterwards, and their `memory` after each frame, (machines, frames, MEMORY_SIZE)."""
 
 
 class Stella:
@@ -88,7 +84,8 @@ class Stella:
         ram = ale.getRAM().tobytes()
         self._first_picture = ale.getScreenRGB()
         ale.restoreState(ale_py.ALEState(state))
-        self.power_on = Machine(ale.cloneState().serialize(), ram, over=False)
+        self.power_on = Machine(ale.cloneState().serialize(), ram, over=False, lives=ale.lives() & 0xFF)
+        self.minimal_actions = [action.value for action in ale.getMinimalActionSet()]
         self._end_frame = self._state_running(_END_FRAME)
         self._hold_frame = self._state_running(_HOLD_FRAME)
         self._maybe_mid_frame = True
@@ -98,18 +95,22 @@ class Stella:
         ale = self._ale
         act = ale.act
         read = ale.getRAM
-        trace = np.empty((*actions.shape, RAM_SIZE), np.uint8)
+        trace = np.empty((*actions.shape, MEMORY_SIZE), np.uint8)
         after = []
         for machine, row, frames in zip(machines, map(bytes, actions), trace, strict=True):
             if machine.over or not row:
-                frames[:] = np.frombuffer(machine.ram, np.uint8)
+                frames[:] = machine.memory
                 after.append(machine)
                 continue
             self._resume(machine.state)
-            for action, ram in zip(row, frames, strict=True):
-                act(action)
-                read(ram)
-            after.append(Machine(self._suspend(), ram.tobytes(), ale.game_over(), machine.state, row))
+            score = machine.score
+            for action, memory in zip(row, frames, strict=True):
+                score += act(action)
+                lives, over = ale.lives() & 0xFF, ale.game_over()
+                read(memory[:RAM_SIZE])
+                STATUS_LAYOUT.pack_into(memory.data, RAM_SIZE, score, lives, over)
+            ram = memory[:RAM_SIZE].tobytes()
+            after.append(Machine(self._suspend(), ram, over, machine.state, row, score, lives))
         return after, trace
 
     def draw(self, machine: Machine) -> Bytes:
@@ -187,37 +188,3 @@ def _scanlines(state: bytes) -> tuple[int, int]:
     """Return the scanlines of the last finished frame and of the latest frame. They differ if that is unfinished."""
     last_frame, this_frame = struct.unpack_from("<ii", state, _offset(state, _SCANLINES))
     return last_frame, this_frame
-
-
-class Worker:
-    """A Stella in another process. That runs a new interpreter, so a user's script needs no `__main__` guard."""
-
-    def __init__(self, rom: Path) -> None:
-        environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "OMP_NUM_THREADS": "1"}
-        command = [sys.executable, "-P", "-c", _WORKER_SCRIPT, str(rom)]
-        self._process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=environment)
-        assert self._process.stdin and self._process.stdout
-        self._requests = self._process.stdin
-        self._replies = self._process.stdout
-
-    def send(self, machines: list[Machine], actions: Bytes) -> None:
-        pickle.dump((machines, actions), self._requests)
-        self._requests.flush()
-
-    def receive(self) -> PlayResult:
-        played: PlayResult = pickle.load(self._replies)
-        return played
-
-    def close(self) -> None:
-        self._process.kill()
-        with suppress(OSError), self._process:  # closes the pipes, and waits
-            pass
-
-
-def serve() -> None:
-    """Run a worker process: answer the requests on stdin until the parent closes it."""
-    stella = Stella(Path(sys.argv[1]))
-    with suppress(EOFError, pickle.UnpicklingError, BrokenPipeError):
-        while True:
-            pickle.dump(stella.play(*pickle.load(sys.stdin.buffer)), sys.stdout.buffer)
-            sys.stdout.buffer.flush()

@@ -61,7 +61,7 @@ def _load_registers(nes: Machine, cart: Cart, fields: Fields) -> int:
         nes.bank_select, *nes.bank_registers[:3] = fields.array("DREG", 4).tolist()
         bits = min(fields.number("BFRS"), 4)
         nes.mmc1_shift = ((fields.number("BFFR") << 1) | 1) << (4 - bits)
-        return nes.bank_select & 3
+        return int(nes.bank_select) & 3
     if cart.mapper == cartridge.MMC2:
         nes.bank_registers[:5] = fields.number("PREG"), *fields.array("CREG", 4)
         nes.mmc2_latches = fields.number("LAT0") | (fields.number("LAT1") << 1)

@@ -15,7 +15,7 @@ from ramcade.envs.console.compiled_envs import CompiledConsoleEnvs, can_compile
 from ramcade.envs.console.history import HistoryObserver, PerEnvState
 from ramcade.envs.console.novelty import NoveltyTerm
 from ramcade.envs.console.observations import Machines, Observer
-from ramcade.envs.console.random_play import random_play, terms_on_constant_bytes
+from ramcade.envs.console.random_play import choose_active, random_play, terms_on_constant_bytes
 from ramcade.envs.images import ImageFormat
 from ramcade.envs.rollout import CompiledEnvs, EpisodeState
 from ramcade.errors import RamcadeError, RamcadeWarning, choose
@@ -61,7 +61,6 @@ _PROGRESS = np.dtype(
         ("held", np.int64),  # the first pad's buttons on the last frame
     ]
 )
-_FIRST_PAD = 0xFF
 _ALE_WORDS = {name: name for name in ("NOOP", "UP", "DOWN", "LEFT", "RIGHT")} | {"A": "FIRE"}
 """In the order in which ale-py joins them, as in UPRIGHTFIRE."""
 
@@ -77,7 +76,7 @@ class ConsoleBackend(Backend):
     def create(cls, task: ConsoleTask, num_envs: int, threads: int | None, render: bool, allow_fewer: bool) -> Self:
         cls.check_task(task)
         if _lacks_active_bytes(task):
-            task = task.replace(active=random_play(task, threads).changed)
+            task = task.replace(active=choose_active(task, random_play(task, threads).changed))
         return cls(task, num_envs, threads, render)
 
     @classmethod
@@ -97,7 +96,7 @@ class ConsoleBackend(Backend):
                 f"In random play, {what} of {task.name} was always 0. Check it with {suggested('check', task.name)}."
             )
             warnings.warn(message, RamcadeWarning, stacklevel=4)
-        return task.replace(active=found.changed) if _lacks_active_bytes(task) else task
+        return task.replace(active=choose_active(task, found.changed)) if _lacks_active_bytes(task) else task
 
     def __init__(self, task: ConsoleTask, num_envs: int, threads: int | None = None, render: bool = False) -> None:
         self.task = task
@@ -130,6 +129,8 @@ class ConsoleBackend(Backend):
         self.set_drawing(render)
 
         self.buttons = np.array(task.game.pads(task.actions), np.int64)
+        self._pad_bits = task.game.spec.pad_bits
+        self._first_pad = (1 << self._pad_bits) - 1
         self.press_frames = task.game.file.press_frames or task.frame_skip
         self.time_limits = np.array(task.time_limits, np.int64)
         self.start_states, self._start_checksums = self._make_start_states()
@@ -227,13 +228,13 @@ class ConsoleBackend(Backend):
         if self.press_frames < self.task.frame_skip:
             inputs = np.bitwise_or.reduce(inputs, keepdims=True)
         # How many buttons differ between each frame and each action, shape (frames, actions).
-        differences = np.bitwise_count((inputs[:, None] & _FIRST_PAD) ^ self.buttons).astype(np.float64)
-        exact = bool((differences.min(axis=1) == 0).all() and inputs.max() <= _FIRST_PAD)
+        differences = np.bitwise_count((inputs[:, None] & self._first_pad) ^ self.buttons).astype(np.float64)
+        exact = bool((differences.min(axis=1) == 0).all() and inputs.max() <= self._first_pad)
         # Sticky actions delay a change, so the last frame breaks ties.
         return int((differences.sum(axis=0) + differences[-1] / 16).argmin()), exact
 
     def advance(self, inputs: Inputs, actions: Any, active: Mask) -> tuple[Floats, Indices]:
-        trace = self._run_frames(to_pads(inputs))
+        trace = self._run_frames(to_pads(inputs, self._pad_bits))
         restart_counts = [term.restart_counts() for term in self.novelty_terms]
         reward_terms, end_reasons = self.rules.evaluate(trace)
         for term, counts in zip(self.novelty_terms, restart_counts, strict=True):
@@ -243,7 +244,7 @@ class ConsoleBackend(Backend):
             for observer in self._histories.values():
                 observer.update(np.asarray(taken, np.int64), reward_terms)
         self.progress["frames"] += inputs.shape[1]
-        self.progress["held"] = inputs[:, -1] & _FIRST_PAD
+        self.progress["held"] = inputs[:, -1] & self._first_pad
         if self.activity:
             self.activity.update()
         return reward_terms, np.where(end_reasons, end_reasons, self._other_end_reasons())
@@ -286,7 +287,7 @@ class ConsoleBackend(Backend):
         return self.console.has_sound
 
     def sound(self, env_id: int, inputs: Inputs) -> Samples:
-        return self.console.sound(to_pads(inputs), env_id)
+        return self.console.sound(to_pads(inputs, self._pad_bits), env_id)
 
     def set_drawing(self, drawing: bool) -> None:
         self.console.drawing = drawing or self._reads_screen

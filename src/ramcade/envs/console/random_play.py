@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 from gymnasium.vector import AutoresetMode
@@ -14,6 +15,12 @@ from ramcade.games.rules.compiler import Compiler
 from ramcade.games.rules.expressions import as_scalar
 from ramcade.tasks.console import ConsoleTask
 from ramcade.types import Bytes
+
+LARGE_RAM = 16 * 1024
+MAX_ACTIVE = 2048
+"""The most bytes of the `active` observation, on a console with more RAM than LARGE_RAM."""
+NEIGHBOURHOOD = 256
+"""In bytes on each side."""
 
 
 @dataclass(frozen=True)
@@ -32,10 +39,11 @@ class RandomPlay:
 
 
 def random_play(
-    task: ConsoleTask, threads: int | None = None, num_envs: int = 16, frames: int = 2400, draw: bool = False
+    task: ConsoleTask, threads: int | None = None, num_envs: int | None = None, frames: int = 2400, draw: bool = False
 ) -> RandomPlay:
     """Play so many frames in each env, with no-op starts and sticky actions, and return what was seen."""
     task = task.for_evaluation().replace(patience=None).without_observations()
+    num_envs = num_envs or task.game.spec.random_play_envs
     episodes: list[Episode] = []
     with make_env(
         task, num_envs, threads=threads, autoreset_mode=AutoresetMode.SAME_STEP, on_episode_end=episodes.append
@@ -59,6 +67,23 @@ def random_play(
         instant_endings=sum(episode.outcome.steps == 1 for episode in episodes),
         screen=screen,
     )
+
+
+def choose_active(task: ConsoleTask, changed: list[int]) -> list[int]:
+    """Return the addresses of the `active` observation, given those that change in random play.
+
+    In a large RAM, most of those are buffers of sound and graphics, which change all along. A game's variables lie
+    among bytes that do not. So the bytes with the fewest changing neighbours are kept, after those that the rules read.
+    """
+    spec = task.game.spec
+    if len(spec.ram) + len(spec.wram) <= LARGE_RAM or len(changed) <= MAX_ACTIVE:
+        return changed
+    addresses = np.sort(changed)
+    first, end = (np.searchsorted(addresses, addresses + offset) for offset in (-NEIGHBOURHOOD, NEIGHBOURHOOD))
+    neighbours = end - first
+    named = Compiler(task.game, task.starts[0]).variable_addresses().values()
+    neighbours[np.isin(addresses, list(chain(*named)))] = 0
+    return sorted(addresses[np.argsort(neighbours, kind="stable")[:MAX_ACTIVE]].tolist())
 
 
 def terms_on_constant_bytes(task: ConsoleTask, changed: list[int]) -> Iterator[str]:

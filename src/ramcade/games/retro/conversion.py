@@ -2,7 +2,6 @@
 
 import keyword
 import math
-import re
 import unicodedata
 import warnings
 from collections.abc import Container
@@ -15,6 +14,7 @@ import tomlkit
 from ramcade.consoles.specs import CONSOLES, ConsoleSpec
 from ramcade.errors import RamcadeError, RamcadeWarning, unknown
 from ramcade.files import PathLike, check_output, read_text, write_bytes
+from ramcade.games import atari
 from ramcade.games.game import Game
 from ramcade.games.retro import integration, lua
 from ramcade.games.retro.integration import TYPE, Data, Done, Measure, Reward, Scenario, Variable, find_file
@@ -37,7 +37,10 @@ _COMPARISONS = {
     "positive": "{x} > 0",
     "negative": "{x} < 0",
 }
-_LUA_ADVICE = "Take `script` out of a copy of the scenario, convert that, and write {} in the game file's expressions."
+_BUTTON_NAMES = {"BUTTON": "A"}
+"""The Atari's fire button."""
+_OTHER_ATARI_REVISIONS = ("Defender", "DemonAttack")
+"""On ale-py's dumps of these, the integration's score is not the game's."""
 
 
 def convert_integration(source: PathLike, out: PathLike, force: bool = False) -> Game:
@@ -73,7 +76,11 @@ def game_file_text(source: Path, out_folder: Path) -> str:
     converter = _Converter(Data.read(data), scenario, path, CONSOLES[console])
     terms = converter.terms()
     ending = converter.ending()
-    if not terms:
+    if console == "atari":  # ALE runs no further once it sees that the game is over.
+        ending = " or ".join(filter(None, [ending and f"({ending})", atari.GAME_OVER]))
+    for omission in converter.omissions:
+        warnings.warn(f"{path}: {omission}", RamcadeWarning, stacklevel=2)
+    if not terms and not scenario.first_players_reward.script:
         cause = "gives no reward" if path.is_file() else "is missing"
         warnings.warn(f"{path} {cause}. Before training, add [rewards.default] terms.", RamcadeWarning, stacklevel=2)
 
@@ -83,10 +90,12 @@ def game_file_text(source: Path, out_folder: Path) -> str:
 
     document = tomlkit.document()
     document.add(tomlkit.comment("Converted from a stable-retro integration. docs/game-files.md explains each key."))
-    document.update(format=FORMAT, title=re.sub(r"-(Nes|GameBoy|GbColor)(-v\d+)?$", "", folder.name), console=console)
+    for omission in converter.omissions:
+        document.add(tomlkit.comment(" ".join(omission.split())))
+    document.update(format=FORMAT, title=integration.title_of(folder.name), console=console)
     if console == "nes":
         document["timing"] = tomlkit.item("ntsc").comment("stable-retro runs European ROMs at this timing too")
-    if known := integration.hashes(folder):
+    if known := rom_hashes(folder):
         document["sha1"] = known
     for suffix in CONSOLES[console].suffixes:
         if (rom := find_file(folder, f"rom{suffix}")).is_file():
@@ -101,11 +110,23 @@ def game_file_text(source: Path, out_folder: Path) -> str:
     if ending:
         document["episode"].comment("stable-retro's `done`, which does not tell a win from a loss")
     document["rewards"] = {"default": _table(terms)}
-    states = integration.states(folder)
+    states = integration.starting_states(folder)
     starts = {state.stem: {"state": path_text(state), "script": [{"frames": 1}]} for state in states}
     if starts:
         document["starts"] = _table(starts).comment("stable-retro runs one frame after it loads a state")
     return tomlkit.dumps(document)
+
+
+def rom_hashes(folder: Path) -> list[str]:
+    """Return the hashes of the ROMs that an integration plays.
+
+    ale-py runs only its own dumps, and half of the Atari's integrations were made for another. So its dump comes first.
+    """
+    hashes, title = integration.hashes(folder), integration.title_of(folder.name)
+    if integration.console_of(folder.name) != "atari" or title in _OTHER_ATARI_REVISIONS:
+        return hashes
+    dumps = [rom for rom in atari.ale_games().values() if rom.stem.replace("_", "") == title.lower()]
+    return list(dict.fromkeys([*(CONSOLES["atari"].describe(rom)["sha1"] for rom in dumps), *hashes]))
 
 
 def _variable_expression(variable: Variable) -> str:
@@ -154,6 +175,8 @@ class _Converter:
         """The game file's name for each of stable-retro's variables, whose names need not be identifiers."""
         self.variables: dict[str, str] = {}
         self.memory: dict[str, Table] = {}
+        self.omissions: list[str] = []
+        """What the game file lacks, since it is Lua."""
         for name, variable in data.info.items():
             first, last = variable.address, variable.address + int(variable.type[-1]) - 1
             if not any(first in memory and last in memory for memory in spec.readable):
@@ -173,7 +196,7 @@ class _Converter:
             return {}
         if math.prod(map(len, groups)) > MAX_ACTIONS:
             raise RamcadeError(f"{self.path}: `actions` makes more than {MAX_ACTIONS} button sets. Use fewer.")
-        spelling = {button.upper(): button for button in self.spec.buttons}
+        spelling = _BUTTON_NAMES | {button.upper(): button for button in self.spec.buttons}
         actions = []
         for combination in product(*groups):
             buttons = [spelling.get(button, button) for button_set in combination for button in button_set]
@@ -183,7 +206,7 @@ class _Converter:
     def terms(self) -> dict[str, Table]:
         """Return the reward's terms, leaving out weights that are the default."""
         reward = self.scenario.first_players_reward
-        terms = self._lua_terms(reward.script) if reward.script else self._json_terms(reward)
+        terms = (self._lua_terms(reward.script) if reward.script else None) or self._json_terms(reward)
         for term in terms.values():
             if term.get("weight") == 1:
                 del term["weight"]
@@ -192,7 +215,7 @@ class _Converter:
     def ending(self) -> str:
         """Return the expression for `done`, or an empty string if it never holds."""
         if self.scenario.done.script:
-            raise RamcadeError(f"{self.path}: Lua decides `done`, and none is run. " + _LUA_ADVICE.format("the ending"))
+            self._omit("ending", self.scenario.done.script, "[episode]")
         return self._condition(self.scenario.done)
 
     def _json_terms(self, reward: Reward) -> dict[str, Table]:
@@ -224,11 +247,8 @@ class _Converter:
         source = "\n".join(read_text(find_file(self.path.parent, name), "script") for name in self.scenario.scripts)
         script = lua.parse(source, call.rpartition(":")[2])
         if script.fingerprint not in lua.TRANSLATORS:
-            raise RamcadeError(
-                f"{self.path}: the reward is {call} in {', '.join(self.scenario.scripts) or 'no listed script'}. No "
-                "Lua is run, and this is none of the six scripts of stable-retro's NES games, which are translated. "
-                + _LUA_ADVICE.format("the reward")
-            )
+            self._omit("reward", call, "[rewards.default]")
+            return {}
         memory_name = _unused_name("settled", self.variables)
         translation = lua.TRANSLATORS[script.fingerprint](
             [*map(self._name, script.variables)], script.factors, memory_name
@@ -236,6 +256,12 @@ class _Converter:
         if translation.memory:
             self.memory[memory_name] = translation.memory
         return {"score": translation.term}
+
+    def _omit(self, what: str, call: str, table: str) -> None:
+        scripts = ", ".join(self.scenario.scripts) or "no listed script"
+        self.omissions.append(
+            f"The {what} {call} in {scripts} is left out, since no Lua is run. Write it in the game file's {table}."
+        )
 
     def _condition(self, done: Done) -> str:
         """Return the expression for a `done` node, or an empty string if it never holds."""

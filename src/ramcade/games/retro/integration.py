@@ -18,17 +18,33 @@ TYPE = re.compile(r"(><|<>|>=|<=|[<>=|])([uidn])([1-8])")
 
 Number = Annotated[float, Field(strict=True)]  # stable-retro would read a quoted number as 0.
 
+CONSOLES = {
+    "Atari2600": "atari",
+    "GbAdvance": "gba",
+    "Sms": "sms",
+    "Snes": "snes",
+    "Genesis": "genesis",
+    "GbColor": "gameboy",
+    "GameBoy": "gameboy",
+    "Nes": "nes",
+}
+"""Ours, by the name that ends an integration's. A game's name alone means the last of these that has it."""
+PUBLISHED_RUN = "ppo-10M"
+_CONSOLE = re.compile(rf"-({'|'.join(CONSOLES)})(-v\d+)?$", re.IGNORECASE)
 _OTHER_CONSOLES = re.compile(
-    r"-(32x|Arcade|Atari2600|Dreamcast|GameGear|GbAdvance|Genesis|N64|NintendoDs|PCEngine|Saturn|SCD"
-    r"|Sms|Snes)(-v\d+)?$",
-    re.IGNORECASE,
+    r"-(32x|Arcade|Dreamcast|GameGear|N64|NintendoDs|PCEngine|Saturn|SCD)(-v\d+)?$", re.IGNORECASE
 )
-_GAME_BOY = re.compile(r"-(GameBoy|GbColor)(-v\d+)?$", re.IGNORECASE)
 
 
 def console_of(name: str) -> str:
     """Return the console of an integration, which its name says. One whose name does not is taken for the NES's."""
-    return "gameboy" if _GAME_BOY.search(name) else "nes"
+    match = _CONSOLE.search(name)
+    return next((ours for theirs, ours in CONSOLES.items() if match and theirs.lower() == match[1].lower()), "nes")
+
+
+def title_of(name: str) -> str:
+    """Return an integration's name without its console and version."""
+    return _CONSOLE.sub("", name)
 
 
 def is_retro(name: str) -> bool:
@@ -37,13 +53,13 @@ def is_retro(name: str) -> bool:
 
 
 def integrations() -> dict[str, Path]:
-    """Return the folder of each NES and Game Boy integration, by name, without importing stable-retro."""
+    """Return the folder of each integration for one of our consoles, by name, without importing stable-retro."""
     spec = find_spec("stable_retro")
     if spec is None or spec.origin is None:
         raise missing_extra("retro", "stable-retro's catalogue")
     stable = Path(spec.origin).parent / "data" / "stable"
-    # A name without its console means the last that fits, and so the NES's game.
-    return {folder.name: folder for system in ("GameBoy", "Nes") for folder in sorted(stable.glob(f"*-{system}-v*"))}
+    names = sorted(folder.name for folder in stable.iterdir())
+    return {name: stable / name for system in CONSOLES for name in names if f"-{system}-v" in name}
 
 
 def find(name: str) -> Path:
@@ -61,11 +77,9 @@ def find(name: str) -> Path:
 
 
 def refuse_other_consoles(name: str) -> None:
-    """Raise an error if an integration's name says that it is not for the NES or the Game Boy."""
+    """Raise an error if an integration's name says that it is for a console that ramcade lacks."""
     if match := _OTHER_CONSOLES.search(name):
-        raise RamcadeError(
-            f"{name} is for the {match[1]}, and only NES and Game Boy integrations run here. See `ramcade games`."
-        )
+        raise RamcadeError(f"{name} is for the {match[1]}, which does not run here. See `ramcade games --retro`.")
 
 
 def _check_type(text: str) -> str:
@@ -172,6 +186,21 @@ class Scenario(RetroModel):
         return list(groups.values())
 
 
+class PublishedReturns(RetroModel):
+    mean: float | None = None
+    final_10_mean: float | None = None
+    max: float | None = None
+
+
+class PublishedRun(RetroModel):
+    name: str = ""
+    rewards: PublishedReturns = PublishedReturns()
+
+
+class StateNotes(RetroModel):
+    runs: list[PublishedRun] = Field(default=[])
+
+
 class Metadata(RetroModel):
     """The contents of metadata.json."""
 
@@ -182,6 +211,19 @@ class Metadata(RetroModel):
     def read(cls, path: Path) -> Self:
         """Parse the one file that stable-retro reads in Python, where the last of a repeated key wins."""
         return cls.parse(read_json(path, "integration's file"), str(path))
+
+
+class Results(RetroModel):
+    """What metadata.json says of the agents that the integration's authors trained."""
+
+    states: dict[str, StateNotes] = Field(default={})
+
+
+def published_returns(folder: Path, state: str) -> PublishedReturns | None:
+    """Return the training returns of PPO from one of an integration's states, if its authors give them."""
+    path = find_file(folder, "metadata.json")
+    notes = Results.read(path).states.get(state) if path.is_file() else None
+    return next((run.rewards for run in notes.runs if run.name == PUBLISHED_RUN), None) if notes else None
 
 
 def find_file(folder: Path, name: str) -> Path:
@@ -210,7 +252,12 @@ def states(folder: Path) -> list[Path]:
     metadata = Metadata.read(path) if path.is_file() else Metadata()
     default = metadata.default_player_state[0] if metadata.default_player_state else metadata.default_state
     if default:
-        default = default.removesuffix(".state")
+        default = default.removesuffix(".state").rstrip(".")  # NHL '94's ends in a stray dot.
         if default not in (state.stem for state in paths):
             raise RamcadeError(f"{path} names the state {default!r}, and there is no {default}.state beside it.")
     return sorted(paths, key=lambda state: state.stem != default)
+
+
+def starting_states(folder: Path) -> list[Path]:
+    """Return the states that load here. The Atari's are for another Stella, so its games begin at power-on."""
+    return [] if console_of(folder.name) == "atari" else states(folder)

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ramcade.errors import RamcadeError
-from ramcade.games.rules.ops import ADDRESS_SPACE, LARGEST, Op, compute
+from ramcade.games.rules.ops import LARGEST, Op, compute
 from ramcade.games.rules.vm import make_table
 from ramcade.types import Floats, Indices
 
@@ -174,12 +174,11 @@ class Graph:
 
     def addresses(self, nodes: Iterable[Node]) -> Indices:
         """Return the sorted addresses that these nodes may read."""
-        read = np.zeros(ADDRESS_SPACE, bool)
-        for node in nodes:
-            if node.op == Op.BYTE:
-                for span in self._reachable_ram(node.inputs[0]):
-                    read[span.start : span.stop] = True
-        return np.flatnonzero(read)
+        spans = {span for node in nodes if node.op == Op.BYTE for span in self._reachable_ram(node.inputs[0])}
+        addresses: list[int] = []
+        for span in sorted(spans, key=lambda span: span.start):
+            addresses += range(max(span.start, addresses[-1] + 1 if addresses else 0), span.stop)
+        return np.array(addresses, np.int64)
 
     def initial_values(self, num_envs: int) -> Floats:
         """Return the virtual machine's table with the constants filled in, shape (nodes, at least num_envs)."""

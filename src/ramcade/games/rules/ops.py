@@ -11,7 +11,6 @@ import numpy as np
 from ramcade.jit import inline
 
 LARGEST = 2.0**62
-ADDRESS_SPACE = 0x10000
 
 
 class Op(IntEnum):

@@ -11,8 +11,8 @@ from ramcade.games.game import Game
 from ramcade.games.rules.compiler import Compiler
 from ramcade.games.rules.expressions import as_scalar
 from ramcade.games.rules.graph import Graph, Node, three_inputs
-from ramcade.games.rules.ops import ADDRESS_SPACE, Op
-from ramcade.games.rules.vm import execute
+from ramcade.games.rules.ops import Op
+from ramcade.games.rules.vm import execute, make_columns
 from ramcade.games.schema import Expression
 from ramcade.types import Bytes, Floats, Indices
 
@@ -40,9 +40,7 @@ class Program:
             _reuse_rows(instructions, {node.row for node in outputs})
         self.code = np.array(instructions, np.int64).reshape(-1, 5)
         self.addresses = graph.addresses(nodes)
-        self.columns = np.full(ADDRESS_SPACE, -1, np.int64)
-        """Each address's index in `addresses`, or -1."""
-        self.columns[self.addresses] = np.arange(len(self.addresses))
+        self.columns = make_columns(self.addresses)
 
     def run(self, values: Floats, env_ids: Indices, memory: Bytes) -> None:
         """Update these envs' columns of `values`. `memory` holds the bytes at `addresses` for every env."""

@@ -7,10 +7,37 @@ import math
 
 import numpy as np
 
-from ramcade.games.rules.ops import ADDRESS_SPACE, Op, compute
+from ramcade.games.rules.ops import Op, compute
 from ramcade.games.rules.simd import LANES, apply_to_lanes
-from ramcade.jit import inline, kernel_including, noinline, u64
+from ramcade.jit import i64, inline, kernel_including, noinline, u64
 from ramcade.types import Bytes, Floats, Indices
+
+LOW_ADDRESSES = 0x10000
+
+
+def make_columns(addresses: Indices) -> Indices:
+    """Return what `column_of` needs to find the index of an address among these, which are sorted.
+
+    It is a table of the low addresses' indices, which is all that an 8-bit console has, and then the addresses.
+    """
+    table = np.full(LOW_ADDRESSES, -1, np.int64)
+    low = addresses[addresses < LOW_ADDRESSES]
+    table[low] = np.arange(len(low))
+    return np.concatenate([table, addresses])
+
+
+@inline
+def column_of(columns: Indices, address: float) -> int:
+    """Return the index of an address among those of `make_columns`, or -1."""
+    if address < LOW_ADDRESSES:
+        return i64(columns[u64(address)]) if address >= 0 else -1
+    first, end = LOW_ADDRESSES, len(columns)
+    while first < end:
+        middle = (first + end) >> 1
+        if columns[middle] == address:
+            return middle - LOW_ADDRESSES
+        first, end = (middle + 1, end) if columns[middle] < address else (first, middle)
+    return -1
 
 
 def make_table(rows: int, num_envs: int) -> Floats:
@@ -23,7 +50,7 @@ def make_table(rows: int, num_envs: int) -> Floats:
 
 @noinline
 def run_program(code: Indices, values: Floats, env_ids: Indices, memory: Bytes, frame: int, columns: Indices) -> None:
-    """Run a program once for these envs. `memory[env_id, frame, columns[address]]` is a byte of RAM.
+    """Run a program once for these envs. `memory[env_id, frame, column]` is a byte of RAM: see `column_of`.
 
     Threads may run it on one table at the same time, for envs in different blocks of LANES.
     """
@@ -39,8 +66,7 @@ def run_program(code: Indices, values: Floats, env_ids: Indices, memory: Bytes, 
             if op == Op.BYTE:
                 for i in range(start, end):
                     env_id = u64(env_ids[u64(i)])
-                    address = values[u64(a), env_id]
-                    column = columns[u64(address)] if 0 <= address < ADDRESS_SPACE else -1
+                    column = column_of(columns, values[u64(a), env_id])
                     values[u64(out), env_id] = memory[env_id, u64(frame), u64(column)] if column >= 0 else 0
             elif op >= Op.POW:
                 for env_id in env_ids[start:end]:

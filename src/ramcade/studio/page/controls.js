@@ -1,10 +1,13 @@
-// Turns the keyboard, mouse and gamepad into a console pad's byte, or an action of the block world.
+// Turns the keyboard, mouse and gamepad into a console pad's bits, or an action of the block world.
 
 import { $, state } from "./core.js";
 
-// For each bit of the pad (A, B, Select, Start, Up, Down, Left, Right): its key, and its standard gamepad buttons.
-const PAD_KEYS = ["KeyX", "KeyZ", "Shift", "Enter", "ArrowUp", "ArrowDown", "ArrowLeft", "ArrowRight"];
-const PAD_BUTTONS = [[1, 0], [2, 3], [8], [9], [12], [13], [14], [15]];
+// For each bit of the pad (A, B, Select, Start, Up, Down, Left, Right, and any others): its key, and its buttons on a
+// standard gamepad. With only A and B, each of those has two.
+const PAD_KEYS = ["KeyX", "KeyZ", "Shift", "Enter", "ArrowUp", "ArrowDown", "ArrowLeft", "ArrowRight", "KeyS", "KeyA", "KeyQ", "KeyW"];
+const PAD_BUTTONS = [[1], [0], [8], [9], [12], [13], [14], [15], [3], [2], [4], [5]];
+const TWO_BUTTON_PAD = [[1, 0], [2, 3], ...PAD_BUTTONS.slice(2)];
+const FIRST_EXTRA_BIT = 8;
 const BLOCK_KEYS = { forward: "KeyW", back: "KeyS", left: "KeyA", right: "KeyD", jump: "Space", sneak: "Shift", sprint: "KeyR" };
 const BLOCK_BUTTONS = { jump: 0, sneak: 1, place: 6, attack: 7, sprint: 10 };
 const DEGREES_PER_PIXEL = 0.15;
@@ -26,7 +29,7 @@ export function choose(name, value) {
 
 // Returns the input for the next frames, and clears the presses and movements that it includes.
 export function takeInput(frames) {
-  const input = state.session.choices ? blockAction(readGamepad(), frames) : padByte(readGamepad());
+  const input = state.session.choices ? blockAction(readGamepad(), frames) : padBits(readGamepad());
   tapped.clear();
   mouseTurn = { pitch: 0, yaw: 0 };
   choices = {};
@@ -39,13 +42,18 @@ function readGamepad() {
   return { axes, isPressed: (button) => Boolean(gamepad?.buttons[button]?.pressed) };
 }
 
-function padByte({ axes: [x, y], isPressed }) {
+// Returns the name of each of the console's buttons, with its key. The directions are left out.
+export function buttonKeys() {
+  const buttons = Object.entries(state.session?.buttons ?? {}).filter(([, bit]) => !PAD_KEYS[bit].startsWith("Arrow"));
+  return buttons.map(([name, bit]) => [name[0].toUpperCase() + name.slice(1), PAD_KEYS[bit].replace("Key", "")]);
+}
+
+function padBits({ axes: [x, y], isPressed }) {
   const stick = [false, false, false, false, y < 0, y > 0, x < 0, x > 0];
-  let byte = 0;
-  PAD_KEYS.forEach((key, bit) => {
-    if (isDown(key) || PAD_BUTTONS[bit].some(isPressed) || stick[bit]) byte |= 1 << bit;
-  });
-  return byte;
+  const bits = Object.values(state.session.buttons);
+  const gamepadButtons = bits.includes(FIRST_EXTRA_BIT) ? PAD_BUTTONS : TWO_BUTTON_PAD;
+  const pressed = bits.filter((bit) => isDown(PAD_KEYS[bit]) || gamepadButtons[bit].some(isPressed) || stick[bit]);
+  return pressed.reduce((pad, bit) => pad | (1 << bit), 0);
 }
 
 function blockAction({ axes: [x, y, lookRight, lookDown], isPressed }, ticks) {

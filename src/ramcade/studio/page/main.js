@@ -1,6 +1,7 @@
 // The page's entry point: it shows the parts that suit what is open, and opens the first thing.
 
-import { $, on, request, showError, showPanel, state, updateSession, userAction } from "./core.js";
+import { buttonKeys } from "./controls.js";
+import { $, element, on, request, showError, showPanel, state, updateSession, userAction } from "./core.js";
 import "./audit.js";
 import "./draft.js";
 import { isEdited } from "./editor.js";
@@ -24,6 +25,8 @@ on("session", async () => {
     "in-blocks": session?.choices,
   };
   for (const [name, holds] of Object.entries(classes)) classList.toggle(name, Boolean(holds));
+  const keys = buttonKeys().map(([name, key]) => [element("kbd", {}, key), ` is ${session.console === "atari" ? "fire" : name}`]);
+  $("pad-keys").replaceChildren(...keys.flatMap((parts) => [", ", ...parts]).slice(1));
   document.title = `${session?.title || session?.game || "ramcade"} - studio`;
 
   const isPanelShown = document.querySelector("[data-tab][aria-current=true]")?.checkVisibility();
