@@ -69,7 +69,12 @@ def _game_for(rom: Path, timing: Any, quiet: bool) -> str:
     if known := library_game(sha1):
         say(f"The library knows this ROM as {known.name}.", quiet=quiet)
         return known.name
-    if found["console"] not in HARDWARE and (others := games_by_hash().get(sha1)):  # Nothing can be drafted for it.
+    if found["console"] not in HARDWARE:
+        if not (others := games_by_hash().get(sha1)):
+            raise RamcadeError(
+                f"No game is known for {rom}, and it cannot be drafted: only NES and Game Boy ROMs can. Write {path} "
+                f"with console = {found['console']!r}, as docs/game-files.md explains."
+            )
         say(f"This ROM is that of {others[0]}.", quiet=quiet)
         return others[0]
 

@@ -12,6 +12,7 @@ import safetensors.numpy
 import ramcade
 from ramcade import RamcadeError, RamcadeWarning
 from ramcade.consoles.base import BUTTONS
+from ramcade.games.atari import ale_games
 from ramcade.games.game import load_game, parse_buttons
 from ramcade.games.roms import find_rom
 
@@ -144,6 +145,23 @@ def test_a_write_reaches_the_game_at_its_cpu_address():
     assert console.run(np.zeros((2, 3, 2), np.uint8), np.array([0xB9]))[:, -1].tolist() == [[0], [0x12]]
     with pytest.raises(RamcadeError, match="0x39 is not RAM"):
         console.write(0, 0x39, 1)
+
+
+def test_any_of_ale_pys_games_has_ales_actions_score_and_ending():
+    ale = ale_py.ALEInterface()
+    ale.setFloat("repeat_action_probability", 0)
+    ale.loadROM(ale_games()["atari-ms-pacman"])
+    actions, total, over = ale.getMinimalActionSet(), 0, False
+    with closing(ramcade.make("atari-ms-pacman", frame_skip=1)) as env:
+        env.reset(seed=0)
+        assert env.unwrapped.get_action_meanings() == [action.name for action in actions]
+        for action in np.random.default_rng(0).integers(len(actions), size=1000).repeat(8).tolist():
+            _, reward, over, _, info = env.step(action)
+            assert (reward, over, info["lives"]) == (ale.act(actions[action]), ale.game_over(), ale.lives())
+            total += reward
+            if over:
+                break
+    assert over and total == info["score"] > 0
 
 
 def test_junk_and_foreign_states_are_refused_and_the_machine_is_kept():

@@ -1,6 +1,7 @@
 """The consoles that run on libretro cores."""
 
 import gzip
+import json
 import sys
 from contextlib import closing
 
@@ -13,6 +14,7 @@ from ramcade.consoles.specs import CONSOLES
 from ramcade.envs.console.random_play import MAX_ACTIVE, choose_active
 from ramcade.games import roms
 from ramcade.games.game import names_a_rom
+from ramcade.games.retro import integration
 from ramcade.tasks.recording import Recording
 from ramcade.tasks.resolve import configure, resolve
 from tests.consoles.libretro_roms import COUNTER_ADDRESSES, PAD_ADDRESSES, SNES, write_game, write_rom
@@ -106,6 +108,14 @@ def test_a_timing_that_the_rom_lacks_is_refused(tmp_path):
         ramcade.make(write_game("snes", tmp_path), timing="pal")
 
 
+def test_a_rom_of_another_console_than_the_game_files_says_so(tmp_path):
+    (tmp_path / "game.toml").write_text(f'rom = "{write_rom("snes", tmp_path).name}"')
+    with pytest.raises(RamcadeError, match=r"ROM for 'snes'.*console = 'nes'"):
+        ramcade.make(tmp_path / "game.toml")
+    with pytest.raises(RamcadeError, match="retro:Airstriker-Genesis-v0"):
+        ramcade.make("Airstriker-Genesis-v0")
+
+
 def test_without_the_extra_the_message_says_how_to_install_it(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "stable_retro", None)
     with pytest.raises(RamcadeError, match=r"SNES game needs.*\[retro\]"):
@@ -152,6 +162,18 @@ def test_only_a_pad_of_more_than_eight_buttons_takes_the_second_format(tmp_path,
     )
     recording = Recording.load(played.best.save(tmp_path / "play.rec"))
     assert (recording.format, recording.pads[-1].tolist()) == (version, [last, 0])
+
+
+@pytest.mark.slow
+def test_a_report_shows_an_integrations_published_returns(cli, tmp_path):
+    pytest.importorskip("ale_py")
+    settings = {"steps": 64, "envs": 2, "max_frames": 40, "validation_episodes": 0, "obs": "ram"}
+    ramcade.train("retro:Alien-Atari2600", out="run", quiet=True, **settings)
+    assert cli("report", "run", "--episodes", 1, "--out", "page.html").status == 0
+    metadata = json.loads((integration.find("retro:Alien-Atari2600") / "metadata.json").read_text())
+    (published,) = metadata["states"]["Start"]["runs"]
+    page = (tmp_path / "page.html").read_text()
+    assert "Published PPO mean" in page and f"{int(published['rewards']['mean']):,}"[:-1] in page
 
 
 @pytest.mark.slow

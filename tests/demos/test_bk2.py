@@ -14,6 +14,7 @@ from ramcade.demos.fm2 import write_fm2
 from ramcade.demos.recordings import read_recording, read_recordings
 from ramcade.envs.playback import record
 from ramcade.games.game import LIBRARY, load_game
+from ramcade.games.roms import add_roms
 from ramcade.tasks.movies import parse_movie
 from ramcade.tasks.resolve import configure, resolve
 from tests.consoles.libretro_roms import write_game
@@ -81,6 +82,15 @@ def test_a_whole_game_of_airstriker_is_stable_retros_on_every_frame_and_so_is_it
     assert (recording.task.game, recording.task.start) == (f"retro:{AIRSTRIKER}", ["Level1"])
     assert (recording.outcome.total_reward, recording.outcome.ending, recording.length) == (total, "failure", frames)
     assert play_theirs(retro, write_bk2(recording, tmp_path / "ours.bk2")) == total
+
+
+def test_a_movie_names_its_integration_in_full_and_its_rom_by_hash(retro, tmp_path):
+    path = write_bk2(record(resolve(configure("retro:airstriker")), np.ones(5, int), "agent"), tmp_path / "a.bk2")
+    assert retro.Movie(str(path)).get_game() == AIRSTRIKER
+    assert read_recording(path).task.start == ["Level1"]
+    path = write_bk2(record(resolve(configure(write_game("sms", tmp_path))), np.ones(5, int), "agent"), path)
+    add_roms([tmp_path / "test.sms"])
+    assert read_recording(path).length == 5
 
 
 @pytest.mark.filterwarnings("error::ramcade.envs.playback.ReplayDrift")

@@ -87,7 +87,7 @@ def test_a_script_for_ale_or_minerl_finds_its_names():
         ("SuperMarioBrosRandomStages-v0", "`mario --start all`"),
         ("MineRLTreechop-v0", "`treechop`"),
         ("BreakoutNoFrameskip-v4", "`atari-breakout --frame-skip 1`"),
-        ("PongNoFrameskip-v4", "`ale_py:PongNoFrameskip-v4`"),
+        ("PongNoFrameskip-v4", "`atari-pong --frame-skip 1`"),
         ("IceClimber-Nes-v0", "`retro:IceClimber-Nes-v0`"),
     ],
 )

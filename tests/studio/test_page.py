@@ -17,6 +17,7 @@ from ramcade.studio.server import running
 from ramcade.studio.timeline import Timeline
 from ramcade.tasks.config import TaskConfig
 from ramcade.tasks.resolve import resolve
+from tests.consoles.libretro_roms import write_game
 from tests.studio.using import (
     append_line,
     click,
@@ -55,6 +56,20 @@ def test_play_is_rewound_and_saved_as_a_demonstration_and_a_start(page, folder):
     save_start(page, "ledge")
     expect(page.locator("#message")).to_contain_text("Added ledge")
     assert ramcade.make(folder / "mine.toml", start="ledge").reset()[1]["x"] == x
+
+
+def test_a_console_with_more_buttons_has_keys_for_them_and_ram_search(page, folder):
+    pytest.importorskip("stable_retro")
+    write_game("snes", folder)
+    page.reload()
+    open_game(page, "snes.toml")
+    expect(page.locator("#pad-keys")).to_contain_text("S is X, A is Y, Q is L, W is R")
+    hold(page, "KeyW", 10)
+    assert value(page, "variables", "pad") == 0x10
+    show_panel(page, "RAM")
+    type_into(page.locator("#number"), "16")
+    click(page, "Equals")
+    expect(page.locator("#results")).to_contain_text("u8(0x7E0000)")
 
 
 def test_a_variable_is_found_by_search_and_named(page, folder):

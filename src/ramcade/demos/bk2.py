@@ -48,6 +48,8 @@ def write_bk2(recording: Recording, out: PathLike, rom: PathLike | None = None) 
     check_replay(recording, task)
     pads = np.concatenate([opening, recording.pads])
     header, log = _for_retro(task, pads) if state else _for_bizhawk(task, pads, recording)
+    assert recording.emulation
+    header["SHA1"] = recording.emulation.sha1.upper()
     header_text = "".join(
         f"{key} {' '.join(value.split())}\n" for key, value in (header | {MAKER_KEY: recording.made_by}).items()
     )
@@ -88,7 +90,7 @@ def _for_retro(task: ConsoleTask, pads: Bytes) -> tuple[dict[str, str], list[str
     header = {
         "MovieVersion": RETRO_VERSION,
         "Platform": RETRO_PLATFORMS[console],
-        "GameName": task.name.removeprefix(integration.PREFIX) if integration.is_retro(task.name) else task.title,
+        "GameName": task.game.folder.name if integration.is_retro(task.name) else task.title,
     }
     players = 2 if pads[:, 1].any() else 1
     key = "".join(_key(buttons, f"P{player + 1} ") for player in range(players))
@@ -99,7 +101,7 @@ def _for_bizhawk(task: ConsoleTask, pads: Bytes, recording: Recording) -> tuple[
     """Return the header, and the lines of the input log."""
     assert recording.emulation
     buttons = list(BIZHAWK_BUTTONS)
-    header = {"MovieVersion": "BizHawk v2.0.0", "GameName": task.title, "SHA1": recording.emulation.sha1.upper()}
+    header = {"MovieVersion": "BizHawk v2.0.0", "GameName": task.title}
     if task.game.file.console == "gameboy":
         log = [f"LogKey:#{_key(buttons, '')}Power|", *_rows(task, pads[:, :1], buttons, "|{}.|")]
         return header | {"Platform": "GB", "Core": "Gambatte"}, log

@@ -26,6 +26,7 @@ from ramcade.consoles.specs import CONSOLES
 from ramcade.errors import RamcadeError, missing_extra
 from ramcade.files import read_bytes, reading, write_bytes
 from ramcade.games.game import LIBRARY, Game
+from ramcade.games.retro import integration
 
 RomInfo = dict[str, Any]
 """A ROM's metadata, such as its `path`, `console` and `sha1`; or a `path` and an `error`."""
@@ -90,7 +91,7 @@ def find_rom(game: Game, path: str | None = None, any_rom: bool = False) -> Path
         if named is None:
             raise _no_rom_error(game)
         path = str(named)
-    found = game.spec.describe(Path(path).expanduser())["sha1"]
+    found = _describe_for(game, Path(path).expanduser())["sha1"]
     if expected and found not in expected and not any_rom:
         raise RamcadeError(
             f"{path} is another game or revision: its SHA-1 is {found}, and {game.name} was written for "
@@ -98,6 +99,18 @@ def find_rom(game: Game, path: str | None = None, any_rom: bool = False) -> Path
             "For another game, write a game file: see docs/game-files.md."
         )
     return Path(path).expanduser()
+
+
+def _describe_for(game: Game, path: Path) -> RomInfo:
+    """Return the metadata of a game's ROM, or refuse one that is for another console."""
+    if CONSOLE_BY_SUFFIX.get(path.suffix.lower(), game.file.console) != game.file.console:
+        info, _ = _scan_file(path, str(path))
+        if info.get("console", game.file.console) != game.file.console:
+            raise RamcadeError(
+                f"{path} is a ROM for {info['console']!r}, and {game.name} has console = {game.file.console!r}. Use "
+                "its own ROM, or correct `console` in its game file."
+            )
+    return game.spec.describe(path)
 
 
 def add_roms(paths: Sequence[Path], timing: str | None = None, force: bool = False) -> list[RomInfo]:
@@ -172,6 +185,10 @@ def _no_rom_error(game: Game) -> RamcadeError:
     """Return the error for a game file that names no ROM's path, and whose hashes match no known ROM."""
     if game.file.console == "atari" and find_spec("ale_py") is None:  # ale-py includes the ROMs.
         return missing_extra("atari", game.name)
+    if game.file.console == "atari" and integration.is_retro(game.name):
+        return RamcadeError(
+            f"ale-py runs only its own dumps, and {game.name} fits none. If it has the game, `ramcade games` lists it."
+        )
     if game.file.sha1:
         return rom_not_found(game, game.file.sha1, None)
     return RamcadeError(

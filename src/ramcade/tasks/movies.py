@@ -159,7 +159,7 @@ def _find_game(path: PathLike, movie: Movie, rom: PathLike | None) -> TaskConfig
     elif movie.rom_md5 or movie.rom_sha1:
         sha1 = _find_revision(movie, known_hashes(movie.console))
     else:
-        raise UnknownRomError(f"{path} has no checksum of its ROM. Say which game it plays, as in --game mario.")
+        raise UnknownRomError(f"{path} has no checksum of its ROM. Say which game it plays, with --game.")
     if sha1 is None:
         raise UnknownRomError(
             f"{_made_on(path, movie)}, which is not a known ROM. Register it with `ramcade roms add PATH`, or pass it "

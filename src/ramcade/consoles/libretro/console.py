@@ -60,7 +60,10 @@ class LibretroConsole(Console):
                 raise RamcadeError(f"Its header decides its timing, which is {self.timing}. Remove `timing`.")
         except RamcadeError as error:
             self.close()
-            raise RamcadeError(f"Cannot run {rom}. {error}") from None
+            advice = (
+                " It crashed on loading this ROM. Use another dump or game." if type(error) is WorkerDiedError else ""
+            )
+            raise RamcadeError(f"Cannot run {rom}. {error}{advice}") from None
 
     def _start_worker(self, count: int) -> WorkerProcess:
         return WorkerProcess(f"the {self.system.title} core", Host, self.system, self._library, self._rom, count)

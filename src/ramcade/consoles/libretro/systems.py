@@ -48,6 +48,8 @@ class System:
             raise RamcadeError(f"{path} is a zip. Register the ROM inside it with `ramcade roms add`, or unpack it.")
         if self.name in ("snes", "sms") and len(data) % KIB == COPIER_HEADER:
             data = data[COPIER_HEADER:]
+        if is_markdown(Path(path).expanduser()):
+            raise RamcadeError(f"{path} is not a ROM. A Genesis ROM has that suffix too, and SEGA in its header.")
         if not self.is_rom(data):
             raise RamcadeError(f"{path} is not a {self.title} ROM. Use a {' or '.join(self.suffixes)} dump of a game.")
         return data

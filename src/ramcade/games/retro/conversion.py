@@ -260,7 +260,8 @@ class _Converter:
     def _omit(self, what: str, call: str, table: str) -> None:
         scripts = ", ".join(self.scenario.scripts) or "no listed script"
         self.omissions.append(
-            f"The {what} {call} in {scripts} is left out, since no Lua is run. Write it in the game file's {table}."
+            f"The {what} {call} in {scripts} is left out, since no Lua is run. Write it as {table} in the game file "
+            "that `ramcade convert` makes."
         )
 
     def _condition(self, done: Done) -> str:

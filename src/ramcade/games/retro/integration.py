@@ -222,6 +222,8 @@ class Results(RetroModel):
 def published_returns(folder: Path, state: str) -> PublishedReturns | None:
     """Return the training returns of PPO from one of an integration's states, if its authors give them."""
     path = find_file(folder, "metadata.json")
+    if console_of(folder.name) == "atari" and (shipped := states(folder)):  # Ours begin as its default state does.
+        state = shipped[0].stem
     notes = Results.read(path).states.get(state) if path.is_file() else None
     return next((run.rewards for run in notes.runs if run.name == PUBLISHED_RUN), None) if notes else None
 

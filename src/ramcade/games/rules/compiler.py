@@ -24,7 +24,7 @@ class Compiler:
     def __init__(self, game: Game, start: str) -> None:
         self.game = game
         self.start = start
-        self.graph = Graph(game.spec.readable)
+        self.graph = Graph(game.file.console, game.spec.readable)
         self._values: dict[str, Value | None] = {}
         """The names compiled so far. None marks one in progress, which detects cycles."""
         self._sections = {"success": "episode", "failure": "episode"}

@@ -93,9 +93,10 @@ class State(NamedTuple):
 
 
 class Graph:
-    """The nodes of one game file. `readable` gives the address ranges that hold RAM."""
+    """The nodes of one game file. `readable` gives the address ranges that hold its console's RAM."""
 
-    def __init__(self, readable: Iterable[range]) -> None:
+    def __init__(self, console: str, readable: Iterable[range]) -> None:
+        self._console = console
         self.readable = [region for region in readable if region]
         self.nodes: list[Node] = []
         self._cache: dict[tuple[object, ...], Node] = {}
@@ -138,7 +139,10 @@ class Graph:
         if not address.is_integer or not self._reachable_ram(address):
             regions = " and ".join(f"0x{region[0]:04X}-0x{region[-1]:04X}" for region in self.readable)
             shown = f"{int(address.low):#x}" if address.is_constant and address.is_integer else "that address"
-            raise RamcadeError(f"There is no RAM at {shown}. Addresses are whole numbers in {regions}.")
+            raise RamcadeError(
+                f"There is no RAM at {shown}. Addresses are whole numbers in {regions}, with "
+                f"console = {self._console!r}."
+            )
         return self.apply(Op.BYTE, address)
 
     def previous(self, node: Node) -> Node:
