@@ -60,10 +60,9 @@ class LibretroConsole(Console):
                 raise RamcadeError(f"Its header decides its timing, which is {self.timing}. Remove `timing`.")
         except RamcadeError as error:
             self.close()
-            advice = (
-                " It crashed on loading this ROM. Use another dump or game." if type(error) is WorkerDiedError else ""
-            )
-            raise RamcadeError(f"Cannot run {rom}. {error}{advice}") from None
+            if isinstance(error, WorkerDiedError):
+                raise RamcadeError(f"The core crashed on loading {rom}. {error} Use another dump or game.") from None
+            raise RamcadeError(f"Cannot run {rom}. {error}") from None
 
     def _start_worker(self, count: int) -> WorkerProcess:
         return WorkerProcess(f"the {self.system.title} core", Host, self.system, self._library, self._rom, count)
