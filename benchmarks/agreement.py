@@ -54,7 +54,7 @@ def compare(rom: Path, core: str, lead: np.ndarray, play: np.ndarray) -> Agreeme
             if frame >= 0:
                 differences.append(np.count_nonzero((nes.ram[0] != peer.ram)[OUTSIDE_STACK]))
             if frame >= 0 and frame % SCREEN_EVERY == 0:
-                pixels.append(matching_pixels(nes.screen(), peer.screen()))
+                pixels.append(matching_pixels(nes.screen(), peer.pixels()))
     differences, pixels = np.array(differences), np.array(pixels)
     return Agreement(np.mean(differences <= TOLERANCE), np.mean(differences == 0), np.mean(pixels == 1), pixels.mean())
 

@@ -66,7 +66,7 @@ def compare(rom, from_state=False, frames=FRAMES, seed=0):
         ours.restore(best[1], FIRST)
         differences.append(best[0])
         if frame % SCREEN_PERIOD == SCREEN_PERIOD - 1:
-            pixels.append(equal_pixels(ours.screen(), theirs.screen(), ours.rom.colour))
+            pixels.append(equal_pixels(ours.screen(), theirs.pixels(), ours.rom.colour))
     theirs.close()
     return np.array(differences), np.array(pixels)
 

@@ -6,6 +6,7 @@ standard input and output.
 
 import os
 import pickle
+import signal
 import sys
 from collections.abc import Callable
 from contextlib import suppress
@@ -76,6 +77,10 @@ class WorkerProcess:
 
 def _serve() -> None:
     """Run the worker's main loop, until its input closes."""
+    # A scheduler may signal every process of a job. That is for the parent, which may want to finish a step and save.
+    for name in ("SIGINT", "SIGTERM", "SIGHUP"):
+        if hasattr(signal, name):
+            signal.signal(getattr(signal, name), lambda number, frame: None)  # SIG_IGN would pass to its children.
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # What the object prints must not be read as a reply.
     served: Any = None

@@ -86,8 +86,8 @@ def test_a_failed_conversion_leaves_the_old_file(cli, integration, tmp_path):
 
 
 def test_another_consoles_integration_is_refused(cli, integration):
-    result = cli("convert", integration.rename(integration.with_name("Pong-Atari2600-v0")), "game.toml")
-    assert "only NES" in result.err
+    result = cli("convert", integration.rename(integration.with_name("Pong-N64-v0")), "game.toml")
+    assert "for the N64" in result.err
 
 
 def test_an_integration_given_as_a_game_points_to_convert(cli, integration):

@@ -62,7 +62,7 @@ def test_it_passes_pettingzoos_own_tests(game):
 
 @pytest.mark.parametrize(
     ("name", "message"),
-    [("cavern", r"no \[rewards.player_2\]"), ("meadow", "only the NES"), ("CartPole-v1", "two controllers")],
+    [("cavern", r"no \[rewards.player_2\]"), ("meadow", "no second controller"), ("CartPole-v1", "two controllers")],
 )
 def test_a_game_that_is_not_for_two_is_refused(name, message):
     with pytest.raises(ramcade.RamcadeError, match=message):

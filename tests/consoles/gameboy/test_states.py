@@ -46,6 +46,13 @@ def test_play_goes_on_from_a_state(states, maker):
     assert np.array_equal(console.screen(), unbroken.screen())
 
 
+def test_gambattes_bank_registers_are_ignored_on_a_cartridge_that_has_none(states):
+    before, name, after = states["gambatte"].partition(b"rombank\0\0\0\x02")
+    console = GameBoy(MEADOW)
+    console.load(before + name + b"\x00\x30" + after[2:])
+    assert name and press(console, DOWN).tolist() == [[4, 2, 5]]
+
+
 @pytest.mark.parametrize("colour", [0, 0x80])
 @pytest.mark.parametrize("board", [c.MBC1, c.MBC3, c.MBC5])
 def test_a_pyboy_state_keeps_its_banks_and_its_halt(tmp_path, board, colour):

@@ -134,7 +134,7 @@ REFUSED = {
     "promises 262,160 bytes and it has 262,159": CLEAN[:-1],
     "declares 0 bytes of program": header(prg_kib=0),
     "declares 2,097,152 bytes": header(prg_kib=2048),
-    r"mapper 241.*0 \(NROM\).*66 \(GxROM\)": image(mapper=241),
+    r"mapper 241.*mapper 0, 1, 2": image(mapper=241),
     "mapper 258": patched(7, b"\x08\x01"),
     "arcade": patched(7, b"\x01"),
     "more than the 8 KiB of CHR RAM": patched(7, b"\x08\0\0\0\x09"),

@@ -6,7 +6,7 @@ import numpy as np
 
 from ramcade.consoles.gameboy import power
 from ramcade.consoles.gameboy.core import apu, bus, dma, interrupts, joypad, lcd, ppu, serial, state, timer
-from ramcade.consoles.gameboy.core.cartridge import MBC1, RAM_BANK
+from ramcade.consoles.gameboy.core.cartridge import MBC1, NO_MBC, RAM_BANK
 from ramcade.consoles.gameboy.core.operands import set_af
 from ramcade.consoles.gameboy.core.scheduler import schedule_frame
 from ramcade.consoles.gameboy.core.state import Array, Cart, Machine
@@ -56,10 +56,11 @@ class ForeignState:
         gb.bc, gb.de, gb.hl, gb.sp, gb.pc = self.bc, self.de, self.hl, self.sp, self.pc
         gb.ime = self.ime
         gb.halted = self.halted
-        gb.rom_bank = self.rom_bank & (0x1F if cart.mbc == MBC1 else 0x1FF)
-        gb.ram_bank = (self.ram_bank | (self.rom_bank >> 5)) & 3 if cart.mbc == MBC1 else self.ram_bank & 0x0F
-        gb.ram_enabled = self.ram_enabled
-        gb.banking_mode = self.banking_mode and cart.mbc == MBC1
+        if cart.mbc != NO_MBC:  # Without one, Gambatte stores whatever was in its memory for these.
+            gb.rom_bank = self.rom_bank & (0x1F if cart.mbc == MBC1 else 0x1FF)
+            gb.ram_bank = (self.ram_bank | (self.rom_bank >> 5)) & 3 if cart.mbc == MBC1 else self.ram_bank & 0x0F
+            gb.ram_enabled = self.ram_enabled
+            gb.banking_mode = self.banking_mode and cart.mbc == MBC1
         self._copy_memories(gb, cart)
         self._copy_registers(gb, cart)
         validate_and_complete(gb, cart)
