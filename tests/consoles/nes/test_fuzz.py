@@ -76,7 +76,7 @@ def play(nes, start):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("seed", range(SEEDS))
+@pytest.mark.parametrize("seed", range(2, 2 + SEEDS))  # With 0 and 1, one mapper's program runs only BRK.
 @pytest.mark.parametrize("mapper", KINDS_OF_MAPPER)
 def test_translated_code_agrees_with_the_interpreter_on_random_programs(mapper, seed, tmp_path, monkeypatch):
     monkeypatch.setenv("RAMCADE_CACHE", str(tmp_path))
