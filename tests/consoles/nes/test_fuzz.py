@@ -20,7 +20,7 @@ PORTS += [0x8000, 0x8001, 0xA000, 0xC000, 0xC001, 0xE000, 0xE001, 0xFFFF]
 PORTS += [0x4100, 0x5000, 0x9003, 0x9004, 0x9006, 0xF001, 0xF002]
 BY_LENGTH = {n: [each for each in OPCODES if each.length == n and each.name != "jam"] for n in (1, 2, 3)}
 SEEDS = int(os.getenv("RAMCADE_FUZZ_SEEDS", "1"))
-KINDS_OF_MAPPER = [0, 1, 2, 3, 4, 7, 9, 25, 28, 65, 113, 140]
+KINDS_OF_MAPPER = [0, 1, 2, 3, 4, 7, 9, 11, 25, 28, 65, 66, 113, 140]
 """The others have their registers where one of these has, and no timer."""
 
 
