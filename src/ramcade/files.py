@@ -1,12 +1,15 @@
 """Reading files with a size limit, and writing them atomically."""
 
 import json
+import lzma
 import os
 import re
 import shutil
 import stat
 import tempfile
 import time
+import zipfile
+import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
@@ -22,6 +25,8 @@ PathLike = str | os.PathLike[str]
 
 KIB = 1024
 MIB = KIB * KIB
+ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, RuntimeError, EOFError, OSError, ValueError)
+"""What reading a zip may raise. RuntimeError is for a password, or an unknown compression method."""
 SIGNATURE_WITHIN = 4 * KIB
 SCRATCH_SUFFIX = ".partial"
 RETRY_DELAYS = (0.01, 0.03, 0.1, 0.3, 0.6, 1.0, 0.0)

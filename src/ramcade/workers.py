@@ -75,6 +75,12 @@ class WorkerProcess:
         self.close()
 
 
+def stop_workers(workers: list[WorkerProcess], parent: int) -> None:
+    """End these workers and empty the list, unless this is a fork of the process `parent`, which started them."""
+    while workers and parent == os.getpid():
+        workers.pop().kill()
+
+
 def _serve() -> None:
     """Run the worker's main loop, until its input closes."""
     # A scheduler may signal every process of a job. That is for the parent, which may want to finish a step and save.

@@ -231,12 +231,9 @@ def _unknown_game_message(name: str, path: Path) -> str:
     from gymnasium import registry  # slow to import, and needed only here
 
     ids = {spec.name.lower(): spec.id for spec in registry.values() if spec.namespace is None}  # the latest version
-    ids |= {
-        game.removeprefix("atari-"): game for game in [*atari.ale_games(), *library()]
-    }  # in preference to ale-py's ids
-    if similar := get_close_matches(
-        name.lower(), [*library(), *BLOCK_GAMES, *atari.ale_games(), *ids], n=1, cutoff=0.8
-    ):
+    ours = [*atari.ale_games(), *library()]
+    ids |= {game.removeprefix(atari.PREFIX): game for game in ours}  # in preference to ale-py's ids
+    if similar := get_close_matches(name.lower(), [*ours, *BLOCK_GAMES, *ids], n=1, cutoff=0.8):
         return f"Unknown game {name!r}. Did you mean {ids.get(similar[0], similar[0])!r}? See also `ramcade games`."
     return unknown("game", name, [*library(), *BLOCK_GAMES]) + " A game file's path or a Gymnasium id also works."
 

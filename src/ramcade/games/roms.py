@@ -4,12 +4,10 @@ A file in the store is never replaced, since runs of the first release recorded 
 header. Another timing or header for the same data goes into the folder `preferred`, which those runs never use.
 """
 
-import lzma
 import os
 import re
 import tempfile
 import zipfile
-import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cache
@@ -24,7 +22,7 @@ from platformdirs import user_data_path
 from ramcade.consoles.libretro.systems import MAX_ROM, has_sega_header, is_markdown
 from ramcade.consoles.specs import CONSOLES
 from ramcade.errors import RamcadeError, missing_extra
-from ramcade.files import read_bytes, reading, write_bytes
+from ramcade.files import ZIP_ERRORS, read_bytes, reading, write_bytes
 from ramcade.games.game import LIBRARY, Game
 from ramcade.games.retro import integration
 
@@ -37,8 +35,6 @@ CONSOLE_BY_SUFFIX = {suffix: name for name, spec in CONSOLES.items() for suffix 
 SUFFIXES = {*CONSOLE_BY_SUFFIX, ".zip", ".7z", ".rar", ".fds", ".unf", ".unif"}
 """The suffixes of the files to scan. The last five are unsupported, and are scanned so that the user is told why."""
 _REGION_TAG = re.compile(r"\([\w ,.-]+\)")
-# RuntimeError is how zipfile reports a password or an unknown compression method.
-_ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, OSError, EOFError, RuntimeError, ValueError)
 
 
 def store() -> Path:
@@ -258,7 +254,7 @@ def _scan(path: Path) -> Iterator[ScanResult]:
                     yield result
             if not found:
                 yield _error_result(str(path), f"{path} holds no ROM ({', '.join(CONSOLE_BY_SUFFIX)}). Check the path.")
-    except _ZIP_ERRORS as error:
+    except ZIP_ERRORS as error:
         yield _unzip_error(str(path), error)
 
 
@@ -288,7 +284,7 @@ def _scan_member(archive: zipfile.ZipFile, name: str, label: str) -> Iterator[Sc
         try:
             with archive.open(name) as member:
                 copy.write_bytes(member.read(MAX_ROM + 1))
-        except _ZIP_ERRORS as error:
+        except ZIP_ERRORS as error:
             yield _unzip_error(label, error)
         else:
             if not is_markdown(copy):

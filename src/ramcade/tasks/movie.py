@@ -1,15 +1,13 @@
 """The Movie: the buttons of each frame, as another emulator recorded them, and the zips in which movies come."""
 
 import io
-import lzma
 import zipfile
-import zlib
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import PureWindowsPath
 
 from ramcade.errors import RamcadeError
-from ramcade.files import MIB
+from ramcade.files import MIB, ZIP_ERRORS
 from ramcade.tasks.config import Timing
 from ramcade.tasks.recording import Maker
 from ramcade.types import Bytes
@@ -48,6 +46,5 @@ def unzip(data: bytes, name: str, is_wanted: Callable[[PureWindowsPath], bool]) 
             if len({paths[member].name for member in wanted}) < len(wanted):
                 raise RamcadeError(f"{name} holds several movies. Unpack it, and name the one that you want.")
             return {paths[member].name: archive.read(member) for member in wanted}
-    # RuntimeError is how zipfile reports a password or an unknown compression method.
-    except (zipfile.BadZipFile, zlib.error, lzma.LZMAError, RuntimeError, EOFError, OSError, ValueError) as error:
+    except ZIP_ERRORS as error:
         raise RamcadeError(f"Cannot unpack {name}: {error}. Use another copy of the movie.") from None

@@ -17,7 +17,7 @@ from ramcade.errors import RamcadeError, RamcadeWarning
 from ramcade.files import PathLike
 from ramcade.parallel import usable_cores
 from ramcade.types import Bytes, Indices, Snapshots
-from ramcade.workers import WorkerDiedError, WorkerProcess
+from ramcade.workers import WorkerDiedError, WorkerProcess, stop_workers
 
 FORMAT = 1
 MAGIC = b"ramcade Atari state\n"
@@ -59,7 +59,7 @@ class Atari(Console):
         self._memory = np.tile(self._stella.power_on.memory, (count, 1))
         self._workers: list[WorkerProcess] = []
         self._parent = os.getpid()
-        weakref.finalize(self, _stop_workers, self._workers, self._parent)
+        weakref.finalize(self, stop_workers, self._workers, self._parent)
 
     @property
     def ram(self) -> Bytes:
@@ -159,7 +159,7 @@ class Atari(Console):
         self._set_machine(index, machine)
 
     def close(self) -> None:
-        _stop_workers(self._workers, self._parent)
+        stop_workers(self._workers, self._parent)
 
     def _set_machine(self, index: int, machine: Machine) -> None:
         self._machines[index] = machine
@@ -172,9 +172,3 @@ def _columns(addresses: Indices) -> Indices:
     if (outside := (columns < 0) | (columns >= MEMORY_SIZE)).any():
         raise RamcadeError(f"Address {columns[outside][0] + RAM.start:#x} is not RAM. The Atari's is at 0x80-0xff.")
     return columns
-
-
-def _stop_workers(workers: list[WorkerProcess], parent: int) -> None:
-    """Stop the worker processes, unless this is a fork of the process that started them."""
-    while workers and parent == os.getpid():
-        workers.pop().kill()

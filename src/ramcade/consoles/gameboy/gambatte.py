@@ -11,9 +11,9 @@ import zlib
 from ramcade.consoles.gameboy.core import lcd, timer
 from ramcade.consoles.gameboy.core.state import OAM_SIZE, Array, Cart
 from ramcade.consoles.gameboy.foreign_state import ForeignState
-from ramcade.consoles.savestate import MAX_UNPACKED, damaged
+from ramcade.consoles.savestate import GZIP, MAX_UNPACKED, damaged
 
-GZIP, HEADER = b"\x1f\x8b", b"\x00\x01\x00\x00\x00a\x00"
+HEADER = b"\x00\x01\x00\x00\x00a\x00"
 """The header is the version, an empty thumbnail and the first field's name."""
 FIRST_FIELD = 5
 

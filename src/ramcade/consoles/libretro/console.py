@@ -20,7 +20,7 @@ from ramcade.errors import RamcadeError, RamcadeWarning, missing_extra
 from ramcade.files import PathLike
 from ramcade.parallel import usable_cores
 from ramcade.types import Bytes, Indices, Snapshots
-from ramcade.workers import WorkerDiedError, WorkerProcess
+from ramcade.workers import WorkerDiedError, WorkerProcess, stop_workers
 
 FORMAT = 1
 MAGIC = b"ramcade libretro state\n"
@@ -49,7 +49,7 @@ class LibretroConsole(Console):
         self._shares = np.array_split(np.arange(count), min(threads or usable_cores(), count))
         """The machines of each worker."""
         self._workers = [self._start_worker(len(share)) for share in self._shares]
-        self._stop = weakref.finalize(self, _stop_workers, self._workers, os.getpid())
+        self._stop = weakref.finalize(self, stop_workers, self._workers, os.getpid())
         self._jammed = np.zeros(count, bool)
         try:
             shares = zip(self._workers, self._shares, strict=True)
@@ -212,10 +212,3 @@ def _find_library(system: System) -> Path:
 def _read_only(view: Bytes) -> Bytes:
     view.flags.writeable = False
     return view
-
-
-def _stop_workers(workers: list[WorkerProcess], parent: int) -> None:
-    """Stop the worker processes, unless this is a fork of the process that started them."""
-    if parent == os.getpid():
-        for worker in workers:
-            worker.kill()

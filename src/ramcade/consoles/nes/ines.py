@@ -2,10 +2,8 @@
 
 import hashlib
 import io
-import lzma
 import re
 import zipfile
-import zlib
 from dataclasses import dataclass, field, replace
 from pathlib import PurePosixPath, PureWindowsPath
 from typing import Annotated, Any, Literal
@@ -24,7 +22,7 @@ from ramcade.consoles.nes.core.cartridge import (
     UNROM_512,
 )
 from ramcade.errors import RamcadeError, choose
-from ramcade.files import KIB, MIB, PathLike, read_bytes
+from ramcade.files import KIB, MIB, ZIP_ERRORS, PathLike, read_bytes
 
 MAPPERS = {
     cartridge.NROM: "NROM",
@@ -325,8 +323,7 @@ def _unzip(data: bytes, name: str) -> tuple[bytes, str]:
                 raise RamcadeError(f"{name} is larger than the {MAX_FILE // KIB:,} KiB that a ROM may be.")
             with archive.open(roms[0]) as file:
                 return file.read(MAX_FILE), roms[0].filename
-    # RuntimeError is how zipfile reports a password or an unknown compression method.
-    except (zipfile.BadZipFile, zlib.error, lzma.LZMAError, RuntimeError, EOFError, OSError, ValueError) as error:
+    except ZIP_ERRORS as error:
         raise RamcadeError(f"Cannot unzip {name}: {error}. Unpack it yourself and use the .nes file.") from error
 
 

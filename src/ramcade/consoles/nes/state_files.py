@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ramcade.consoles.savestate import damaged
+from ramcade.consoles.savestate import GZIP, damaged
 from ramcade.errors import RamcadeError
 from ramcade.files import MIB
 from ramcade.types import Bytes
@@ -14,7 +14,6 @@ from ramcade.types import Bytes
 MAX_UNPACKED = 16 * MIB
 """An FCEUX state may hold a whole movie."""
 HEADER = 16
-GZIP = b"\x1f\x8b"
 RZIP = b"#RZIPv\x01#"
 RASTATE = b"RASTATE\x01"
 FCEUX = b"FCSX"

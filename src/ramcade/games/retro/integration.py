@@ -189,7 +189,6 @@ class Scenario(RetroModel):
 class PublishedReturns(RetroModel):
     mean: float | None = None
     final_10_mean: float | None = None
-    max: float | None = None
 
 
 class PublishedRun(RetroModel):
